@@ -1,0 +1,1 @@
+"""TFX components and the TFX pipeline, thin over the `maskrecords` library."""

@@ -1,0 +1,18 @@
+"""Folders of images and masks to sparse TFRecords and a `tf.data` input function.
+
+The names in `__all__` are the public interface. Each loads on first use, so importing this
+package loads neither TensorFlow nor Beam.
+"""
+
+from maskrecords.lazy import lazy_exports
+
+__all__, __getattr__, __dir__ = lazy_exports(
+    __name__,
+    {
+        "errors": ["DataError", "MaskRecordsError", "SampleError", "UsageError"],
+        "samples.sample": ["Instance", "Sample"],
+        "records.dataset": ["open_dataset", "read_samples"],
+        "building.driver": ["build"],
+    },
+    submodules=["building", "layouts", "ops"],
+)

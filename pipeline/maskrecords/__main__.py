@@ -1,0 +1,5 @@
+"""`python -m maskrecords`."""
+
+from maskrecords.cli import main
+
+main()

@@ -1,0 +1,48 @@
+"""Turns a class of options into flags, so that a keyword and its flag cannot drift apart."""
+
+import typing
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, Literal, TypeVar
+
+import click
+from pydantic.fields import FieldInfo
+
+from maskrecords.options import Options, flag
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def flags_of(
+    options: type[Options], omit: Collection[str] = ()
+) -> Callable[[_Function], _Function]:
+    """Adds a flag for each option that has help text. Values stay text, which pydantic parses."""
+
+    def decorate(function: _Function) -> _Function:
+        for name, field in reversed(options.model_fields.items()):
+            if field.description and name not in omit:
+                function = _flag_for(name, field)(function)
+        return function
+
+    return decorate
+
+
+def given(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the flags that the user gave; the options class has the defaults of the others."""
+    return {name: value for name, value in values.items() if value not in (None, ())}
+
+
+def _flag_for(name: str, field: FieldInfo) -> Callable[[_Function], _Function]:
+    if field.annotation is bool:
+        spelling = f"{flag(name)}/{flag('no_' + name)}" if field.default else flag(name)
+        return click.option(spelling, name, is_flag=True, default=None, help=field.description)
+    has_default = isinstance(field.default, str | int | float)
+    text = f"{field.description}  [default: {field.default}]" if has_default else field.description
+    kinds = (field.annotation, *typing.get_args(field.annotation))
+    for kind in kinds:
+        if typing.get_origin(kind) is Literal:
+            return click.option(
+                flag(name), name, type=click.Choice(typing.get_args(kind)), help=text
+            )
+    metavar = field.title or ("N" if int in kinds else "X" if float in kinds else "TEXT")
+    is_repeated = typing.get_origin(field.annotation) is tuple
+    return click.option(flag(name), name, metavar=metavar, multiple=is_repeated, help=text)

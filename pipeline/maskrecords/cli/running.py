@@ -1,0 +1,90 @@
+"""What every command does alike: exit statuses, logs, quiet imports and `--json`."""
+
+import contextlib
+import json
+import logging
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from maskrecords import console
+from maskrecords.errors import MaskRecordsError, UsageError
+
+_LOG = logging.getLogger("maskrecords")
+
+
+def run_command(command: click.Command) -> None:
+    """Runs a command with logs on standard error, and a user's mistakes as plain messages."""
+    _LOG.addHandler(_Echo())
+    _LOG.setLevel(logging.INFO)
+    _LOG.propagate = False
+    # A scheduler's request to stop gets the same orderly end as Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        command(help_option_names=["-h", "--help"], max_content_width=100)
+    except (MaskRecordsError, OSError) as error:
+        if is_verbose():
+            _LOG.exception("Traceback:")
+        click.echo(f"Error: {error}", err=True)
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+
+
+class _Echo(logging.Handler):
+    """Looks standard error up for each line, so that lines go above a progress bar."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "Warning: " if record.levelno == logging.WARNING else ""
+        print(prefix + self.format(record), file=sys.stderr)
+
+
+def is_verbose() -> bool:
+    return _LOG.isEnabledFor(logging.DEBUG)
+
+
+def _set_verbose(context: click.Context, parameter: click.Parameter, verbose: bool) -> None:
+    if verbose:
+        _LOG.setLevel(logging.DEBUG)
+
+
+verbose_option = click.option(
+    "-v",
+    "--verbose",
+    is_flag=True,
+    expose_value=False,
+    callback=_set_verbose,
+    help="Show the logs of TensorFlow and Beam, and tracebacks.",
+)
+json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print the result as one JSON object."
+)
+version_option = click.option(
+    "--version", type=int, metavar="N", help="Use an earlier version of the data set."
+)
+
+
+def print_json(result: Any) -> None:
+    click.echo(json.dumps(result, allow_nan=False))
+
+
+@contextlib.contextmanager
+def loading_tensorflow() -> Iterator[None]:
+    """Wraps the imports that load TensorFlow: quickly, and without chatter unless `--verbose`."""
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(console.fast_imports())
+        if not is_verbose():
+            os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+            warnings.simplefilter("ignore")
+            stack.enter_context(console.hidden_stderr())
+        yield
+        if not is_verbose():
+            import tensorflow as tf
+
+            # Looking for devices is the last step that writes past TensorFlow's log level.
+            tf.config.list_physical_devices()
+            for name in ("tensorflow", "absl"):
+                logging.getLogger(name).setLevel(logging.ERROR)

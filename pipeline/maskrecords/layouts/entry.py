@@ -1,0 +1,125 @@
+"""What a scan finds: the files and annotations of a sample, with no pixel read yet."""
+
+import collections
+import dataclasses
+from typing import NamedTuple, Protocol
+
+from maskrecords import storage
+from maskrecords.errors import SampleError
+from maskrecords.layouts.mask_values import MaskMeaning
+from maskrecords.samples.geometry import Shape
+from maskrecords.samples.limits import Limits
+from maskrecords.samples.runs import Runs
+from maskrecords.samples.sample import Instance
+from maskrecords.storage import File
+
+
+class Rejection(NamedTuple):
+    """An input that is not written, with what was expected, what was found and the fix."""
+
+    key: str
+    path: str
+    reason: str
+
+
+class UnreadableFileError(SampleError):
+    """A file's bytes could not be had. That may pass, so the next build tries again."""
+
+
+@dataclasses.dataclass(frozen=True)
+class FileReader:
+    """Reads the files of one source within the limits."""
+
+    root: str
+    limits: Limits
+
+    def read(self, file: File) -> bytes:
+        self.limits.check_bytes(file.path, file.size)
+        try:
+            return storage.read_bytes(storage.join(self.root, file.path))
+        except OSError as error:
+            raise UnreadableFileError(
+                file.path,
+                f"expected a readable file, found: {error.strerror or error}. "
+                "Check its permissions and, if it is a link, its target.",
+            ) from error
+
+
+@dataclasses.dataclass(frozen=True)
+class Frame:
+    """What an annotation needs in order to be drawn.
+
+    Attributes:
+        path: The sample's image.
+        shape: That image's (height, width), upright.
+        files: Reads the source's files.
+        meaning: What the values of this data set's mask files mean.
+    """
+
+    path: str
+    shape: Shape
+    files: FileReader
+    meaning: MaskMeaning
+
+
+@dataclasses.dataclass
+class Labels:
+    """The labels of one sample, which its annotations add to.
+
+    Attributes:
+        instances: In the source's order. Empty ones are left out and counted later.
+        ignore: Areas that are not labelled.
+        tallies: Things to count in the closing summary, by their plural name.
+        warnings: Sentences that start with a file's path, for what is kept but needs a look.
+    """
+
+    instances: list[Instance] = dataclasses.field(default_factory=list)
+    ignore: list[Runs] = dataclasses.field(default_factory=list)
+    tallies: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
+    warnings: list[str] = dataclasses.field(default_factory=list)
+
+
+class Annotation(Protocol):
+    """Labels that are not drawn yet.
+
+    It travels to a worker by pickle, and its `repr` decides whether its sample has changed. So
+    make it a frozen dataclass of plain values that holds a `File` for each file that it reads.
+    """
+
+    def draw(self, frame: Frame, labels: Labels) -> None:
+        """Adds its instances to `labels`, or raises `SampleError`."""
+
+
+class EmbeddedImage(Protocol):
+    """An image held inside another file. As for an `Annotation`, its `repr` must show changes."""
+
+    @property
+    def path(self) -> str:
+        """The file that holds it."""
+
+    def extract(self, files: FileReader) -> bytes:
+        """Returns the encoded image, or raises `SampleError`."""
+
+
+class Entry(NamedTuple):
+    """All or part of one sample. Entries with one key are merged.
+
+    Attributes:
+        key: The relative path of the sample's folder or image, without extension.
+        images: A sample must end up with exactly one.
+        annotations: A sample with neither these nor a label is unlabelled.
+        label: The class of the whole image.
+        split: The split that the source puts it in.
+        group: What it shares with the samples that must stay in its split.
+        source_id: The source's own id for the image.
+        origin: The file or folder to name if the sample has no image.
+    """
+
+    key: str
+    images: tuple[File | EmbeddedImage, ...] = ()
+    annotations: tuple[Annotation, ...] = ()
+    label: str | None = None
+    split: str | None = None
+    group: str | None = None
+    source_id: int | None = None
+    origin: str = ""

@@ -1,0 +1,36 @@
+"""Reads the pixels and labels that an entry points to."""
+
+import dataclasses
+
+from maskrecords.layouts.entry import Entry, FileReader, Frame, Labels
+from maskrecords.layouts.mask_values import MaskMeaning
+from maskrecords.samples.pictures import Picture, read_picture
+from maskrecords.storage import File
+
+
+@dataclasses.dataclass(frozen=True)
+class Loader:
+    """All that a worker needs, beside an entry, in order to read a sample."""
+
+    files: FileReader
+    meaning: MaskMeaning
+
+    def picture(self, entry: Entry) -> Picture:
+        """Decodes a merged entry's image, or raises `SampleError`."""
+        image = entry.images[0]
+        data = self.files.read(image) if isinstance(image, File) else image.extract(self.files)
+        return read_picture(image.path, data, self.files.limits)
+
+    def labels(self, entry: Entry, picture: Picture) -> Labels:
+        """Draws a merged entry's annotations, or raises `SampleError`. No instance is empty."""
+        height, width = picture.pixels.shape[:2]
+        frame = Frame(entry.images[0].path, (height, width), self.files, self.meaning)
+        labels = Labels()
+        for annotation in entry.annotations:
+            annotation.draw(frame, labels)
+            self.files.limits.check_instances(frame.path, len(labels.instances))
+        drawn = [instance for instance in labels.instances if len(instance.runs)]
+        if empty := len(labels.instances) - len(drawn):
+            labels.tallies["empty masks skipped"] += empty
+        labels.instances = drawn
+        return labels

@@ -1,0 +1,28 @@
+"""Package exports that load on first use, since TensorFlow and Beam take seconds to import."""
+
+import importlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+
+def lazy_exports(
+    package: str, names: Mapping[str, Sequence[str]], submodules: Sequence[str] = ()
+) -> tuple[list[str], Callable[[str], Any], Callable[[], list[str]]]:
+    """Returns `__all__`, `__getattr__` and `__dir__` for a package.
+
+    Args:
+        package: The package's `__name__`.
+        names: For each module below the package, the names that it exports.
+        submodules: Modules that are exported themselves.
+    """
+    homes = {name: module for module, exported in names.items() for name in exported}
+    public = sorted([*homes, *submodules])
+
+    def load(name: str) -> Any:
+        if name in submodules:
+            return importlib.import_module(f"{package}.{name}")
+        if name in homes:
+            return getattr(importlib.import_module(f"{package}.{homes[name]}"), name)
+        raise AttributeError(f"module {package!r} has no attribute {name!r}")
+
+    return public, load, public.copy

@@ -1,0 +1,1 @@
+"""TensorFlow graph functions for images and masks."""

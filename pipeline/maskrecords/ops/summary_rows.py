@@ -1,0 +1,63 @@
+"""The inputs of the tf.Transform graph: one small row a record, and no pixels."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from maskrecords.records import keys
+from maskrecords.records.summaries import Summary
+
+PIXEL = "pixel"
+"""The input that holds an image's pixels, `[-1, C]`, at run time, and its mean in the analysis.
+
+A graph's inputs need known shapes, so it scales rows of pixels and never sees a whole image.
+"""
+
+FROM_RECORD = {
+    "mean": keys.MEAN,
+    "variance": keys.VARIANCE,
+    "height": keys.HEIGHT,
+    "width": keys.WIDTH,
+    "num_pixels": keys.NUM_PIXELS,
+    "num_background": keys.NUM_BACKGROUND,
+    "label": keys.LABEL,
+    "class": keys.CLASS,
+    "area": keys.AREA,
+    "is_crowd": keys.IS_CROWD,
+}
+"""Every other input, with the record feature that it equals."""
+
+INPUTS = {PIXEL: keys.MEAN, **FROM_RECORD}
+
+DTYPES = {"bytes": tf.string, "int64": tf.int64, "float": tf.float32}
+
+
+def feature_spec(channels: int) -> dict[str, Any]:
+    """Returns the graph's inputs. Those with a value for each instance are sparse."""
+    return {
+        name: tf.io.VarLenFeature(DTYPES[feature.kind])
+        if feature.length == "instances"
+        else tf.io.FixedLenFeature(
+            [channels] if feature.length == "channels" else [], DTYPES[feature.kind]
+        )
+        for name, feature in INPUTS.items()
+    }
+
+
+def row_of(summary: Summary) -> Mapping[str, Sequence[Any]]:
+    """Returns a record's inputs, each as a list of values."""
+    crowds = set(summary.crowds)
+    return {
+        PIXEL: summary.mean,
+        "mean": summary.mean,
+        "variance": summary.variance,
+        "height": summary.shape[:1],
+        "width": summary.shape[1:],
+        "num_pixels": [summary.num_pixels],
+        "num_background": [summary.num_background],
+        "label": [(summary.label or "").encode()],
+        "class": [name.encode() for name in summary.classes],
+        "area": summary.areas,
+        "is_crowd": [int(index in crowds) for index in range(len(summary.areas))],
+    }

@@ -1,0 +1,83 @@
+"""The base of every set of options: frozen, checked on creation, and the source of the flags."""
+
+import importlib
+import os
+import runpy
+import sys
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import pydantic
+
+from maskrecords.errors import UsageError
+
+
+def flag(name: str) -> str:
+    """Returns the command-line spelling of an option's keyword."""
+    return "--" + name.replace("_", "-")
+
+
+def option(default: Any, text: str, metavar: str | None = None, **bounds: Any) -> Any:
+    """Declares an option with its help text, its placeholder in `--help` and pydantic's bounds."""
+    return pydantic.Field(default, description=text, title=metavar, **bounds)
+
+
+class Options(pydantic.BaseModel):
+    """Options that raise `UsageError` before any file is read."""
+
+    model_config = pydantic.ConfigDict(frozen=True, extra="forbid")
+
+    def __init__(self, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except pydantic.ValidationError as error:
+            raise UsageError("\n".join(map(_describe, error.errors()))) from None
+
+
+def _describe(problem: Any) -> str:
+    message = problem["msg"].removeprefix("Value error, ")
+    if not problem["loc"]:
+        return message
+    name = str(problem["loc"][0])
+    if problem["type"] == "extra_forbidden":
+        return f"There is no option named {name!r}. See --help for the options."
+    if problem["type"] == "missing":
+        return f"{flag(name)} is required."
+    expected = message.replace("Input should be", "expected", 1)
+    return f"{flag(name)}: {expected}, found {problem['input']!r}."
+
+
+def _path_text(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+PathText = Annotated[str, pydantic.BeforeValidator(_path_text)]
+"""A path or URL, given as text or as a `pathlib.Path`."""
+
+
+def load_callable(reference: str | Callable[..., Any], name: str) -> Callable[..., Any]:
+    """Returns what `module:attribute` or `file.py:attribute` names; a callable is returned as is.
+
+    Args:
+        reference: A module is looked for in the current folder too.
+        name: The option that held the reference, for the error message.
+    """
+    if callable(reference):
+        return reference
+    module, _, attribute = reference.rpartition(":")
+    if not module:
+        raise UsageError(
+            f"{flag(name)}: expected module:name or file.py:name, found {reference!r}."
+        )
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
+    try:
+        is_file = module.endswith(".py")
+        found = runpy.run_path(module) if is_file else vars(importlib.import_module(module))
+    except (ImportError, OSError) as error:
+        raise UsageError(
+            f"{flag(name)}: cannot load {module!r}: {error}. Run from its folder, or install it."
+        ) from error
+    if not callable(found.get(attribute)):
+        raise UsageError(f"{flag(name)}: {module!r} defines no function or class {attribute!r}.")
+    return found[attribute]

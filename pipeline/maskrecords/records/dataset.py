@@ -1,0 +1,181 @@
+"""Reads a stored data set with NumPy alone."""
+
+import hashlib
+import operator
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from maskrecords import storage
+from maskrecords.errors import DataError, UsageError
+from maskrecords.records import codec, framing
+from maskrecords.records.manifest import Manifest, Shard, list_versions, read_manifest
+from maskrecords.records.receipts import Receipt, Rejected, Written
+from maskrecords.records.summaries import Summary
+from maskrecords.samples.sample import Sample
+from maskrecords.storage import cache
+
+ALL = "all"
+
+
+class DamagedFileError(DataError):
+    """A file of a data set is missing or differs from what the manifest says."""
+
+    def __init__(self, path: str, problem: str) -> None:
+        super().__init__(path, problem)
+        self.path = path
+        self.problem = problem
+
+    def __str__(self) -> str:
+        return (
+            f"{self.path}: {self.problem}. Run `maskrecords verify` on the data set, "
+            "then `maskrecords build` to repair it."
+        )
+
+
+class Row(NamedTuple):
+    """One record: its summary, the source sample that it came from, and where its bytes are."""
+
+    summary: Summary
+    source: Written
+    shard: Shard
+    offset: int
+    length: int
+
+
+def receipt_name(split: str, data: bytes) -> str:
+    """Returns the name of the shard whose receipt is `data`."""
+    return f"{split}-{hashlib.sha256(data).hexdigest()[:16]}"
+
+
+def read_receipt(path: str) -> Receipt:
+    """Reads a receipt, checked against the hash in its name."""
+    try:
+        data = storage.read_bytes(path)
+    except FileNotFoundError:
+        raise DamagedFileError(path, "expected a receipt, found no file") from None
+    name = path.rpartition("/")[2].removesuffix(".json")
+    if receipt_name(name.rpartition("-")[0], data) != name:
+        raise DamagedFileError(path, "expected the receipt as written, found other content")
+    return Receipt.model_validate_json(data)
+
+
+def read_record(path: str, offset: int, length: int) -> bytes:
+    """Returns one serialized Example of a local shard, checked against its checksums."""
+    with open(path, "rb", buffering=0) as file:
+        record = framing.unframe(os.pread(file.fileno(), length, offset))
+    if record is None:
+        raise DamagedFileError(path, f"expected a record at byte {offset}, found a damaged one")
+    return record
+
+
+class StoredDataset:
+    """One version of a data set. Later builds do not disturb it.
+
+    Attributes:
+        root: Its folder.
+        manifest: Its classes, splits, counts and statistics.
+    """
+
+    def __init__(self, root: str, manifest: Manifest) -> None:
+        self.root = root
+        self.manifest = manifest
+        self._rows: dict[str, list[Row]] = {}
+        self._local_paths: dict[str, str] = {}
+
+    def versions(self) -> list[int]:
+        """Returns the numbers of all versions in the folder, oldest first."""
+        return list_versions(self.root, read_manifest(self.root))
+
+    def shards(self, split: str | None = None) -> list[Shard]:
+        """Returns the shards of a split, or of all."""
+        if split is None or split == ALL:
+            return list(self.manifest.shards)
+        if split not in self.manifest.splits:
+            raise UsageError(
+                f"{self.root}: expected one of the splits {[*self.manifest.splits, ALL]}, found "
+                f"{split!r}. Name one of those, or build again with --splits."
+            )
+        return [shard for shard in self.manifest.shards if shard.split == split]
+
+    def rows(self, split: str | None = None) -> list[Row]:
+        """Returns a row for each record, sorted by key. No shard is read."""
+        rows = [row for shard in self.shards(split) for row in self._shard_rows(shard)]
+        return sorted(rows, key=operator.attrgetter("summary.key"))
+
+    def _shard_rows(self, shard: Shard) -> list[Row]:
+        if shard.name not in self._rows:
+            self._rows[shard.name] = [
+                Row(placed.summary, written, shard, placed.offset, placed.length)
+                for written in read_receipt(storage.join(self.root, shard.receipt)).samples
+                for placed in written.records
+            ]
+        return self._rows[shard.name]
+
+    def rejections(self) -> list[Rejected]:
+        """Returns the inputs that this version leaves out, with their reasons."""
+        lines = storage.read_bytes(storage.join(self.root, self.manifest.rejections)).splitlines()
+        return [Rejected.model_validate_json(line) for line in lines]
+
+    def local_path(self, shard: Shard) -> str:
+        """Returns a shard's path on this machine, once it is there and has the right size."""
+        if shard.name not in self._local_paths:
+            path = storage.join(self.root, shard.path)
+            local = self._fetch(path, shard.sha256) if storage.is_remote(path) else path
+            found = storage.stat(local)
+            if found is None or found.size != shard.size:
+                size = f"{found.size:,}" if found else "no file"
+                raise DamagedFileError(path, f"expected {shard.size:,} bytes, found {size}")
+            self._local_paths[shard.name] = local
+        return self._local_paths[shard.name]
+
+    def transform_folder(self) -> str:
+        """Returns the folder of the tf.Transform output on this machine."""
+        folder = storage.join(self.root, self.manifest.transform)
+        if storage.is_remote(folder):
+            name = self.manifest.transform.replace("/", "-")
+            for path, sha256 in self.manifest.transform_files.items():
+                self._fetch(storage.join(folder, path), sha256, f"{name}/{path}")
+            return os.path.join(cache.folder(), name)
+        for path, sha256 in self.manifest.transform_files.items():
+            if cache.sha256_of(storage.join(folder, path)) != sha256:
+                raise DamagedFileError(
+                    storage.join(folder, path),
+                    "expected the file as written, found another or none",
+                )
+        return folder
+
+    @staticmethod
+    def _fetch(path: str, sha256: str, name: str | None = None) -> str:
+        local = cache.fetch(path, sha256, name or f"{sha256}.tfrecord")
+        if local is None:
+            raise DamagedFileError(path, "expected the file as written, found another or none")
+        return local
+
+    def record(self, row: Row) -> bytes:
+        """Returns a row's serialized `tf.train.Example`."""
+        return read_record(self.local_path(row.shard), row.offset, row.length)
+
+    def sample(self, row: Row) -> Sample:
+        """Returns a row's sample."""
+        return codec.decode_sample(self.record(row), row.shard.split, row.source.group)
+
+
+def open_dataset(out: str | os.PathLike[str], version: int | None = None) -> StoredDataset:
+    """Opens the current version of a data set, or an earlier one, for random access."""
+    root = storage.locate(out)
+    return StoredDataset(root, read_manifest(root, version))
+
+
+def read_samples(
+    out: str | os.PathLike[str], split: str | None = None, *, version: int | None = None
+) -> Iterator[Sample]:
+    """Returns the samples of a data set as NumPy arrays, one at a time, in the order of their keys.
+
+    Args:
+        out: The data set's folder.
+        split: Every split unless one is named.
+        version: The current version unless an earlier one is named.
+    """
+    dataset = open_dataset(out, version)
+    return map(dataset.sample, dataset.rows(split))

@@ -1,0 +1,82 @@
+"""The ways that a record holds its image."""
+
+import io
+from typing import Literal, NamedTuple
+
+import imagecodecs
+import numpy as np
+from PIL import Image
+
+from maskrecords.errors import UsageError
+from maskrecords.samples.geometry import Shape
+from maskrecords.samples.limits import Limits
+from maskrecords.samples.pictures import Picture, PixelFormat, conform, read_picture
+
+ImageFormat = Literal["auto", "raw", "png", "jpeg"]
+
+_NO_LIMITS = Limits(max_pixels=2**31 - 1)
+
+
+class StoredImage(NamedTuple):
+    """An image as a record holds it.
+
+    Attributes:
+        data: A PNG or JPEG file, or raw little-endian values in `[H, W, C]` order. A file may
+            have fewer channels than the data set (grey), or one more (opaque alpha).
+        format: "raw", "png" or "jpeg".
+        orientation: The EXIF orientation that a reader must undo; 1 unless the format is JPEG.
+    """
+
+    data: bytes
+    format: str
+    orientation: int = 1
+
+
+def check_format(image_format: ImageFormat, pixels: PixelFormat) -> None:
+    """Raises `UsageError` if images of these channels and depth cannot be stored in a format."""
+    if image_format == "jpeg" and pixels not in ((1, 8), (3, 8)):
+        holds = "1 or 3 channels of 8 bits"
+    elif image_format == "png" and pixels.channels > 4:
+        holds = "at most 4 channels"
+    else:
+        return
+    raise UsageError(
+        f"--image-format {image_format} holds {holds}, found {pixels.channels} of {pixels.depth} "
+        "bits. Leave the option out, or convert with --channels and --depth."
+    )
+
+
+def reuse_file(picture: Picture, pixels: PixelFormat, wanted: ImageFormat) -> StoredImage | None:
+    """Returns the source file itself, if it is in the wanted format and decodes to `pixels`."""
+    bands, depth, has_alpha = picture.kind
+    fits = (bands + has_alpha == pixels.channels) or (bands, has_alpha, pixels.channels) == (
+        1,
+        0,
+        3,
+    )
+    if picture.data is None or wanted not in ("auto", picture.format):
+        return None
+    if not fits or depth != pixels.depth or (picture.format == "png" and picture.orientation != 1):
+        return None
+    return StoredImage(picture.data, picture.format, picture.orientation)
+
+
+def encode_image(image: np.ndarray, image_format: str, jpeg_quality: int = 95) -> StoredImage:
+    """Encodes `[H, W, C]` as "raw", "png" or "jpeg"."""
+    if image_format == "raw":
+        return StoredImage(image.astype(f"<u{image.itemsize}", copy=False).tobytes(), "raw")
+    pixels = np.ascontiguousarray(image[..., 0] if image.shape[2] == 1 else image)
+    if image_format == "png":
+        return StoredImage(bytes(imagecodecs.png_encode(pixels, level=2)), "png")
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "JPEG", quality=jpeg_quality, subsampling=0)
+    return StoredImage(file.getvalue(), "jpeg")
+
+
+def decode_image(stored: StoredImage, shape: Shape, pixels: PixelFormat) -> np.ndarray:
+    """Returns `[H, W, C]`, upright, contiguous and writable."""
+    if stored.format == "raw":
+        image = np.frombuffer(stored.data, f"<u{pixels.depth // 8}").reshape(*shape, -1)
+    else:
+        image = conform("record", read_picture("record", stored.data, _NO_LIMITS), pixels)
+    return np.require(image, requirements=["C_CONTIGUOUS", "WRITEABLE"])

@@ -1,0 +1,175 @@
+"""The manifest: all that one version of a data set consists of, with relative paths."""
+
+import datetime
+import json
+from typing import Any, Literal
+
+import pydantic
+
+from maskrecords import storage
+from maskrecords.errors import DataError, UsageError
+from maskrecords.records import paths
+from maskrecords.samples.geometry import Shape
+
+FORMAT_VERSION = 1
+
+
+class _Part(pydantic.BaseModel, frozen=True, use_attribute_docstrings=True):
+    pass
+
+
+class ClassEntry(_Part, frozen=True):
+    """A row of an append-only table: an id keeps its name in every later version."""
+
+    id: int
+    name: str
+    source_id: int | None = None
+    """The source's own id for the class."""
+
+
+class Shard(_Part, frozen=True):
+    """A TFRecord file and its receipt. Neither ever changes."""
+
+    name: str
+    """`<split>-<the start of its receipt's SHA-256>`."""
+    split: str
+    path: str
+    receipt: str
+    samples: int
+    size: int
+    """In bytes."""
+    sha256: str
+
+
+class Split(_Part, frozen=True):
+    """The counts of one split."""
+
+    samples: int
+    instances: int
+
+
+class Statistics(_Part, frozen=True):
+    """What the tf.Transform graph found. Class lists are indexed by id."""
+
+    splits: tuple[str, ...]
+    """The splits that were analyzed."""
+    mean: tuple[float, ...]
+    deviation: tuple[float, ...]
+    """Of each channel; 1 for a constant channel."""
+    class_frequencies: tuple[float, ...]
+    """Each class's share of the labelled pixels, background first."""
+    class_weights: tuple[float, ...]
+    label_frequencies: tuple[float, ...]
+    """Each whole-image label's share of the labelled samples."""
+    label_weights: tuple[float, ...]
+
+
+class Manifest(_Part, frozen=True):
+    """One version of a data set."""
+
+    format: Literal["maskrecords"] = "maskrecords"
+    format_version: int = FORMAT_VERSION
+    version: int
+    """Counts from 1, and grows with every build that changes something."""
+    created: datetime.datetime
+    layout: str
+    options: dict[str, Any]
+    """The options that the build was given."""
+    mask_meaning: dict[str, Any]
+    """What the values in mask files were taken to mean."""
+    channels: int
+    depth: int
+    """Bits a value: 8 or 16."""
+    image_formats: tuple[str, ...]
+    """The values that `image/format` can take."""
+    shapes: tuple[Shape, ...]
+    """The commonest (height, width), most frequent first, at most 20."""
+    max_instances: int
+    """The most instances in one record."""
+    classes: tuple[ClassEntry, ...]
+    """Object classes. Ids start at 1, since 0 is background."""
+    labels: tuple[ClassEntry, ...]
+    """Whole-image labels. Ids start at 0."""
+    split_by: Literal["source", "key", "group"]
+    """Whether the source gave the splits, or a hash of each key or group."""
+    splits: dict[str, Split]
+    shards: tuple[Shard, ...]
+    transform: str
+    """The folder of the tf.Transform output."""
+    transform_files: dict[str, str]
+    """The SHA-256 of each file in that folder."""
+    analysis: str
+    """A hash of all that the analysis depends on."""
+    statistics: Statistics
+    rejected: int
+    rejections: str
+    """The file that lists what was rejected."""
+    tallies: dict[str, int]
+    """Counts of what was skipped, removed or converted, by their plural name."""
+    notes: tuple[str, ...]
+
+    @property
+    def class_names(self) -> list[str]:
+        """Indexed by id, so "background" comes first."""
+        return ["background", *(entry.name for entry in self.classes)]
+
+    @property
+    def label_names(self) -> list[str]:
+        """Indexed by id."""
+        return [entry.name for entry in self.labels]
+
+
+def _parse(path: str, data: bytes) -> Manifest:
+    try:
+        fields = json.loads(data)
+        found = fields.get("format_version") if isinstance(fields, dict) else None
+        if isinstance(found, int) and found > FORMAT_VERSION:
+            raise DataError(
+                f"{path}: expected format version {FORMAT_VERSION} or older, found {found}. "
+                "A newer maskrecords wrote this data set; upgrade maskrecords to use it."
+            )
+        return Manifest.model_validate(fields)
+    except ValueError as error:
+        raise DataError(
+            f"{path}: expected a maskrecords manifest, found another or a damaged file. If this is "
+            f"a data set, copy the newest file in {paths.VERSIONS}/ over it; if not, use another "
+            "folder."
+        ) from error
+
+
+def find_manifest(root: str) -> Manifest | None:
+    """Returns the current version's manifest, or None where nothing is published yet."""
+    path = storage.join(root, paths.MANIFEST)
+    return _parse(path, storage.read_bytes(path)) if storage.stat(path) else None
+
+
+def list_versions(root: str, current: Manifest) -> list[int]:
+    """Returns the versions that can be read, oldest first.
+
+    A file with a higher number than the current version's was left by a build that never
+    published.
+    """
+    names = (file.path for file in storage.list_files(storage.join(root, paths.VERSIONS)))
+    stems = (name.removesuffix(".json") for name in names)
+    older = {int(stem) for stem in stems if stem.isdecimal() and int(stem) < current.version}
+    return sorted({*older, current.version})
+
+
+def read_manifest(root: str, version: int | None = None) -> Manifest:
+    """Returns the manifest of a version, by default the current one."""
+    current = find_manifest(root)
+    if current is None:
+        raise UsageError(
+            f"{root}: expected a data set, found no {paths.MANIFEST}. "
+            "Give the OUT folder of a finished `maskrecords build SRC OUT`."
+        )
+    if version is None or version == current.version:
+        return current
+    versions = list_versions(root, current)
+    if version not in versions:
+        raise UsageError(
+            f"{root}: expected one of the versions {versions}, found {version!r}. "
+            "It was pruned, or never published."
+        )
+    path = storage.join(root, paths.version_manifest(version))
+    return _parse(path, storage.read_bytes(path))

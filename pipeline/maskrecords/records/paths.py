@@ -1,0 +1,30 @@
+"""The names of the files in a data set's folder, relative to it."""
+
+import re
+
+MARKER = ".maskrecords"
+MANIFEST = "manifest.json"
+REJECTED = "rejected.jsonl"
+SHARDS = "shards"
+VERSIONS = "versions"
+TRANSFORMS = "transforms"
+WORK = ".work"
+
+SPLIT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+RECEIPT_NAME = re.compile(rf"({SPLIT_NAME.pattern}-[0-9a-f]{{16}})\.json")
+
+
+def shard(name: str) -> str:
+    return f"{SHARDS}/{name}.tfrecord"
+
+
+def receipt(name: str) -> str:
+    return f"{SHARDS}/{name}.json"
+
+
+def version_manifest(version: int) -> str:
+    return f"{VERSIONS}/{version}.json"
+
+
+def version_rejections(version: int) -> str:
+    return f"{VERSIONS}/{version}.rejected.jsonl"

@@ -1,0 +1,108 @@
+"""The small row that describes a record, so that most questions need no pixels."""
+
+import dataclasses
+
+import imagecodecs
+import numpy as np
+from PIL import Image
+
+from maskrecords.samples import runs
+from maskrecords.samples.geometry import Shape
+from maskrecords.samples.sample import Sample
+
+SKETCH_SIDE = 8
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Summary:
+    """One record in brief. Pixel figures leave padding out.
+
+    Attributes:
+        key: The record's key.
+        shape: Its (height, width).
+        original: That of its source image.
+        label: The class of the whole image.
+        mean: Of each channel.
+        variance: Of each channel.
+        num_pixels: Pixels that are not padding.
+        num_background: Those of them in no instance and not ignored.
+        num_ignored: Those of them that the source marks as not labelled.
+        classes: The class of each instance.
+        areas: The pixels of each instance.
+        crowds: The indices of the instances that are crowds.
+        regions: Of those that are class-map regions.
+        box_only: Of those that have no mask.
+        duplicates: Of those that have the same pixels as an earlier one.
+        checksum: The CRC-32 of the pixels.
+        sketch: The image at 8x8 in 8-bit grey, in hexadecimal, for finding near copies.
+    """
+
+    key: str
+    shape: Shape
+    original: Shape
+    mean: tuple[float, ...]
+    variance: tuple[float, ...]
+    num_pixels: int
+    num_background: int
+    checksum: int
+    sketch: str
+    num_ignored: int = 0
+    label: str | None = None
+    classes: tuple[str, ...] = ()
+    areas: tuple[int, ...] = ()
+    crowds: tuple[int, ...] = ()
+    regions: tuple[int, ...] = ()
+    box_only: tuple[int, ...] = ()
+    duplicates: tuple[int, ...] = ()
+
+
+def summarize(sample: Sample, areas: np.ndarray) -> Summary:
+    """Describes a sample, given the areas of its instances."""
+    height, width = sample.geometry.content
+    content = np.ascontiguousarray(sample.image[:height, :width])
+    histograms, grey = _histograms_and_grey(content)
+    levels = np.arange(histograms.shape[1], dtype=np.float64)
+    mean = histograms @ levels / (height * width)
+    variance = (histograms * (levels - mean[:, None]) ** 2).sum(axis=1) / (height * width)
+
+    masks = [instance.runs for instance in sample.instances]
+    first_seen: dict[bytes, int] = {}
+    numbered = list(enumerate(sample.instances))
+    return Summary(
+        key=sample.key,
+        shape=sample.geometry.size,
+        original=sample.geometry.original,
+        # Rounded as a record rounds them, so that rows and records agree exactly.
+        mean=tuple(mean.astype(np.float32).tolist()),
+        variance=tuple(variance.astype(np.float32).tolist()),
+        num_pixels=height * width,
+        num_background=height * width - runs.area(runs.union([sample.ignore, *masks])),
+        checksum=imagecodecs.deflate_crc32(content.reshape(-1).view(np.uint8)),
+        sketch=grey.resize((SKETCH_SIDE, SKETCH_SIDE), Image.Resampling.BOX).tobytes().hex(),
+        num_ignored=runs.area(sample.ignore),
+        label=sample.label,
+        classes=tuple(instance.label for instance in sample.instances),
+        areas=tuple(areas.tolist()),
+        crowds=tuple(index for index, instance in numbered if instance.is_crowd),
+        regions=tuple(index for index, instance in numbered if instance.is_region),
+        box_only=tuple(index for index, instance in numbered if not instance.has_mask),
+        duplicates=tuple(
+            index
+            for index, mask in enumerate(masks)
+            if first_seen.setdefault(mask.tobytes(), index) != index
+        ),
+    )
+
+
+def _histograms_and_grey(pixels: np.ndarray) -> tuple[np.ndarray, Image.Image]:
+    """Returns the count of each level, `[C, levels]`, and the image in 8-bit grey."""
+    channels = pixels.shape[2]
+    if pixels.dtype == np.uint8 and channels in (1, 3):
+        image = Image.fromarray(pixels if channels == 3 else pixels[..., 0])
+        return np.array(image.histogram(), np.float64).reshape(channels, -1), image.convert("L")
+    brightest = int(pixels.max())
+    planes = pixels.reshape(-1, channels).T
+    histograms = np.array([np.bincount(plane, minlength=brightest + 1) for plane in planes], float)
+    # 16-bit images seldom use their whole range, so the sketch is scaled to the part in use.
+    grey = pixels[..., : 3 if channels >= 3 else 1].mean(axis=2, dtype=np.float32)
+    return histograms, Image.fromarray((grey * (255 / max(brightest, 255))).astype(np.uint8))

@@ -1,0 +1,208 @@
+"""Image files to their stored values. The content decides the format, never the name."""
+
+import contextlib
+import dataclasses
+import io
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+import tifffile
+from PIL import ExifTags, Image
+
+from maskrecords.errors import SampleError
+from maskrecords.samples import png
+from maskrecords.samples.limits import Limits
+
+_TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_PILLOW_FORMATS = ("JPEG", "BMP", "GIF", "WEBP", "PPM")
+_FORMATS = "a PNG, JPEG, TIFF, BMP, GIF, WebP or PNM image"
+# Pages along an axis of these kinds are channels; along any other, slices or frames.
+_CHANNEL_AXES = "SC"
+_MAX_CHANNELS = 512
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Raster:
+    """The values in an image file, before they are taken as colours or as labels.
+
+    Attributes:
+        values: `[H, W, C]`, upright. Indices where there is a palette.
+        format: "png", "jpeg", "tiff", ...
+        bits: Bits a value where that is less than 8, else None.
+        palette: uint8 `[N, 3]` or `[N, 4]`.
+        has_alpha: The last channel of `values` is opacity.
+        transparent: The one value, `[C]`, that stands for a transparent pixel.
+        orientation: The EXIF orientation, 1 to 8, that was undone.
+        is_lossy: The values are only near those that were saved.
+        is_portable: Every decoder reads these same colours from the file, orientation aside.
+    """
+
+    values: np.ndarray
+    format: str
+    bits: int | None = None
+    palette: np.ndarray | None = None
+    has_alpha: bool = False
+    transparent: np.ndarray | None = None
+    orientation: int = 1
+    is_lossy: bool = False
+    is_portable: bool = False
+
+
+def turn_upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
+    """Undoes an EXIF orientation on an `[H, W, ...]` array."""
+    if orientation in (2, 3, 7, 8):
+        pixels = pixels[:, ::-1]
+    if orientation in (3, 4, 6, 7):
+        pixels = pixels[::-1]
+    return pixels.swapaxes(0, 1) if orientation >= 5 else pixels
+
+
+@contextlib.contextmanager
+def reporting_damage(path: str) -> Iterator[None]:
+    """Turns whatever a decoder raises on a damaged file into a `SampleError`."""
+    try:
+        yield
+    except (SampleError, MemoryError):
+        raise
+    except Exception as error:
+        raise SampleError(
+            path,
+            f"expected {_FORMATS}, found a damaged one ({error}). Copy or export it again.",
+        ) from error
+
+
+def read_raster(path: str, data: bytes, limits: Limits) -> Raster:
+    """Decodes a file's bytes. The header is held to the limits before any pixel is decoded."""
+    with reporting_damage(path):
+        if data.startswith(png.SIGNATURE):
+            raster = _read_png(path, data, limits)
+        elif data.startswith(_TIFF_SIGNATURES):
+            raster = _read_tiff(path, data, limits)
+        else:
+            raster = _read_with_pillow(path, data, limits)
+    orientation = int(raster.orientation) if raster.orientation in range(1, 9) else 1
+    values = turn_upright(np.atleast_3d(raster.values), orientation)
+    return dataclasses.replace(raster, values=values, orientation=orientation)
+
+
+def _stack_error(path: str, found: str) -> SampleError:
+    return SampleError(
+        path,
+        f"expected one 2D image, found a 3D stack or animation ({found}). "
+        "Save each slice or frame as a file of its own.",
+    )
+
+
+def _read_png(path: str, data: bytes, limits: Limits) -> Raster:
+    file = png.parse(data)
+    limits.check_shape(path, (file.height, file.width))
+    if (frames := int.from_bytes(file.chunks.get(b"acTL", b"")[:4])) > 1:
+        raise _stack_error(path, f"{frames} frames")
+    palette, transparent = file.palette, None
+    if transparency := file.chunks.get(b"tRNS"):
+        if palette is not None:
+            opacity = transparency.ljust(len(palette), b"\xff")[: len(palette)]
+            palette = np.column_stack([palette, np.frombuffer(opacity, np.uint8)])
+        elif file.colour_type in (png.GREY, png.RGB):
+            transparent = np.frombuffer(transparency, ">u2")
+    orientation = 1
+    if b"eXIf" in file.chunks:
+        exif = Image.Exif()
+        exif.load(file.chunks[b"eXIf"])
+        orientation = exif.get(ExifTags.Base.Orientation, 1)
+    return Raster(
+        png.read_values(file),
+        "png",
+        bits=file.depth if file.depth < 8 else None,
+        palette=palette,
+        has_alpha=file.colour_type in (png.GREY_ALPHA, png.RGB_ALPHA),
+        transparent=transparent,
+        orientation=orientation,
+        is_portable=file.depth >= 8 and palette is None and not transparency,
+    )
+
+
+def _read_tiff(path: str, data: bytes, limits: Limits) -> Raster:
+    with tifffile.TiffFile(io.BytesIO(data)) as tiff:
+        series = tiff.series[0]
+        page = series.keyframe
+        axes = dict(zip(series.axes, series.shape, strict=True))
+        limits.check_shape(path, (page.imagelength, page.imagewidth))
+        bands = [axis for axis, length in axes.items() if axis not in "YX" and length > 1]
+        slices = sum(other.shape == series.shape for other in tiff.series)
+        if len(bands) > 1 or (bands and bands[0] not in _CHANNEL_AXES) or slices > 1:
+            raise _stack_error(path, f"shape {(slices,) * (slices > 1) + series.shape}")
+        if bands and axes[bands[0]] > _MAX_CHANNELS:
+            raise _stack_error(path, f"shape {series.shape}")
+        kinds = tifffile.PHOTOMETRIC
+        if page.photometric not in (kinds.MINISBLACK, kinds.MINISWHITE, kinds.RGB, kinds.PALETTE):
+            return _read_with_pillow(path, data, limits, ("TIFF",))
+        plane = (series.axes.index("Y"), series.axes.index("X"))
+        values = np.moveaxis(series.asarray(maxworkers=1), plane, (0, 1))
+        values = values.reshape(*values.shape[:2], -1)
+        values = values.astype(np.uint8) if values.dtype == bool else values
+        if page.photometric == kinds.MINISWHITE and values.dtype.kind == "u":
+            values = (2**page.bitspersample - 1) - values
+        palette = None
+        if page.photometric == kinds.PALETTE and page.colormap is not None:
+            colours = page.colormap.T
+            palette = (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)
+        return Raster(
+            values,
+            "tiff",
+            bits=page.bitspersample if page.bitspersample < 8 else None,
+            palette=palette,
+            has_alpha=values.shape[2] in (2, 4) and any(page.extrasamples),
+            orientation=page.tags.valueof("Orientation", 1),
+            is_lossy=page.compression in (tifffile.COMPRESSION.JPEG, tifffile.COMPRESSION.OJPEG),
+        )
+
+
+@contextlib.contextmanager
+def _without_pillow_limits() -> Iterator[None]:
+    """`Limits` stands in for Pillow's own limit, and unreadable metadata is of no interest."""
+    limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        Image.MAX_IMAGE_PIXELS = limit
+
+
+def _read_with_pillow(
+    path: str, data: bytes, limits: Limits, formats: tuple[str, ...] = _PILLOW_FORMATS
+) -> Raster:
+    with _without_pillow_limits():
+        try:
+            image: Image.Image = Image.open(io.BytesIO(data), formats=formats)
+        except Image.UnidentifiedImageError:
+            found = f"a file that starts with {data[:24]!r}" if data else "an empty file"
+            raise SampleError(
+                path, f"expected {_FORMATS}, found {found}. Replace it, or remove it."
+            ) from None
+        limits.check_shape(path, (image.height, image.width))
+        # Phones append previews and depth maps to a JPEG, which Pillow then calls MPO.
+        name = "jpeg" if image.format == "MPO" else str(image.format).lower()
+        if name != "jpeg" and (frames := getattr(image, "n_frames", 1)) > 1:
+            raise _stack_error(path, f"{frames} frames")
+        image.load()
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+
+    mode, palette = image.mode, None
+    if mode == "P":
+        image.apply_transparency()
+        palette = np.array(image.getpalette("RGBA"), np.uint8).reshape(-1, 4)
+    elif mode not in ("1", "L", "LA", "I", "I;16", "F", "RGB", "RGBA"):
+        image = image.convert("RGB")
+    values = np.asarray(image)
+    return Raster(
+        (values != 0).astype(np.uint8) if mode == "1" else values,
+        name,
+        bits=1 if mode == "1" else None,
+        palette=palette,
+        has_alpha=mode in ("LA", "RGBA"),
+        orientation=orientation,
+        is_lossy=name == "jpeg" or (name == "webp" and b"VP8L" not in data[:4096]),
+        is_portable=name == "jpeg" and mode in ("L", "RGB"),
+    )

@@ -1,0 +1,106 @@
+"""Files on a local disk or in object storage, behind one set of functions.
+
+A path with a scheme (`s3://`, `gs://`) goes through Beam's FileSystems. Any other path goes
+straight to the operating system, so local work never imports Beam. Failures are `OSError`s.
+"""
+
+import contextlib
+import os
+import posixpath
+import shutil
+import tempfile
+import uuid
+from collections.abc import Iterator
+from types import ModuleType
+from typing import BinaryIO
+
+from maskrecords.storage import local
+from maskrecords.storage.local import File
+
+__all__ = ["File"]
+
+DRAFT_SUFFIX = ".draft"
+
+
+def is_remote(path: str) -> bool:
+    return "://" in path
+
+
+def locate(path: str | os.PathLike[str]) -> str:
+    """Returns a path that means the same in every process: absolute, with no trailing slash."""
+    text = os.fspath(path)
+    return text.rstrip("/") if is_remote(text) else os.path.abspath(os.path.expanduser(text))
+
+
+def join(root: str, path: str) -> str:
+    """Returns `path` below `root`, or `path` itself where it is absolute or a URL."""
+    return path if is_remote(path) else posixpath.join(root, path)
+
+
+def _backend(path: str) -> ModuleType:
+    if is_remote(path):
+        from maskrecords.storage import remote
+
+        return remote
+    return local
+
+
+def list_files(folder: str) -> list[File]:
+    """Returns every file below a folder, sorted by relative path; none if there is no folder."""
+    return sorted(_backend(folder).list_files(folder))
+
+
+def stat(path: str) -> File | None:
+    """Returns the file at a path, or None where there is a folder or nothing."""
+    return _backend(path).stat(path)
+
+
+def open_file(path: str) -> BinaryIO:
+    return _backend(path).open_file(path)
+
+
+def read_bytes(path: str) -> bytes:
+    return _backend(path).read_bytes(path)
+
+
+def delete(path: str) -> None:
+    """Deletes a file if it is there."""
+    _backend(path).delete(path)
+
+
+def sync(path: str) -> None:
+    """Waits until a file, or a folder's list of names, would survive a power cut."""
+    if not is_remote(path):
+        local.sync(path)
+
+
+@contextlib.contextmanager
+def draft(folder: str) -> Iterator[str]:
+    """Yields a local path to write to and then `commit` into a folder; it is gone afterwards."""
+    home = tempfile.gettempdir() if is_remote(folder) else folder
+    os.makedirs(home, exist_ok=True)
+    path = os.path.join(home, f".{uuid.uuid4().hex}{DRAFT_SUFFIX}")
+    try:
+        yield path
+    finally:
+        local.delete(path)
+
+
+def commit(draft_path: str, path: str) -> None:
+    """Makes a finished draft appear at a path, whole or not at all."""
+    _backend(path).commit(draft_path, path)
+
+
+def write_bytes(path: str, data: bytes) -> None:
+    """Creates or replaces a file, whole or not at all."""
+    with draft(posixpath.dirname(path)) as unfinished:
+        with open(unfinished, "wb") as file:
+            file.write(data)
+        sync(unfinished)
+        commit(unfinished, path)
+
+
+def download(path: str, local_path: str) -> None:
+    """Copies a file to the local disk without holding it in memory."""
+    with open_file(path) as source, open(local_path, "wb") as target:
+        shutil.copyfileobj(source, target, 16 << 20)
