@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import click
@@ -18,20 +18,22 @@ from maskrecords.errors import MaskRecordsError, UsageError
 _LOG = logging.getLogger("maskrecords")
 
 
-def run_command(command: click.Command) -> None:
+def run_command(command: click.Command, arguments: Sequence[str] | None = None) -> None:
     """Runs a command with logs on standard error, and a user's mistakes as plain messages."""
     _LOG.addHandler(_Echo())
     _LOG.setLevel(logging.INFO)
     _LOG.propagate = False
     # A scheduler's request to stop gets the same orderly end as Ctrl-C.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        command(help_option_names=["-h", "--help"], max_content_width=100)
+        command(arguments, help_option_names=["-h", "--help"], max_content_width=100)
     except (MaskRecordsError, OSError) as error:
         if is_verbose():
             _LOG.exception("Traceback:")
         click.echo(f"Error: {error}", err=True)
         sys.exit(2 if isinstance(error, UsageError) else 1)
+    finally:
+        signal.signal(signal.SIGTERM, on_terminate)
 
 
 class _Echo(logging.Handler):

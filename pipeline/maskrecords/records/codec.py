@@ -25,7 +25,7 @@ def encode_sample(sample: Sample, image: StoredImage) -> tuple[bytes, Summary]:
     instances, geometry = sample.instances, sample.geometry
     masks = [instance.runs for instance in instances]
     areas, boxes = runs.measure(masks)
-    summary = summarize(sample, areas)
+    summary = summarize(sample, image.format, areas)
     joined, counts = runs.join(masks)
     height, width, channels = sample.image.shape
     ymin, xmin, ymax, xmax = (boxes / (height, width, height, width)).T.tolist()

@@ -8,10 +8,13 @@ REJECTED = "rejected.jsonl"
 SHARDS = "shards"
 VERSIONS = "versions"
 TRANSFORMS = "transforms"
+
+# What an unfinished build leaves for the next one. Readers never look here.
 WORK = ".work"
+SUSPECTS = f"{WORK}/suspects.json"
 
 SPLIT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
-RECEIPT_NAME = re.compile(rf"({SPLIT_NAME.pattern}-[0-9a-f]{{16}})\.json")
+SHARD_NAME = re.compile(rf"{SPLIT_NAME.pattern}-[0-9a-f]{{16}}")
 
 
 def shard(name: str) -> str:

@@ -59,18 +59,16 @@ class Rejected(pydantic.BaseModel, frozen=True):
 
 
 class Receipt(pydantic.BaseModel, frozen=True):
-    """What one step wrote. If it rejected all its samples, there is no shard.
+    """What a shard holds.
 
     Attributes:
         split: The shard's split.
         size: Its bytes.
         sha256: Its checksum.
         samples: What it holds, in order.
-        rejections: What was meant for it and rejected.
     """
 
     split: str
     size: int
     sha256: str
     samples: tuple[Written, ...]
-    rejections: tuple[Rejected, ...] = ()

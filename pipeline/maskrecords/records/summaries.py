@@ -21,6 +21,7 @@ class Summary:
         key: The record's key.
         shape: Its (height, width).
         original: That of its source image.
+        format: How it holds its image.
         label: The class of the whole image.
         mean: Of each channel.
         variance: Of each channel.
@@ -40,6 +41,7 @@ class Summary:
     key: str
     shape: Shape
     original: Shape
+    format: str
     mean: tuple[float, ...]
     variance: tuple[float, ...]
     num_pixels: int
@@ -56,8 +58,8 @@ class Summary:
     duplicates: tuple[int, ...] = ()
 
 
-def summarize(sample: Sample, areas: np.ndarray) -> Summary:
-    """Describes a sample, given the areas of its instances."""
+def summarize(sample: Sample, image_format: str, areas: np.ndarray) -> Summary:
+    """Describes a sample, given its record's image format and the areas of its instances."""
     height, width = sample.geometry.content
     content = np.ascontiguousarray(sample.image[:height, :width])
     histograms, grey = _histograms_and_grey(content)
@@ -72,6 +74,7 @@ def summarize(sample: Sample, areas: np.ndarray) -> Summary:
         key=sample.key,
         shape=sample.geometry.size,
         original=sample.geometry.original,
+        format=image_format,
         # Rounded as a record rounds them, so that rows and records agree exactly.
         mean=tuple(mean.astype(np.float32).tolist()),
         variance=tuple(variance.astype(np.float32).tolist()),

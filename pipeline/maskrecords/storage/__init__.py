@@ -10,7 +10,7 @@ import posixpath
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from types import ModuleType
 from typing import BinaryIO
 
@@ -20,6 +20,14 @@ from maskrecords.storage.local import File
 __all__ = ["File"]
 
 DRAFT_SUFFIX = ".draft"
+
+
+def configure(beam_args: Sequence[str]) -> None:
+    """Hands Beam's options, such as `--s3_endpoint_url`, to this process's object storage."""
+    if beam_args:
+        from maskrecords.storage import remote
+
+        remote.configure(beam_args)
 
 
 def is_remote(path: str) -> bool:
@@ -91,12 +99,13 @@ def commit(draft_path: str, path: str) -> None:
     _backend(path).commit(draft_path, path)
 
 
-def write_bytes(path: str, data: bytes) -> None:
-    """Creates or replaces a file, whole or not at all."""
+def write_bytes(path: str, data: bytes, durable: bool = True) -> None:
+    """Creates or replaces a file, whole or not at all; if `durable`, even across a power cut."""
     with draft(posixpath.dirname(path)) as unfinished:
         with open(unfinished, "wb") as file:
             file.write(data)
-        sync(unfinished)
+        if durable and not is_remote(path):
+            local.sync(unfinished)
         commit(unfinished, path)
 
 
@@ -104,3 +113,22 @@ def download(path: str, local_path: str) -> None:
     """Copies a file to the local disk without holding it in memory."""
     with open_file(path) as source, open(local_path, "wb") as target:
         shutil.copyfileobj(source, target, 16 << 20)
+
+
+def delete_empty_folders(folder: str) -> None:
+    """Deletes a local folder and those below it, as far as they hold no file."""
+    if not is_remote(folder):
+        for path, _, _ in os.walk(folder, topdown=False):
+            with contextlib.suppress(OSError):
+                os.rmdir(path)
+
+
+@contextlib.contextmanager
+def local_copy(path: str) -> Iterator[str]:
+    """Yields a local path with a file's content: the file itself, or a temporary copy."""
+    if not is_remote(path):
+        yield path
+        return
+    with draft(path) as copy:
+        download(path, copy)
+        yield copy

@@ -34,7 +34,8 @@ def _walk(folder: str, prefix: str, ancestors: frozenset[tuple[int, int]]) -> It
             status = entry.stat()
         except OSError:
             # A broken link is listed, so that whoever needs the file reports it by name.
-            yield File(prefix + entry.name, 0, 0)
+            if entry.is_symlink():
+                yield File(prefix + entry.name, 0, 0)
             continue
         if S_ISREG(status.st_mode):
             yield File(prefix + entry.name, status.st_size, status.st_mtime_ns)

@@ -1,0 +1,1 @@
+"""Speed and memory targets. Run one as `python -m benchmarks.<name>`."""

@@ -1,0 +1,149 @@
+"""`build`: survey the source, write what changed, analyze, publish."""
+
+import collections
+import dataclasses
+import logging
+import os
+from collections.abc import Callable
+from typing import Any
+
+from maskrecords import console, storage
+from maskrecords.building import describing, graph, guards, output_folder, updating
+from maskrecords.building.child import Child
+from maskrecords.building.locking import locked
+from maskrecords.building.options import BuildOptions
+from maskrecords.building.pixel_format import choose_format, guess_format
+from maskrecords.building.planning import Plan, make_plan
+from maskrecords.building.publishing import publish_shards
+from maskrecords.building.result import BuildResult, listed
+from maskrecords.building.stock import Stock
+from maskrecords.building.workspace import read_suspects
+from maskrecords.layouts.survey import Survey, survey_source
+from maskrecords.records.manifest import Manifest, find_manifest
+from maskrecords.records.receipts import Rejected
+from maskrecords.samples.limits import Limits
+from maskrecords.samples.pictures import PixelFormat
+
+_LOG = logging.getLogger(__name__)
+
+
+def build(
+    src: Any, out: str | os.PathLike[str], *, dry_run: bool = False, **options: Any
+) -> BuildResult:
+    """Builds a data set, or brings one up to date with its source.
+
+    Args:
+        src: A folder, an annotation file or a pandas DataFrame.
+        out: The data set's folder.
+        dry_run: Only look at the source, and write nothing.
+        **options: The options of `maskrecords build`, with `_` for `-`. Beam's options go as
+            keywords too, or as a list of arguments in `beam_args`.
+
+    Raises:
+        UsageError: The call was wrong.
+        MaskRecordsError: The data or the run failed. An earlier version is as it was.
+    """
+    checked = BuildOptions.from_keywords(**options)
+    graph.code_of(checked.preprocessing_fn)
+    storage.configure(checked.beam_args)
+    root = storage.locate(out)
+    output_folder.check(root)
+    previous = find_manifest(root)
+
+    inline = checked.workers == 0
+    with updating.writer(inline) as writer, graph.analyzer(inline) as analyzer:
+        if previous is None and not dry_run:
+            # Both are sure to be needed, so their imports can run beside the scan.
+            writer.start()
+            analyzer.start()
+        with console.progress("Scanning"):
+            survey = survey_source(src, checked, previous.mask_meaning if previous else None)
+            pixels = _first_format(survey, checked, previous)
+        _LOG.info("Layout: %s, %s samples.", survey.layout, f"{len(survey.entries):,}")
+        plan = make_plan(src, survey, checked, pixels)
+        if dry_run:
+            return _forecast(survey, plan)
+        with locked(root) as confirm_lock:
+            return _build(root, survey, plan, writer, analyzer, confirm_lock)
+
+
+def _first_format(survey: Survey, options: BuildOptions, previous: Manifest | None) -> PixelFormat:
+    settings = {name: getattr(options, name) for name in ("channels", "depth", "image_format")}
+    if previous and previous.channels in (1, 3) and settings.items() <= previous.options.items():
+        return PixelFormat(previous.channels, previous.depth)
+    return guess_format(survey, options)
+
+
+def _unpaired(survey: Survey) -> list[Rejected]:
+    return [Rejected(**rejection._asdict()) for rejection in survey.rejections]
+
+
+def _forecast(survey: Survey, plan: Plan) -> BuildResult:
+    splits = collections.Counter(map(plan.split_rule.split_of, survey.entries))
+    annotations = (annotation for entry in survey.entries for annotation in entry.annotations)
+    named = {getattr(annotation, "label", None) for annotation in annotations}
+    labelled = {entry.label for entry in survey.entries}
+    unlabelled = sum(not entry.annotations and not entry.label for entry in survey.entries)
+    classes, labels = (
+        [entry.name for entry in describing.extend_table((), declared, filter(None, seen), 0)]
+        for declared, seen in (
+            (plan.classes, () if plan.classes else named),
+            (plan.labels, labelled),
+        )
+    )
+    return BuildResult(
+        samples=len(survey.entries),
+        instances=None,
+        rejected=len(survey.rejections),
+        splits={name: splits[name] for name in describing.in_split_order(splits)},
+        layout=survey.layout,
+        channels=plan.recipe.pixels.channels,
+        depth=plan.recipe.pixels.depth,
+        classes=classes,
+        labels=labels,
+        tallies=dict(describing.label_tallies(unlabelled, plan.skipped)),
+        notes=list(plan.notes),
+        rejections=listed(_unpaired(survey)),
+    )
+
+
+def _take_stock(root: str, plan: Plan) -> Stock:
+    stock = Stock(root, plan.run)
+    if previous := find_manifest(root):
+        stock.add_published(previous)
+        for name in list(stock.shards) if plan.options.checksum else read_suspects(root):
+            stock.is_whole(name)
+    stock.add_work()
+    limits = {name: getattr(plan.options, name) for name in Limits.model_fields}
+    if previous and any(limit < previous.options.get(name, 0) for name, limit in limits.items()):
+        # Only reading a sample again can tell whether it is within a lowered limit.
+        for shard in previous.shards:
+            stock.shards.pop(shard.name, None)
+    return stock
+
+
+def _build(
+    root: str,
+    survey: Survey,
+    plan: Plan,
+    writer: Child,
+    analyzer: Child,
+    confirm_lock: Callable[[], None],
+) -> BuildResult:
+    options = plan.options
+    stock = _take_stock(root, plan)
+    guards.check_rejected(root, _unpaired(survey), len(survey.entries), options.max_rejected)
+    removed = guards.check_removed(stock.published, survey, options.max_removed)
+
+    changes, decoded = updating.update_shards(survey, plan, stock, writer, analyzer.start)
+    kinds = {w.key: w.kind for name in changes.kept for w in stock.shards[name].receipt.samples}
+    if kinds and (pixels := choose_format(kinds, options)) != plan.recipe.pixels:
+        _LOG.info("The images need %d channels of %d bits: writing them all as such.", *pixels)
+        plan = dataclasses.replace(plan, recipe=dataclasses.replace(plan.recipe, pixels=pixels))
+        changes, again = updating.update_shards(survey, plan, stock, writer, analyzer.start)
+        decoded |= again
+
+    shards = {name: stock.shards[name] for name in changes.kept}
+    rejections = [*_unpaired(survey), *changes.rejections]
+    result = publish_shards(root, plan, shards, rejections, analyzer, confirm_lock)
+    return dataclasses.replace(result, decoded=len(decoded), removed=removed)

@@ -1,0 +1,109 @@
+"""Gives a version its tf.Transform graph: the last version's where that still holds."""
+
+import hashlib
+import importlib.machinery
+import inspect
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import cloudpickle
+
+from maskrecords import console, storage
+from maskrecords.building.child import Child
+from maskrecords.building.describing import summaries_of
+from maskrecords.errors import UsageError
+from maskrecords.records import paths
+from maskrecords.records.manifest import Manifest, Statistics
+from maskrecords.records.receipts import Receipt
+from maskrecords.storage.cache import sha256_of
+
+ANALYSIS_VERSION = 1
+"""Raise it with any change to the built-in `preprocessing_fn`."""
+
+
+class Graph(NamedTuple):
+    """The manifest's fields of the same names."""
+
+    transform: str
+    transform_files: dict[str, str]
+    analysis: str
+    statistics: Statistics
+
+
+def analyzer(inline: bool) -> Child:
+    return Child("the analysis", "maskrecords.building.analysis:analyze", inline)
+
+
+def analyzed_splits(splits: Sequence[str]) -> list[str]:
+    """Returns train, or failing that whatever is least held out."""
+    ranks = {name: -1 if name == "train" else (name == "test") for name in splits}
+    return sorted(name for name in splits if ranks[name] == min(ranks.values()))
+
+
+def code_of(function: Any) -> bytes:
+    """Returns bytes that change with a user's function, without importing it: it needs TensorFlow."""
+    if not function:
+        return b""
+    if callable(function):
+        file = getattr(inspect.getmodule(function), "__file__", None)
+        text = storage.read_bytes(file) if file and os.path.isfile(file) else b""
+        return cloudpickle.dumps(function) + text
+    module = str(function).rpartition(":")[0]
+    file = module if module.endswith(".py") else _module_file(module)
+    if not file or not os.path.isfile(file):
+        raise UsageError(
+            "--preprocessing-fn: expected module:function or file.py:function for a module that "
+            f"is installed or in this folder, found {function!r}."
+        )
+    return str(function).encode() + storage.read_bytes(file)
+
+
+def _module_file(module: str) -> str | None:
+    folders, spec = [*sys.path, os.getcwd()], None
+    for name in module.split("."):
+        spec = importlib.machinery.PathFinder.find_spec(name, folders)
+        folders = list((spec and spec.submodule_search_locations) or [])
+    return spec.origin if spec else None
+
+
+def is_whole(root: str, manifest: Manifest) -> bool:
+    folder = storage.join(root, manifest.transform)
+    files = manifest.transform_files.items()
+    return all(sha256_of(storage.join(folder, path)) == sha256 for path, sha256 in files)
+
+
+def make_graph(
+    root: str,
+    receipts: Mapping[str, Receipt],
+    tables: tuple[Sequence[str], Sequence[str]],
+    on_top: Any,
+    previous: Manifest | None,
+    child: Child,
+) -> Graph:
+    """Analyzes the train split and stores the result.
+
+    Args:
+        root: The data set's folder.
+        receipts: The version's shards, by name.
+        tables: The names of the object classes and of the whole-image labels, in order of id.
+        on_top: A user's `preprocessing_fn`, a reference to one, or None.
+        previous: The last version.
+        child: From `analyzer`.
+    """
+    splits = analyzed_splits(sorted({receipt.split for receipt in receipts.values()}))
+    shards = sorted(name for name, receipt in receipts.items() if receipt.split in splits)
+    inputs = repr((ANALYSIS_VERSION, shards, tables)).encode() + code_of(on_top)
+    analysis = hashlib.sha256(inputs).hexdigest()[:16]
+    if previous and previous.analysis == analysis and is_whole(root, previous):
+        return Graph(previous.transform, previous.transform_files, analysis, previous.statistics)
+
+    summaries = sorted(summaries_of(map(receipts.__getitem__, shards)), key=lambda row: row.key)
+    with console.progress("Analyzing"):
+        files, constants = child.call(summaries, *tables, on_top)
+    checksums = {path: hashlib.sha256(data).hexdigest() for path, data in files.items()}
+    folder = f"{paths.TRANSFORMS}/{hashlib.sha256(repr(checksums).encode()).hexdigest()[:16]}"
+    for path, data in files.items():
+        storage.write_bytes(storage.join(root, f"{folder}/{path}"), data)
+    return Graph(folder, checksums, analysis, Statistics(splits=splits, **constants))

@@ -1,0 +1,60 @@
+"""Chooses the channels and depth that all images of a data set share."""
+
+import collections
+import contextlib
+import heapq
+from collections.abc import Mapping
+
+from maskrecords.building.options import BuildOptions
+from maskrecords.building.splits import stable_fraction
+from maskrecords.errors import DataError, SampleError
+from maskrecords.layouts.survey import Survey
+from maskrecords.records.images import check_format
+from maskrecords.samples.pictures import PixelFormat, PixelKind
+
+_PROBED_IMAGES = 24
+_PROBED_PIXELS = 30_000_000
+
+
+def choose_format(kinds: Mapping[str, PixelKind], options: BuildOptions) -> PixelFormat:
+    """Returns what the options ask for, and otherwise what suits the images.
+
+    That is colour if any image has colour, with alpha if at least half have transparency. Where
+    most images have another number of bands, it is that number.
+
+    Args:
+        kinds: What each sample's image holds, by key.
+        options: `channels` and `depth` override the choice.
+    """
+    bands = collections.Counter(kind.bands for kind in kinds.values())
+    channels = max(sorted(bands), key=bands.__getitem__, default=3)
+    if channels in (1, 3):
+        transparent = sum(kind.has_alpha for kind in kinds.values())
+        channels = (3 if 3 in bands else channels) + (2 * transparent >= len(kinds) > 0)
+
+    examples = {kind.depth: key for key, kind in kinds.items()}
+    if len(examples) > 1 and options.depth is None:
+        raise DataError(
+            f"Expected images of one depth, found 8 bits (as in {examples[8]}) and 16 bits (as in "
+            f"{examples[16]}). Give --depth 16 to widen the former, or --depth 8 to narrow the "
+            "latter."
+        )
+    chosen = PixelFormat(options.channels or channels, options.depth or next(iter(examples), 8))
+    check_format(options.image_format, chosen)
+    return chosen
+
+
+def guess_format(survey: Survey, options: BuildOptions) -> PixelFormat:
+    """Chooses from a few images. A build checks the guess against all, once it has read them."""
+    kinds, pixels = {}, 0
+    probed = heapq.nsmallest(
+        _PROBED_IMAGES, survey.entries, key=lambda entry: stable_fraction(entry.key, "probe")
+    )
+    for entry in probed:
+        with contextlib.suppress(SampleError):
+            picture = survey.loader.picture(entry)
+            kinds[entry.key] = picture.kind
+            pixels += picture.pixels.shape[0] * picture.pixels.shape[1]
+        if pixels > _PROBED_PIXELS:
+            break
+    return choose_format(kinds, options)

@@ -1,0 +1,163 @@
+"""From an entry to its records: decode, conform, reshape, encode. No TensorFlow and no Beam."""
+
+import collections
+import dataclasses
+import functools
+import hashlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from maskrecords.errors import SampleError
+from maskrecords.layouts.entry import Entry, Labels
+from maskrecords.layouts.loading import Loader
+from maskrecords.records import codec, images
+from maskrecords.records.receipts import Written
+from maskrecords.records.summaries import Summary
+from maskrecords.samples import runs
+from maskrecords.samples.geometry import Geometry, ShapeOptions
+from maskrecords.samples.pictures import Picture, PixelFormat, PixelKind, conform
+from maskrecords.samples.resizing import normalize_shape
+from maskrecords.samples.sample import Sample
+
+DECODER_VERSION = 1
+"""Raise it with any change that gives other records for the same input: all are then redone."""
+
+LOST_TO_RESIZING = "instances removed by resizing"
+
+
+class Reshaped(NamedTuple):
+    """An entry or sample with the shape that it is to be given when it is written."""
+
+    item: Entry | Sample
+    shapes: ShapeOptions
+
+    @property
+    def key(self) -> str:
+        return self.item.key
+
+
+class Encoded(NamedTuple):
+    """A source sample's part of a receipt, its places left open, and its records."""
+
+    written: Written
+    records: list[tuple[bytes, Summary]]
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:24]
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    """All that decides a sample's records, its shape aside."""
+
+    loader: Loader
+    pixels: PixelFormat
+    image_format: images.ImageFormat
+    jpeg_quality: int
+
+    @functools.cached_property
+    def _settings(self) -> str:
+        quality = self.jpeg_quality if self.image_format == "jpeg" else None
+        meaning = self.loader.meaning.model_dump_json()
+        return _digest(repr((DECODER_VERSION, meaning, *self.pixels, self.image_format, quality)))
+
+    def fingerprint(self, entry: Entry, shapes: ShapeOptions) -> str:
+        """Returns a hash that changes whenever the entry's records would."""
+        content = entry.key, entry.images, entry.annotations, entry.label, entry.source_id
+        return _digest(f"{self._settings}{shapes.size}{shapes.resize}{shapes.overlap}{content!r}")
+
+    def failure_fingerprint(self, fingerprint: str) -> str:
+        """Returns a hash that changes whenever a rejected entry might be accepted."""
+        return _digest(fingerprint + self.loader.files.limits.model_dump_json())
+
+    def decode(self, entry: Entry) -> tuple[Sample, Picture, Labels]:
+        """Reads an entry at its own size, or raises `SampleError`."""
+        path = entry.images[0].path
+        picture = self.loader.picture(entry)
+        labels = self.loader.labels(entry, picture)
+        sample = Sample(
+            key=entry.key,
+            image=conform(path, picture, self.pixels),
+            geometry=Geometry.identity((picture.pixels.shape[0], picture.pixels.shape[1])),
+            instances=tuple(labels.instances),
+            ignore=runs.union(labels.ignore) if labels.ignore else runs.NO_RUNS,
+            label=entry.label,
+            split=entry.split,
+            group=entry.group,
+            filename=path,
+            source_id=entry.source_id,
+        )
+        return sample, picture, labels
+
+    def encode(self, item: Entry | Sample, shapes: ShapeOptions) -> Encoded:
+        """Returns the records of an entry or of a decoded sample, or raises `SampleError`."""
+        if isinstance(item, Sample):
+            kind = self._check(item)
+            records = list(self._records(item, shapes, None))
+            # Nothing says what a user's own step did to it, so no build may take it as current.
+            return Encoded(Written(item.key, "", kind, (), item.group), records)
+
+        sample, picture, labels = self.decode(item)
+        file = images.reuse_file(picture, self.pixels, self.image_format)
+        records = list(self._records(sample, shapes, file))
+        tallies = labels.tallies + self._conversions(picture)
+        if shapes.resize != "tile":
+            tallies[LOST_TO_RESIZING] = len(sample.instances) - len(records[0][1].areas)
+        written = Written(
+            key=item.key,
+            fingerprint=self.fingerprint(item, shapes),
+            kind=picture.kind,
+            records=(),
+            group=item.group,
+            is_labelled=bool(item.annotations or item.label),
+            tallies=dict(+tallies),
+            warnings=tuple(labels.warnings),
+        )
+        return Encoded(written, records)
+
+    def _records(
+        self, sample: Sample, shapes: ShapeOptions, file: images.StoredImage | None
+    ) -> Iterator[tuple[bytes, Summary]]:
+        image_format: str = self.image_format
+        if image_format == "auto":
+            image_format = "raw" if shapes.size or self.pixels.channels > 4 else "png"
+        for shaped in normalize_shape(sample, shapes):
+            if file and image_format != "raw" and shaped.geometry.is_identity:
+                yield codec.encode_sample(shaped, file)
+            else:
+                image = images.encode_image(shaped.image, image_format, self.jpeg_quality)
+                yield codec.encode_sample(shaped, image)
+
+    def _check(self, sample: Sample) -> PixelKind:
+        channels, depth = self.pixels
+        expected = (*sample.geometry.size, channels), f"uint{depth}"
+        found = sample.image.shape, sample.image.dtype.name
+        if found != expected:
+            raise SampleError(
+                sample.filename or sample.key,
+                f"expected an image of shape and type {expected}, found {found}. Keep the shape "
+                "and type in your own step, and let the plan's options change them.",
+            )
+        has_alpha = channels in (2, 4)
+        return PixelKind(channels - has_alpha, depth, has_alpha)
+
+    def _conversions(self, picture: Picture) -> collections.Counter[str]:
+        (bands, depth, has_alpha), (channels, stored_depth) = picture.kind, self.pixels
+        is_narrowed = depth > stored_depth
+        happened = {
+            "grey images stored as colour": bands == 1 and channels >= 3,
+            "colour images stored as grey": bands == 3 and channels <= 2,
+            "images whose transparency was dropped (--channels 4 keeps it)": (
+                has_alpha and channels in (1, 3)
+            ),
+            "images given an opaque alpha channel": (
+                not has_alpha and channels in (2, 4) and bands != channels
+            ),
+            "8-bit images widened to 16 bits": depth < stored_depth,
+            "16-bit images narrowed to 8 bits": is_narrowed,
+            "16-bit images so dim that 8 bits leave them black (--depth 16 keeps them)": (
+                is_narrowed and 0 < picture.pixels.max() < 256
+            ),
+        }
+        return collections.Counter(name for name, is_so in happened.items() if is_so)

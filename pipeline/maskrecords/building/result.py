@@ -1,0 +1,73 @@
+"""What a build reports."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+from maskrecords.records.manifest import Manifest
+from maskrecords.records.receipts import Rejected
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class BuildResult:
+    """The outcome of a build, or the forecast of a dry run.
+
+    Attributes:
+        samples: Records in the data set; with tiles, one for each.
+        instances: Their instances. A dry run reads no mask, and gives None.
+        rejected: Inputs that were left out.
+        decoded: Samples that this run decoded.
+        splits: The number of records in each split.
+        removed: Samples of the last version that are no longer in the source.
+        version: The data set's current version; None for a dry run.
+        changed: Whether this run published it.
+        layout: The name of the source's layout.
+        channels: Of every image.
+        depth: Bits a value.
+        classes: The object classes, from id 1.
+        labels: The whole-image labels, from id 0.
+        tallies: Counts of what was skipped, removed or converted, by their plural name.
+        notes: Sentences about choices that were made.
+        warnings: Sentences about files that were kept but need a look.
+        rejections: The `path` and `reason` of each input that was left out.
+    """
+
+    samples: int
+    instances: int | None
+    rejected: int
+    decoded: int = 0
+    splits: dict[str, int]
+    removed: int = 0
+    version: int | None = None
+    changed: bool = False
+    layout: str
+    channels: int
+    depth: int
+    classes: list[str]
+    labels: list[str]
+    tallies: dict[str, int]
+    notes: list[str]
+    warnings: list[str] = dataclasses.field(default_factory=list, repr=False)
+    rejections: list[dict[str, str]] = dataclasses.field(default_factory=list, repr=False)
+
+
+def listed(rejections: Sequence[Rejected]) -> list[dict[str, str]]:
+    return [{"path": rejected.path, "reason": rejected.reason} for rejected in rejections]
+
+
+def result_of(manifest: Manifest, **rest: Any) -> BuildResult:
+    return BuildResult(
+        samples=sum(split.samples for split in manifest.splits.values()),
+        instances=sum(split.instances for split in manifest.splits.values()),
+        rejected=manifest.rejected,
+        splits={name: split.samples for name, split in manifest.splits.items()},
+        version=manifest.version,
+        layout=manifest.layout,
+        channels=manifest.channels,
+        depth=manifest.depth,
+        classes=manifest.class_names[1:],
+        labels=manifest.label_names,
+        tallies=manifest.tallies,
+        notes=list(manifest.notes),
+        **rest,
+    )

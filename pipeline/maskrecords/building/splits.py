@@ -1,0 +1,74 @@
+"""Which split a sample belongs to."""
+
+import bisect
+import dataclasses
+import hashlib
+import itertools
+import math
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+from maskrecords.records.dataset import ALL
+from maskrecords.records.paths import SPLIT_NAME
+
+DEFAULT_SHARES = {"train": 0.8, "eval": 0.2}
+
+
+def stable_fraction(text: str, purpose: str) -> float:
+    """Maps text evenly to [0, 1), the same everywhere, and independently for each purpose."""
+    digest = hashlib.sha256(f"{purpose}:{text}".encode()).digest()
+    return (int.from_bytes(digest[:8]) >> 11) / 2**53
+
+
+def parse_shares(value: Any) -> dict[str, float]:
+    """Returns the shares in `"train=0.8,eval=0.2"` or in a mapping."""
+    try:
+        pairs = (
+            [part.split("=") for part in value.split(",")]
+            if isinstance(value, str)
+            else list(value.items())
+        )
+        shares = {name.strip(): float(share) for name, share in pairs}
+    except (AttributeError, TypeError, ValueError):
+        raise ValueError("expected names and shares, such as train=0.8,eval=0.2") from None
+    if len(shares) != len(pairs) or ALL in shares or not all(map(SPLIT_NAME.fullmatch, shares)):
+        raise ValueError(f"expected distinct names of letters, digits, - and _, other than {ALL!r}")
+    if not all(share >= 0 for share in shares.values()) or not math.isclose(
+        sum(shares.values()), 1, abs_tol=0.011
+    ):
+        raise ValueError("expected shares that are not negative and add up to 1")
+    return shares
+
+
+class Splittable(Protocol):
+    """An entry or a sample."""
+
+    @property
+    def key(self) -> str: ...
+    @property
+    def split(self) -> str | None: ...
+    @property
+    def group(self) -> str | None: ...
+
+
+@dataclasses.dataclass(frozen=True)
+class SplitRule:
+    """The source's own split unless shares are given; otherwise a hash of the group or the key.
+
+    A sample's split depends on no other sample, so adding samples moves none.
+    """
+
+    shares: Mapping[str, float] | None = None
+
+    def is_hashed(self, sample: Splittable) -> bool:
+        return self.shares is not None or sample.split is None
+
+    def split_of(self, sample: Splittable) -> str:
+        if self.shares is None and sample.split is not None:
+            return sample.split
+        # With train first and the others by name, the order of the shares does not matter.
+        shares = self.shares or DEFAULT_SHARES
+        names = sorted(shares, key=lambda name: (name != "train", name))
+        ends = list(itertools.accumulate(shares[name] for name in names))
+        position = stable_fraction(sample.group or sample.key, "split") * ends[-1]
+        return names[bisect.bisect_right(ends, position)]

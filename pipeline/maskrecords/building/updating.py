@@ -1,0 +1,92 @@
+"""Brings a data set's shards up to date with its source, doing only what the changes ask for."""
+
+import dataclasses
+import logging
+from collections.abc import Callable
+
+import cloudpickle
+
+from maskrecords import console, storage
+from maskrecords.building.changes import Changes, compare, wanted_samples
+from maskrecords.building.child import Child
+from maskrecords.building.copying import copy_samples
+from maskrecords.building.planning import Plan
+from maskrecords.building.sharding import Sharding
+from maskrecords.building.stock import Stock
+from maskrecords.building.workspace import Workspace
+from maskrecords.errors import MaskRecordsError
+from maskrecords.layouts.survey import Survey
+
+_LOG = logging.getLogger(__name__)
+
+_SCAN_FILES = 16
+_SCAN_SAMPLES = 2_000
+
+
+def writer(inline: bool) -> Child:
+    return Child("writing records", "maskrecords.building.pipeline:run_pipeline", inline)
+
+
+def update_shards(
+    survey: Survey, plan: Plan, stock: Stock, child: Child, on_work: Callable[[], None]
+) -> tuple[Changes, set[str]]:
+    """Returns changes with nothing left to move or decode, and the keys that were decoded.
+
+    Args:
+        survey: The source.
+        plan: How to store it.
+        stock: What is there already; it takes in what is written.
+        child: From `writer`.
+        on_work: Called as soon as it is clear that a shard will be written.
+    """
+    wanted = wanted_samples(survey.entries, plan)
+    changes = compare(wanted, stock, plan)
+    if not changes.pending and not changes.moves:
+        return changes, set()
+
+    on_work()
+    workspace = Workspace(stock.root, plan.run)
+    if changes.pending:
+        child.start()
+    if changes.moves:
+        with console.progress("Copying unchanged samples", len(changes.moves)) as advance:
+            for count in copy_samples(workspace, changes.moves):
+                advance(count)
+        stock.add_work()
+    if changes.pending:
+        _decode(survey, plan, stock, changes, child)
+
+    # A runner's word that it has finished is not taken for it: every sample needs a receipt.
+    after = compare(wanted, stock, plan)
+    if missing := [*after.pending, *(move.written.key for move in after.moves)]:
+        raise MaskRecordsError(
+            f"Expected a receipt for every sample, found none for {len(missing):,}, such as "
+            f"{missing[0]}. Check that all workers see the same SRC and OUT and run the same "
+            "maskrecords, then run the command again."
+        )
+    return after, set(changes.pending) - {rejected.key for rejected in after.rejections}
+
+
+def _decode(survey: Survey, plan: Plan, stock: Stock, changes: Changes, child: Child) -> None:
+    new = set(changes.pending) - changes.repairs.keys()
+    entries = [entry for entry in survey.entries if entry.key in new]
+    counts = Sharding.for_entries(
+        entries, plan.split_rule, plan.options.shapes(), plan.recipe.pixels
+    ).counts
+    shards = sum(counts.values()) + len(set(changes.repairs.values()))
+    plan = dataclasses.replace(plan, source=None, sharding=Sharding(counts, changes.repairs))
+    scans = _save_scan(Workspace(stock.root, plan.run), survey, changes.pending, shards)
+    _LOG.debug("Writing %d samples to %d shards.", len(changes.pending), shards)
+    with console.progress("Writing records", len(changes.pending)) as advance:
+        child.call(plan, stock.root, scans, shards, while_waiting=lambda: advance(stock.add_work()))
+        stock.add_work()
+
+
+def _save_scan(workspace: Workspace, survey: Survey, keys: list[str], shards: int) -> list[str]:
+    """Hands the scan over in files: a pipeline's definition has no room for millions of paths."""
+    count = max(min(shards, _SCAN_FILES), len(keys) // _SCAN_SAMPLES)
+    scans = [workspace.path(f"{number}.scan") for number in range(count)]
+    for number, path in enumerate(scans):
+        parts = [part for key in keys[number::count] for part in survey.found[key]]
+        storage.write_bytes(path, cloudpickle.dumps(parts), durable=False)
+    return scans

@@ -1,0 +1,89 @@
+import dataclasses
+import gc
+import json
+import logging
+import os
+import tarfile
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+import maskrecords
+from maskrecords.cli import group
+from maskrecords.cli.running import run_command
+from tests.support.sources import write_source
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=100
+)
+hypothesis.settings.load_profile("seeded")
+
+# TensorFlow makes millions of long-lived objects, and frequent collections rescan them all.
+gc.set_threshold(100_000, 20, 100)
+
+_DEFAULT_REAL_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of third-party data sets, which is not part of the repository."""
+    folder = Path(os.environ.get("MASKRECORDS_TEST_DATA", _DEFAULT_REAL_DATA))
+    if not folder.is_dir():
+        pytest.skip("No third-party data sets: set MASKRECORDS_TEST_DATA to their folder.")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def dsb(real_data, tmp_path_factory):
+    """The 2018 Data Science Bowl's 664 sample folders."""
+    folder = tmp_path_factory.mktemp("dsb")
+    with tarfile.open(real_data / "dsb2018.tar.gz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder / "stage1_train"
+
+
+@dataclasses.dataclass
+class Built:
+    src: Path
+    out: Path
+    truths: dict
+
+
+@pytest.fixture(scope="session")
+def built(tmp_path_factory):
+    """20 generated samples of four sizes and two classes, built as they are. Do not change it."""
+    folder = tmp_path_factory.mktemp("built")
+    truths = write_source(folder / "src", 20)
+    maskrecords.build(folder / "src", folder / "out", workers=0)
+    return Built(folder / "src", folder / "out", truths)
+
+
+@dataclasses.dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capfd):
+    """Runs `maskrecords` in this process, as its entry point does. A traceback fails the test."""
+
+    def run(*arguments, command=group):
+        logger = logging.getLogger("maskrecords")
+        state = logger.handlers[:], logger.level, logger.propagate
+        capfd.readouterr()
+        try:
+            with pytest.raises(SystemExit) as ended:
+                run_command(command, [str(argument) for argument in arguments])
+        finally:
+            logger.handlers, level, logger.propagate = state
+            logger.setLevel(level)
+        return Outcome(ended.value.code, *capfd.readouterr())
+
+    return run
