@@ -13,6 +13,8 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "samples.sample": ["Instance", "Sample"],
         "records.dataset": ["open_dataset", "read_samples"],
         "building.driver": ["build"],
+        "building.pruning": ["prune"],
+        "building.verifying": ["verify"],
     },
     submodules=["building", "layouts", "ops"],
 )

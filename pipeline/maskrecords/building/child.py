@@ -128,8 +128,8 @@ def _run(task: str, function: str, arguments: tuple[Any, ...]) -> Any:
         # A runner hands on a worker's whole traceback as the message; its end says what happened.
         cause = "".join(traceback.format_exception_only(error)).strip().splitlines()[-1]
         raise MaskRecordsError(
-            f"{task.capitalize()} failed: {cause}. Nothing was published; mend the cause (--verbose "
-            "shows more), then run the command again to go on from the finished work."
+            f"{task.capitalize()} failed: {cause}. Nothing was published; mend the cause "
+            "(--verbose shows more), then run the command again to go on from the finished work."
         ) from error
 
 

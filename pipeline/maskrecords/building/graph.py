@@ -43,7 +43,7 @@ def analyzed_splits(splits: Sequence[str]) -> list[str]:
 
 
 def code_of(function: Any) -> bytes:
-    """Returns bytes that change with a user's function, without importing it: it needs TensorFlow."""
+    """Returns bytes that change with a user's function. Importing it would load TensorFlow."""
     if not function:
         return b""
     if callable(function):
@@ -93,13 +93,15 @@ def make_graph(
         child: From `analyzer`.
     """
     splits = analyzed_splits(sorted({receipt.split for receipt in receipts.values()}))
-    shards = sorted(name for name, receipt in receipts.items() if receipt.split in splits)
-    inputs = repr((ANALYSIS_VERSION, shards, tables)).encode() + code_of(on_top)
+    analyzed = [receipt for receipt in receipts.values() if receipt.split in splits]
+    summaries = sorted(summaries_of(analyzed), key=lambda summary: summary.key)
+    # A user's own pipeline leaves no fingerprints; its shards' checksums stand in for them.
+    contents = sorted(w.fingerprint or r.sha256 for r in analyzed for w in r.samples)
+    inputs = repr((ANALYSIS_VERSION, splits, contents, tables)).encode() + code_of(on_top)
     analysis = hashlib.sha256(inputs).hexdigest()[:16]
     if previous and previous.analysis == analysis and is_whole(root, previous):
         return Graph(previous.transform, previous.transform_files, analysis, previous.statistics)
 
-    summaries = sorted(summaries_of(map(receipts.__getitem__, shards)), key=lambda row: row.key)
     with console.progress("Analyzing"):
         files, constants = child.call(summaries, *tables, on_top)
     checksums = {path: hashlib.sha256(data).hexdigest() for path, data in files.items()}

@@ -62,7 +62,7 @@ class BuildOptions(SourceOptions, ShapeOptions):
 
     @classmethod
     def from_keywords(cls, **keywords: Any) -> Self:
-        """Takes keywords that are not ours as Beam's options, and refuses those that are neither."""
+        """Takes keywords that are not ours as Beam's options, and refuses any others."""
         others = [name for name in keywords if name not in cls.model_fields]
         beam_args = [*keywords.pop("beam_args", ())]
         for name in others:

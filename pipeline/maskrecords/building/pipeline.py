@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions, StandardOptions
@@ -21,15 +20,18 @@ def run_pipeline(plan: Plan, root: str, saved_scans: Sequence[str], shards: int)
     storage.configure(plan.options.beam_args)
     name = options.view_as(StandardOptions).runner or "direct"
     short_name = name.rpartition(".")[2].lower().removesuffix("runner")
-    runner: Any = name
-    if short_name in _LOCAL_RUNNERS:
-        runner = _local_runner(plan, options, shards)
-    elif short_name == "dask":
-        from maskrecords.building.dask_engine import dask_runner
+    if short_name == "dask":
+        from maskrecords.building.dask_engine import run_on_dask
 
-        runner = dask_runner(options, shards)
-
+        run_on_dask(options, len(saved_scans), lambda p: _add_steps(p, plan, root, saved_scans))
+        return
+    runner = _local_runner(plan, options, shards) if short_name in _LOCAL_RUNNERS else name
     pipeline = beam.Pipeline(runner, options)
+    _add_steps(pipeline, plan, root, saved_scans)
+    pipeline.run().wait_until_finish()
+
+
+def _add_steps(pipeline: beam.Pipeline, plan: Plan, root: str, saved_scans: Sequence[str]) -> None:
     _ = (
         pipeline
         | transforms.ScanFolders(plan, saved=saved_scans)
@@ -37,7 +39,6 @@ def run_pipeline(plan: Plan, root: str, saved_scans: Sequence[str], shards: int)
         | transforms.NormalizeShapes(plan)
         | transforms.WriteRecords(plan, root)
     )
-    pipeline.run().wait_until_finish()
 
 
 def _local_runner(plan: Plan, options: PipelineOptions, shards: int) -> FnApiRunner:

@@ -53,7 +53,7 @@ class Sharding:
         return cls({name: max(1, round(total * n / len(entries))) for name, n in sizes.items()})
 
     def shard_of(self, key: str, split: str) -> str:
-        """Returns a label that is equal for the samples of one shard, and starts with `<split>/`."""
+        """Returns `<split>/<label>`, which is equal for the samples of one shard."""
         number = int(stable_fraction(key, "shard") * self.counts.get(split, 1))
         return f"{split}/{self.pinned.get(key, number)}"
 

@@ -1,6 +1,6 @@
 """The Beam transforms of a build. They route; plain functions do the work.
 
-    pipeline | ScanFolders(plan) | GroupMasks(plan) | NormalizeShapes(plan) | WriteRecords(plan, out)
+    ScanFolders(plan) | GroupMasks(plan) | NormalizeShapes(plan) | WriteRecords(plan, out)
 
 The graph is linear and has no side input, which is all that some runners can do. So a rejection
 travels in the same collection as the samples, and every transform passes it on.

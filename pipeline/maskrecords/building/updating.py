@@ -19,7 +19,6 @@ from maskrecords.layouts.survey import Survey
 
 _LOG = logging.getLogger(__name__)
 
-_SCAN_FILES = 16
 _SCAN_SAMPLES = 2_000
 
 
@@ -83,8 +82,11 @@ def _decode(survey: Survey, plan: Plan, stock: Stock, changes: Changes, child: C
 
 
 def _save_scan(workspace: Workspace, survey: Survey, keys: list[str], shards: int) -> list[str]:
-    """Hands the scan over in files: a pipeline's definition has no room for millions of paths."""
-    count = max(min(shards, _SCAN_FILES), len(keys) // _SCAN_SAMPLES)
+    """Hands the scan over in files: a pipeline's definition has no room for millions of paths.
+
+    Some runners never spread work wider than its roots, so there is a file for each shard.
+    """
+    count = max(shards, len(keys) // _SCAN_SAMPLES)
     scans = [workspace.path(f"{number}.scan") for number in range(count)]
     for number, path in enumerate(scans):
         parts = [part for key in keys[number::count] for part in survey.found[key]]

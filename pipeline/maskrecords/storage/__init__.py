@@ -63,7 +63,7 @@ def stat(path: str) -> File | None:
     return _backend(path).stat(path)
 
 
-def open_file(path: str) -> BinaryIO:
+def open_file(path: str) -> contextlib.AbstractContextManager[BinaryIO]:
     return _backend(path).open_file(path)
 
 
