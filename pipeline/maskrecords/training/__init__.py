@@ -1,0 +1,1 @@
+"""Reference models, their training and export, and what uses an exported model."""

@@ -1,0 +1,57 @@
+"""The options of a training run."""
+
+from typing import Any, Literal
+
+from maskrecords.options import PathText, option
+from maskrecords.samples.geometry import ShapeOptions, Size
+
+TaskName = Literal["segment", "instances", "detect", "classify"]
+
+
+class TrainOptions(ShapeOptions):
+    """Everything that `maskrecords train` can be told.
+
+    `size`, `resize` and `overlap` mean what they mean to a build, and apply to the stored images.
+    """
+
+    size: Size | None = option(
+        None,
+        "The network's input. The default is the size that the data set was built with, or else "
+        "one that holds its images, at most 256 a side.",
+        "N|HxW",
+    )
+    task: TaskName = option(
+        "segment", "A class for each pixel, a mask or a box for each object, or a label an image."
+    )
+    epochs: int | None = option(
+        None, "Passes over the train split. The default falls as the data set grows.", ge=1
+    )
+    batch_size: int = option(8, "Samples a step, over all devices.", ge=1)
+    learning_rate: float = option(
+        0.005, "Adam's peak rate, between a warm-up and a cosine decay.", gt=0, allow_inf_nan=False
+    )
+    augment: str | None = option(None, "Augmentations, separated by commas.", "NAME,...")
+    seed: int = option(0, "Of the first weights, the order and the augmentation.", ge=0, lt=2**31)
+    width: int = option(16, "Channels in the reference model's first layer.", ge=1)
+    model: Any = option(
+        None,
+        "Your own network: a function from (input_shape, output_shape) to a Keras model.",
+        "MODULE:FUNCTION",
+    )
+    warm_start: PathText | None = option(
+        None, "Start from the weights of this exported model, where their shapes fit.", "MODEL"
+    )
+    checkpoints: PathText | None = option(
+        None, "Keep the checkpoint here instead of in MODEL/checkpoints.", "DIR"
+    )
+    resume: bool = option(False, "Go on from the checkpoint, if there is one.")
+    logs: PathText | None = option(
+        None, "Write TensorBoard's logs here instead of in MODEL/logs.", "DIR"
+    )
+    strategy: Literal["default", "mirrored"] = option(
+        "default", "One device, or every GPU of this machine."
+    )
+    precision: Literal["float32", "mixed_float16", "mixed_bfloat16"] = option(
+        "float32", "Of the training step. The exported model is always float32."
+    )
+    xla: bool = option(False, "Compile the training step with XLA.")
