@@ -1,0 +1,44 @@
+"""`maskrecords report`."""
+
+import dataclasses
+from typing import Any
+
+import click
+
+import maskrecords
+from maskrecords.cli.flags import flags_of, given
+from maskrecords.cli.running import json_option, print_json, verbose_option, version_option
+from maskrecords.layouts.names import counted
+from maskrecords.reports.options import ReportOptions
+
+
+@click.command()
+@click.argument("out")
+@click.argument("folder", metavar="DIR")
+@flags_of(ReportOptions)
+@version_option
+@json_option
+@verbose_option
+def command(out: str, folder: str, as_json: bool, **options: Any) -> None:
+    """Write a page about the data set OUT to DIR/index.html.
+
+    It shows findings, counts, plots, a gallery, the rejected files and what changed, and opens
+    from disk with no server and no network.
+
+    \b
+    Example:
+      maskrecords report records/ report/
+    """
+    result = maskrecords.report(out, folder, **given(options))
+    lines = [
+        f"Wrote {result.path}",
+        f"  The gallery shows {result.shown:,} of {counted(result.samples, 'sample')}.",
+        *(
+            f"  {found.severity.title()}: {found.title} ({counted(len(found.samples), 'sample')})"
+            for found in result.findings
+        ),
+        *(f"Note: {note}" for note in result.notes),
+    ]
+    click.echo("\n".join(lines), err=as_json)
+    if as_json:
+        print_json(dataclasses.asdict(result))
