@@ -1,1 +1,20 @@
-"""TensorFlow graph functions for images and masks."""
+"""TensorFlow graph functions for images, masks and boxes, and the same as Keras layers."""
+
+from maskrecords.lazy import lazy_exports
+
+__all__, __getattr__, __dir__ = lazy_exports(
+    __name__,
+    {
+        "geometry": ["center_crop", "center_square", "fit", "pad", "resize", "resize_short_side"],
+        "grid": ["decode_grid", "encode_grid"],
+        "layers": [
+            "CenterCrop",
+            "CenterSquare",
+            "Fit",
+            "Pad",
+            "Resize",
+            "ResizeShortSide",
+            "Standardize",
+        ],
+    },
+)

@@ -1,0 +1,84 @@
+"""Anchor shapes for the `grid` target, fitted to a data set's train boxes. NumPy only."""
+
+import math
+import os
+from typing import Any
+
+import numpy as np
+
+from maskrecords.errors import UsageError
+from maskrecords.records import examples, keys
+from maskrecords.records.dataset import Row, StoredDataset, open_dataset
+from maskrecords.samples.geometry import ShapeOptions
+
+# A few anchors are settled long before this many samples, and a large data set starts quickly.
+_MAX_SAMPLES = 1000
+_MAX_ROUNDS = 100
+
+
+def fit_anchors(
+    out: str | os.PathLike[str],
+    count: int = 3,
+    *,
+    size: Any = None,
+    resize: str = "fit",
+    version: int | None = None,
+) -> np.ndarray:
+    """Returns the anchors that `input_fn(out, anchors=count)` uses, for `ops.decode_grid`.
+
+    Args:
+        out: The data set's folder.
+        count: How many anchors.
+        size: As given to `input_fn`.
+        resize: As given to `input_fn`.
+        version: As given to `input_fn`.
+
+    Returns:
+        `[count, 2]`, (height, width) as fractions of the image, smallest first.
+    """
+    if not isinstance(count, int) or count < 1:
+        raise UsageError(f"count: expected a whole number from 1 up, found {count!r}.")
+    return anchors_of(open_dataset(out, version), count, ShapeOptions(size=size, resize=resize))
+
+
+def anchors_of(dataset: StoredDataset, count: int, shape: ShapeOptions) -> np.ndarray:
+    """Fits anchors to the splits that the graph was analyzed on, whichever split is read."""
+    rows = [
+        row
+        for split in dataset.manifest.statistics.splits
+        for row in dataset.rows(split)
+        if len(row.summary.classes) > len({*row.summary.crowds, *row.summary.regions})
+    ]
+    if not rows:
+        raise UsageError(
+            f"{dataset.root}: expected train boxes to fit anchors to, found none; crowds and the "
+            "regions of class maps have no box. Build from instance masks, or give "
+            "anchors=[(height, width), ...]."
+        )
+    chosen = rows[:: math.ceil(len(rows) / _MAX_SAMPLES)]
+    return _cluster(np.concatenate([_box_sides(dataset, row, shape) for row in chosen]), count)
+
+
+def _box_sides(dataset: StoredDataset, row: Row, shape: ShapeOptions) -> np.ndarray:
+    record, summary = examples.Parsed(dataset.record(row)), row.summary
+    boxes = np.array([record[side] for side in (keys.YMIN, keys.XMIN, keys.YMAX, keys.XMAX)]).T
+    boxes = np.delete(boxes, [*summary.crowds, *summary.regions], axis=0)
+    geometry = shape.geometries(summary.shape)[0]
+    return np.minimum((boxes[:, 2:] - boxes[:, :2]) * geometry.scaled / geometry.size, 1)
+
+
+def _cluster(sides: np.ndarray, count: int) -> np.ndarray:
+    """k-means by the overlap of shapes, started from quantiles of area so that it needs no seed."""
+    areas = sides.prod(axis=1)
+    anchors = sides[np.argsort(areas)[(2 * np.arange(count) + 1) * len(sides) // (2 * count)]]
+    for _ in range(_MAX_ROUNDS):
+        shared = np.minimum(sides[:, None], anchors).prod(axis=2)
+        overlaps = shared / (areas[:, None] + anchors.prod(axis=1) - shared)
+        nearest, previous = overlaps.argmax(axis=1), anchors.copy()
+        for index in np.unique(nearest):
+            anchors[index] = np.median(sides[nearest == index], axis=0)
+        if len(idle := np.setdiff1d(np.arange(count), nearest)):
+            anchors[idle[0]] = sides[overlaps.max(axis=1).argmin()]
+        if np.array_equal(anchors, previous):
+            break
+    return anchors[np.argsort(anchors.prod(axis=1), kind="stable")]

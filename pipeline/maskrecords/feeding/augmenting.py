@@ -1,0 +1,201 @@
+"""Random changes to a batch, drawn from the seed, each sample's key and its epoch."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from maskrecords.errors import UsageError
+from maskrecords.feeding.options import Augment
+from maskrecords.feeding.placement import Placement
+from maskrecords.ops.patches import Patches
+
+_LUMA = np.array([0.299, 0.587, 0.114])
+# Takes a colour to its luma and two axes of chroma, in whose plane saturation and hue act.
+_TO_YIQ = np.array([_LUMA, [0.596, -0.274, -0.322], [0.211, -0.523, 0.312]], np.float32)
+
+
+class Draws:
+    """Random numbers for each sample of a batch, which do not depend on the rest of the batch.
+
+    Each has a name, so turning one augmentation on does not change what another draws.
+
+    Attributes:
+        leaders: For each sample, the first of its window, whose numbers it shares.
+    """
+
+    def __init__(self, seed: int, keys: tf.Tensor, epochs: tf.Tensor, frames: int) -> None:
+        self.leaders = tf.range(tf.size(keys)) // frames * frames
+        identities = tf.strings.join([str(seed), tf.strings.as_string(epochs), keys], "/")
+        self._identities = tf.gather(identities, self.leaders)[:, None]
+
+    def integers(self, name: str, count: int) -> tf.Tensor:
+        """Returns int64 `[B, count]` in `[0, 2**53)`."""
+        names = [f"/{name}{index}" for index in range(count)]
+        return tf.strings.to_hash_bucket_fast(self._identities + names, 2**53)
+
+    def uniform(self, name: str, low: float = 0, high: float = 1) -> tf.Tensor:
+        """Returns float64 `[B, 1]` in `[low, high)`."""
+        return low + (high - low) / 2**53 * tf.cast(self.integers(name, 1), tf.float64)
+
+
+def draw_placement(
+    base: Placement, augment: Augment, draws: Draws, content: Patches, masks: Patches
+) -> Placement:
+    """Returns a placement with the random geometry added.
+
+    Args:
+        base: The placement without augmentation.
+        augment: What to draw.
+        draws: The batch's random numbers.
+        content: For each stored image, the one patch that is not padding.
+        masks: The stored runs that count as foreground.
+    """
+    placement = _draw_window(base, augment, draws, content, masks) if augment.moves_window else base
+    if not (augment.flip or augment.turn):
+        return placement
+    allowed = [augment.flip in (way, "both") for way in ("vertical", "horizontal")]
+    flips = (draws.integers("flip", 2) % 2 == 1) & allowed
+    if not augment.turn:
+        return dataclasses.replace(placement, flips=flips)
+    # A quarter turn is a transposition after reversing the columns; three, the rows.
+    turns = draws.integers("turn", 1)[:, 0] % 4
+    flips ^= tf.gather([[False, False], [False, True], [True, True], [True, False]], turns)
+    return dataclasses.replace(placement, flips=flips, is_transposed=turns % 2 == 1)
+
+
+def _draw_window(
+    base: Placement, augment: Augment, draws: Draws, content: Patches, masks: Patches
+) -> Placement:
+    """Zooms, then places the window within what the plain sample shows, padding aside."""
+    shown = base.move(content)
+    scaled, first = base.scaled, base.origin
+    last = first + tf.stack([shown.bottom, shown.right], axis=1)
+    if augment.scale:
+        zoomed = tf.cast(scaled, tf.float64) * draws.uniform("scale", *augment.scale)
+        scaled = tf.maximum(tf.cast(tf.round(zoomed), tf.int64), 1)
+        first, last = (edge * scaled // base.scaled for edge in (first, last))
+    size = tf.zeros_like(base.size) + augment.crop if augment.crop else base.size
+    lowest, highest = first, tf.maximum(first, last - size)
+    if augment.foreground:
+        visible = masks.scale(base.stored, scaled).crop(first, last - first)
+        point, has_point = _draw_pixel(visible, draws)
+        point += first
+        is_biased = has_point & (draws.uniform("foreground") < augment.foreground)
+        lowest, highest = (
+            tf.where(is_biased, tf.clip_by_value(near, lowest, highest), anywhere)
+            for near, anywhere in ((point - size + 1, lowest), (point, highest))
+        )
+    origin = lowest + draws.integers("origin", 2) % (highest - lowest + 1)
+    return dataclasses.replace(base, scaled=scaled, origin=origin, size=size)
+
+
+def _draw_pixel(patches: Patches, draws: Draws) -> tuple[tf.Tensor, tf.Tensor]:
+    """Returns a random pixel of each frame's patches, `[B, 2]`, and whether it has any."""
+    areas = patches.areas
+    totals = tf.math.unsorted_segment_sum(areas, patches.frame, tf.size(draws.leaders))
+    chosen = tf.cumsum(totals, exclusive=True)
+    chosen += draws.integers("pixel", 1)[:, 0] % tf.maximum(totals, 1)
+    index = tf.searchsorted(tf.cumsum(areas), chosen, side="right")
+    # A last frame without foreground points past the end.
+    start, top, left, width = (
+        tf.gather(tf.pad(field, [[0, 1]]), index)
+        for field in (
+            tf.cumsum(areas, exclusive=True),
+            patches.top,
+            patches.left,
+            patches.right - patches.left,
+        )
+    )
+    offset, width = chosen - start, tf.maximum(width, 1)
+    pixels = tf.stack([top + offset // width, left + offset % width], axis=1)
+    return tf.gather(pixels, draws.leaders), tf.gather(totals, draws.leaders)[:, None] > 0
+
+
+def jitter_color(
+    images: tf.Tensor, is_content: tf.Tensor, augment: Augment, draws: Draws
+) -> tf.Tensor:
+    """Changes the colours of `[B, H, W, C]` images as stored. Padding stays 0."""
+
+    def factor(name: str) -> tf.Tensor:
+        amount = getattr(augment, name)
+        return tf.cast(draws.uniform(name, 1 - amount, 1 + amount), tf.float32)[..., None]
+
+    batch, channels = tf.shape(images)[0], images.shape[-1]
+    pixels = tf.reshape(tf.cast(images, tf.float32), [batch, -1, channels])
+    content = tf.reshape(tf.cast(is_content, tf.float32), [batch, -1, 1])
+    mean = tf.math.divide_no_nan(
+        tf.reduce_sum(pixels, axis=[1, 2], keepdims=True),
+        channels * tf.reduce_sum(content, axis=1, keepdims=True),
+    )
+    if channels == 3 and (augment.saturation or augment.hue):
+        angle = draws.uniform("hue", -augment.hue, augment.hue)[..., None] * 2 * math.pi
+        angle = tf.cast(angle, tf.float32)
+        chroma = tf.cos(angle) * np.diag([0, 1, 1]) + tf.sin(angle) * np.cross([1, 0, 0], np.eye(3))
+        change = np.diag([1, 0, 0]) + factor("saturation") * chroma
+        matrix = tf.constant(np.linalg.inv(_TO_YIQ)) @ change @ _TO_YIQ
+        pixels = tf.matmul(pixels, matrix, transpose_b=True)
+    brightness, contrast = factor("brightness"), factor("contrast")
+    pixels = pixels * (brightness * contrast) + content * (brightness * (1 - contrast) * mean)
+    changed = tf.reshape(tf.saturate_cast(tf.round(pixels), images.dtype), tf.shape(images))
+    return tf.ensure_shape(changed, images.shape)
+
+
+def apply_function(
+    function: Callable[..., Any],
+    images: tf.Tensor,
+    is_content: tf.Tensor,
+    shapes: tf.Tensor | None,
+    draws: Draws,
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Runs a user's function on each sample.
+
+    Args:
+        function: See `Augment.function`.
+        images: `[B, H, W, C]`.
+        is_content: `[B, H, W]`, false on padding.
+        shapes: Each image's own shape, where the batch pads some.
+        draws: The batch's random numbers.
+
+    Returns:
+        The images, and where their pixels came from, as `patches.follow` takes it.
+    """
+    canvas = tf.shape(images, tf.int64)[1:3]
+    numbers = tf.reshape(tf.range(tf.cast(tf.reduce_prod(canvas), tf.int32)) + 1, canvas)
+    masks = tf.where(is_content, numbers, 0)[..., None]
+    seeds = draws.integers("function", 2)
+
+    def change(index: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        given = images[index], masks[index]
+        if shapes is not None:
+            given = tuple(part[: shapes[index, 0], : shapes[index, 1]] for part in given)
+        found = tf.function(function)(*given, seeds[index])
+        _check_result(given, found)
+        image, mask = found
+        if image.dtype.is_floating:
+            image = tf.round(image)
+        margins = tf.pad((canvas - tf.shape(given[0], tf.int64)[:2])[:, None], [[0, 1], [1, 0]])
+        image, mask = tf.saturate_cast(image, images.dtype), tf.cast(mask, tf.int32)
+        return tf.pad(image, margins), tf.pad(mask, margins)
+
+    changed, moved = tf.map_fn(
+        change, tf.range(tf.shape(images)[0]), fn_output_signature=(images.dtype, tf.int32)
+    )
+    moved = tf.ensure_shape(moved, [*images.shape[:3], 1])
+    return tf.ensure_shape(changed, images.shape), moved[..., 0]
+
+
+def _check_result(given: tuple[tf.Tensor, ...], found: Any) -> None:
+    is_pair = isinstance(found, tuple | list) and len(found) == 2 and all(map(tf.is_tensor, found))
+    if not is_pair or not all(
+        after.shape.is_compatible_with(before.shape)
+        for before, after in zip(given, found, strict=True)
+    ):
+        raise UsageError(
+            "augment: expected the function to return (image, mask) in the shapes that it was "
+            f"given, {given[0].shape} and {given[1].shape}, found {found}. To change the size, "
+            "use size= or Augment(crop=)."
+        )

@@ -1,0 +1,161 @@
+"""`input_fn`: a stored data set as a `tf.data.Dataset` of batches."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from maskrecords.errors import UsageError
+from maskrecords.feeding.batches import Scaling, make_batch
+from maskrecords.feeding.options import InputOptions
+from maskrecords.feeding.order import batch_indices
+from maskrecords.feeding.plan import Plan, make_plan
+from maskrecords.feeding.request import Request, make_request
+from maskrecords.feeding.scenes import SceneLoader
+from maskrecords.ops.geometry import SizeLike, plain_python
+from maskrecords.records.dataset import open_dataset
+
+# Fewer batches are made ahead where they would take more memory than this.
+_BYTES_AHEAD = 2**30
+
+
+def input_fn(
+    out: str | os.PathLike[str],
+    split: str = "train",
+    *,
+    batch_size: int = 16,
+    targets: str | Sequence[str] = ("semantic",),
+    size: SizeLike | None = None,
+    resize: str = "fit",
+    overlap: int = 0,
+    batching: str = "fixed",
+    buckets: int | Sequence[SizeLike] | None = None,
+    normalize: str = "standard",
+    training: bool = False,
+    augment: Any = None,
+    seed: int = 0,
+    as_supervised: bool = False,
+    class_weights: bool = False,
+    max_instances: int | None = None,
+    mini_mask_size: SizeLike = 28,
+    grid_size: SizeLike = 13,
+    anchors: Any = 3,
+    sparse_grid: bool = False,
+    window: int | None = None,
+    shift: int | None = None,
+    version: int | None = None,
+    transform: str | os.PathLike[str] | None = None,
+    input_context: tf.distribute.InputContext | None = None,
+    device: str | None = "auto",
+) -> tf.data.Dataset:
+    """Returns batches `{"image": [B, H, W, C], target: ...}` of a built data set.
+
+    Args:
+        out: The data set's folder.
+        split: A split's name, or "all".
+        batch_size: Samples, or windows, in a batch. With `input_context`, over all replicas.
+        targets: Some of union, count, semantic, instance_map, boundary, weights, stack, sparse,
+            mini_masks, boxes, classes, is_crowd, num_instances, grid, label and key, or outputs
+            of the data set's own `preprocessing_fn`.
+        size: One side, or (height, width), to resize to while reading.
+        resize: "fit", "stretch", "crop", "short-side" or "tile", as for `build`.
+        overlap: Pixels that neighbouring tiles share.
+        batching: "fixed" needs one shape, "bucket" puts equal shapes together, and "ragged"
+            gives `RaggedTensor`s.
+        buckets: The sizes to pad up to, or how many such sizes to choose.
+        normalize: "standard" is the tf.Transform graph's scaling, "unit" is 0 to 1, and "none"
+            keeps uint8 or uint16, for `ops.Standardize` to scale inside the model.
+        training: Shuffled, endless and in full batches. Otherwise each sample once, by key.
+        augment: An `Augment`, its text form such as "flip,crop=224", or a function.
+        seed: Decides the order and the augmentation.
+        as_supervised: Give `(image, target)` for `model.fit`, and weights third if any can
+            differ from 1. Several targets are a dict.
+        class_weights: Weigh pixels and labels by the analyzed weight of their class.
+        max_instances: The length `N` of padded targets; by default the data set's most.
+        mini_mask_size: The size of `mini_masks`.
+        grid_size: The cells along each side of `grid`, or (rows, columns).
+        anchors: `[A, 2]` (height, width) in 0 to 1, or how many to fit (see `fit_anchors`).
+        sparse_grid: Give `grid` as a `SparseTensor`.
+        window: Give `[B, window, ...]`, consecutive samples of one group in natural key order.
+        shift: The step from one window to the next; by default `window`.
+        version: An earlier version of the data set.
+        transform: The folder of another tf.Transform output to apply, such as a model's own.
+        input_context: Makes this one worker's share, in batches for one replica.
+        device: Where batches are prefetched to. "auto" is the GPU, if there is just one and it
+            can hold them; None is the host, which iterator checkpoints need.
+
+    Raises:
+        UsageError: The arguments do not suit each other or the data set.
+        DataError: A file of the data set is missing or damaged.
+    """
+    given = {name: value for name, value in locals().items() if name in InputOptions.model_fields}
+    options = InputOptions(**given)
+    context = input_context or tf.distribute.InputContext()
+    if options.batch_size % context.num_replicas_in_sync:
+        raise UsageError(
+            f"batch_size: expected a multiple of the {context.num_replicas_in_sync} replicas that "
+            f"share each batch, found {batch_size}."
+        )
+    replica_batch = context.get_per_replica_batch_size(options.batch_size)
+
+    stored = open_dataset(out, options.version)
+    plan = make_plan(stored, options)
+    # Keras and tf.distribute may call this while tracing; the tables and the graph outlive that.
+    with tf.init_scope():
+        request = make_request(stored, plan)
+        loader = SceneLoader(stored, plan, with_rows=request.needs_rows)
+        scale = _scaling(request, stored.manifest.depth)
+
+    @plain_python
+    def load(entries: tf.Tensor, epochs: tf.Tensor) -> Any:
+        return make_batch(loader.load(entries, epochs), request, scale)
+
+    ahead = max(1, _BYTES_AHEAD // (replica_batch * _bytes_an_entry(plan, request)))
+    batches = batch_indices(plan, replica_batch, context).map(
+        load, num_parallel_calls=min(ahead, os.cpu_count() or 1), deterministic=True
+    )
+    batches = batches.with_options(_dataset_options(is_sharded=input_context is not None))
+    if ahead > 1:
+        batches = batches.prefetch(2)
+    if options.device == "auto":
+        device = None if input_context else _only_gpu(batches.element_spec)
+    return batches.apply(tf.data.experimental.prefetch_to_device(device, 2)) if device else batches
+
+
+def _scaling(request: Request, depth: int) -> Scaling:
+    if request.options.normalize == "none":
+        return lambda images: images
+    if request.options.normalize == "unit":
+        return lambda images: tf.cast(images, tf.float32) / (2**depth - 1)
+    return request.graph.scale
+
+
+def _bytes_an_entry(plan: Plan, request: Request) -> int:
+    """Returns about the most memory that making one entry takes."""
+    stack = request.max_instances if "stack" in request.names else 0
+    per_pixel = 12 * request.graph.channels + 4 * len(request.names) + stack
+    return int(plan.canvases.prod(axis=1).max()) * per_pixel * plan.options.frames
+
+
+def _dataset_options(*, is_sharded: bool) -> tf.data.Options:
+    options = tf.data.Options()
+    # Shards and the graph's tables never change, so a checkpoint need not hold them.
+    options.experimental_external_state_policy = tf.data.experimental.ExternalStatePolicy.IGNORE
+    policies = tf.data.experimental.AutoShardPolicy
+    options.experimental_distribute.auto_shard_policy = (
+        policies.OFF if is_sharded else policies.DATA
+    )
+    return options
+
+
+def _only_gpu(element_spec: Any) -> str | None:
+    """Returns the GPU, unless a strategy places the batches or they cannot go there."""
+    gpus = tf.config.list_logical_devices("GPU")
+    is_plain = all(
+        isinstance(spec, tf.TensorSpec) and spec.dtype != tf.string
+        for spec in tf.nest.flatten(element_spec)
+    )
+    return (
+        gpus[0].name if len(gpus) == 1 and is_plain and not tf.distribute.has_strategy() else None
+    )

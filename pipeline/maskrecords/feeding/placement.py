@@ -1,0 +1,75 @@
+"""The one geometry of each sample in a batch, applied alike to its image and its masks."""
+
+import dataclasses
+
+import tensorflow as tf
+
+from maskrecords.ops import geometry
+from maskrecords.ops.patches import Patches
+
+
+@dataclasses.dataclass(frozen=True)
+class Placement:
+    """A scaling, a window, flips and a transposition, in that order.
+
+    Tensors are `[B, 2]`, rows first. A step that no sample needs is left out of the graph.
+
+    Attributes:
+        stored: The shape of the stored image.
+        scaled: What it is scaled to.
+        origin: The window's corner in the scaled image.
+        size: The window's shape.
+        scales: Whether `scaled` can differ from `stored`.
+        crops: Whether the window can differ from the scaled image.
+        flips: Whether to reverse the rows, and the columns.
+        is_transposed: `[B]`, whether to swap rows and columns.
+    """
+
+    stored: tf.Tensor
+    scaled: tf.Tensor
+    origin: tf.Tensor
+    size: tf.Tensor
+    scales: bool
+    crops: bool
+    flips: tf.Tensor | None = None
+    is_transposed: tf.Tensor | None = None
+
+    @property
+    def is_identity(self) -> bool:
+        return not (self.scales or self.crops) and self.flips is None
+
+    @property
+    def shapes(self) -> tf.Tensor:
+        """The shape that each image ends with."""
+        if self.is_transposed is None:
+            return self.size
+        return tf.where(self.is_transposed[:, None], self.size[:, ::-1], self.size)
+
+    def move_image(self, image: tf.Tensor, index: tf.Tensor) -> tf.Tensor:
+        """Moves the `[H, W, C]` image of the sample at an index."""
+        if self.scales:
+            image = geometry.scale(image, self.scaled[index])
+        if self.crops:
+            image = geometry.window(image, self.origin[index], self.size[index])
+        if self.flips is not None:
+            is_transposed = None if self.is_transposed is None else self.is_transposed[index]
+            image = geometry.orient(image, self.flips[index], is_transposed)
+        return image
+
+    def move(self, patches: Patches) -> Patches:
+        if self.scales:
+            patches = patches.scale(self.stored, self.scaled)
+        if self.crops:
+            patches = patches.crop(self.origin, self.size)
+        if self.flips is not None:
+            patches = patches.flip(self.flips, self.size)
+        if self.is_transposed is not None:
+            patches = patches.transpose(self.is_transposed)
+        return patches
+
+    def move_runs(self, runs: Patches) -> Patches:
+        """Moves stored runs, and returns patches that are again one pixel high and not empty."""
+        moved = self.move(runs)
+        if self.scales or self.is_transposed is not None:
+            return moved.lines()
+        return moved.where(moved.areas > 0) if self.crops else moved

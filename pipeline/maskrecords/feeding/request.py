@@ -1,0 +1,191 @@
+"""The targets that were asked for, checked against what a data set and its graph can give."""
+
+import dataclasses
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+
+from maskrecords.errors import UsageError
+from maskrecords.feeding.anchors import anchors_of
+from maskrecords.feeding.options import InputOptions
+from maskrecords.feeding.plan import Plan
+from maskrecords.ops.graph import TransformGraph
+from maskrecords.ops.summary_rows import PIXEL
+from maskrecords.records.dataset import StoredDataset
+from maskrecords.records.summaries import Summary
+
+_LOG = logging.getLogger(__name__)
+
+MAPS = ("union", "count", "semantic", "instance_map", "boundary")
+"""The targets with a value for each pixel, to which `weights` applies."""
+
+_LISTS = ("stack", "sparse", "mini_masks", "boxes", "classes", "is_crowd", "num_instances")
+_BUILT_IN = (*MAPS, "weights", *_LISTS, "grid", "label", "key")
+_FROM_MASKS = (*MAPS, "stack", "sparse", "mini_masks")
+_COMPANIONS = {"stack": ("num_instances",), "boxes": ("classes", "num_instances")}
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """What to make of each batch.
+
+    Attributes:
+        options: The arguments of `input_fn`.
+        graph: The tf.Transform graph.
+        names: The targets, with those that come along with them.
+        extras: Those of them that are outputs of the graph, passed on as they are.
+        num_classes: The object classes that the graph knows.
+        max_instances: The length that targets with a value for each instance are padded to.
+        anchors: `[A, 2]`, if `grid` is asked for.
+        lists_objects_only: There are crowds or regions, and `boxes` keeps them out of the lists.
+        has_unknown_classes: The graph is another data set's, and lacks a class of this one.
+        has_unlabelled_pixels: There are ignored pixels, crowds or unknown classes.
+        is_weighted: A supervised batch has weights as its third part.
+    """
+
+    options: InputOptions
+    graph: TransformGraph
+    names: tuple[str, ...]
+    extras: frozenset[str]
+    num_classes: int
+    max_instances: int
+    anchors: np.ndarray | None
+    lists_objects_only: bool
+    has_unknown_classes: bool
+    has_unlabelled_pixels: bool
+    is_weighted: bool
+
+    @property
+    def needs_rows(self) -> bool:
+        """Whether the graph must run on each record's summary row."""
+        from_graph = {"semantic", "classes", "grid", "label", *self.extras}
+        is_needed = self.options.class_weights or self.has_unknown_classes
+        return is_needed or not from_graph.isdisjoint(self.names)
+
+
+def make_request(dataset: StoredDataset, plan: Plan) -> Request:
+    """Loads the graph, and raises `UsageError` for a target that cannot be made."""
+    options, manifest = plan.options, dataset.manifest
+    summaries = list({row.summary.key: row.summary for _, row, _ in plan.items}.values())
+    graph = TransformGraph(options.transform or dataset.transform_folder())
+    names = _names(options.targets, graph)
+    _check_channels(dataset, graph, options)
+    _check_masks(dataset.root, names, options, summaries)
+    num_classes, unknown = len(manifest.classes), []
+    if options.transform:
+        num_classes = len(graph.constant("class_weights")) - 1
+        unknown = _unknown_classes(graph, summaries)
+
+    lacks_labels = "label" in names and _lacks_labels(dataset, graph, summaries)
+    has_unlabelled = bool(unknown) or any(each.num_ignored or each.crowds for each in summaries)
+    has_others = bool(unknown) or any(each.crowds or each.regions for each in summaries)
+    has_maps = not set(MAPS).isdisjoint(names)
+    anchors = None
+    if "grid" in names:
+        is_given = not isinstance(options.anchors, int)
+        anchors = (
+            np.array(options.anchors) if is_given else anchors_of(dataset, options.anchors, options)
+        )
+    return Request(
+        options=options,
+        graph=graph,
+        names=names,
+        extras=frozenset(names) - set(_BUILT_IN),
+        num_classes=num_classes,
+        max_instances=_max_instances(dataset, names, options, summaries),
+        anchors=anchors,
+        lists_objects_only="boxes" in names and has_others,
+        has_unknown_classes=bool(unknown),
+        has_unlabelled_pixels=has_unlabelled,
+        is_weighted=options.as_supervised
+        and (
+            "weights" in names
+            or options.class_weights
+            or lacks_labels
+            or (has_maps and (has_unlabelled or plan.may_pad))
+        ),
+    )
+
+
+def _names(targets: Sequence[str], graph: TransformGraph) -> tuple[str, ...]:
+    outputs = [name for name in graph.output_names if name not in (PIXEL, "image", *_BUILT_IN)]
+    for name in targets:
+        if name not in (*_BUILT_IN, *outputs):
+            raise UsageError(
+                f"targets: expected some of {list(_BUILT_IN)}, or of the tf.Transform graph's "
+                f"outputs {outputs}, found {name!r}."
+            )
+    companions = (other for name in targets for other in _COMPANIONS.get(name, ()))
+    return tuple(dict.fromkeys([*targets, *companions]))
+
+
+def _check_channels(dataset: StoredDataset, graph: TransformGraph, options: InputOptions) -> None:
+    channels = dataset.manifest.channels
+    if graph.channels != channels:
+        raise UsageError(
+            f"{graph.folder}: expected a graph for the {channels} channels of {dataset.root}, "
+            f"found one for {graph.channels}. Build with --channels {graph.channels}."
+        )
+    if options.augment.hue and channels not in (1, 3):
+        raise UsageError(
+            f"augment: expected grey or RGB images for hue, found {channels} channels. "
+            "Use brightness and contrast."
+        )
+
+
+def _check_masks(
+    root: str, names: Sequence[str], options: InputOptions, summaries: list[Summary]
+) -> None:
+    from_masks = (*_FROM_MASKS, "weights") if options.class_weights else _FROM_MASKS
+    wanted = [name for name in names if name in from_masks]
+    if wanted and (lacking := [each.key for each in summaries if each.box_only]):
+        raise UsageError(
+            f"{root}: expected masks for the targets {wanted}, found instances with only a box in "
+            f'{len(lacking):,} samples, such as {lacking[0]!r}. Ask for "boxes" or "grid", or '
+            "annotate their masks."
+        )
+
+
+def _unknown_classes(graph: TransformGraph, summaries: list[Summary]) -> list[str]:
+    names = sorted({name for summary in summaries for name in summary.classes})
+    unknown = [name for name, id in zip(names, graph.class_ids(names), strict=True) if id == 0]
+    if unknown:
+        _LOG.warning(
+            "%s knows none of the classes %s. They count as crowds: weight 0, and no boxes.",
+            graph.folder,
+            unknown,
+        )
+    return unknown
+
+
+def _lacks_labels(dataset: StoredDataset, graph: TransformGraph, summaries: list[Summary]) -> bool:
+    """Returns whether some sample's label is -1."""
+    if not dataset.manifest.labels or "label_weights" not in graph.output_names:
+        raise UsageError(
+            f'{dataset.root}: expected whole-image labels for the target "label", found none. '
+            'Build from class folders or a table with a label column, or ask for "classes".'
+        )
+    labels = {summary.label for summary in summaries}
+    if None in labels or graph.folder.startswith(dataset.root + "/"):
+        return None in labels
+    return any(graph.label_id(label) < 0 for label in labels if label)
+
+
+def _max_instances(
+    dataset: StoredDataset, names: Sequence[str], options: InputOptions, summaries: list[Summary]
+) -> int:
+    limit = options.max_instances
+    if limit is None:
+        return max(1, dataset.manifest.max_instances)
+    counts = [
+        len(each.classes) - (len({*each.crowds, *each.regions}) if "boxes" in names else 0)
+        for each in summaries
+    ]
+    if max(counts) > limit and not set(_LISTS).isdisjoint(names):
+        _LOG.warning(
+            "max_instances=%d cuts %d of %d samples, which have up to %d instances. "
+            "Their first %d are kept.",
+            *(limit, sum(count > limit for count in counts), len(counts), max(counts), limit),
+        )
+    return limit

@@ -1,0 +1,61 @@
+"""A record's image to pixels: `records.images.decode_image` as graph ops."""
+
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from maskrecords.ops.geometry import orient
+from maskrecords.samples.pictures import PixelFormat
+
+# For each EXIF orientation: reverse the rows, reverse the columns, then transpose.
+_UNDO = [[o in (3, 4, 6, 7), o in (2, 3, 7, 8), o >= 5] for o in range(9)]
+
+
+def dtype_of(pixels: PixelFormat) -> tf.DType:
+    return tf.uint8 if pixels.depth == 8 else tf.uint16
+
+
+def decode_stored(
+    data: tf.Tensor,
+    image_format: tf.Tensor,
+    orientation: tf.Tensor,
+    shape: tf.Tensor,
+    pixels: PixelFormat,
+    formats: Sequence[str] = ("raw", "png", "jpeg"),
+) -> tf.Tensor:
+    """Returns one record's upright `[H, W, C]` image, uint8 or uint16.
+
+    Args:
+        data: Its `image/encoded`.
+        image_format: Its `image/format`.
+        orientation: Its `image/orientation`.
+        shape: Its (height, width).
+        pixels: The channels and depth of its data set.
+        formats: The formats that can occur; the graph holds a decoder for these only.
+    """
+    channels, dtype = pixels.channels, dtype_of(pixels)
+
+    def raw() -> tf.Tensor:
+        return tf.reshape(tf.io.decode_raw(data, dtype), [shape[0], shape[1], channels])
+
+    def png() -> tf.Tensor:
+        # The decoder converts to 1, 3 or 4 channels; a file in a set of 2 has those already.
+        return tf.io.decode_png(data, 0 if channels == 2 else channels, dtype)
+
+    def jpeg() -> tf.Tensor:
+        image = tf.io.decode_jpeg(data, channels, dct_method="INTEGER_ACCURATE")
+        undo = tf.gather(_UNDO, orientation)
+        return orient(image, undo[:2], undo[2])
+
+    possible = {"raw": raw}
+    if channels <= 4:
+        possible["png"] = png
+    if pixels in ((1, 8), (3, 8)):
+        possible["jpeg"] = jpeg
+    names = [name for name in formats if name in possible]
+    if len(names) == 1:
+        image = possible[names[0]]()
+    else:
+        branch = tf.argmax(tf.equal(names, image_format), output_type=tf.int32)
+        image = tf.switch_case(branch, [possible[name] for name in names])
+    return tf.ensure_shape(image, [None, None, channels])

@@ -1,0 +1,196 @@
+"""`samples.geometry` as graph ops, for images whose shapes are unknown until run time.
+
+An image is `[H, W, C]` or `[B, H, W, C]`, and keeps its dtype. A size is `256` or `(480, 640)`.
+"""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple, get_args
+
+import tensorflow as tf
+
+from maskrecords.errors import UsageError
+from maskrecords.samples.geometry import Shape, ShapeOptions, parse_size
+
+Mode = Literal["fit", "stretch", "crop", "short-side"]
+Method = Literal["bilinear", "nearest"]
+SizeLike = int | str | Sequence[int]
+
+plain_python = tf.autograph.experimental.do_not_convert
+"""Marks a function that never branches on a tensor, so AutoGraph need not rewrite it."""
+
+
+class Geometry(NamedTuple):
+    """A scaling, then a window that crops or pads. Each field is int64 `[..., 2]`, rows first."""
+
+    scaled: tf.Tensor
+    origin: tf.Tensor
+    size: tf.Tensor
+
+
+def geometry_of(shape: tf.Tensor, size: Shape, mode: Mode) -> Geometry:
+    """Returns how a mode brings images of shapes `[..., 2]` to a size, exactly as `build` does."""
+    shape = tf.cast(shape, tf.int64)
+    corner = tf.zeros_like(shape)
+    frame = corner + size
+    if mode == "stretch":
+        return Geometry(frame, corner, frame)
+    # Each side's length if the other side filled the frame is `stretched / other`.
+    stretched, other = shape * size[::-1], shape[..., ::-1]
+    if mode == "fit":
+        rounded = (2 * stretched + other) // (2 * other)
+        return Geometry(tf.clip_by_value(rounded, 1, frame), corner, frame)
+    cover = tf.maximum(stretched // other, frame)
+    if mode == "short-side":
+        return Geometry(cover, corner, cover)
+    return Geometry(cover, _half(cover - frame), frame)
+
+
+def _half(lengths: tf.Tensor) -> tf.Tensor:
+    """Halves whole numbers, rounding to even as torchvision's centre crop does."""
+    return (lengths + lengths // 2 % 2) // 2
+
+
+def shape_of(image: tf.Tensor) -> tf.Tensor:
+    """Returns int64 (height, width)."""
+    return tf.shape(image, tf.int64)[-3:-1]
+
+
+def scale(image: tf.Tensor, shape: tf.Tensor, method: Method = "bilinear") -> tf.Tensor:
+    """Resamples to `shape`: with antialiasing, or by the rule for masks."""
+    shape, source = tf.cast(shape, tf.int64), shape_of(image)
+    if method == "nearest":
+        for axis in (0, 1):
+            taken = (2 * tf.range(shape[axis]) + 1) * source[axis] // (2 * shape[axis])
+            image = tf.gather(image, taken, axis=image.shape.rank - 3 + axis)
+        return image
+
+    def resample() -> tf.Tensor:
+        values = tf.image.resize(image, tf.cast(shape, tf.int32), antialias=True)
+        if image.dtype.is_floating:
+            return tf.cast(values, image.dtype)
+        return tf.saturate_cast(tf.round(values), image.dtype)
+
+    return tf.cond(tf.reduce_all(shape == source), lambda: image, resample)
+
+
+def window(image: tf.Tensor, origin: Any, size: Any) -> tf.Tensor:
+    """Returns the `size` pixels from `origin` on, with zeros wherever those are outside."""
+    origin, size = tf.cast(origin, tf.int64), tf.cast(size, tf.int64)
+    first = tf.maximum(origin, 0)
+    kept = tf.minimum(origin + size, shape_of(image)) - first
+    margins = tf.stack([first - origin, origin + size - first - kept], axis=1)
+    around = [[image.shape.rank - 3, 1]]
+    part = tf.slice(image, tf.pad(first, around), tf.pad(kept, around, constant_values=-1))
+    return _with_size(tf.pad(part, tf.pad(margins, [*around, [0, 0]])), image, (None, None))
+
+
+def orient(image: tf.Tensor, flips: tf.Tensor, is_transposed: tf.Tensor | None) -> tf.Tensor:
+    """Reverses the rows and the columns of `[H, W, C]` as bool `flips` says, then transposes."""
+    flipped = tf.reverse(image, tf.where(flips)[:, 0])
+    if is_transposed is None:
+        return flipped
+    turned = tf.transpose(flipped, tf.where(is_transposed, [1, 0, 2], [0, 1, 2]))
+    return _with_size(turned, image, (None, None))
+
+
+@plain_python
+def resize(
+    image: tf.Tensor, size: SizeLike, mode: Mode = "fit", *, method: Method = "bilinear"
+) -> tf.Tensor:
+    """Resizes as `build --size SIZE --resize MODE` does.
+
+    Args:
+        image: `[H, W, C]` or `[B, H, W, C]`. Whole numbers are rounded, and the dtype is kept.
+        size: One side, or (height, width).
+        mode: "fit" scales and pads, "stretch" scales each side, "crop" scales and takes the
+            centre, and "short-side" only scales.
+        method: "bilinear" is antialiased. "nearest" never blends values, so it suits masks.
+    """
+    image, frame = _as_image(image), _as_size(size)
+    for name, found, kind in (("mode", mode, Mode), ("method", method, Method)):
+        if found not in get_args(kind):
+            raise UsageError(f"{name}: expected one of {get_args(kind)}, found {found!r}.")
+    if mode == "short-side" and frame[0] != frame[1]:
+        raise UsageError(f"size: expected one number for the short side, found {size!r}.")
+    geometry = geometry_of(shape_of(image), frame, mode)
+    result = window(scale(image, geometry.scaled, method), geometry.origin, geometry.size)
+    return _with_size(result, image, resized_shape(image.shape[-3:-1], frame, mode))
+
+
+def resized_shape(shape: Sequence[Any], size: Shape, mode: Mode) -> Sequence[int | None]:
+    """Returns what is known before run time of the (height, width) that `resize` gives."""
+    height, width = shape
+    if mode != "short-side":
+        return size
+    if not (height and width):
+        return None, None
+    return ShapeOptions(size=size, resize=mode).geometries((height, width))[0].size
+
+
+def resize_short_side(image: tf.Tensor, size: int, *, method: Method = "bilinear") -> tf.Tensor:
+    """Scales the short side to `size`, as torchvision's `Resize(size)`: 480x640 to 256x341."""
+    return resize(image, size, "short-side", method=method)
+
+
+def fit(image: tf.Tensor, size: SizeLike, *, method: Method = "bilinear") -> tf.Tensor:
+    """Scales to fit inside `size`, then pads with zeros below and to the right."""
+    return resize(image, size, "fit", method=method)
+
+
+@plain_python
+def center_crop(image: tf.Tensor, size: SizeLike) -> tf.Tensor:
+    """Returns the central `size` pixels, as torchvision's `CenterCrop`, which pads with zeros."""
+    image, frame = _as_image(image), _as_size(size)
+    spare = shape_of(image) - frame
+    origin = tf.where(spare < 0, -(-spare // 2), _half(spare))
+    return _with_size(window(image, origin, frame), image, frame)
+
+
+@plain_python
+def center_square(image: tf.Tensor) -> tf.Tensor:
+    """Returns the largest central square, unscaled."""
+    image = _as_image(image)
+    shape = shape_of(image)
+    side = tf.reduce_min(shape)
+    square = window(image, _half(shape - side), tf.stack([side, side]))
+    return _with_size(square, image, square_shape(image.shape[-3:-1]))
+
+
+def square_shape(shape: Sequence[Any]) -> Sequence[int | None]:
+    """Returns what is known before run time of the (height, width) that `center_square` gives."""
+    return [min(shape) if all(shape) else None] * 2
+
+
+@plain_python
+def pad(image: tf.Tensor, size: SizeLike) -> tf.Tensor:
+    """Pads with zeros below and to the right, up to `size`. A larger image is an error."""
+    image, frame = _as_image(image), _as_size(size)
+    shape = shape_of(image)
+    message = [f"pad: expected an image of at most {frame}. Use fit for this one, of", shape]
+    with tf.control_dependencies([tf.debugging.Assert(tf.reduce_all(shape <= frame), message)]):
+        return _with_size(window(image, (0, 0), frame), image, frame)
+
+
+def _as_image(image: Any) -> tf.Tensor:
+    image = image.to_tensor() if isinstance(image, tf.RaggedTensor) else tf.convert_to_tensor(image)
+    if image.shape.rank is None:
+        # What `tf.io.decode_image` and `tf.py_function` return; `tf.image` reads it so too.
+        return tf.ensure_shape(image, [None, None, None])
+    if image.shape.rank not in (3, 4):
+        raise UsageError(
+            f"Expected an image [H, W, C] or a batch [B, H, W, C], found shape {image.shape}. "
+            "Give a mask its channel axis with mask[..., None]."
+        )
+    return image
+
+
+def _as_size(size: SizeLike) -> Shape:
+    try:
+        return parse_size(size)
+    except UsageError as error:
+        raise UsageError(f"size: {error}, found {size!r}.") from None
+
+
+def _with_size(result: tf.Tensor, image: tf.Tensor, size: Sequence[int | None]) -> tf.Tensor:
+    """Gives a result the static shape of `image`, with another height and width."""
+    return tf.ensure_shape(result, [*image.shape[:-3], *size, image.shape[-1]])
