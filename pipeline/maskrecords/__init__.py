@@ -14,6 +14,7 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "records.dataset": ["open_dataset", "read_samples"],
         "feeding.inputs": ["input_fn"],
         "feeding.options": ["Augment"],
+        "feeding.preview": ["head"],
         "feeding.anchors": ["fit_anchors"],
         "building.driver": ["build"],
         "building.pruning": ["prune"],

@@ -1,0 +1,89 @@
+"""`maskrecords head`."""
+
+import collections
+import sys
+from typing import Any
+
+import click
+from rich.console import Console
+from rich.table import Column, Table
+
+from maskrecords.cli.running import json_option, print_json, verbose_option, version_option
+from maskrecords.records.dataset import ALL, Row, open_dataset
+from maskrecords.records.manifest import Manifest
+
+_MAX_CLASSES = 4
+
+
+@click.command()
+@click.argument("out")
+@click.option(
+    "-n", "count", type=click.IntRange(0), default=5, metavar="N", help="Samples.  [default: 5]"
+)
+@click.option("--split", default=ALL, metavar="NAME", help="Show this split only.")
+@version_option
+@json_option
+@verbose_option
+def command(out: str, count: int, split: str, version: int | None, as_json: bool) -> None:
+    """Show the first samples of the data set in OUT, in the order of their keys.
+
+    \b
+    Example:
+      maskrecords head records/ -n 10 --split eval
+    """
+    dataset = open_dataset(out, version)
+    rows = dataset.rows(split)
+    samples = [_describe(row, dataset.manifest) for row in rows[:count]]
+    if as_json:
+        print_json({"version": dataset.manifest.version, "total": len(rows), "samples": samples})
+        return
+    if samples:
+        _print_table([_cells(sample) for sample in samples])
+    click.echo(f"{len(samples):,} of {len(rows):,} samples, version {dataset.manifest.version}.")
+
+
+def _describe(row: Row, manifest: Manifest) -> dict[str, Any]:
+    summary = row.summary
+    return {
+        "key": summary.key,
+        "split": row.shard.split,
+        "group": row.source.group,
+        "shape": [*summary.shape, manifest.channels],
+        "dtype": f"uint{manifest.depth}",
+        "original": summary.original,
+        "format": summary.format,
+        "label": summary.label,
+        "instances": len(summary.classes),
+        "classes": dict(collections.Counter(summary.classes).most_common()),
+        "foreground": 1 - (summary.num_background + summary.num_ignored) / summary.num_pixels,
+    }
+
+
+def _cells(sample: dict[str, Any]) -> dict[str, str]:
+    classes = [f"{name} ({count:,})" for name, count in sample["classes"].items()]
+    is_resized = list(sample["original"]) != sample["shape"][:2]
+    return {
+        "key": sample["key"],
+        "split": sample["split"],
+        "group": sample["group"] or "",
+        "image": "x".join(map(str, sample["shape"])),
+        "original": "x".join(map(str, sample["original"])) if is_resized else "",
+        "label": sample["label"] or "",
+        "instances": ", ".join(classes[:_MAX_CLASSES] + ["..."] * (len(classes) > _MAX_CLASSES))
+        or "0",
+        "foreground": f"{sample['foreground']:.1%}" if classes else "",
+    }
+
+
+def _print_table(rows: list[dict[str, str]]) -> None:
+    """Leaves out empty columns, and wraps long names only on a terminal."""
+    names = [name for name in rows[0] if any(row[name] for row in rows)]
+    columns = (Column(name, overflow="fold") for name in names)
+    table = Table(*columns, box=None, pad_edge=False)
+    for row in rows:
+        # A name's control characters must not reach the terminal.
+        table.add_row(
+            *(row[name] if row[name].isprintable() else repr(row[name]) for name in names)
+        )
+    width = None if sys.stdout.isatty() else 10_000
+    Console(width=width, markup=False, emoji=False, highlight=False).print(table)
