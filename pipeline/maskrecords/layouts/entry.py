@@ -61,6 +61,18 @@ class Frame:
     files: FileReader
     meaning: MaskMeaning
 
+    def check_shape(self, path: str, shape: Shape) -> None:
+        """Raises `SampleError` unless the labels in `path`, made for `shape`, fit the image."""
+        if shape == self.shape:
+            return
+        fix = "Export the labels again at the image's size."
+        if shape == self.shape[::-1]:
+            fix = "Photos are turned upright by their EXIF orientation; label them that way up."
+        raise SampleError(
+            path,
+            f"expected (height, width) {self.shape} to match {self.path}, found {shape}. {fix}",
+        )
+
 
 @dataclasses.dataclass
 class Labels:

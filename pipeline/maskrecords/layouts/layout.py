@@ -1,11 +1,13 @@
 """The interface of a layout."""
 
 import abc
+import functools
 from collections.abc import Iterable, Sequence
 from typing import ClassVar, NamedTuple
 
+from maskrecords.layouts.class_tables import ClassTable, find_class_table
 from maskrecords.layouts.entry import Entry, Rejection
-from maskrecords.layouts.options import Unlabelled
+from maskrecords.layouts.options import MaskValues, Unlabelled
 from maskrecords.layouts.source import Source
 
 
@@ -16,25 +18,64 @@ class SourceClass(NamedTuple):
     source_id: int | None = None
 
 
+class Convention(NamedTuple):
+    """What a layout knows about its labels. The user's options go before it.
+
+    Attributes:
+        values: What mask values stand for.
+        table: The classes, unless the source has a class table.
+        ignore: Mask values that are not labelled.
+        ignore_colours: The same for colours, as 0xRRGGBB.
+        one_object_a_file: A mask with one value is one object, even if a class has that value.
+        is_numbered: Labels give classes by their number in the class table.
+    """
+
+    values: MaskValues | None = None
+    table: ClassTable | None = None
+    ignore: tuple[int, ...] = ()
+    ignore_colours: tuple[int, ...] = ()
+    one_object_a_file: bool = False
+    is_numbered: bool = False
+
+
 class Layout(abc.ABC):
     """Says which files of a source make a sample, and what its labels mean.
 
+    Only `scan` must be written. It may set the attributes as it goes.
+
     Attributes:
         name: Its value of `--layout`.
+        looks_for: What its sources hold, for the message when none is found.
         unlabelled: What becomes of an image without labels, unless `--unlabelled` says.
         classes: The object classes that the source declares, in its order.
         labels: The same for whole-image labels.
+        has_other_classes: Annotations may turn out to name classes that `classes` lacks.
+        has_groups: `--group-by` named a column, and the entries have their groups.
+        convention: What the layout knows about its labels.
         notes: Sentences for the user about what the scan found.
     """
 
     name: ClassVar[str] = "custom"
+    looks_for: ClassVar[str] = "what its scan() reads"
     unlabelled: Unlabelled = "empty"
     classes: Sequence[SourceClass] = ()
     labels: Sequence[SourceClass] = ()
+    has_other_classes: bool = True
+    has_groups: bool = False
+    convention: Convention = Convention()
 
     def __init__(self, source: Source) -> None:
         self.source = source
         self.notes: list[str] = []
+
+    def evidence(self) -> str | None:
+        """Returns a file or folder which shows that the source has this layout, if it has."""
+        return None
+
+    @functools.cached_property
+    def class_table(self) -> ClassTable | None:
+        """The table that `--classes` names, or else the one that lies beside the data."""
+        return find_class_table(self.source)
 
     @abc.abstractmethod
     def scan(self) -> Iterable[Entry | Rejection]:

@@ -33,4 +33,14 @@ class Loader:
         if empty := len(labels.instances) - len(drawn):
             labels.tallies["empty masks skipped"] += empty
         labels.instances = drawn
+        if not all(map(self.meaning.is_class, {instance.label for instance in drawn})):
+            self._set_aside(labels)
         return labels
+
+    def _set_aside(self, labels: Labels) -> None:
+        """Takes out the instances of classes that are background or ignored."""
+        drawn, meaning = labels.instances, self.meaning
+        labels.ignore += [one.runs for one in drawn if meaning.is_ignored(one.label)]
+        labels.instances = [one for one in drawn if meaning.is_class(one.label)]
+        if dropped := sum(meaning.is_background(one.label) for one in drawn):
+            labels.tallies["annotations of the background skipped"] += dropped

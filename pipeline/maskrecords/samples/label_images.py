@@ -28,6 +28,7 @@ class LabelImage:
         palette: uint8 `[N, 3]` where the values are palette indices.
         is_colour: The values are colours. A colour file that holds only greys counts as grey.
         is_lossy: The values are only near those that were saved.
+        is_bilevel: The file has one bit a pixel, so its 1 is another file's 255.
     """
 
     path: str
@@ -37,6 +38,7 @@ class LabelImage:
     palette: np.ndarray | None = None
     is_colour: bool = False
     is_lossy: bool = False
+    is_bilevel: bool = False
 
 
 def read_label_images(files: Iterable[tuple[str, bytes]], limits: Limits) -> Iterator[LabelImage]:
@@ -60,7 +62,9 @@ def read_label_images(files: Iterable[tuple[str, bytes]], limits: Limits) -> Ite
 def _from_bands(batch: list[tuple[str, png_bands.Band]]) -> Iterator[LabelImage]:
     decoded = png_bands.read_bands([band for _, band in batch])
     for (path, band), (found, values) in zip(batch, decoded, strict=True):
-        yield LabelImage(path, (band.png.height, band.png.width), found, values, band.png.palette)
+        file = band.png
+        shape = (file.height, file.width)
+        yield LabelImage(path, shape, found, values, file.palette, is_bilevel=file.depth == 1)
 
 
 def _from_raster(path: str, raster: Raster) -> LabelImage:
@@ -89,7 +93,9 @@ def _from_raster(path: str, raster: Raster) -> LabelImage:
         ids = ids.astype(np.int64)
     palette = None if raster.palette is None else raster.palette[:, :3]
     shape = (plane.shape[0], plane.shape[1])
-    return LabelImage(path, shape, found, ids, palette, is_colour, raster.is_lossy)
+    return LabelImage(
+        path, shape, found, ids, palette, is_colour, raster.is_lossy, raster.bits == 1
+    )
 
 
 def _without_alpha(values: np.ndarray) -> np.ndarray:

@@ -1,0 +1,102 @@
+"""What the names of files and folders say about them."""
+
+import functools
+import re
+import unicodedata
+from collections.abc import Iterable
+
+MASK_WORDS = frozenset(
+    "mask masks msk label labels lbl labeled labelled gt gts truth truths groundtruth groundtruths "
+    "annotation annotations annot annots anno annos ann anns seg segs segm segmap segmaps "
+    "segmentation segmentations semantic instance instances trimap trimaps manual matte mattes "
+    "target targets".split()
+)
+IMAGE_WORDS = frozenset(
+    "image images img imgs im photo photos picture pictures pics jpegimages input inputs raw "
+    "original originals frames".split()
+)
+PREVIEW_WORDS = frozenset(
+    "vis viz visual visuals visualization visualizations visualisation visualisations visualized "
+    "visualised preview previews overlay overlays thumbnail thumbnails thumbs".split()
+)
+COLOUR_WORDS = frozenset("color colors colour colours colored coloured colorized rgb".split())
+FILLER_WORDS = frozenset("png jpg jpeg tif tiff bmp dir data folder files ground".split())
+SPLIT_WORDS = {
+    **dict.fromkeys(("train", "training", "trainval", "trainset"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "valset", "eval", "evaluation"), "eval"),
+    **dict.fromkeys(("test", "testing", "testset"), "test"),
+}
+
+_WORD = re.compile(
+    r"(?:train|val|test)(?=annot|mask|label|im)|GTs|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_A-Za-z]+"
+)
+_ROLE_FOLDER_WORDS = IMAGE_WORDS | FILLER_WORDS | {"labels", "label", "annotations", "ann"}
+
+
+@functools.lru_cache(maxsize=4096)
+def words(name: str) -> tuple[str, ...]:
+    """Splits `PedMasks_2017` into ped, masks and 2017."""
+    return tuple(word.lower() for word in _WORD.findall(name))
+
+
+def says(name: str, vocabulary: frozenset[str]) -> bool:
+    return not vocabulary.isdisjoint(words(name))
+
+
+def fold(name: str) -> str:
+    """Returns what is left of a name across systems that differ in case and in accents' coding."""
+    return name.lower() if name.isascii() else unicodedata.normalize("NFC", name).casefold()
+
+
+def folder_of(path: str) -> str:
+    return path.rpartition("/")[0]
+
+
+def name_of(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def extension_of(path: str) -> str:
+    """Returns the extension in lower case, without its dot."""
+    _, dot, extension = path.rpartition(".")
+    return extension.lower() if dot and "/" not in extension else ""
+
+
+def without_extension(path: str) -> str:
+    rest, _, extension = path.rpartition(".")
+    return rest if rest and "/" not in extension and not extension.isdigit() else path
+
+
+def stem_of(path: str) -> str:
+    return without_extension(name_of(path))
+
+
+def below(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if folder and name else folder or name
+
+
+@functools.lru_cache(maxsize=4096)
+def without_roles(folder: str) -> str:
+    """Drops the parts of a folder's path that only say what it holds, such as `images`."""
+
+    def is_role(part: str) -> bool:
+        found = set(words(part))
+        return found <= _ROLE_FOLDER_WORDS and not found <= FILLER_WORDS
+
+    return "/".join(part for part in folder.split("/") if not is_role(part))
+
+
+def key_of(path: str) -> str:
+    """Returns the key of an image or label file in a tree of its own kind."""
+    return below(without_roles(folder_of(path)), stem_of(path))
+
+
+def listed(items: Iterable[object], most: int = 5) -> str:
+    """Returns the first few items, for a message."""
+    texts = [str(item) for item in items]
+    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + more
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,120 @@
+"""Text files that people write: plain text, JSON, YAML and tables."""
+
+import csv
+import io
+import itertools
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from maskrecords.errors import SampleError
+
+_SEPARATORS = ",;\t|"
+_MOST_LINES_ABOVE_A_HEADER = 20
+
+
+def decode(path: str, data: bytes) -> str:
+    """Returns a file's text, with every kind of line ending made a newline."""
+    try:
+        return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
+    except UnicodeDecodeError as error:
+        raise SampleError(
+            path,
+            f"expected UTF-8 text, found the byte {error.object[error.start]:#04x} of another "
+            "encoding. Save the file as UTF-8.",
+        ) from None
+
+
+def lines_of(text: str) -> Iterator[tuple[int, str]]:
+    """Yields the lines that are neither blank nor comments, stripped, with their numbers."""
+    for number, line in enumerate(text.split("\n"), 1):
+        if (line := line.strip()) and not re.match(r"#(?![0-9a-fA-F]{6}\b)", line):
+            yield number, line
+
+
+def parse_json(path: str, data: bytes) -> Any:
+    try:
+        return json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise SampleError(
+            path, f"expected JSON in UTF-8, found a fault ({error}). Mend it, or export it again."
+        ) from None
+
+
+def parse_yaml(path: str, data: bytes) -> Any:
+    """Every scalar stays text, so that classes called `no` or `007` keep their names."""
+    import yaml
+
+    try:
+        return yaml.load(data, yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        fault = " ".join(str(error).split())
+        raise SampleError(
+            path, f"expected YAML in UTF-8, found a fault ({fault}). Mend it."
+        ) from None
+
+
+def heading(cell: object) -> str:
+    """Returns what `Image ID`, `image_id` and `ImageId` have in common."""
+    return re.sub(r"[\W_]", "", str(cell)).casefold()
+
+
+class Table(NamedTuple):
+    """The cells of a table, stripped.
+
+    Attributes:
+        path: Its file.
+        header: The columns' names, as written.
+        rows: Each row that is not blank, with its line number. None is shorter than the header.
+    """
+
+    path: str
+    header: Sequence[str]
+    rows: Sequence[tuple[int, Sequence[str]]]
+
+
+def column(header: Sequence[str], headings: Sequence[str]) -> int | None:
+    """Returns the place of the first of `headings` that a header has."""
+    found = [heading(cell) for cell in header]
+    return next((found.index(name) for name in headings if name in found), None)
+
+
+def _rows(path: str, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    # One cell may hold all the run lengths of a large mask.
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=separator != "\t")
+    for row in reader:
+        if any(cells := [cell.strip() for cell in row]):
+            if any("\n" in cell and separator in cell for cell in cells) and text.count('"') % 2:
+                raise SampleError(
+                    path,
+                    f"expected a closing quotation mark by line {reader.line_num}, found none. "
+                    "Add it.",
+                )
+            yield reader.line_num, cells
+
+
+def find_header(text: str, is_header: Callable[[list[str]], bool]) -> tuple[int, str] | None:
+    """Returns the line, from 0, and the separator of the first line that `is_header` accepts."""
+    lines = itertools.islice(io.StringIO(text[: 1 << 20]), _MOST_LINES_ABOVE_A_HEADER)
+    for number, line in enumerate(lines):
+        for separator in sorted(_SEPARATORS, key=line.count, reverse=True):
+            cells = next(csv.reader([line[:10_000]], delimiter=separator), [])
+            if is_header([cell.strip() for cell in cells]):
+                return number, separator
+    return None
+
+
+def parse_table(path: str, text: str, is_header: Callable[[list[str]], bool]) -> Table | None:
+    """Reads the table below the line that `is_header` accepts, whatever stands above that."""
+    if not (found := find_header(text, is_header)):
+        return None
+    skipped, separator = found
+    rows = _rows(path, text.split("\n", skipped)[-1], separator)
+    header = next(rows)[1]
+    padding = [""] * len(header)
+    body = [
+        (skipped + line, cells + padding[len(cells) :]) for line, cells in rows if cells != header
+    ]
+    return Table(path, header, body)
