@@ -9,23 +9,21 @@ from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
 from maskrecords import storage
 from maskrecords.building import local_engine, transforms
+from maskrecords.building.beam_options import DASK, LOCAL, runner_kind
 from maskrecords.building.planning import Plan
-
-_LOCAL_RUNNERS = ("direct", "switchingdirect", "fnapi")
 
 
 def run_pipeline(plan: Plan, root: str, saved_scans: Sequence[str], shards: int) -> None:
     """Writes the samples of a saved scan to `shards` shards, and returns once all are written."""
     options = PipelineOptions(list(plan.options.beam_args))
     storage.configure(plan.options.beam_args)
-    name = options.view_as(StandardOptions).runner or "direct"
-    short_name = name.rpartition(".")[2].lower().removesuffix("runner")
-    if short_name == "dask":
+    name = options.view_as(StandardOptions).runner
+    if runner_kind(name) == DASK:
         from maskrecords.building.dask_engine import run_on_dask
 
         run_on_dask(options, len(saved_scans), lambda p: _add_steps(p, plan, root, saved_scans))
         return
-    runner = _local_runner(plan, options, shards) if short_name in _LOCAL_RUNNERS else name
+    runner = _local_runner(plan, options, shards) if runner_kind(name) == LOCAL else name
     pipeline = beam.Pipeline(runner, options)
     _add_steps(pipeline, plan, root, saved_scans)
     pipeline.run().wait_until_finish()

@@ -35,6 +35,7 @@ class Summary:
         box_only: Of those that have no mask.
         duplicates: Of those that have the same pixels as an earlier one.
         checksum: The CRC-32 of the pixels.
+        mask_checksum: That of the instances' runs, one after the other; 0 with no instance.
         sketch: The image at 8x8 in 8-bit grey, in hexadecimal, for finding near copies.
     """
 
@@ -48,6 +49,7 @@ class Summary:
     num_background: int
     checksum: int
     sketch: str
+    mask_checksum: int = 0
     num_ignored: int = 0
     label: str | None = None
     classes: tuple[str, ...] = ()
@@ -68,6 +70,7 @@ def summarize(sample: Sample, image_format: str, areas: np.ndarray) -> Summary:
     variance = (histograms * (levels - mean[:, None]) ** 2).sum(axis=1) / (height * width)
 
     masks = [instance.runs for instance in sample.instances]
+    mask_bytes = [mask.astype("<i4", copy=False).tobytes() for mask in masks]
     first_seen: dict[bytes, int] = {}
     numbered = list(enumerate(sample.instances))
     return Summary(
@@ -82,6 +85,7 @@ def summarize(sample: Sample, image_format: str, areas: np.ndarray) -> Summary:
         num_background=height * width - runs.area(runs.union([sample.ignore, *masks])),
         checksum=imagecodecs.deflate_crc32(content.reshape(-1).view(np.uint8)),
         sketch=grey.resize((SKETCH_SIDE, SKETCH_SIDE), Image.Resampling.BOX).tobytes().hex(),
+        mask_checksum=imagecodecs.deflate_crc32(b"".join(mask_bytes)),
         num_ignored=runs.area(sample.ignore),
         label=sample.label,
         classes=tuple(instance.label for instance in sample.instances),
@@ -91,8 +95,8 @@ def summarize(sample: Sample, image_format: str, areas: np.ndarray) -> Summary:
         box_only=tuple(index for index, instance in numbered if not instance.has_mask),
         duplicates=tuple(
             index
-            for index, mask in enumerate(masks)
-            if first_seen.setdefault(mask.tobytes(), index) != index
+            for index, mask in enumerate(mask_bytes)
+            if first_seen.setdefault(mask, index) != index
         ),
     )
 
