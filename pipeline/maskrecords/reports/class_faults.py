@@ -27,14 +27,15 @@ def holders_of_names(rows: Sequence[Row]) -> tuple[Holders, Holders]:
 
 
 def missing_classes(holders: Holders) -> Iterator[Case]:
-    """Yields the names that a split lacks. A split with none, such as a contest's test, is let be."""
+    """Yields the names that a split lacks. A split with no labels at all lacks none."""
     splits_of = {name: {row.shard.split for row in rows} for name, rows in holders.items()}
     labelled = set().union(*splits_of.values())
     for name in sorted(holders, key=lambda name: ("train" in splits_of[name], -len(holders[name]))):
         if lacking := sorted(labelled - splits_of[name]):
+            having = " and ".join(sorted(splits_of[name]))
             yield Case(
                 f"{name!r} is not in {' or '.join(lacking)}, but in "
-                f"{counted(len(holders[name]), 'sample')} of {' and '.join(sorted(splits_of[name]))}",
+                f"{counted(len(holders[name]), 'sample')} of {having}",
                 tuple(row.summary.key for row in holders[name]),
             )
 

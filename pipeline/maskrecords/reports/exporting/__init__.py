@@ -1,0 +1,1 @@
+"""Data sets in other formats, one file for each."""
