@@ -1,11 +1,20 @@
 """The options of a training run."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
+import pydantic
+
+from maskrecords.feeding.options import Augment
 from maskrecords.options import PathText, option
 from maskrecords.samples.geometry import ShapeOptions, Size
 
 TaskName = Literal["segment", "instances", "detect", "classify"]
+
+
+def _check_augment(augment: Any) -> Any:
+    """Keeps the form that was given, so that text stays serializable."""
+    Augment.parse(augment)
+    return augment
 
 
 class TrainOptions(ShapeOptions):
@@ -30,7 +39,11 @@ class TrainOptions(ShapeOptions):
     learning_rate: float = option(
         0.005, "Adam's peak rate, between a warm-up and a cosine decay.", gt=0, allow_inf_nan=False
     )
-    augment: str | None = option(None, "Augmentations, separated by commas.", "NAME,...")
+    augment: Annotated[Any, pydantic.AfterValidator(_check_augment)] = option(
+        None,
+        "Random changes, such as flip,turn,scale,color or flip=both,crop=96,foreground.",
+        "NAME,...",
+    )
     seed: int = option(0, "Of the first weights, the order and the augmentation.", ge=0, lt=2**31)
     width: int = option(16, "Channels in the reference model's first layer.", ge=1)
     model: Any = option(

@@ -1,0 +1,56 @@
+"""`maskrecords train`."""
+
+import dataclasses
+from typing import Any
+
+import click
+
+from maskrecords.cli.flags import flags_of, given
+from maskrecords.cli.running import (
+    json_option,
+    loading_tensorflow,
+    print_json,
+    verbose_option,
+    version_option,
+)
+from maskrecords.training.options import TrainOptions
+
+_SHOWN_CLASSES = 20
+
+
+@click.command()
+@click.argument("out")
+@click.argument("model_dir", metavar="MODEL")
+@flags_of(TrainOptions)
+@version_option
+@json_option
+@verbose_option
+def command(out: str, model_dir: str, as_json: bool, **options: Any) -> None:
+    """Train on the data set in OUT, and export a SavedModel to MODEL.
+
+    The model takes images of any size, and is scored on the eval split.
+
+    \b
+    Examples:
+      maskrecords train records/ model/ --size 128
+      maskrecords train records/ model/ --task instances --augment flip,turn --resume
+    """
+    from maskrecords.training.planning import plan_training
+
+    plan = plan_training(out, model_dir, **given(options))
+    with loading_tensorflow():
+        from maskrecords.training.driver import run
+
+    result = run(plan)
+    main = result.main_metric
+    by_class = sorted((scores[main], name) for name, scores in result.per_class.items())
+    lines = [
+        f"Exported {model_dir}, trained on version {result.version} of {out}",
+        *(f"  eval {name}: {value:.3f}" for name, value in result.metrics.items()),
+        *(f"  eval {main} of {name}: {value:.3f}" for value, name in by_class[:_SHOWN_CLASSES]),
+    ]
+    if len(by_class) > _SHOWN_CLASSES:
+        lines.append(f"  {len(by_class) - _SHOWN_CLASSES:,} better classes, which --json lists")
+    click.echo("\n".join(lines), err=as_json)
+    if as_json:
+        print_json(dataclasses.asdict(result))

@@ -1,0 +1,74 @@
+"""A run's whole state in one file, which is replaced whole or not at all."""
+
+import json
+import os
+import tempfile
+import zipfile
+from typing import Any
+
+import tensorflow as tf
+
+from maskrecords import storage
+from maskrecords.errors import UsageError
+
+_NAME = "checkpoint.zip"
+_SETTINGS = "maskrecords-run.json"
+_PREFIX = "state"
+
+
+class CheckpointFile:
+    """The checkpoint in a folder. Making one refuses a file of that name that is not ours."""
+
+    def __init__(self, folder: str, settings: dict[str, Any]) -> None:
+        """`settings` is what a run must share with another in order to go on from it."""
+        self._folder, self._path = folder, storage.join(folder, _NAME)
+        self._settings = json.loads(json.dumps(settings))
+        self._found = self._read_settings() if storage.stat(self._path) else None
+
+    def _read_settings(self) -> dict[str, Any]:
+        try:
+            with storage.open_file(self._path) as file, zipfile.ZipFile(file) as archive:
+                return json.loads(archive.read(_SETTINGS))
+        except (zipfile.BadZipFile, KeyError, ValueError):
+            raise UsageError(
+                f"{self._path}: expected a checkpoint of maskrecords, found another or a damaged "
+                "file. Move it away, or give another folder with --checkpoints."
+            ) from None
+
+    def can_resume(self) -> bool:
+        """Returns whether there is a checkpoint, and raises `UsageError` if it is another run's."""
+        if self._found is None:
+            return False
+        changes = [
+            f"{name} {self._found.get(name)!r}, now {value!r}"
+            for name, value in self._settings.items()
+            if self._found.get(name) != value
+        ]
+        if changes:
+            raise UsageError(
+                f"{self._path}: expected a checkpoint of this run, found one with "
+                f"{'; '.join(changes)}. Give the same options and --version, or leave out --resume."
+            )
+        return True
+
+    def restore(self, state: tf.train.Checkpoint) -> None:
+        with storage.local_copy(self._path) as local, tempfile.TemporaryDirectory() as scratch:
+            try:
+                with zipfile.ZipFile(local) as archive:
+                    archive.extractall(scratch)
+                state.read(os.path.join(scratch, _PREFIX)).assert_existing_objects_matched()
+            except (zipfile.BadZipFile, ValueError, AssertionError, tf.errors.OpError) as error:
+                raise UsageError(
+                    f"{self._path}: expected the state of this network and its input, found "
+                    "another or a damaged one. Leave out --resume to start afresh."
+                ) from error
+
+    def save(self, state: tf.train.Checkpoint) -> None:
+        with tempfile.TemporaryDirectory() as scratch, storage.draft(self._folder) as draft:
+            state.write(os.path.join(scratch, _PREFIX))
+            with zipfile.ZipFile(draft, "w") as archive:
+                archive.writestr(_SETTINGS, json.dumps(self._settings))
+                for name in os.listdir(scratch):
+                    archive.write(os.path.join(scratch, name), name)
+            storage.sync(draft)
+            storage.commit(draft, self._path)

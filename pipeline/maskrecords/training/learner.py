@@ -1,0 +1,97 @@
+"""A network with its optimizer: one traced step, on one device or mirrored on several."""
+
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from maskrecords.errors import UsageError
+from maskrecords.training.losses import Batch
+from maskrecords.training.options import TrainOptions
+
+_WARM_UP_SHARE = 0.05
+
+
+def make_strategy(options: TrainOptions) -> tf.distribute.Strategy:
+    if options.strategy == "default":
+        return tf.distribute.get_strategy()
+    devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
+    if options.batch_size % len(devices):
+        raise UsageError(
+            f"--batch-size: expected a multiple of the {len(devices)} devices that share each "
+            f"batch, found {options.batch_size}."
+        )
+    return tf.distribute.MirroredStrategy([device.name for device in devices])
+
+
+class Learner:
+    """Adam on a network.
+
+    Attributes:
+        network: Built under the strategy and the precision that the options name.
+        variables: All that a step changes.
+        step: Learns from a batch, and returns its loss.
+        measure: Returns a batch's loss, as in serving, and learns nothing.
+    """
+
+    def __init__(
+        self,
+        make_network: Callable[[str], keras.Model],
+        loss: Callable[[tf.Tensor, Batch], tf.Tensor],
+        options: TrainOptions,
+        steps: int,
+    ) -> None:
+        """`make_network` takes the name of a Keras dtype policy."""
+        self._loss, self._strategy = loss, make_strategy(options)
+        warm_up = max(1, round(_WARM_UP_SHARE * steps))
+        rate = keras.optimizers.schedules.CosineDecay(
+            options.learning_rate / warm_up,
+            max(1, steps - warm_up),
+            warmup_target=options.learning_rate,
+            warmup_steps=warm_up,
+        )
+        with self._strategy.scope():
+            self.network = make_network(options.precision)
+            self._optimizer = keras.optimizers.Adam(rate)
+            if options.precision == "mixed_float16":
+                self._optimizer = keras.optimizers.LossScaleOptimizer(self._optimizer)
+            # Variables that a first call created would cost a second trace.
+            self._optimizer.build(self.network.trainable_variables)
+        self.variables = [v.value for v in (*self.network.variables, *self._optimizer.variables)]
+        # Replicas exchange gradients outside XLA, which cannot compile that.
+        self._gradients = (
+            tf.function(self._differentiate, jit_compile=True, autograph=False)
+            if options.xla
+            else self._differentiate
+        )
+        self.step = tf.function(self._step, autograph=False)
+        self.measure = tf.function(self._measure, autograph=False, reduce_retracing=True)
+
+    def _measure(self, batch: Batch, training: bool = False) -> tf.Tensor:
+        logits = self.network(batch["image"], training=training)
+        return self._loss(tf.cast(logits, tf.float32), batch)
+
+    def _differentiate(self, batch: Batch) -> tuple[tf.Tensor, list[tf.Tensor]]:
+        with tf.GradientTape() as tape:
+            loss = self._measure(batch, training=True)
+            loss += sum(tf.cast(penalty, tf.float32) for penalty in self.network.losses)
+            share = loss / self._strategy.num_replicas_in_sync
+            scaled = self._optimizer.scale_loss(share)
+        weights = [weight.value for weight in self.network.trainable_variables]
+        return share, tape.gradient(scaled, weights, unconnected_gradients="zero")
+
+    def _step(self, batch: Batch) -> tf.Tensor:
+        def learn(part: Batch) -> tf.Tensor:
+            share, gradients = self._gradients(part)
+            self._optimizer.apply(gradients, self.network.trainable_variables)
+            return share
+
+        replicas = self._strategy.num_replicas_in_sync
+        pieces = {name: tf.split(value, replicas) for name, value in batch.items()}
+
+        def part_of(context: Any) -> Batch:
+            return {name: each[context.replica_id_in_sync_group] for name, each in pieces.items()}
+
+        parts = self._strategy.experimental_distribute_values_from_function(part_of)
+        return self._strategy.reduce("SUM", self._strategy.run(learn, (parts,)), axis=None)

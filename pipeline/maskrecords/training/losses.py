@@ -1,0 +1,89 @@
+"""Each task's loss: the mean over one batch of `input_fn`, of all that has weight."""
+
+from collections.abc import Mapping
+
+import tensorflow as tf
+
+Batch = Mapping[str, tf.Tensor]
+
+_NEIGHBOUR_WEIGHT = 0.25
+
+
+def segment(logits: tf.Tensor, batch: Batch) -> tf.Tensor:
+    """Cross-entropy, plus Dice so that small classes are not given up."""
+    weights, truth = batch["weights"], tf.one_hot(batch["semantic"], logits.shape[-1])
+    # TensorFlow's kernels are slow along a short last axis, and fast along a first one.
+    logits, truth = (tf.transpose(tensor, [3, 0, 1, 2]) for tensor in (logits, truth))
+    logs = logits - tf.reduce_logsumexp(logits, axis=0)
+    entropy = _mean(-tf.reduce_sum(truth * logs, axis=0), weights)
+    return entropy + _dice(tf.exp(logs[1:]), truth[1:], weights)
+
+
+def instances(logits: tf.Tensor, batch: Batch) -> tf.Tensor:
+    """`segment`, and the same for the last channel, which marks objects without their boundary."""
+    semantic, weights = batch["semantic"], batch["weights"]
+    if "instance_map" in batch:
+        # Class-map regions are numbered after the objects. They are not objects to be found.
+        is_object = batch["instance_map"] <= batch["num_instances"][:, None, None]
+        semantic = tf.where(is_object, semantic, 0)
+    cores = tf.cast((semantic > 0) & (batch["boundary"] == 0), tf.float32)
+    core_logits = logits[..., -1]
+    return (
+        segment(logits[..., :-1], {"semantic": semantic, "weights": weights})
+        + _mean(tf.nn.sigmoid_cross_entropy_with_logits(cores, core_logits), weights)
+        + _dice(tf.sigmoid(core_logits)[None], cores[None], weights)
+    )
+
+
+def detect(logits: tf.Tensor, batch: Batch) -> tf.Tensor:
+    """Focal loss on objectness; L1 on boxes and cross-entropy on classes, where there are any."""
+    grid = batch["grid"]
+    is_object, objectness = grid[..., 4], logits[..., 4]
+    weights = tf.maximum(is_object, _at_cell_centres(batch["weights"], grid.shape[1:3])[..., None])
+    focus = tf.square(is_object - tf.sigmoid(objectness))
+    entropy = tf.nn.sigmoid_cross_entropy_with_logits(is_object, objectness)
+    focal = tf.reduce_sum(weights * focus * entropy) / tf.maximum(tf.reduce_sum(is_object), 1)
+
+    spread = _spread(grid)
+    shares = weights * spread[..., 4] * tf.maximum(is_object, _NEIGHBOUR_WEIGHT)
+    distance = tf.reduce_sum(tf.abs(logits[..., :4] - spread[..., :4]) * [0.5, 0.5, 1, 1], axis=-1)
+    confusion = -tf.reduce_sum(spread[..., 5:] * tf.nn.log_softmax(logits[..., 5:]), axis=-1)
+    return focal + _mean(distance + confusion, shares)
+
+
+def classify(logits: tf.Tensor, batch: Batch) -> tf.Tensor:
+    """Cross-entropy over the images that have a label."""
+    truth = tf.one_hot(batch["label"], logits.shape[-1])
+    entropy = -tf.reduce_sum(truth * tf.nn.log_softmax(logits), axis=-1)
+    return _mean(entropy, tf.reduce_sum(truth, axis=-1))
+
+
+def _mean(values: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+    return tf.math.divide_no_nan(tf.reduce_sum(values * weights), tf.reduce_sum(weights))
+
+
+def _dice(chances: tf.Tensor, truth: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+    """Returns 1 - Dice of `[K, B, H, W]`, as the mean over the classes that the batch holds."""
+    shared, predicted, true = (
+        tf.reduce_sum(values * weights, axis=[1, 2, 3])
+        for values in (chances * truth, chances, truth)
+    )
+    return _mean(1 - 2 * shared / (predicted + true + 1), tf.sign(true))
+
+
+def _at_cell_centres(weights: tf.Tensor, cells: tf.TensorShape) -> tf.Tensor:
+    for axis, count in enumerate(cells, 1):
+        centres = (2 * tf.range(count) + 1) * weights.shape[axis] // (2 * count)
+        weights = tf.gather(weights, centres, axis=axis)
+    return weights
+
+
+def _spread(grid: tf.Tensor) -> tf.Tensor:
+    """Gives empty cells the box of a neighbour, so that a near miss still finds the right box."""
+    _, rows, columns, _, values = grid.shape
+    padded = tf.pad(grid, [[0, 0], [1, 1], [1, 1], [0, 0], [0, 0]])
+    for down, right in ((0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (1, -1), (-1, 1), (-1, -1)):
+        other = padded[:, 1 + down : 1 + down + rows, 1 + right : 1 + right + columns]
+        moved = other + tf.constant([down, right] + [0] * (values - 2), tf.float32)
+        grid += (1 - grid[..., 4:5]) * other[..., 4:5] * moved
+    return grid

@@ -1,0 +1,71 @@
+"""The reference networks. Each maps `[B, *input_shape]` to logits `[B, *output_shape]`.
+
+They share one encoder, so a model of one task can warm-start another.
+"""
+
+import math
+
+import keras
+from keras import layers
+
+Dimensions = tuple[int, ...]
+
+_HALVINGS = 4
+# Few cells hold an object. Starting near that share keeps the empty ones from ruling early steps.
+_FIRST_GRID_LOGIT = -4.0
+
+
+def unet(input_shape: Dimensions, output_shape: Dimensions, width: int) -> keras.Model:
+    """Returns logits `[H, W, K]` for an image of any size."""
+    image = keras.Input(input_shape)
+    features = _decode(_encode(image, width))
+    return keras.Model(image, layers.Conv2D(output_shape[-1], 1)(features), name="unet")
+
+
+def detector(input_shape: Dimensions, output_shape: Dimensions, width: int) -> keras.Model:
+    """Returns logits `[rows, columns, anchors, 4 + 1 + classes]` from a U-Net cut short."""
+    image = keras.Input(input_shape)
+    level = min(round(math.log2(input_shape[0] / output_shape[0])), _HALVINGS)
+    # The grid divides the image evenly, and the strides line up with it only at this size.
+    aligned = layers.Resizing(output_shape[0] << level, output_shape[1] << level)(image)
+    features = _decode(_encode(aligned, width)[level:])
+    anchors, values = output_shape[2:]
+    bias = [0.5, 0.5, 0.0, 0.0, _FIRST_GRID_LOGIT] + [0.0] * (values - 5)
+    head = layers.Conv2D(anchors * values, 1, kernel_initializer="zeros")
+    logits = layers.Reshape(output_shape)(head(features))
+    head.bias.assign(bias * anchors)
+    return keras.Model(image, logits, name="detector")
+
+
+def classifier(input_shape: Dimensions, output_shape: Dimensions, width: int) -> keras.Model:
+    """Returns logits `[K]`."""
+    image = keras.Input(input_shape)
+    features = layers.GlobalAveragePooling2D()(_encode(image, width)[-1])
+    return keras.Model(image, layers.Dense(output_shape[0])(features), name="classifier")
+
+
+def _convolve(features: keras.KerasTensor, channels: int, strides: int = 1) -> keras.KerasTensor:
+    features = layers.Conv2D(channels, 3, strides, padding="same", use_bias=False)(features)
+    # Keras's own momentum needs a thousand steps before the moving statistics can be used.
+    return layers.ReLU()(layers.BatchNormalization(momentum=0.9)(features))
+
+
+def _encode(image: keras.KerasTensor, width: int) -> list[keras.KerasTensor]:
+    """Returns features at strides 1, 2, 4 and so on."""
+    levels = [_convolve(image, width)]
+    for level in range(1, _HALVINGS + 1):
+        channels = width * min(2**level, 8)
+        levels.append(_convolve(_convolve(levels[-1], channels, strides=2), channels))
+    return levels
+
+
+def _decode(levels: list[keras.KerasTensor]) -> keras.KerasTensor:
+    """Returns features at the stride of the first level."""
+    features = levels[-1]
+    for skip in reversed(levels[:-1]):
+        _, height, width, channels = skip.shape
+        features = layers.Conv2DTranspose(channels, 2, strides=2)(features)
+        if height % 2 or width % 2:
+            features = layers.Cropping2D(((0, height % 2), (0, width % 2)))(features)
+        features = _convolve(features + skip, channels)
+    return features

@@ -1,0 +1,143 @@
+"""An image of any size as the fixed-size views that a network takes, and the way back.
+
+Each step of a model's geometry scales an image and cuts windows from it, with the ops that
+`input_fn` uses. Every pixel of the image belongs to the one view that sees it most centrally.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from maskrecords.ops import geometry
+from maskrecords.samples.geometry import ShapeOptions
+
+
+class View(NamedTuple):
+    """One input of the network. Position `p` of the image is at `p * scale - offset` in it.
+
+    Attributes:
+        pixels: `[h, w, C]`, in the image's dtype.
+        scale: float64 `[2]`, rows first.
+        offset: float64 `[2]`.
+        first: int64 `[2]`, the first row and column of the image that belong to this view.
+        last: int64 `[2]`, one past the last.
+    """
+
+    pixels: tf.Tensor
+    scale: tf.Tensor
+    offset: tf.Tensor
+    first: tf.Tensor
+    last: tf.Tensor
+
+
+class _Windows(NamedTuple):
+    """One step's N windows. `lows` and `highs`, `[N, 2]`, part the scaled image between them."""
+
+    scaled: tf.Tensor
+    size: tf.Tensor
+    origins: tf.Tensor
+    lows: tf.Tensor
+    highs: tf.Tensor
+
+
+class Views:
+    """The views of one `[H, W, C]` image, row by row.
+
+    Attributes:
+        shape: int64, the image's (height, width).
+        count: int32, at least 1.
+    """
+
+    def __init__(self, image: tf.Tensor, steps: Sequence[ShapeOptions], *, covers: bool) -> None:
+        """With `covers`, what a centre crop leaves out gets views of its own."""
+        self.shape = shape = geometry.shape_of(image)
+        self._view_shape = tf.TensorShape(steps[-1].size).concatenate(image.shape[-1:])
+        self._steps: list[tuple[_Windows, tf.Tensor]] = []
+        for number, step in enumerate(steps, 1):
+            windows = _windows(shape, step, covers=covers, is_last=number == len(steps))
+            self._steps.append((windows, _real(windows.scaled) / _real(shape)))
+            shape = windows.size
+        self._scaled = geometry.scale(image, self._steps[0][0].scaled)
+
+        choices = _pairs([tf.range(tf.shape(windows.origins)[0]) for windows, _ in self._steps])
+        self._scale = tf.ones(2, tf.float64)
+        offsets = lows = tf.zeros([tf.shape(choices)[0], 2], tf.float64)
+        highs = lows + _real(self.shape)
+        for (windows, zoom), chosen in zip(self._steps, tf.unstack(choices, axis=1), strict=True):
+            self._scale, offsets = self._scale * zoom, offsets * zoom
+            lows = tf.maximum(lows, (tf.gather(windows.lows, chosen) + offsets) / self._scale)
+            highs = tf.minimum(highs, (tf.gather(windows.highs, chosen) + offsets) / self._scale)
+            offsets += _real(tf.gather(windows.origins, chosen))
+        firsts, lasts = (tf.cast(tf.math.ceil(edges - 0.5), tf.int64) for edges in (lows, highs))
+        has_pixels = tf.reduce_all(lasts > firsts, axis=1)
+        self._table = [column[has_pixels] for column in (choices, offsets, firsts, lasts)]
+        self.count = tf.shape(self._table[0])[0]
+
+    def gather(self, function: Callable[[View], Sequence[tf.Tensor]]) -> list[tf.Tensor]:
+        """Calls a function on each view in turn, and joins each of its results along axis 0."""
+        traced = tf.function(lambda index: list(function(self._view(index))), autograph=False)
+        call = traced.get_concrete_function(tf.TensorSpec([], tf.int32))
+        empty = [
+            tf.TensorArray(
+                part.dtype, self.count, infer_shape=False, element_shape=[None, *part.shape[1:]]
+            )
+            for part in call.structured_outputs
+        ]
+
+        def add(index: tf.Tensor, arrays: list[tf.TensorArray]) -> tuple[tf.Tensor, list]:
+            parts = zip(arrays, call(index), strict=True)
+            return index + 1, [array.write(index, part) for array, part in parts]
+
+        _, filled = tf.while_loop(
+            lambda index, _: index < self.count, add, (0, empty), parallel_iterations=2
+        )
+        return [array.concat() for array in filled]
+
+    def _view(self, index: tf.Tensor) -> View:
+        choice, offset, first, last = (column[index] for column in self._table)
+        pixels = self._scaled
+        for number, (windows, _) in enumerate(self._steps):
+            scaled = geometry.scale(pixels, windows.scaled) if number else pixels
+            pixels = geometry.window(scaled, windows.origins[choice[number]], windows.size)
+        pixels = tf.ensure_shape(pixels, self._view_shape)
+        return View(pixels, self._scale, offset, first, last)
+
+
+def _windows(shape: tf.Tensor, step: ShapeOptions, *, covers: bool, is_last: bool) -> _Windows:
+    assert step.size is not None
+    if step.resize == "tile":
+        scaled, size = shape, tf.constant(step.size, tf.int64)
+        starts = [_tile_starts(shape[axis], size[axis], step.overlap) for axis in (0, 1)]
+    else:
+        # A network has one input size, so a long image is seen through windows.
+        mode = "crop" if step.resize == "short-side" and is_last else step.resize
+        scaled, origin, size = geometry.geometry_of(shape, step.size, mode)
+        starts = [origin[axis][None] for axis in (0, 1)]
+        if mode == "crop" and covers:
+            starts = [
+                tf.sort(tf.unique(tf.concat([centre, _tile_starts(length, side, 0)], 0)).y)
+                for centre, length, side in zip(
+                    starts, tf.unstack(scaled), tf.unstack(size), strict=True
+                )
+            ]
+    cuts = [_real(each[:-1] + each[1:] + size[axis]) / 2 for axis, each in enumerate(starts)]
+    far = tf.constant([2.0**40], tf.float64)
+    lows = _pairs([tf.concat([-far, each], 0) for each in cuts])
+    highs = _pairs([tf.concat([each, far], 0) for each in cuts])
+    return _Windows(scaled, size, _pairs(starts), lows, highs)
+
+
+def _tile_starts(length: tf.Tensor, side: tf.Tensor, overlap: int) -> tf.Tensor:
+    """As `samples.geometry.tiles`, along one axis."""
+    last = tf.maximum(length - side, 0)
+    return tf.concat([tf.range(0, last, side - overlap, tf.int64), [last]], axis=0)
+
+
+def _pairs(values: Sequence[tf.Tensor]) -> tf.Tensor:
+    """Returns `[N, len(values)]`, every way to take one of each."""
+    return tf.stack([tf.reshape(each, [-1]) for each in tf.meshgrid(*values, indexing="ij")], 1)
+
+
+def _real(values: tf.Tensor) -> tf.Tensor:
+    return tf.cast(values, tf.float64)
