@@ -61,7 +61,7 @@ class Destination:
     def _refusal(self, path: str) -> UsageError:
         return UsageError(
             f"{path}: expected nothing there, or a file as maskrecords wrote it, found another or "
-            f"a changed one. Nothing in {self.root} was touched. Move it away, or name a new folder."
+            f"a changed one. Nothing in {self.root} was touched. Move it, or name a new folder."
         )
 
     def write(self, path: str, data: bytes) -> None:

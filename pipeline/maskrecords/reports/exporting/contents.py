@@ -105,8 +105,8 @@ class Contents:
         renamed = [f"{text!r} as {path}" for text, path in paths.items() if text != path]
         if renamed:
             self.notes.append(
-                f"Wrote {counted(len(renamed), noun)} under a safe file name; {record} has the real "
-                f"ones: {listed(renamed, 3)}."
+                f"Wrote {counted(len(renamed), noun)} under a safe file name; {record} has the "
+                f"real ones: {listed(renamed, 3)}."
             )
 
     def note_records(self) -> None:

@@ -1,4 +1,4 @@
-"""Sample folders: `<key>/images/*` and `<key>/masks/<class>/*.png`, with two files that list them."""
+"""Folders: `<key>/images/*` and `<key>/masks/<class>/*.png`, and two files that list them."""
 
 import json
 import posixpath

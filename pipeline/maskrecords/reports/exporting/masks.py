@@ -64,7 +64,7 @@ def to_png(mask: Runs, shape: Shape, value: int) -> bytes:
 
 
 def _deflate(data: bytes | memoryview) -> bytes:
-    """Returns deflate blocks that end on a byte and need nothing before them, so they can be joined."""
+    """Returns deflate blocks that can be joined: they end on a byte, and refer to no others."""
     compressor = zlib.compressobj(wbits=-zlib.MAX_WBITS, strategy=zlib.Z_RLE)
     return compressor.compress(data) + compressor.flush(zlib.Z_FULL_FLUSH)
 
