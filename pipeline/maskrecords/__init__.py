@@ -22,6 +22,9 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "training.prediction": ["PredictResult", "predict"],
         "building.pruning": ["prune"],
         "building.verifying": ["verify"],
+        "reports.checking": ["check"],
+        "reports.page": ["report"],
+        "reports.exporting.driver": ["export"],
     },
     submodules=["building", "layouts", "ops"],
 )
