@@ -1,21 +1,15 @@
 """Random changes to a batch, drawn from the seed, each sample's key and its epoch."""
 
 import dataclasses
-import math
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 from maskrecords.errors import UsageError
 from maskrecords.feeding.options import Augment
 from maskrecords.feeding.placement import Placement
 from maskrecords.ops.patches import Patches
-
-_LUMA = np.array([0.299, 0.587, 0.114])
-# Takes a colour to its luma and two axes of chroma, in whose plane saturation and hue act.
-_TO_YIQ = np.array([_LUMA, [0.596, -0.274, -0.322], [0.211, -0.523, 0.312]], np.float32)
 
 
 class Draws:
@@ -113,35 +107,6 @@ def _draw_pixel(patches: Patches, draws: Draws) -> tuple[tf.Tensor, tf.Tensor]:
     offset, width = chosen - start, tf.maximum(width, 1)
     pixels = tf.stack([top + offset // width, left + offset % width], axis=1)
     return tf.gather(pixels, draws.leaders), tf.gather(totals, draws.leaders)[:, None] > 0
-
-
-def jitter_color(
-    images: tf.Tensor, is_content: tf.Tensor, augment: Augment, draws: Draws
-) -> tf.Tensor:
-    """Changes the colours of `[B, H, W, C]` images as stored. Padding stays 0."""
-
-    def factor(name: str) -> tf.Tensor:
-        amount = getattr(augment, name)
-        return tf.cast(draws.uniform(name, 1 - amount, 1 + amount), tf.float32)[..., None]
-
-    batch, channels = tf.shape(images)[0], images.shape[-1]
-    pixels = tf.reshape(tf.cast(images, tf.float32), [batch, -1, channels])
-    content = tf.reshape(tf.cast(is_content, tf.float32), [batch, -1, 1])
-    mean = tf.math.divide_no_nan(
-        tf.reduce_sum(pixels, axis=[1, 2], keepdims=True),
-        channels * tf.reduce_sum(content, axis=1, keepdims=True),
-    )
-    if channels == 3 and (augment.saturation or augment.hue):
-        angle = draws.uniform("hue", -augment.hue, augment.hue)[..., None] * 2 * math.pi
-        angle = tf.cast(angle, tf.float32)
-        chroma = tf.cos(angle) * np.diag([0, 1, 1]) + tf.sin(angle) * np.cross([1, 0, 0], np.eye(3))
-        change = np.diag([1, 0, 0]) + factor("saturation") * chroma
-        matrix = tf.constant(np.linalg.inv(_TO_YIQ)) @ change @ _TO_YIQ
-        pixels = tf.matmul(pixels, matrix, transpose_b=True)
-    brightness, contrast = factor("brightness"), factor("contrast")
-    pixels = pixels * (brightness * contrast) + content * (brightness * (1 - contrast) * mean)
-    changed = tf.reshape(tf.saturate_cast(tf.round(pixels), images.dtype), tf.shape(images))
-    return tf.ensure_shape(changed, images.shape)
 
 
 def apply_function(

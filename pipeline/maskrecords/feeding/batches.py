@@ -1,15 +1,13 @@
 """A scene and its targets in the form that was asked for: scaled, ragged, windowed, supervised."""
 
-from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
 from maskrecords.feeding.request import MAPS, Request
+from maskrecords.feeding.scaling import Scaling
 from maskrecords.feeding.scenes import Scene
 from maskrecords.feeding.targets import Targets
-
-Scaling = Callable[[tf.Tensor], tf.Tensor]
 
 
 def make_batch(scene: Scene, request: Request, scale: Scaling) -> Any:

@@ -7,11 +7,12 @@ from typing import Any
 import tensorflow as tf
 
 from maskrecords.errors import UsageError
-from maskrecords.feeding.batches import Scaling, make_batch
+from maskrecords.feeding.batches import make_batch
 from maskrecords.feeding.options import InputOptions
 from maskrecords.feeding.order import batch_indices
 from maskrecords.feeding.plan import Plan, make_plan
 from maskrecords.feeding.request import Request, make_request
+from maskrecords.feeding.scaling import make_scaling
 from maskrecords.feeding.scenes import SceneLoader
 from maskrecords.ops.geometry import SizeLike, plain_python
 from maskrecords.records.dataset import open_dataset
@@ -105,7 +106,7 @@ def input_fn(
     with tf.init_scope():
         request = make_request(stored, plan)
         loader = SceneLoader(stored, plan, with_rows=request.needs_rows)
-        scale = _scaling(request, stored.manifest.depth)
+        scale = make_scaling(plan, request.graph, loader.pixels)
 
     @plain_python
     def load(entries: tf.Tensor, epochs: tf.Tensor) -> Any:
@@ -121,14 +122,6 @@ def input_fn(
     if options.device == "auto":
         device = None if input_context else _only_gpu(batches.element_spec)
     return batches.apply(tf.data.experimental.prefetch_to_device(device, 2)) if device else batches
-
-
-def _scaling(request: Request, depth: int) -> Scaling:
-    if request.options.normalize == "none":
-        return lambda images: images
-    if request.options.normalize == "unit":
-        return lambda images: tf.cast(images, tf.float32) / (2**depth - 1)
-    return request.graph.scale
 
 
 def _bytes_an_entry(plan: Plan, request: Request) -> int:

@@ -1,5 +1,6 @@
 """The arguments of `input_fn`, checked before any file is read. Loads no TensorFlow."""
 
+import inspect
 import re
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
@@ -31,12 +32,13 @@ class _Keywords(Options):
     """Options whose errors name keywords, since no flag stands for them."""
 
     def __init__(self, **values: Any) -> None:
+        names = list(type(self).model_fields)
+        if unknown := [name for name in values if name not in names]:
+            raise UsageError(f"Expected some of {names}, found {unknown[0]!r}.")
         try:
             super().__init__(**values)
         except UsageError as error:
-            message = str(error).replace("See --help for", "Expected one of")
-            message = message.replace("the options.", f"{list(type(self).model_fields)}.")
-            message = re.sub(r"--(size|resize) (256|tile|\S+(?= needs| takes))", _assign, message)
+            message = re.sub(r"--(size|resize) (\d+|[a-z-]+)", _assign, str(error))
             message = re.sub(r"--([a-z-]+)", lambda flag: flag[1].replace("-", "_"), message)
             raise UsageError(message) from None
 
@@ -80,6 +82,16 @@ class Augment(_Keywords):
     def _read_flip(cls, flip: Any) -> Any:
         return (_USUAL["flip"] if flip else None) if isinstance(flip, bool) else flip
 
+    @pydantic.field_validator("function")
+    @classmethod
+    def _check_function(cls, function: Callable[..., Any] | None) -> Any:
+        try:
+            if function:
+                inspect.signature(function).bind("image", "mask", "seed")
+        except TypeError:
+            raise ValueError("expected function(image, mask, seed) -> (image, mask)") from None
+        return function
+
     @pydantic.model_validator(mode="after")
     def _check(self) -> Self:
         if self.scale and self.scale[0] > self.scale[1]:
@@ -109,12 +121,14 @@ class Augment(_Keywords):
             return cls(**value)
         parts = value.split(",") if isinstance(value, str) else value
         if not isinstance(parts, list | tuple) or not all(isinstance(p, str) for p in parts):
-            raise UsageError("expected an Augment, a function, or text such as 'flip,crop=224'")
+            raise UsageError(
+                f"Expected an Augment, a function or text such as 'flip,crop=224', found {value!r}."
+            )
         fields: dict[str, Any] = {}
         for part in filter(None, map(str.strip, parts)):
             name, _, text = map(str.strip, part.partition("="))
             if not text and name not in _USUAL:
-                raise UsageError(f"expected crop=SIZE or some of {list(_USUAL)}")
+                raise UsageError(f"Expected crop=SIZE or some of {list(_USUAL)}, found {part!r}.")
             setting = text.split(":") if ":" in text else text or _USUAL[name]
             fields |= dict.fromkeys(_COLOR if name == "color" else [name], setting)
         return cls(**fields)
@@ -138,7 +152,7 @@ class InputOptions(_Keywords, ShapeOptions):
     buckets: _Count | Annotated[tuple[Size, ...], pydantic.Field(min_length=1)] | None
     normalize: Literal["standard", "unit", "none"]
     training: bool
-    augment: Annotated[Augment, pydantic.BeforeValidator(Augment.parse)]
+    augment: Augment
     seed: Annotated[int, pydantic.Field(ge=-(2**63), lt=2**63)]
     as_supervised: bool
     class_weights: bool
@@ -155,6 +169,13 @@ class InputOptions(_Keywords, ShapeOptions):
     version: int | None
     transform: PathText | None
     device: str | None
+
+    def __init__(self, *, augment: Any, **values: Any) -> None:
+        try:
+            augment = Augment.parse(augment)
+        except UsageError as error:
+            raise UsageError(f"augment: {error}") from None
+        super().__init__(augment=augment, **values)
 
     @pydantic.model_validator(mode="after")
     def _check(self) -> Self:

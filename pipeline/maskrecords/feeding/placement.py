@@ -1,6 +1,7 @@
 """The one geometry of each sample in a batch, applied alike to its image and its masks."""
 
 import dataclasses
+from collections.abc import Callable
 
 import tensorflow as tf
 
@@ -45,16 +46,22 @@ class Placement:
             return self.size
         return tf.where(self.is_transposed[:, None], self.size[:, ::-1], self.size)
 
-    def move_image(self, image: tf.Tensor, index: tf.Tensor) -> tf.Tensor:
-        """Moves the `[H, W, C]` image of the sample at an index."""
-        if self.scales:
-            image = geometry.scale(image, self.scaled[index])
-        if self.crops:
-            image = geometry.window(image, self.origin[index], self.size[index])
-        if self.flips is not None:
-            is_transposed = None if self.is_transposed is None else self.is_transposed[index]
-            image = geometry.orient(image, self.flips[index], is_transposed)
-        return image
+    def image_mover(self) -> Callable[[tf.Tensor, tf.Tensor], tf.Tensor]:
+        """Returns a function that moves the `[H, W, C]` image of the sample at an index."""
+        # Ops inside the loop over images cost far more than ops on the whole batch.
+        cuts = geometry.cut_for(self.scaled, self.origin, self.size)
+
+        def move_image(image: tf.Tensor, index: tf.Tensor) -> tf.Tensor:
+            if self.scales:
+                image = geometry.scale(image, tf.gather(self.scaled, index))
+            if self.crops:
+                image = geometry.cut(image, *(tf.gather(part, index) for part in cuts))
+            if self.flips is None:
+                return image
+            turn = None if self.is_transposed is None else tf.gather(self.is_transposed, index)
+            return geometry.orient(image, tf.gather(self.flips, index), turn)
+
+        return move_image
 
     def move(self, patches: Patches) -> Patches:
         if self.scales:

@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import functools
 import logging
+import math
 import posixpath
 from typing import NamedTuple
 
@@ -54,6 +55,13 @@ class Plan:
         is_uniform = (self.canvases == (height, width)).all()
         return (height, width) if is_uniform and self.options.batching != "ragged" else None
 
+    @functools.cached_property
+    def suits_xla(self) -> bool:
+        """XLA is several times as fast on pixels, but takes 0.1 s to compile for each shape."""
+        options, canvases = self.options, np.unique(self.canvases, axis=0)
+        pixels = int(canvases.prod(axis=1).max()) * options.batch_size * options.frames
+        return options.batching != "ragged" and len(canvases) <= 16 and pixels >= 2**16
+
     @property
     def scales(self) -> bool:
         return bool(self.options.augment.scale) or any(
@@ -73,7 +81,7 @@ class Plan:
         augment = self.options.augment
         if augment.function or (augment.scale and augment.scale[0] < 1):
             return True
-        if any(row.summary.num_pixels < np.prod(row.summary.shape) for _, row, _ in self.items):
+        if any(row.summary.num_pixels < math.prod(row.summary.shape) for _, row, _ in self.items):
             return True
         contents = np.array([item.geometry.content for item in self.items])
         if self.options.batching == "ragged":

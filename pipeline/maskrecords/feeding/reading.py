@@ -56,9 +56,11 @@ def _read_intact(paths: tf.Tensor, offsets: tf.Tensor) -> tf.Tensor:
         return tf.data.experimental.from_variant(rest, _RECORD).take(1)
 
     records = tf.data.Dataset.from_tensor_slices((paths, offsets)).flat_map(record_at)
-    batch = records.ignore_errors().batch(tf.size(offsets, tf.int64))
-    nothing = tf.data.Dataset.from_tensors(tf.zeros([0], tf.string))
-    return batch.concatenate(nothing).take(1).get_single_element()
+    count = tf.size(offsets, tf.int64)
+    # Counting the attempts ends them: a file that cannot be opened would be tried for ever.
+    attempts = tf.data.Dataset.zip(tf.data.Dataset.range(count), records).ignore_errors()
+    nothing = tf.data.Dataset.from_tensors((tf.zeros([0], tf.int64), tf.zeros([0], tf.string)))
+    return attempts.batch(count).concatenate(nothing).take(1).get_single_element()[1]
 
 
 def parse(records: tf.Tensor, features: Iterable[Feature], channels: int) -> dict[Feature, Any]:

@@ -77,7 +77,7 @@ def make_request(dataset: StoredDataset, plan: Plan) -> Request:
         num_classes = len(graph.constant("class_weights")) - 1
         unknown = _unknown_classes(graph, summaries)
 
-    lacks_labels = "label" in names and _lacks_labels(dataset, graph, summaries)
+    lacks_labels = "label" in names and _lacks_labels(dataset.root, graph, options, summaries)
     has_unlabelled = bool(unknown) or any(each.num_ignored or each.crowds for each in summaries)
     has_others = bool(unknown) or any(each.crowds or each.regions for each in summaries)
     has_maps = not set(MAPS).isdisjoint(names)
@@ -159,17 +159,20 @@ def _unknown_classes(graph: TransformGraph, summaries: list[Summary]) -> list[st
     return unknown
 
 
-def _lacks_labels(dataset: StoredDataset, graph: TransformGraph, summaries: list[Summary]) -> bool:
+def _lacks_labels(
+    root: str, graph: TransformGraph, options: InputOptions, summaries: list[Summary]
+) -> bool:
     """Returns whether some sample's label is -1."""
-    if not dataset.manifest.labels or "label_weights" not in graph.output_names:
+    if "label_weights" not in graph.output_names:
         raise UsageError(
-            f'{dataset.root}: expected whole-image labels for the target "label", found none. '
-            'Build from class folders or a table with a label column, or ask for "classes".'
+            f'{options.transform or root}: expected whole-image labels for the target "label", '
+            "found none. Build from class folders or a table with a label column, or ask for "
+            '"classes".'
         )
-    labels = {summary.label for summary in summaries}
-    if None in labels or graph.folder.startswith(dataset.root + "/"):
-        return None in labels
-    return any(graph.label_id(label) < 0 for label in labels if label)
+    labels = {summary.label or "" for summary in summaries}
+    if options.transform:
+        return any(graph.label_id(label) < 0 for label in labels)
+    return "" in labels
 
 
 def _max_instances(

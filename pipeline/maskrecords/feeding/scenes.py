@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from maskrecords.feeding import augmenting
+from maskrecords.feeding.colors import jitter_color
 from maskrecords.feeding.placement import Placement
 from maskrecords.feeding.plan import Plan
 from maskrecords.feeding.reading import RecordReader, parse
@@ -58,8 +59,8 @@ class SceneLoader:
 
     def __init__(self, dataset: StoredDataset, plan: Plan, *, with_rows: bool) -> None:
         self._plan = plan
-        self._pixels = PixelFormat(dataset.manifest.channels, dataset.manifest.depth)
-        self._formats = dataset.manifest.image_formats
+        self.pixels = PixelFormat(dataset.manifest.channels, dataset.manifest.depth)
+        self._formats = sorted({row.summary.format for _, row, _ in plan.items})
         self._row_features = summary_rows.INPUTS if with_rows else {}
         self._reader = RecordReader(dataset, [item.row for item in plan.items])
         self._keys = tf.constant([item.key for item in plan.items])
@@ -74,7 +75,7 @@ class SceneLoader:
         plan, options, augment = self._plan, self._plan.options, self._plan.options.augment
         items = tf.reshape(tf.gather(self._entries, entries), [-1])
         features = (*_FEATURES, *self._row_features.values())
-        record = parse(self._reader.read(items), features, self._pixels.channels)
+        record = parse(self._reader.read(items), features, self.pixels.channels)
         names = tf.gather(self._keys, items)
         draws = augmenting.Draws(
             options.seed, names, tf.repeat(epochs, options.frames), options.frames
@@ -112,17 +113,19 @@ class SceneLoader:
     def _images(
         self, record: dict[Feature, Any], placement: Placement, canvas: tf.Tensor
     ) -> tf.Tensor:
-        encoded, dtype = record[keys.ENCODED], dtype_of(self._pixels)
+        encoded, dtype = record[keys.ENCODED], dtype_of(self.pixels)
         is_padded = self._plan.options.batching != "fixed"
-        shape = [encoded.shape[0], *(self._plan.canvas or (None, None)), self._pixels.channels]
+        shape = [encoded.shape[0], *(self._plan.canvas or (None, None)), self.pixels.channels]
+
+        move_image = placement.image_mover()
 
         def image_at(index: tf.Tensor) -> tf.Tensor:
             stored = (record[name][index] for name in (keys.ENCODED, keys.FORMAT, keys.ORIENTATION))
-            image = decode_stored(*stored, placement.stored[index], self._pixels, self._formats)
-            image = placement.move_image(image, index)
+            image = decode_stored(*stored, placement.stored[index], self.pixels, self._formats)
+            image = move_image(image, index)
             return geometry.window(image, (0, 0), canvas) if is_padded else image
 
-        if self._formats == ("raw",) and placement.is_identity and not is_padded:
+        if self._formats == ["raw"] and placement.is_identity and not is_padded:
             images = tf.reshape(tf.io.decode_raw(encoded, dtype), [-1, *shape[1:]])
         else:
             images = tf.map_fn(image_at, tf.range(tf.size(encoded)), fn_output_signature=dtype)
@@ -133,7 +136,7 @@ class SceneLoader:
         options, augment = self._plan.options, self._plan.options.augment
         images = scene.images
         if augment.changes_color:
-            images = augmenting.jitter_color(images, scene.is_content, augment, draws)
+            images = jitter_color(images, scene.is_content, augment, draws, self._plan.suits_xla)
         if not augment.function:
             return dataclasses.replace(scene, images=images)
         shapes = None if options.batching == "fixed" else scene.shapes

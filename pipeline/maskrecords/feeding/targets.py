@@ -62,7 +62,7 @@ class Targets:
         # Ids match the rows of `boxes`, so what that leaves out is numbered after them.
         after = tf.gather(self._per_frame(self._is_listed), self._scene.frame_of)
         others = after + self._ranks(self._is_present & ~self._is_listed)
-        return self._paint_latest(tf.where(self._is_listed, self._slots, others) + 1)
+        return self._paint(tf.where(self._is_listed, self._slots, others) + 1)
 
     def boundary(self) -> tf.Tensor:
         numbers, is_content = self._numbers, self._scene.is_content
@@ -200,19 +200,14 @@ class Targets:
 
     @functools.cached_property
     def _numbers(self) -> tf.Tensor:
-        numbers = self._ranks(self._is_present) + 1
-        return patches.paint_highest(self._scene.masks, numbers, self._shape)
+        return self._paint(self._ranks(self._is_present) + 1)
 
     @functools.cached_property
     def _semantic(self) -> tf.Tensor:
-        if self._request.num_classes == 1:
-            return patches.paint_highest(self._scene.masks, self._class_ids, self._shape)
-        return self._paint_latest(self._class_ids)
+        return self._paint(self._class_ids)
 
-    def _paint_latest(self, values: tf.Tensor) -> tf.Tensor:
-        """Gives each pixel the value of the last instance that covers it, or 0."""
-        latest = patches.paint_highest(self._scene.masks, tf.range(self._count) + 1, self._shape)
-        return tf.gather(tf.pad(tf.cast(values, tf.int32), [[1, 0]]), latest)
+    def _paint(self, values: tf.Tensor) -> tf.Tensor:
+        return patches.paint_values(self._scene.masks, values, self._shape)
 
     def _per_frame(self, is_counted: tf.Tensor) -> tf.Tensor:
         counted = tf.cast(is_counted, tf.int64)

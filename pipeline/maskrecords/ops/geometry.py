@@ -76,17 +76,33 @@ def scale(image: tf.Tensor, shape: tf.Tensor, method: Method = "bilinear") -> tf
 def window(image: tf.Tensor, origin: Any, size: Any) -> tf.Tensor:
     """Returns the `size` pixels from `origin` on, with zeros wherever those are outside."""
     origin, size = tf.cast(origin, tf.int64), tf.cast(size, tf.int64)
+    return cut(image, *cut_for(shape_of(image), origin, size, image.shape.rank))
+
+
+def cut_for(
+    shape: tf.Tensor, origin: tf.Tensor, size: tf.Tensor, rank: int = 3
+) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """Returns the arguments of `cut` that give a window, for any number `[..., 2]` at once."""
     first = tf.maximum(origin, 0)
-    kept = tf.minimum(origin + size, shape_of(image)) - first
-    margins = tf.stack([first - origin, origin + size - first - kept], axis=1)
-    around = [[image.shape.rank - 3, 1]]
-    part = tf.slice(image, tf.pad(first, around), tf.pad(kept, around, constant_values=-1))
-    return _with_size(tf.pad(part, tf.pad(margins, [*around, [0, 0]])), image, (None, None))
+    kept = tf.minimum(origin + size, shape) - first
+    around = [[0, 0]] * (first.shape.rank - 1) + [[rank - 3, 1]]
+    margins = [tf.pad(side, around) for side in (first - origin, origin + size - first - kept)]
+    return tf.pad(first, around), tf.pad(kept, around, constant_values=-1), tf.stack(margins, -1)
+
+
+def cut(image: tf.Tensor, begin: tf.Tensor, lengths: tf.Tensor, margins: tf.Tensor) -> tf.Tensor:
+    return _with_size(tf.pad(tf.slice(image, begin, lengths), margins), image, (None, None))
 
 
 def orient(image: tf.Tensor, flips: tf.Tensor, is_transposed: tf.Tensor | None) -> tf.Tensor:
     """Reverses the rows and the columns of `[H, W, C]` as bool `flips` says, then transposes."""
-    flipped = tf.reverse(image, tf.where(flips)[:, 0])
+    # Only the middle of three axes is reversed quickly, so each case is reshaped to that one.
+    shape = tf.shape(image)
+    (height, width, _), (upside_down, mirrored) = tf.unstack(shape), tf.unstack(flips)
+    outer = tf.where(upside_down, 1, height)
+    middle = tf.where(upside_down, height, 1) * tf.where(mirrored, width, 1)
+    flipped = tf.reshape(tf.reverse(tf.reshape(image, [outer, middle, -1]), [1]), shape)
+    flipped = tf.ensure_shape(flipped, image.shape)
     if is_transposed is None:
         return flipped
     turned = tf.transpose(flipped, tf.where(is_transposed, [1, 0, 2], [0, 1, 2]))

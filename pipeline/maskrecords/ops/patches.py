@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-INDEX_BITS = 32
-"""`paint_highest` fills at most `2**INDEX_BITS` pixels."""
+_INDEX_BITS = 36
 
 
 def owners_of(counts: tf.Tensor) -> tf.Tensor:
@@ -139,7 +138,7 @@ class Patches(NamedTuple):
 def paint(lines: Patches, planes: tf.Tensor, shape: Sequence[Any]) -> tf.Tensor:
     """Returns uint8 `shape`, `[planes, H, W]`: 1 on the lines, each in its plane, and else 0."""
     pixels = ranges(*lines.spans(planes, shape))
-    return _scatter_highest(pixels, tf.ones_like(pixels, tf.uint8), shape)
+    return _scatter(pixels, tf.ones([], tf.uint8), shape)
 
 
 def paint_counts(lines: Patches, shape: Sequence[Any]) -> tf.Tensor:
@@ -149,20 +148,26 @@ def paint_counts(lines: Patches, shape: Sequence[Any]) -> tf.Tensor:
     return tf.reshape(counts, shape)
 
 
-def paint_highest(lines: Patches, values: tf.Tensor, shape: Sequence[Any]) -> tf.Tensor:
-    """Returns int32 `shape`, `[frames, H, W]`: the highest value among a pixel's masks, or 0."""
+def paint_values(lines: Patches, values: tf.Tensor, shape: Sequence[Any]) -> tf.Tensor:
+    """Returns int32 `shape`, `[frames, H, W]`: the value of a pixel's last mask, or 0."""
     starts, stops = lines.spans(lines.frame, shape)
     # With its value in the high bits of its index, a line is expanded once for both.
-    high = tf.gather(tf.cast(values, tf.int64) * 2**INDEX_BITS, lines.owner)
+    high = tf.gather(tf.cast(values, tf.int64) * 2**_INDEX_BITS, lines.owner)
     packed = ranges(starts + high, stops + high)
-    pixels = tf.bitwise.bitwise_and(packed, 2**INDEX_BITS - 1)
-    painted = tf.cast(tf.bitwise.right_shift(packed, INDEX_BITS), tf.int32)
-    return _scatter_highest(pixels, painted, shape)
+    pixels = tf.bitwise.bitwise_and(packed, 2**_INDEX_BITS - 1)
+    return _scatter(pixels, tf.cast(tf.bitwise.right_shift(packed, _INDEX_BITS), tf.int32), shape)
 
 
-def _scatter_highest(pixels: tf.Tensor, values: tf.Tensor, shape: Sequence[Any]) -> tf.Tensor:
-    blank = tf.zeros([_size(shape)], values.dtype)
-    return tf.reshape(tf.tensor_scatter_nd_max(blank, pixels[:, None], values), shape)
+def _scatter(pixels: tf.Tensor, values: tf.Tensor, shape: Sequence[Any]) -> tf.Tensor:
+    """Several times as fast as `scatter_nd`. It writes in order on a CPU: the last value stays."""
+    flat = tf.raw_ops.SparseToDense(
+        sparse_indices=pixels,
+        output_shape=tf.convert_to_tensor([_size(shape)], tf.int64),
+        sparse_values=values,
+        default_value=tf.zeros([], values.dtype),
+        validate_indices=False,
+    )
+    return tf.reshape(flat, shape)
 
 
 def _size(shape: Sequence[Any]) -> Any:
