@@ -1,7 +1,193 @@
+"""Chooses the layout of a source."""
+
+import collections
+import re
+from typing import Any
+
+from maskrecords.errors import DataError, UsageError
+from maskrecords.layouts import names, pairing
+from maskrecords.layouts.cityscapes import Cityscapes
+from maskrecords.layouts.class_folders import ClassFolders, Images
+from maskrecords.layouts.coco import Coco
+from maskrecords.layouts.labelme import LabelMe
 from maskrecords.layouts.layout import Layout
+from maskrecords.layouts.parallel import ParallelFolders
+from maskrecords.layouts.run_lengths import RunLengthTable
 from maskrecords.layouts.sample_folders import SampleFolders
 from maskrecords.layouts.source import Source
+from maskrecords.layouts.table import PathTable
+from maskrecords.layouts.voc_boxes import VocBoxes
+from maskrecords.layouts.yolo import Yolo
+from maskrecords.options import load_callable
+
+LAYOUTS: dict[str, type[Layout]] = {
+    layout.name: layout
+    for layout in (
+        *(SampleFolders, ParallelFolders, Cityscapes, Coco, Yolo, LabelMe, VocBoxes),
+        *(RunLengthTable, PathTable, ClassFolders, Images),
+    )
+}
+_BY_EXTENSION: dict[str, tuple[type[Layout], ...]] = {
+    "json": (Coco, LabelMe),
+    "yaml": (Yolo,),
+    "yml": (Yolo,),
+    "xml": (VocBoxes,),
+    **dict.fromkeys(("csv", "tsv", "txt"), (RunLengthTable, PathTable)),
+}
+_LABEL_EXTENSIONS = ("json", "xml", "npy", "npz", "mat", "geojson", "roi")
+_ROLE_NAMES = ("images", "masks", "labels", "annotations", "gt", "groundtruth", "imgs")
 
 
 def choose_layout(source: Source) -> Layout:
-    return SampleFolders(source)
+    """Returns the layout that `--layout` names, or the only one that fits."""
+    if source.options.layout is not None:
+        return _named_layout(source.options.layout)(source)
+    if source.named or source.frame is not None:
+        return _layout_of_file(source)
+    fits = _labelled_layouts(source)
+    if len(fits) > 1:
+        found = " and ".join(f"{layout.name} ({evidence})" for layout, evidence in fits)
+        choices = " or ".join(f"--layout {layout.name}" for layout, _ in fits)
+        raise UsageError(f"{source.root}: expected one layout, found {found}. Give {choices}.")
+    if fits:
+        return fits[0][0]
+    for layout, _ in _first_fit(source, VocBoxes):
+        return layout
+    for layout, _ in _first_fit(source, ClassFolders, Images):
+        _check_no_labels_are_missed(layout)
+        return layout
+    others = [file.path for file in source.listing.others]
+    raise DataError(
+        f"{source.root}: found no samples, and no image. "
+        + (f"It holds {names.listed(others, 3)}. " if others else "It is empty. ")
+        + "Looked for:\n"
+        + "\n".join(f"  {name}: {layout.looks_for}" for name, layout in LAYOUTS.items())
+    )
+
+
+def _named_layout(given: Any) -> type[Layout]:
+    if isinstance(given, str) and ":" not in given:
+        if (name := given.lower().replace("_", "-")) in LAYOUTS:
+            return LAYOUTS[name]
+    elif isinstance(given, str | type):
+        found = load_callable(given, "layout")
+        if isinstance(found, type) and issubclass(found, Layout):
+            return found
+    raise UsageError(
+        f"--layout: expected {', '.join(LAYOUTS)}, or a subclass of maskrecords.layouts.Layout as "
+        f"module:Class, found {given!r}."
+    )
+
+
+def _first_fit(source: Source, *kinds: type[Layout]) -> list[tuple[Layout, str]]:
+    for kind in kinds:
+        layout = kind(source)
+        if evidence := layout.evidence():
+            return [(layout, evidence)]
+    return []
+
+
+def _labelled_layouts(source: Source) -> list[tuple[Layout, str]]:
+    """Of layouts that see the same files, only the most particular one is taken."""
+    options = source.options
+    if options.path_column or options.label_column or options.mask_column:
+        tables = _first_fit(source, RunLengthTable, PathTable)
+        return tables or [(PathTable(source), "")]
+    documents = _first_fit(source, Coco, LabelMe)
+    if any(isinstance(layout, Coco) and layout.is_panoptic for layout, _ in documents):
+        return documents
+    if options.masks:
+        return _first_fit(source, Cityscapes) or [(ParallelFolders(source), "")]
+    documents += _first_fit(source, Yolo) + _first_fit(source, RunLengthTable, PathTable)
+    masks = _first_fit(source, *[SampleFolders] * (not options.images), Cityscapes, ParallelFolders)
+    if documents and masks and isinstance(masks[0][0], SampleFolders):
+        # One image in an `images` folder is no rival to the file that labels it.
+        masks = masks if any(entry.annotations for entry in masks[0][0].scan()) else []
+    return masks + documents
+
+
+def _layout_of_file(source: Source) -> Layout:
+    path = source.named.path if source.named else ".csv"
+    kinds = _BY_EXTENSION.get(names.extension_of(path), ())
+    for layout, _ in _first_fit(source, *kinds):
+        return layout
+    if PathTable in kinds:
+        raise PathTable(source).no_table()
+    expected = " or ".join(kind.looks_for for kind in kinds)
+    fix = "Unpack an archive, save a spreadsheet as CSV, or give the folder that holds an image."
+    raise UsageError(
+        f"{source.root}/{path}: expected {expected or 'a folder, or a JSON, YAML or CSV file'}, "
+        f"found another kind of file. {'Export it as COCO JSON.' if kinds else fix}"
+    )
+
+
+def _check_no_labels_are_missed(layout: Layout) -> None:
+    """Refuses to read as plain images a source that seems to have labels in an unknown form."""
+    source = layout.source
+    if found := _role_folders(source) or _label_files(source) or _suffixed_pictures(source):
+        raise UsageError(
+            f"{source.root}: expected labels in a known layout, found {found} To read the pictures "
+            f"without them, give --layout {layout.name}."
+        )
+
+
+def _role_folders(source: Source) -> str | None:
+    parts = {part for folder in source.folders for part in folder.split("/")}
+    roles = sorted(part for part in parts if "".join(names.words(part)) in _ROLE_NAMES)
+    has_masks = any(names.says(role, names.MASK_WORDS) for role in roles)
+    tops = {folder.partition("/")[0] for folder in source.folders}
+    if has_masks or (len(tops) > 1 and tops.intersection(roles)):
+        return (
+            f"the folders {names.listed(sorted(tops.union(roles) - {''}))}, whose files do not pair "
+            "by name. Say which are which with --images and --masks."
+        )
+    return None
+
+
+def _label_files(source: Source) -> str | None:
+    stems = {names.stem_of(file.path) for file in source.listing.pictures}
+    others = source.listing.others
+    beside = [
+        file.path
+        for file in others
+        if names.extension_of(file.path) in _LABEL_EXTENSIONS
+        and not stems.isdisjoint([stem := names.stem_of(file.path), *dict(pairing.cuts(stem))])
+    ]
+    if 2 * len(beside) >= len(stems):
+        return f"a file of another form for each image, such as {beside[0]}. Export them as COCO."
+    documents = source.documents("csv", "tsv", "json", "jsonl", "xml")
+    for file in sorted(documents, key=lambda file: file.path.count("/"))[:8]:
+        if file.size <= source.options.max_file_bytes and "submission" not in file.path.lower():
+            if _names_pictures(
+                source, source.reader.read(file)[: 1 << 20].decode("utf-8", "ignore")
+            ):
+                return (
+                    f"{file.path}, which names the images in another form. For a table, give "
+                    "--path-column and --label-column; otherwise export the labels as COCO JSON."
+                )
+    return None
+
+
+def _names_pictures(source: Source, text: str) -> bool:
+    found = set(re.split(r"""[,;\t\r\n|"'<>/\\]""", text))
+    pictures = source.listing.pictures
+    named = sum(
+        names.name_of(file.path) in found
+        or (names.stem_of(file.path) in found and len(names.stem_of(file.path)) > 3)
+        for file in pictures
+    )
+    return named >= min(20, len(pictures) / 2)
+
+
+def _suffixed_pictures(source: Source) -> str | None:
+    paths = {names.without_extension(file.path) for file in source.listing.pictures}
+    suffixes = collections.Counter(
+        path[len(start) :]
+        for path in paths
+        for start, end in [next(pairing.cuts(path), ("", ""))]
+        if start in paths and end[:1].isalpha()
+    )
+    for suffix, count in suffixes.most_common(1):
+        if count > 1 and 3 * count >= len(paths):
+            return f"pairs of files, x and x{suffix}. If those are masks, give --masks '**/*{suffix}.*'."
+    return None

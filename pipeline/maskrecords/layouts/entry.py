@@ -63,15 +63,26 @@ class Frame:
 
     def check_shape(self, path: str, shape: Shape) -> None:
         """Raises `SampleError` unless the labels in `path`, made for `shape`, fit the image."""
-        if shape == self.shape:
-            return
-        fix = "Export the labels again at the image's size."
+        if shape != self.shape:
+            raise SampleError(
+                path,
+                f"expected (height, width) {self.shape} to match {self.path}, found {shape}. "
+                + self._fix_for(shape),
+            )
+
+    def check_stated_shape(self, shape: Shape | None, stated_by: str) -> None:
+        """The same for labels that have no file of their own, and may state no shape."""
+        if shape and shape != self.shape:
+            raise SampleError(
+                self.path,
+                f"expected (height, width) {shape} as in {stated_by}, found {self.shape}. "
+                + self._fix_for(shape),
+            )
+
+    def _fix_for(self, shape: Shape) -> str:
         if shape == self.shape[::-1]:
-            fix = "Photos are turned upright by their EXIF orientation; label them that way up."
-        raise SampleError(
-            path,
-            f"expected (height, width) {self.shape} to match {self.path}, found {shape}. {fix}",
-        )
+            return "Photos are turned upright by their EXIF orientation; label them that way up."
+        return "Export the labels again at the image's size."
 
 
 @dataclasses.dataclass

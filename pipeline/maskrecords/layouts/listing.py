@@ -11,12 +11,63 @@ from maskrecords.storage import File
 
 # The second line cannot be decoded. Such files count as pictures so that they are reported.
 PICTURE_EXTENSIONS = frozenset(
-    "png jpg jpeg jpe jfif tif tiff bmp gif webp ppm pgm pbm pnm "
-    "heic heif avif jxl jp2 dcm dicom exr svs".split()
+    [
+        "png",
+        "jpg",
+        "jpeg",
+        "jpe",
+        "jfif",
+        "tif",
+        "tiff",
+        "bmp",
+        "gif",
+        "webp",
+        "ppm",
+        "pgm",
+        "pbm",
+        "pnm",
+        "heic",
+        "heif",
+        "avif",
+        "jxl",
+        "jp2",
+        "dcm",
+        "dicom",
+        "exr",
+        "svs",
+    ]
 )
 _OTHER_EXTENSIONS = frozenset(
-    "txt json jsonl xml csv tsv yaml yml names md rst pdf html py ipynb sh log cache db ini "
-    "zip gz tar npy npz mat pkl xlsx".split()
+    [
+        "txt",
+        "json",
+        "jsonl",
+        "xml",
+        "csv",
+        "tsv",
+        "yaml",
+        "yml",
+        "names",
+        "md",
+        "rst",
+        "pdf",
+        "html",
+        "py",
+        "ipynb",
+        "sh",
+        "log",
+        "cache",
+        "db",
+        "ini",
+        "zip",
+        "gz",
+        "tar",
+        "npy",
+        "npz",
+        "mat",
+        "pkl",
+        "xlsx",
+    ]
 )
 _MARKER = ".maskrecords"
 _LITTER_FOLDER = re.compile(r"(?:^|/)(?:\.[^/]*|__MACOSX|@eaDir|\$RECYCLE\.BIN)(?:/|$)")

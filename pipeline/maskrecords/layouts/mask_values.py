@@ -101,3 +101,12 @@ class MaskMeaning(pydantic.BaseModel, frozen=True):
 
     def is_class(self, name: str) -> bool:
         return not self.is_background(name) and not self.is_ignored(name)
+
+    def with_zero_as_background(self) -> "MaskMeaning":
+        """Zero is the background unless something else is, or zero is something else."""
+        is_taken = 0 in self.names or 0 in self.ignore.all_colours()
+        has_other = self.background.values or self.background.colours
+        if is_taken or has_other or any(map(self.is_background, self.names.values())):
+            return self
+        zero = self.background.model_copy(update={"values": (0,)})
+        return self.model_copy(update={"background": zero})

@@ -6,21 +6,96 @@ import unicodedata
 from collections.abc import Iterable
 
 MASK_WORDS = frozenset(
-    "mask masks msk label labels lbl labeled labelled gt gts truth truths groundtruth groundtruths "
-    "annotation annotations annot annots anno annos ann anns seg segs segm segmap segmaps "
-    "segmentation segmentations semantic instance instances trimap trimaps manual matte mattes "
-    "target targets".split()
+    [
+        "mask",
+        "masks",
+        "msk",
+        "label",
+        "labels",
+        "lbl",
+        "labeled",
+        "labelled",
+        "gt",
+        "gts",
+        "truth",
+        "truths",
+        "groundtruth",
+        "groundtruths",
+        "annotation",
+        "annotations",
+        "annot",
+        "annots",
+        "anno",
+        "annos",
+        "ann",
+        "anns",
+        "seg",
+        "segs",
+        "segm",
+        "segmap",
+        "segmaps",
+        "segmentation",
+        "segmentations",
+        "semantic",
+        "instance",
+        "instances",
+        "trimap",
+        "trimaps",
+        "manual",
+        "matte",
+        "mattes",
+        "target",
+        "targets",
+    ]
 )
 IMAGE_WORDS = frozenset(
-    "image images img imgs im photo photos picture pictures pics jpegimages input inputs raw "
-    "original originals frames".split()
+    [
+        "image",
+        "images",
+        "img",
+        "imgs",
+        "im",
+        "photo",
+        "photos",
+        "picture",
+        "pictures",
+        "pics",
+        "jpegimages",
+        "input",
+        "inputs",
+        "raw",
+        "original",
+        "originals",
+        "frames",
+    ]
 )
 PREVIEW_WORDS = frozenset(
-    "vis viz visual visuals visualization visualizations visualisation visualisations visualized "
-    "visualised preview previews overlay overlays thumbnail thumbnails thumbs".split()
+    [
+        "vis",
+        "viz",
+        "visual",
+        "visuals",
+        "visualization",
+        "visualizations",
+        "visualisation",
+        "visualisations",
+        "visualized",
+        "visualised",
+        "preview",
+        "previews",
+        "overlay",
+        "overlays",
+        "thumbnail",
+        "thumbnails",
+        "thumbs",
+    ]
 )
-COLOUR_WORDS = frozenset("color colors colour colours colored coloured colorized rgb".split())
-FILLER_WORDS = frozenset("png jpg jpeg tif tiff bmp dir data folder files ground".split())
+COLOUR_WORDS = frozenset(
+    ["color", "colors", "colour", "colours", "colored", "coloured", "colorized", "rgb"]
+)
+FILLER_WORDS = frozenset(
+    ["png", "jpg", "jpeg", "tif", "tiff", "bmp", "dir", "data", "folder", "files", "ground"]
+)
 SPLIT_WORDS = {
     **dict.fromkeys(("train", "training", "trainval", "trainset"), "train"),
     **dict.fromkeys(("val", "valid", "validation", "valset", "eval", "evaluation"), "eval"),

@@ -1,0 +1,146 @@
+"""The annotations of one image of a COCO file."""
+
+import array
+import dataclasses
+import itertools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from maskrecords.errors import SampleError
+from maskrecords.layouts import outlines
+from maskrecords.layouts.entry import Frame, Labels
+from maskrecords.layouts.mask_files import by_value, check_exact, read_masks
+from maskrecords.samples import runs
+from maskrecords.samples.geometry import Shape
+from maskrecords.samples.runs import Runs
+from maskrecords.samples.sample import Instance
+from maskrecords.storage import File
+
+
+class CocoObject(NamedTuple):
+    """One annotation. Its numbers are packed, which makes it a quarter of the size.
+
+    Attributes:
+        kind: "polygons", "lengths" or "string" (the two kinds of RLE), or "box".
+        parts: Each polygon or the box as float64, the lengths as int64, or the string.
+        shape: The (height, width) that an RLE was made for.
+    """
+
+    label: str
+    is_crowd: bool
+    is_region: bool
+    kind: str
+    parts: tuple[bytes, ...]
+    shape: Shape | None = None
+
+
+def _floats(numbers: Any) -> bytes:
+    try:
+        return array.array("d", numbers).tobytes()
+    except TypeError:  # Some tools write [x, y] pairs, or numbers as text.
+        return np.array(numbers, np.float64).tobytes()
+
+
+def is_set(flag: Any) -> bool:
+    return flag not in (None, 0, "0", "", "false", "False")
+
+
+def read_object(annotation: dict[str, Any], label: str) -> CocoObject:
+    """Raises KeyError, TypeError or ValueError on an annotation of another form."""
+    kinds = label, is_set(annotation.get("iscrowd")), is_set(annotation.get("is_region"))
+    outline = annotation.get("segmentation")
+    if isinstance(outline, list) and len(outline) == 1 and isinstance(outline[0], dict):
+        outline = outline[0]
+    if isinstance(outline, dict) and outline:
+        counts, (height, width) = outline["counts"], map(int, outline["size"])
+        if isinstance(counts, str):
+            return CocoObject(*kinds, "string", (counts.encode(),), (height, width))
+        lengths = np.array(counts, np.int64).tobytes()
+        return CocoObject(*kinds, "lengths", (lengths,), (height, width))
+    if outline and outline != [[]]:
+        polygons = outline if isinstance(outline[0], list) else [outline]
+        if len(polygons) > 2 and all(len(part) == 2 for part in polygons):
+            polygons = [list(itertools.chain(*polygons))]
+        return CocoObject(*kinds, "polygons", tuple(map(_floats, polygons)))
+    if not annotation.get("bbox"):
+        return CocoObject(*kinds, "polygons", (b"",))
+    left, top, width, height = map(float, annotation["bbox"][:4])
+    return CocoObject(*kinds, "box", (_floats([left, top, left + width, top + height]),))
+
+
+@dataclasses.dataclass(frozen=True)
+class CocoObjects:
+    """An image's annotations, and the (height, width) that the file gives the image."""
+
+    shape: Shape | None
+    objects: tuple[CocoObject, ...]
+
+    def draw(self, frame: Frame, labels: Labels) -> None:
+        frame.files.limits.check_instances(frame.path, len(self.objects))
+        for shape in {self.shape, *(one.shape for one in self.objects)}:
+            frame.check_stated_shape(shape, "its COCO annotations")
+        for one in self.objects:
+            area = _runs_of(one, frame, labels)
+            if len(area) or one.kind != "polygons":
+                has_mask = one.kind != "box"
+                labels.instances.append(
+                    Instance(one.label, area, frame.shape, one.is_crowd, one.is_region, has_mask)
+                )
+
+
+def _runs_of(one: CocoObject, frame: Frame, labels: Labels) -> Runs:
+    if one.kind == "polygons":
+        return outlines.from_polygons([np.frombuffer(p) for p in one.parts], frame.shape, labels)
+    data = one.parts[0]
+    if one.kind == "box":
+        left, top, right, bottom = np.frombuffer(data).tolist()
+        return outlines.from_corners(left, top, right, bottom, frame.shape)
+    try:
+        is_string = one.kind == "string"
+        counts = outlines.expand_counts(data) if is_string else np.frombuffer(data, np.int64)
+        if (total := int(counts.sum())) != frame.shape[0] * frame.shape[1]:
+            raise ValueError(f"run lengths that add up to {total:,}")
+        return outlines.from_counts(counts, frame.shape)
+    except ValueError as error:
+        raise SampleError(
+            frame.path,
+            f"expected an RLE of {frame.shape[0]}x{frame.shape[1]} pixels for its {one.label!r}, "
+            f"found {error}. Export the annotation again.",
+        ) from None
+
+
+class Segment(NamedTuple):
+    id: int
+    label: str
+    is_crowd: bool
+    is_region: bool
+
+
+@dataclasses.dataclass(frozen=True)
+class PanopticMap:
+    """A PNG whose colours are segment ids, red lowest. Pixels of no segment are not labelled."""
+
+    file: File
+    segments: tuple[Segment, ...]
+
+    def draw(self, frame: Frame, labels: Labels) -> None:
+        mask = next(read_masks([self.file], frame))
+        check_exact(mask)
+        ids = mask.values.astype(np.int64)
+        listed = {segment.id for segment in self.segments}
+        if mask.is_colour:
+            ids = ids >> 16 | ids & 0xFF00 | (ids & 0xFF) << 16
+        elif not listed.issuperset(ids.tolist()) and listed.issuperset((ids * 0x010101).tolist()):
+            ids *= 0x010101
+        areas = by_value(mask.runs, ids)
+        if unknown := areas.keys() - listed:
+            raise SampleError(
+                mask.path,
+                f"expected only the ids in its segments_info, found {min(unknown)} too. Export "
+                "the PNG and the JSON again, together.",
+            )
+        labels.ignore.append(runs.complement(mask.runs, frame.shape))
+        for id_, label, is_crowd, is_region in self.segments:
+            area = areas.get(id_, runs.NO_RUNS)
+            labels.instances.append(Instance(label, area, frame.shape, is_crowd, is_region))

@@ -1,0 +1,55 @@
+"""Mask values whose meaning is fixed by the data set that made their layout known."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from maskrecords.layouts import names
+from maskrecords.layouts.class_tables import ClassRow, ClassTable
+from maskrecords.layouts.layout import Convention
+from maskrecords.layouts.probing import probe_files
+from maskrecords.layouts.source import Source, choose
+from maskrecords.storage import File
+
+_VOC_NAMES = (
+    "background aeroplane bicycle bird boat bottle bus car cat chair cow diningtable dog horse "
+    "motorbike person pottedplant sheep sofa train tvmonitor"
+)
+_VOC_VOID = 255
+
+
+def _voc_colour(value: int) -> int:
+    """VOC deals a value's bits out to red, green and blue, from their highest bit down."""
+    return sum((value >> bit & 1) << (23 - 8 * (bit % 3) - bit // 3) for bit in range(8))
+
+
+VOC = ClassTable(
+    "Pascal VOC",
+    [ClassRow(name, value, _voc_colour(value)) for value, name in enumerate(_VOC_NAMES.split())],
+)
+PETS = ClassTable(
+    "Oxford Pets", [ClassRow("pet", 1), ClassRow("background", 2), ClassRow("border", 3)]
+)
+
+
+def of_trees(source: Source, trees: Collection[str], masks: Sequence[File]) -> Convention:
+    """Returns what the names of a source's mask trees say about their values."""
+    said = {names.words(tree)[:2] for tree in trees}
+    void = {"ignore": (_VOC_VOID,), "ignore_colours": (_voc_colour(_VOC_VOID),)}
+    if said == {("segmentation", "class")}:
+        return Convention("classes", VOC, **void)  # type: ignore[arg-type]
+    if said == {("segmentation", "object")}:
+        return Convention("instances", **void)  # type: ignore[arg-type]
+    if said == {("trimaps",)}:
+        # Trimaps for matting have the same name, and other values.
+        probes = probe_files(source, choose(masks, 5, lambda file: file.path))
+        found = {value for probe in probes for value in probe.mask.values.tolist()}
+        if found and found <= {1, 2, 3}:
+            is_plain = not source.options.background and not source.options.classes
+            return Convention("classes", PETS, ignore=(3,) * is_plain)
+    return Convention()
+
+
+def breed_of(key: str) -> str | None:
+    """Oxford Pets names each photo for its breed."""
+    match = re.fullmatch(r"(.+)_\d+", names.name_of(key))
+    return match[1] if match else None

@@ -1,0 +1,291 @@
+"""What the layouts that are a CSV file or a DataFrame share: columns, rows and their images."""
+
+import abc
+import functools
+import posixpath
+import re
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, ClassVar
+
+from maskrecords import storage
+from maskrecords.errors import DataError, UsageError
+from maskrecords.layouts import finding, names, texts
+from maskrecords.layouts.entry import Entry, Rejection
+from maskrecords.layouts.finding import ImageFinder
+from maskrecords.layouts.layout import Layout
+from maskrecords.layouts.splits import split_of_path
+from maskrecords.layouts.texts import Table
+from maskrecords.options import flag
+from maskrecords.storage import File
+
+PATH = tuple(
+    [
+        "path",
+        "imagepath",
+        "imgpath",
+        "filepath",
+        "filepaths",
+        "paths",
+        "filename",
+        "filenames",
+        "file",
+        "imagefile",
+        "imagename",
+        "imgname",
+        "image",
+        "images",
+        "img",
+        "imageid",
+        "imgid",
+        "satimagepath",
+        "fname",
+        "idcode",
+        "id",
+        "name",
+    ]
+)
+LABEL = tuple(
+    [
+        "kind",
+        "label",
+        "labels",
+        "class",
+        "classname",
+        "labelname",
+        "category",
+        "classid",
+        "categoryid",
+        "target",
+        "species",
+        "breed",
+        "diagnosis",
+        "celltype",
+        "type",
+    ]
+)
+SPLIT = ("split", "set", "subset", "partition", "dataset", "datasets")
+FRAME = "the DataFrame"
+_MOST_TABLES = 32
+
+Row = dict[str, str]
+
+
+class Tabular(Layout):
+    """A layout whose rows each name an image.
+
+    Attributes:
+        columns: The headings that each role's column may have, unless an option names it.
+    """
+
+    columns: ClassVar[dict[str, Sequence[str]]]
+
+    @abc.abstractmethod
+    def is_complete(self, roles: Collection[str]) -> bool:
+        """Whether a table with these roles has this layout."""
+
+    @abc.abstractmethod
+    def entries(self, table: Table, rows: list[tuple[int, Row]]) -> Iterator[Entry | Rejection]:
+        """Yields the samples of a table's rows, which come by role and with their line."""
+
+    def places(self, header: Sequence[str]) -> dict[str, int]:
+        """Returns the column of each role that has one. Named columns are given out first."""
+        options, free, found = self.source.options, list(header), {}
+        given = {role: getattr(options, f"{role}_column", None) for role in self.columns}
+        given["group"] = options.group_by
+        for role in sorted(given, key=lambda role: not given[role]):
+            name = given[role]
+            headings = [texts.heading(name)] if name else self.columns.get(role, ("group",))
+            if (place := texts.column(header if role == "group" else free, headings)) is not None:
+                found[role] = place
+                free[place] = free[place] if role == "group" else "\0used"
+        if options.group_by and not re.fullmatch(r"[\w -]+", options.group_by):
+            if options.group_by not in header:
+                found.pop("group", None)
+        return found
+
+    def is_header(self, cells: list[str]) -> bool:
+        return self.is_complete(self.places(cells))
+
+    @functools.cached_property
+    def tables(self) -> list[Table]:
+        source = self.source
+        if source.frame is not None:
+            table = _frame_table(source.frame)
+            return [table] if self.is_header(list(table.header)) else []
+        files = [source.named] if source.named else source.documents("csv", "tsv")
+        if not source.named:
+            files = [f for f in files if "submission" not in f.path.lower()]
+            files = sorted(files, key=lambda file: file.path.count("/"))[:_MOST_TABLES]
+        tables = []
+        for file in files:
+            data = source.reader.read(file)
+            # Another table's encoding is of no concern, so the header is looked for first.
+            start = data[: 1 << 16].replace(b"\0", b"").decode("utf-8-sig", "ignore")
+            if texts.find_header(start.replace("\r", "\n"), self.is_header):
+                text = texts.decode(file.path, data)
+                tables += filter(None, [texts.parse_table(file.path, text, self.is_header)])
+        return tables
+
+    def rows(self, table: Table) -> list[tuple[int, Row]]:
+        places = self.places(table.header)
+        width = len(table.header)
+        rows = []
+        for line, cells in table.rows:
+            row = {role: cells[place] for role, place in places.items()}
+            if any(cells[width:]):
+                row["fault"] = (
+                    f"expected {width} cells {at(table, line)}, found {len(cells)}. Put quotation "
+                    "marks around a cell that holds the separator."
+                )
+            rows.append((line, row))
+        return rows
+
+    def scan(self) -> Iterator[Entry | Rejection]:
+        if not self.tables:
+            raise self.no_table()
+        for table in self.tables:
+            places = self.places(table.header)
+            for role in self.columns:
+                given = getattr(self.source.options, f"{role}_column", None)
+                if given and role not in places:
+                    raise UsageError(
+                        f"{flag(f'{role}_column')}: expected one of the columns of {table.path}, "
+                        f"{names.listed(table.header, 20)}, found {given!r}."
+                    )
+            self.has_groups |= "group" in places and bool(self.source.options.group_by)
+            used = (f"{table.header[place]!r} as {role}" for role, place in places.items())
+            self.notes.append(f"Columns of {table.path}: {', '.join(used)}.")
+            yield from self.entries(table, self.rows(table))
+
+    def no_table(self) -> UsageError | DataError:
+        source = self.source
+        file = source.named or next(
+            iter((source.frame is None and source.documents("csv")) or ()), None
+        )
+        if source.frame is not None:
+            where, found = FRAME, f"the columns {names.listed(source.frame.columns, 20)}"
+        elif file:
+            first = next(texts.lines_of(texts.decode(file.path, source.reader.read(file))), (1, ""))
+            where, found = file.path, f"the first line {first[1][:120]!r}"
+        else:
+            return DataError(f"{source.root}: expected {self.looks_for}, found no CSV file.")
+        return UsageError(
+            f"{where}: expected {self.looks_for}, found {found}. Add such a header, or name the "
+            "columns with --path-column and --label-column or --mask-column."
+        )
+
+    @functools.cached_property
+    def finder(self) -> ImageFinder:
+        return ImageFinder.of(self.source)
+
+    def locate(
+        self, table: Table, paths: set[str], for_masks: bool = False
+    ) -> dict[str, list[File]]:
+        """Returns the files that each path may mean: the one it spells, or else its namesakes."""
+        source, options = self.source, self.source.options
+        root = options.masks if for_masks and options.masks else options.images
+        finder = None
+        if source.frame is None or root:
+            is_own = for_masks and options.masks
+            finder = ImageFinder(source.select("masks")[1]) if is_own else self.finder
+        homes = [] if root and not for_masks else [names.folder_of(table.path)]
+        listed = {file.path: file for file in finder.files} if finder else {}
+        found = {}
+        for path in paths:
+            for home in homes + [""] * posixpath.isabs(path):
+                exact = source.relative(finding.plain_path(storage.join(home, path)))
+                is_listed = (
+                    finder
+                    and not root
+                    and not exact.startswith(("/", "../"))
+                    and "://" not in exact
+                )
+                if file := listed.get(exact) or (None if is_listed else self._unlisted(exact)):
+                    found[path] = [file]
+        if finder and 2 * len(found) <= len(paths):
+            return finder.resolve(paths, table.path, for_masks) | found
+        # Most paths are exact, so another is missing unless only its spelling differs.
+        folded = (
+            {names.fold(path): file for path, file in listed.items()}
+            if paths - found.keys()
+            else {}
+        )
+        for path in paths - found.keys():
+            file = folded.get(names.fold(posixpath.normpath(posixpath.join(*homes[:1], path))))
+            found[path] = [file] if file else []
+        return found
+
+    @functools.cached_property
+    def _remote_folders(self) -> dict[str, dict[str, File]]:
+        return {}
+
+    def _unlisted(self, path: str) -> File | None:
+        """In object storage, the file's folder is listed, once."""
+        location = storage.join(self.source.root, path)
+        if not storage.is_remote(location):
+            return self.source.find(path)
+        folder = names.folder_of(location)
+        if folder not in self._remote_folders:
+            self._remote_folders[folder] = {f.path: f for f in self.source.pictures_below(folder)}
+        return self._remote_folders[folder].get(location)
+
+    def start_entry(
+        self, table: Table, line: int, row: Row, path: str, files: list[File]
+    ) -> Entry | Rejection:
+        """Returns a row's sample without its labels."""
+        key = finding.key_of_written(self.source.relative(path))
+        if not path:
+            reason = f"expected an image's path {at(table, line)}, found an empty cell. Add it."
+            return Rejection(f"{table.path}#{line}", table.path, reason)
+        if "fault" in row:
+            return Rejection(key, table.path, row["fault"])
+        if not files:
+            return Rejection(key, path, f"{finding.missing_image(path)[:-1]} {at(table, line)}.")
+        try:
+            split = _split(row["split"]) if "split" in row else split_of_path(table.path)
+        except ValueError:
+            reason = (
+                f"expected a split such as train, val or test {at(table, line)}, found "
+                f"{row['split']!r}. Mend it, or name another column with --split-column."
+            )
+            return Rejection(key, files[0].path, reason)
+        if len(self.tables) > 1 and "/" not in path:
+            key = (
+                names.below(names.without_roles(names.folder_of(files[0].path)).lstrip("/"), key)
+                if self.has_namesakes
+                else key
+            )
+        return Entry(
+            key, tuple(files), split=split, group=row.get("group") or None, origin=table.path
+        )
+
+    @functools.cached_property
+    def has_namesakes(self) -> bool:
+        """Several folders hold images of one name, as where each split counts from 1."""
+        found = [names.name_of(file.path) for file in self.finder.files]
+        return len(set(found)) < len(found)
+
+
+def at(table: Table, line: int) -> str:
+    return f"in row {line} of {FRAME}" if table.path == FRAME else f"on line {line} of {table.path}"
+
+
+def _split(cell: str) -> str | None:
+    name = cell.lower()
+    if name and (name == "all" or not re.fullmatch(r"[a-z][a-z0-9_]*", name)):
+        raise ValueError(name)
+    return names.SPLIT_WORDS.get(name, name) or None
+
+
+def cell_text(value: Any) -> str:
+    """A column of whole numbers with a gap in it comes from pandas as floats."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+
+
+def _frame_table(frame: Any) -> Table:
+    columns = [
+        [cell_text(value) for value in column.astype(object).where(column.notna(), "")]
+        for _, column in frame.items()
+    ]
+    rows = [(line, cells) for line, cells in enumerate(zip(*columns, strict=True)) if any(cells)]
+    return Table(FRAME, [str(name) for name in frame.columns], rows)

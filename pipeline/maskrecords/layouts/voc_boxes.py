@@ -1,0 +1,74 @@
+"""Pascal VOC's XML files of boxes, one an image, as LabelImg and Roboflow write them."""
+
+import dataclasses
+from collections.abc import Iterator
+from xml.etree import ElementTree
+
+from maskrecords.errors import SampleError
+from maskrecords.layouts import names, outlines
+from maskrecords.layouts.entry import Entry, Frame, Labels
+from maskrecords.layouts.layout import Layout
+from maskrecords.layouts.sidecars import Sidecars
+from maskrecords.layouts.source import choose
+from maskrecords.samples.sample import Instance
+from maskrecords.storage import File
+
+_CORNERS = ("xmin", "ymin", "xmax", "ymax")
+
+
+@dataclasses.dataclass(frozen=True)
+class VocFile:
+    """Boxes count pixels from 1, and include their last row and column."""
+
+    file: File
+
+    def draw(self, frame: Frame, labels: Labels) -> None:
+        try:
+            root = ElementTree.fromstring(frame.files.read(self.file))
+            height, width = (
+                int(float(root.findtext(f"size/{side}") or 0)) for side in ("height", "width")
+            )
+            if height and width:
+                frame.check_shape(self.file.path, (height, width))
+            objects = root.findall("object")
+            frame.files.limits.check_instances(self.file.path, len(objects))
+            for one in objects:
+                name = (one.findtext("name") or "").strip()
+                corners = [one.findtext(f"bndbox/{corner}") or "" for corner in _CORNERS]
+                if not name or not all(corners):
+                    raise ValueError("an object that lacks them")
+                left, top, right, bottom = map(float, corners)
+                box = outlines.from_corners(left - 1, top - 1, right, bottom, frame.shape)
+                labels.instances.append(Instance(name, box, frame.shape, has_mask=False))
+        except (ElementTree.ParseError, ValueError, OverflowError) as error:
+            raise SampleError(
+                self.file.path,
+                f"expected VOC's XML, with a name and a bndbox for each object, found {error}. "
+                "Mend it, or export it again.",
+            ) from None
+
+
+class VocBoxes(Layout):
+    name = "voc-boxes"
+    looks_for = "x.xml with <bndbox>, for x.jpg"
+    unlabelled = "skip"
+
+    def evidence(self) -> str | None:
+        for file in choose(self.source.documents("xml"), 8, lambda file: file.path):
+            try:
+                if b"<bndbox>" in self.source.reader.read(file):
+                    return file.path
+            except SampleError:
+                continue
+        return None
+
+    def scan(self) -> Iterator[Entry]:
+        sidecars = Sidecars(self.source)
+        entries = []
+        for file in self.source.documents("xml"):
+            images = sidecars.images_of(file) or sidecars.called(
+                names.name_of(file.path), file.path
+            )
+            key = sidecars.key_of(file, images)
+            entries.append(Entry(key, tuple(images), (VocFile(file),), origin=file.path))
+        return sidecars.completed(entries, self.notes)
