@@ -1,0 +1,38 @@
+"""What to tell someone whose Python has no TFX."""
+
+import contextlib
+import importlib.util
+import platform
+from collections.abc import Iterator
+
+from maskrecords.errors import MaskRecordsError
+
+_PACKAGES = ("tfx", "kfp", "ml_metadata", "tensorflow_data_validation")
+
+
+def _advice(found: str) -> MaskRecordsError:
+    libc = " ".join(platform.libc_ver()).strip() or "no glibc"
+    return MaskRecordsError(
+        f"Expected TFX, found {found}. TFX needs Python 3.11 on x86-64 Linux with glibc 2.39 or "
+        f"newer; this is Python {platform.python_version()} on {platform.machine()} with {libc}.\n"
+        "In a clone of maskrecords, run `make .venv-tfx`, then use .venv-tfx/bin/maskrecords-tfx. "
+        "On an older glibc, put micromamba on PATH first; it fetches a newer glibc for .venv-tfx "
+        "alone. See docs/tfx.md."
+    )
+
+
+def check_installed(package: str = "tfx") -> None:
+    """Raises at once, where an import would first spend seconds on TensorFlow."""
+    if importlib.util.find_spec(package) is None:
+        raise _advice(f"no module named {package!r}")
+
+
+@contextlib.contextmanager
+def needing_tfx() -> Iterator[None]:
+    """Wraps imports, and turns a missing or unloadable TFX into advice."""
+    try:
+        yield
+    except ImportError as error:
+        if (error.name or "").partition(".")[0] in _PACKAGES or "GLIBC" in str(error):
+            raise _advice(f"that it does not load ({error})") from error
+        raise

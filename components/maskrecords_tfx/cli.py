@@ -1,0 +1,220 @@
+"""The `maskrecords-tfx` command: parse, call, print. Its help and its checks need no TFX."""
+
+import contextlib
+import dataclasses
+import difflib
+import itertools
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from maskrecords.cli.flags import flags_of, given
+from maskrecords.cli.running import (
+    is_verbose,
+    json_option,
+    loading_tensorflow,
+    print_json,
+    run_command,
+    verbose_option,
+)
+from maskrecords.errors import UsageError
+from maskrecords.samples.geometry import ShapeOptions
+from maskrecords_tfx.availability import check_installed, needing_tfx
+from maskrecords_tfx.config import SECTIONS, SET_BY_TRAINER, STAGES, PipelineConfig
+from maskrecords_tfx.kubeflow.options import ClusterOptions, SubmitOptions
+
+if TYPE_CHECKING:
+    from maskrecords_tfx.local import RunResult
+
+_TAKES_BEAM_OPTIONS = {"ignore_unknown_options": True}
+
+
+@click.group()
+@click.version_option(package_name="maskrecords")
+def group() -> None:
+    """Build, validate, train, and push the model if it is good enough, as a TFX pipeline.
+
+    \b
+    Example:
+      maskrecords-tfx run photos/ nightly/ --size 256 --min-score 0.7
+    """
+
+
+def _config_flags(*omit: str) -> Callable[[Any], Any]:
+    """Adds what `_config` reads. The shape is the build's, and training follows the data set."""
+    decorators = [
+        click.argument(
+            "words", nargs=-1, type=click.UNPROCESSED, metavar="SRC ROOT [BEAM OPTIONS]"
+        ),
+        click.option(
+            "--config",
+            "file",
+            metavar="FILE",
+            help="A YAML file of these options. Flags win over it, and it may hold SRC and ROOT.",
+        ),
+        flags_of(PipelineConfig, omit),
+        flags_of(SECTIONS["blessing"]),
+        flags_of(SECTIONS["build"]),
+        flags_of(SECTIONS["train"], [*ShapeOptions.model_fields, *SET_BY_TRAINER]),
+    ]
+
+    def decorate(function: Any) -> Any:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def _config(words: Sequence[str], file: str | None, **flags: Any) -> PipelineConfig:
+    paths = list(itertools.takewhile(lambda word: not word.startswith("--"), words))
+    if len(paths) != 2 and (paths or not file):
+        raise UsageError(
+            "Expected SRC and ROOT, or a --config that holds them, found "
+            f"{list(words) or 'neither'}. Beam's options go after them; --help lists the others."
+        )
+    if beam_args := tuple(words[len(paths) :]):
+        _check_spelling(beam_args)
+    values = given({**flags, "beam_args": beam_args})
+    for section, options in SECTIONS.items():
+        if chosen := {name: values.pop(name) for name in options.model_fields if name in values}:
+            values[section] = chosen
+    values.update(zip(("src", "root"), paths, strict=False))
+    return PipelineConfig.from_file(file, **values) if file else PipelineConfig(**values)
+
+
+def _check_spelling(beam_args: Sequence[str]) -> None:
+    """The build would refuse an unknown flag too, but would suggest only one of its own."""
+    from maskrecords.building.beam_options import unknown_arguments
+
+    flags = [flag for option in click.get_current_context().command.params for flag in option.opts]
+    for word in unknown_arguments(beam_args):
+        name = word.partition("=")[0]
+        raise click.NoSuchOption(name, possibilities=difflib.get_close_matches(name, flags, n=1))
+
+
+@contextlib.contextmanager
+def _loading_tfx() -> Iterator[None]:
+    with needing_tfx(), loading_tensorflow():
+        yield
+    # TFX logs a failed step as an error of its own, just before ours says what happened.
+    logging.getLogger("absl").setLevel(logging.INFO if is_verbose() else logging.CRITICAL)
+    logging.getLogger("apache_beam").setLevel(logging.INFO if is_verbose() else logging.ERROR)
+
+
+@group.command(context_settings=_TAKES_BEAM_OPTIONS)
+@click.option(
+    "--stage",
+    type=click.Choice(list(STAGES)),
+    help="Run only this stage, on what the last run left of the earlier ones.",
+)
+@_config_flags()
+@json_option
+@verbose_option
+def run(stage: str | None, as_json: bool, **options: Any) -> None:
+    """Run the pipeline here, and push the model to ROOT/serving/ if it is good enough.
+
+    Run again, it skips every step whose inputs have not changed. An anomaly in the data ends it
+    with status 1, before training; a model that is not good enough is no error.
+
+    \b
+    Examples:
+      maskrecords-tfx run photos/ nightly/ --size 256 --epochs 20 --min-score 0.7
+      maskrecords-tfx run --config nightly.yaml --accept-changes
+    """
+    config = _config(**options)
+    check_installed()
+    with _loading_tfx():
+        from maskrecords_tfx.local import run_pipeline
+
+    result = run_pipeline(config, stage=stage)
+    for line in _summary(result):
+        click.echo(line, err=as_json)
+    if as_json:
+        print_json(dataclasses.asdict(result))
+
+
+def _summary(result: "RunResult") -> Iterator[str]:
+    for state in ("ran", "cached"):
+        if steps := [step for step, found in result.steps.items() if found == state]:
+            yield f"{state.capitalize():<7} {', '.join(steps)}"
+    if data := result.data:
+        splits = ", ".join(f"{name} {count:,}" for name, count in data["splits"].items())
+        yield (
+            f"Data    version {data['version']}: {data['samples']:,} samples ({splits}), "
+            f"{data['decoded']:,} decoded, {data['rejected']:,} rejected"
+        )
+        if data["rejected"] or data["warnings"]:
+            report = result.artifacts["example-gen"]["report"]
+            yield f"        Rejections and warnings are listed in {report}"
+    if result.metrics and (metric := result.main_metric):
+        before = result.baseline_metrics
+        against = f", against {before[metric]:.4f} for the last pushed model" if before else ""
+        yield f"Model   {metric} {result.metrics[metric]:.4f}{against}"
+    if result.pushed:
+        is_new = result.steps["pusher"] == "ran"
+        yield f"Pushed  {result.pushed}" + ("" if is_new else ", by an earlier run")
+    yield from (f"Not pushed: {reason}" for reason in result.reasons)
+
+
+@group.command("compile", context_settings=_TAKES_BEAM_OPTIONS)
+@click.option(
+    "-o", "--output", default="pipeline.yaml", show_default=True, help="The spec to write."
+)
+@flags_of(ClusterOptions)
+@_config_flags("cache")
+@json_option
+@verbose_option
+def compile_command(output: str, as_json: bool, **options: Any) -> None:
+    """Compile the pipeline for Kubeflow Pipelines v2.
+
+    SRC and ROOT are paths as the pods see them. They and the options become the defaults of
+    run-time parameters.
+
+    \b
+    Example:
+      maskrecords-tfx compile /mnt/cells/photos /mnt/cells/nightly --size 256 \\
+          --image registry.example.com/maskrecords:1 --volume cells:/mnt/cells --gpus 1
+    """
+    settings = {name: options.pop(name) for name in ClusterOptions.model_fields}
+    config, cluster = _config(**options), ClusterOptions(**given(settings))
+    check_installed()
+    with _loading_tfx():
+        from maskrecords_tfx.kubeflow.compiling import compile_pipeline
+
+    compile_pipeline(config, cluster, output)
+    click.echo(f"Wrote {output}", err=as_json)
+    if as_json:
+        print_json({"spec": output})
+
+
+@group.command()
+@click.argument("spec")
+@flags_of(SubmitOptions)
+@json_option
+@verbose_option
+def submit(spec: str, as_json: bool, **options: Any) -> None:
+    """Start a compiled pipeline on Kubeflow Pipelines, once or on a schedule.
+
+    A bearer token, where the cluster needs one, is read from KFP_TOKEN.
+
+    \b
+    Examples:
+      maskrecords-tfx submit pipeline.yaml --host http://localhost:8080 --cron '0 2 * * *'
+      maskrecords-tfx submit pipeline.yaml --host http://localhost:8080 --param accept_changes=1
+    """
+    checked = SubmitOptions(**given(options))
+    check_installed("kfp")
+    from maskrecords_tfx.kubeflow import submitting
+
+    result = submitting.submit(spec, checked)
+    what = "Made the recurring run" if checked.cron else "Started the run"
+    click.echo(f"{what} {next(iter(result.values()))}", err=as_json)
+    if as_json:
+        print_json(result)
+
+
+def main() -> None:
+    run_command(group)

@@ -1,0 +1,1 @@
+"""The pipeline on open-source Kubeflow Pipelines v2. See docs/kubeflow.md."""

@@ -1,0 +1,100 @@
+"""Compiles the pipeline with TFX, and mends what open-source KFP would reject or misread."""
+
+import posixpath
+from typing import Any
+
+import yaml
+from tfx.orchestration.data_types import RuntimeParameter
+from tfx.orchestration.kubeflow.v2 import kubeflow_v2_dag_runner as runner
+from tfx.orchestration.pipeline import Pipeline
+
+from maskrecords import storage
+from maskrecords.errors import UsageError
+from maskrecords_tfx.config import PipelineConfig
+from maskrecords_tfx.kubeflow.options import ClusterOptions
+from maskrecords_tfx.pipeline import BEAM_ARGS, create_steps, parameters_of
+
+_COMMAND = ("python", "-m", "maskrecords_tfx.kubeflow.entrypoint")
+_HEADER = b"# Compiled by maskrecords-tfx.\n"
+
+
+def compile_pipeline(config: PipelineConfig, cluster: ClusterOptions, path: str) -> None:
+    """Writes the spec, with the config's values as the defaults of its run-time parameters."""
+    if not path.endswith((".yaml", ".yml")):
+        raise UsageError(f"--output: expected a name that ends in .yaml, for KFP, found {path!r}.")
+    location = storage.locate(path)
+    if storage.stat(location) and not storage.read_bytes(location).startswith(_HEADER):
+        raise UsageError(
+            f"{location}: expected no file or an earlier spec, found a file that maskrecords-tfx "
+            "did not write. Name another --output."
+        )
+    defaults = parameters_of(config)
+    _check_root(defaults["root"], cluster)
+
+    spec = _compile(config.name, defaults, cluster.image)
+    for name, definition in spec["root"]["inputDefinitions"]["parameters"].items():
+        definition.update(defaultValue=defaults[name], isOptional=True)
+    for task in spec["root"]["dag"]["tasks"].values():
+        _mend_task(task)
+    executors = spec["deploymentSpec"]["executors"]
+    if cluster.gpus:
+        trainer = executors[spec["components"]["trainer"]["executorLabel"]]
+        trainer["container"]["resources"] = {"accelerator": _accelerator(cluster)}
+    documents = [spec, _platform_spec(list(executors), cluster)] if cluster.volume else [spec]
+    storage.write_bytes(location, _HEADER + yaml.safe_dump_all(documents).encode())
+
+
+def _check_root(root: str, cluster: ClusterOptions) -> None:
+    """A pod's own disk would lose the data set and the pushed model without any step failing."""
+    folders = [posixpath.join(posixpath.normpath(folder), "") for _, folder in cluster.mounts]
+    if not f"{root}/".startswith(("gs://", *folders)):
+        raise UsageError(
+            "ROOT: expected a folder that outlives a pod and that TFX's Pusher can write to: one "
+            f"on a --volume, or a gs:// URL; found {root!r}. Give, for example, "
+            "--volume cells:/mnt/cells with the ROOT /mnt/cells/root."
+        )
+
+
+def _compile(name: str, defaults: dict[str, Any], image: str) -> dict[str, Any]:
+    """Returns the inner spec. TFX wraps it in a job for Vertex AI, which KFP does not load."""
+    parameters = {key: RuntimeParameter(key, ptype=type(value)) for key, value in defaults.items()}
+    pipeline = Pipeline(
+        pipeline_name=name,
+        pipeline_root="",
+        components=create_steps(parameters),
+        beam_pipeline_args=list(BEAM_ARGS),
+    )
+    settings = runner.KubeflowV2DagRunnerConfig(
+        default_image=image, default_commands=list(_COMMAND), use_pipeline_spec_2_1=True
+    )
+    return runner.KubeflowV2DagRunner(settings).run(pipeline, write_out=False)["pipelineSpec"]
+
+
+def _mend_task(task: dict[str, Any]) -> None:
+    # KFP's cache sees parameters and not files, so a cached ExampleGen would be stale for ever.
+    task["cachingOptions"] = {"enableCache": False}
+    for parameter in task["inputs"].get("parameters", {}).values():
+        if source := parameter.get("taskOutputParameter"):
+            # TFX adds a suffix that no task has.
+            source["producerTask"] = source["producerTask"].removesuffix("_task")
+
+
+def _accelerator(cluster: ClusterOptions) -> dict[str, str]:
+    """Newer backends read the second pair, and older ones the first."""
+    kind, count = cluster.gpu_type, str(cluster.gpus)
+    return {"type": kind, "count": count, "resourceType": kind, "resourceCount": count}
+
+
+def _platform_spec(executors: list[str], cluster: ClusterOptions) -> dict[str, Any]:
+    def mounts() -> list[dict[str, Any]]:
+        return [
+            {
+                "constant": claim,
+                "pvcNameParameter": {"runtimeValue": {"constant": claim}},
+                "mountPath": folder,
+            }
+            for claim, folder in cluster.mounts
+        ]
+
+    deployment = {"executors": {label: {"pvcMount": mounts()} for label in executors}}
+    return {"platforms": {"kubernetes": {"deploymentSpec": deployment}}}

@@ -1,0 +1,68 @@
+"""The options of compiling for a cluster and of submitting to one."""
+
+from typing import Annotated, Any
+
+import pydantic
+
+from maskrecords.options import Options, option
+
+
+def _check_volume(text: str) -> str:
+    claim, _, folder = text.partition(":")
+    if not claim or not folder.startswith("/"):
+        raise ValueError("expected a claim and an absolute folder, such as cells:/mnt/cells")
+    return text
+
+
+def _check_cron(text: str) -> str:
+    """KFP's expressions start with the seconds, so five fields would be read as something else."""
+    fields = text.split()
+    if len(fields) not in (5, 6):
+        raise ValueError("expected a cron expression, such as '0 2 * * *'")
+    return " ".join(["0", *fields][-6:])
+
+
+def _check_assignment(text: str) -> str:
+    if "=" not in text:
+        raise ValueError("expected NAME=VALUE")
+    return text
+
+
+class ClusterOptions(Options):
+    """What the steps' pods are made of."""
+
+    image: str = option(
+        ..., "The image from deploy/Dockerfile, by the name that the cluster pulls.", "IMAGE"
+    )
+    volume: tuple[Annotated[str, pydantic.AfterValidator(_check_volume)], ...] = option(
+        (), "A PersistentVolumeClaim to mount in every step. May be repeated.", "CLAIM:FOLDER"
+    )
+    gpus: int = option(0, "GPUs for the Trainer.", ge=0)
+    gpu_type: str = option("nvidia.com/gpu", "Their Kubernetes resource.", "NAME")
+
+    @property
+    def mounts(self) -> list[tuple[str, str]]:
+        """Each volume's claim and folder."""
+        return [(claim, folder) for claim, _, folder in (v.partition(":") for v in self.volume)]
+
+
+class SubmitOptions(Options):
+    """Where and when a compiled pipeline runs."""
+
+    host: str = option(..., "The address of the KFP API.", "URL", pattern=r"^https?://")
+    param: tuple[Annotated[str, pydantic.AfterValidator(_check_assignment)], ...] = option(
+        (), "A run-time parameter to change. May be repeated.", "NAME=VALUE"
+    )
+    cron: Annotated[str, pydantic.AfterValidator(_check_cron)] | None = option(
+        None, "Make it a recurring run on this schedule, one run at a time.", "'M H D M W'"
+    )
+    experiment: str = option("maskrecords", "The experiment, created if need be.", "NAME")
+    namespace: str | None = option(None, "Your namespace, on a multi-user cluster.", "NAME")
+    pipeline_root: str | None = option(
+        None, "Where KFP keeps the artifacts. The default is the cluster's.", "URL"
+    )
+    service_account: str | None = option(None, "The service account of the pods.", "NAME")
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return {name: value for name, _, value in (p.partition("=") for p in self.param)}

@@ -1,0 +1,115 @@
+import json
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tensorflow_data_validation as tfdv
+from tfx import components
+from tfx.orchestration import metadata
+from tfx.orchestration.local.local_dag_runner import LocalDagRunner
+from tfx.orchestration.pipeline import Pipeline
+
+import maskrecords
+from maskrecords_tfx import ExampleGen, snapshots
+from maskrecords_tfx.pipeline import BEAM_ARGS
+from tests.support.pipelines import quick_config, run_stages
+from tests.support.sources import assert_samples_equal_truths, save_image, write_source
+
+pytestmark = pytest.mark.slow
+
+
+def test_a_stock_component_reads_the_records_in_a_pipeline_of_ones_own(src, tmp_path):
+    options = {"workers": 0, "splits": "train=0.5,eval=0.25,holdout=0.25"}
+    examples = ExampleGen(src=str(src), root=str(tmp_path), build_options=json.dumps(options))
+    pipeline = Pipeline(
+        "own",
+        str(tmp_path / "own"),
+        components=[examples, components.StatisticsGen(examples.outputs["examples"])],
+        metadata_connection_config=metadata.sqlite_metadata_connection_config(
+            str(tmp_path / "own.sqlite")
+        ),
+        beam_pipeline_args=list(BEAM_ARGS),
+    )
+    LocalDagRunner().run(pipeline)
+
+    files = tmp_path.glob("own/StatisticsGen/statistics/*/Split-*/FeatureStats.pb")
+    found = {f.parent.name: tfdv.load_stats_binary(str(f)).datasets[0].num_examples for f in files}
+    splits = maskrecords.open_dataset(tmp_path / "dataset").manifest.splits
+    assert found == {f"Split-{name}": split.samples for name, split in splits.items()}
+    assert (len(found), sum(found.values())) == (3, 20)
+
+
+def test_rejections_are_an_output_and_a_root_within_the_source_is_not_read(src):
+    (src / "s003/images/image.png").write_bytes(b"not a picture")
+    config = quick_config(src, src / "pipeline", build={"max_rejected": 0.1})
+    result = run_stages(config, "data")
+
+    report = json.loads(Path(result.artifacts["example-gen"]["report"]).read_text())
+    assert (report["samples"], report["rejected"]) == (19, 1)
+    assert [rejection["path"] for rejection in report["rejections"]] == ["s003/images/image.png"]
+    assert run_stages(config, "data").steps == {"example-gen": "cached"}
+
+
+def test_the_cache_follows_an_annotation_file_and_the_images_that_it_names(tmp_path):
+    src = tmp_path / "src"
+    names = [f"{number}.png" for number in range(6)]
+    for name in names:
+        save_image(src / "images" / name, np.zeros((20, 30, 3), np.uint8))
+
+    def annotate(last_corner):
+        corners = [9] * (len(names) - 1) + [last_corner]
+        document = {
+            "images": [
+                {"id": n, "file_name": name, "height": 20, "width": 30}
+                for n, name in enumerate(names)
+            ],
+            "annotations": [
+                {"id": n, "image_id": n, "category_id": 1, "segmentation": [[1, 1, c, 1, c, c]]}
+                for n, c in enumerate(corners)
+            ],
+            "categories": [{"id": 1, "name": "cell"}],
+        }
+        (src / "labels.json").write_text(json.dumps(document))
+
+    def run():
+        result = run_stages(quick_config(src, tmp_path / "root"), "data")
+        return result.steps["example-gen"], result.data["decoded"]
+
+    annotate(9)
+    assert run() == ("ran", 6)
+    annotate(9)
+    assert run() == ("cached", 0)
+    annotate(15)
+    assert run() == ("ran", 1)
+    save_image(src / "images" / names[0], np.full((20, 30, 3), 9, np.uint8))
+    assert run() == ("ran", 1)
+
+
+@pytest.mark.parametrize("can_link", [True, False])
+def test_the_artifact_is_a_data_set_that_outlives_the_store(built, tmp_path, monkeypatch, can_link):
+    def across_disks(source, target):
+        raise OSError(18, "Invalid cross-device link")
+
+    store = shutil.copytree(built.out, tmp_path / "store")
+    if not can_link:
+        monkeypatch.setattr(os, "link", across_disks)
+    snapshots.write_records(maskrecords.open_dataset(store), str(tmp_path / "artifact"))
+
+    links = {path.stat().st_nlink for path in tmp_path.glob("artifact/Split-*/*")}
+    assert links == {2 if can_link else 1}
+    shutil.rmtree(store)
+    assert_samples_equal_truths(maskrecords.read_samples(tmp_path / "artifact"), built.truths)
+
+
+def test_half_a_source_publishes_nothing(tmp_path):
+    write_source(tmp_path / "src", 10)
+    config = quick_config(tmp_path / "src", tmp_path / "root")
+    run_stages(config, "data")
+    for number in range(6):
+        shutil.rmtree(tmp_path / "src" / f"s{number:03}")
+    with pytest.raises(maskrecords.DataError, match="--max-removed"):
+        run_stages(config, "data")
+    with pytest.raises(maskrecords.MaskRecordsError, match="to have finished data,"):
+        run_stages(config, "validate")

@@ -1,0 +1,212 @@
+import http.server
+import json
+import re
+import socket
+import subprocess
+import threading
+
+import kfp
+import pytest
+import yaml
+from kfp import dsl, kubernetes
+
+from maskrecords_tfx.cli import group
+from maskrecords_tfx.config import STAGES
+from tests.support import pipelines
+from tests.support.kfp_launcher import Launcher
+from tests.support.pipelines import REPOSITORY
+
+IMAGE = "registry.example.com/maskrecords:1"
+CLUSTER = ["--image", IMAGE, "--volume", "maskrecords:/mnt/maskrecords"]
+
+
+@pytest.fixture
+def compile_spec(cli, tmp_path):
+    def run(*flags):
+        path = tmp_path / "pipeline.yaml"
+        config = REPOSITORY / "deploy/kubeflow/config.yaml"
+        outcome = cli("compile", "--config", config, *CLUSTER, "-o", path, *flags, command=group)
+        assert outcome.status == 0, outcome.err
+        return path
+
+    return run
+
+
+def documents(path):
+    return list(yaml.safe_load_all(path.read_text()))
+
+
+def test_the_sdk_loads_the_spec_with_its_run_time_parameters(compile_spec):
+    loaded = kfp.components.load_component_from_file(str(compile_spec("--epochs", 7)))
+    assert {name: spec.default for name, spec in loaded.component_spec.inputs.items()} == {
+        "src": "/mnt/maskrecords/source",
+        "root": "/mnt/maskrecords/root",
+        "build_options": '{"size": [256, 256]}',
+        "train_options": '{"epochs": 7}',
+        "blessing_options": '{"min_score": 0.5}',
+        "schema_file": "",
+        "accept_changes": 0,
+    }
+
+
+def test_the_spec_holds_nothing_that_the_backend_rejects_or_ignores(compile_spec):
+    spec, _ = documents(compile_spec())
+    tasks = spec["root"]["dag"]["tasks"]
+    assert spec["schemaVersion"] == "2.1.0"
+    assert sorted(tasks) == sorted(step for steps in STAGES.values() for step in steps)
+    for name, task in tasks.items():
+        assert re.fullmatch("[a-z]+(-[a-z]+)*", name)
+        assert task["cachingOptions"] == {"enableCache": False}
+        for producer in re.findall(r'"producerTask": "(.*?)"', json.dumps(task)):
+            assert producer in task["dependentTasks"]
+    assert "anomaly-gate" in tasks["transform"]["dependentTasks"]
+    for executor in spec["deploymentSpec"]["executors"].values():
+        assert list(executor) == ["container"]
+        assert sorted(executor["container"]) == ["args", "command", "image"]
+        assert executor["container"]["image"] == IMAGE
+
+
+def test_the_gpu_and_the_volume_are_asked_for_as_the_sdk_would(compile_spec, tmp_path):
+    @dsl.container_component
+    def step():
+        return dsl.ContainerSpec(image=IMAGE)
+
+    @dsl.pipeline
+    def reference():
+        task = step().set_accelerator_type("nvidia.com/gpu").set_accelerator_limit(2)
+        kubernetes.mount_pvc(task, "maskrecords", "/mnt/maskrecords")
+
+    def executors(spec):
+        return spec["deploymentSpec"]["executors"]
+
+    kfp.compiler.Compiler().compile(reference, str(tmp_path / "reference.yaml"))
+    expected, expected_platform = documents(tmp_path / "reference.yaml")
+    found, platform = documents(compile_spec("--gpus", 2))
+
+    resources = {label: e["container"].get("resources") for label, e in executors(found).items()}
+    assert (
+        resources.pop("trainer_executor")
+        == (executors(expected)["exec-step"]["container"]["resources"])
+    )
+    assert not any(resources.values())
+    mount = executors(expected_platform["platforms"]["kubernetes"])["exec-step"]
+    assert executors(platform["platforms"]["kubernetes"]) == dict.fromkeys(executors(found), mount)
+
+
+@pytest.mark.slow
+def test_each_steps_own_command_runs_to_a_pushed_model(src, tmp_path):
+    path, root = tmp_path / "pipeline.yaml", tmp_path / 'a "volume"' / "root"
+    compiler = REPOSITORY / "deploy/kubeflow/compile"
+    subprocess.run([compiler, "--image", IMAGE, "--output", path], check=True, timeout=300)
+    arguments = {
+        "src": str(src.rename(tmp_path / "Ann's photos")),
+        "root": str(root),
+        "build_options": '{"size": 32, "workers": 0}',
+        "train_options": '{"epochs": 2, "width": 4}',
+        "blessing_options": "{}",
+    }
+    launcher = Launcher(documents(path)[0], tmp_path / "cluster", arguments)
+    launcher.run()
+
+    [model] = pipelines.pushed(root)
+    pipelines.assert_segments_any_size(model)
+    assert launcher.artifacts["pusher"]["pushed_model"]["metadata"]["pushed_destination"] == model
+    assert launcher.artifacts["example-gen"]["report"]["metadata"]["samples"] == 20
+    assert sorted(path.name for path in root.iterdir()) == ["dataset", "schema.pbtxt", "serving"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["/data", "/mnt/maskrecords-2/root", *CLUSTER], "outlives a pod"),
+        (["/data", "s3://bucket/root", *CLUSTER], "outlives a pod"),
+        (["/data", "/mnt/maskrecords", *CLUSTER, "-o", "spec.json"], "ends in .yaml"),
+        (["/data", "/mnt/maskrecords", *CLUSTER, "-o", "mine.yaml"], "did not write"),
+        (["/data", "/mnt/maskrecords", "--image", IMAGE, "--volume", "claim"], "--volume: "),
+        (["/data", "/mnt/maskrecords"], "--image is required"),
+    ],
+)
+def test_compile_refuses(cli, tmp_path, monkeypatch, flags, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.yaml").write_text("size: 1")
+    outcome = cli("compile", *flags, command=group)
+    assert outcome.status == 2
+    assert message in outcome.err
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["size: 1"]
+
+
+class Recorder(http.server.BaseHTTPRequestHandler):
+    """Not a cluster: it shows only what the SDK's client sends."""
+
+    def do_GET(self):
+        self.answer({})
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.posts[self.path.rpartition("/")[2]] = body
+        self.server.authorization = self.headers["Authorization"]
+        self.answer({"experiment_id": "e1", "run_id": "r1", "recurring_run_id": "n1"})
+
+    def answer(self, body):
+        self.send_response(self.server.status if self.command == "POST" else 200)
+        self.end_headers()
+        self.wfile.write(json.dumps(body).encode())
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def submit(cli, compile_spec, monkeypatch, tmp_path):
+    monkeypatch.setattr(kfp.Client, "_LOCAL_KFP_CONTEXT", str(tmp_path / "no-context.json"))
+    monkeypatch.setenv("KFP_TOKEN", "made-up")
+    path = compile_spec()
+
+    def run(port, *flags):
+        return cli("submit", path, "--host", f"http://127.0.0.1:{port}", *flags, command=group)
+
+    return run
+
+
+@pytest.fixture
+def api():
+    with http.server.HTTPServer(("127.0.0.1", 0), Recorder) as server:
+        server.posts, server.status = {}, 200
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+def test_submit_sends_the_spec_and_the_parameters(submit, api):
+    flags = ["--param", "accept_changes=1", "--param", "src=/mnt/a=b c", "--json"]
+    assert submit(api.server_port, *flags).json == {"run_id": "r1"}
+    run = api.posts["runs"]
+    assert run["runtime_config"]["parameters"] == {"accept_changes": 1, "src": "/mnt/a=b c"}
+    assert run["pipeline_spec"]["pipeline_spec"]["pipelineInfo"]["name"] == "maskrecords"
+    assert "kubernetes" in run["pipeline_spec"]["platform_spec"]["platforms"]
+    assert api.authorization == "Bearer made-up"
+
+
+def test_a_recurring_run_gets_kfps_six_fields_and_runs_one_at_a_time(submit, api):
+    outcome = submit(api.server_port, "--cron", "30 2 * * *", "--json")
+    assert outcome.json == {"recurring_run_id": "n1"}
+    job = api.posts["recurringruns"]
+    assert job["trigger"]["cron_schedule"]["cron"] == "0 30 2 * * *"
+    assert (job["max_concurrency"], job["no_catchup"]) == (1, True)
+
+
+def test_submit_says_what_went_wrong(submit, api):
+    unknown = submit(api.server_port, "--param", "epochs=3")
+    assert (unknown.status, api.posts) == (2, {})
+    assert "train_options" in unknown.err
+
+    api.status = 403
+    refused = submit(api.server_port)
+    assert refused.status == 1
+    assert "403" in refused.err
+
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        silent = submit(deaf.getsockname()[1])
+    assert silent.status == 1
+    assert "found no answer" in silent.err

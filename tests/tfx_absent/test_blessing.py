@@ -1,0 +1,57 @@
+from types import SimpleNamespace
+
+import pytest
+
+from maskrecords_tfx import BlessingOptions, blessing, folders
+
+
+def scores(overall, task="segment", **per_class):
+    return SimpleNamespace(
+        task=task,
+        main_metric="iou",
+        metrics={"iou": overall},
+        per_class={name: {"iou": score} for name, score in per_class.items()},
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({}, []),
+        ({"min_score": 0.6}, []),
+        ({"min_score": 0.61}, ["iou is 0.6000, below --min-score 0.61."]),
+        ({"min_class_score": 0.5}, ["iou of 'dust' is 0.2000"]),
+        ({"min_class_score": "0.5, dust=0.1"}, []),
+        ({"min_class_score": "cell=0.9"}, ["iou of 'cell' is 0.8000"]),
+        ({"min_class_score": {"cel": 0.1}}, ["--min-class-score names 'cel'"]),
+    ],
+)
+def test_thresholds(options, expected):
+    found = list(blessing.shortfalls(scores(0.6, cell=0.8, dust=0.2), BlessingOptions(**options)))
+    assert len(found) == len(expected)
+    assert all(map(str.startswith, found, expected))
+
+
+@pytest.mark.parametrize(
+    ("baseline", "options", "expected"),
+    [
+        (scores(0.605, cell=1.0), {}, []),
+        (scores(0.62), {}, ["iou is 0.6000, against 0.6200"]),
+        (scores(0.605), {"max_regression": 0}, ["iou is 0.6000, against 0.6050"]),
+        (scores(0.5, cell=0.95, gone=1), {"max_class_regression": 0.1}, ["iou of 'cell' is 0.8"]),
+        (scores(0.1, task="classify"), {}, ["The last pushed model cannot be compared"]),
+    ],
+)
+def test_regressions(baseline, options, expected):
+    candidate = scores(0.6, cell=0.8, new=0.0)
+    found = list(blessing.regressions(candidate, baseline, BlessingOptions(**options)))
+    assert len(found) == len(expected)
+    assert all(map(str.startswith, found, expected))
+
+
+def test_the_last_pushed_model_is_the_highest_number_that_was_copied_to_the_end(tmp_path):
+    files = ("999/saved_model.pb", "1000/saved_model.pb", "1001/fingerprint.pb", "x/saved_model.pb")
+    for file in files:
+        (tmp_path / "serving" / file).parent.mkdir(parents=True)
+        (tmp_path / "serving" / file).touch()
+    assert folders.pushed_models(str(tmp_path)) == [f"{tmp_path}/serving/{n}" for n in (1000, 999)]

@@ -1,0 +1,80 @@
+import pytest
+
+from maskrecords import UsageError
+from maskrecords_tfx import PipelineConfig
+from maskrecords_tfx.cli import group
+from maskrecords_tfx.config import SECTIONS, from_json, to_json
+
+FILE = """
+src: photos
+root: gs://bucket/root
+build:
+  size: 48x64
+  max-rejected: 0.5
+  ignore: [255, void]
+  splits: {train: 0.9, eval: 0.1}
+train:
+  epochs: 3
+  learning_rate: 1e-3
+blessing:
+  min_class_score: {"*": 0.2, 1: 0.5}
+"""
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_gives_the_config_and_overrides_win_option_by_option(tmp_path, encoding):
+    path = tmp_path / "config.yaml"
+    path.write_text(FILE, encoding=encoding, newline="\r\n")
+    config = PipelineConfig.from_file(path, train={"epochs": 5}, cache=False)
+
+    assert (config.src, config.root) == (str(tmp_path / "photos"), "gs://bucket/root")
+    assert (config.build.size, config.build.max_rejected) == ((48, 64), 0.5)
+    assert (config.train.epochs, config.train.learning_rate, config.cache) == (5, 0.001, False)
+    assert config.blessing.min_class_score == {"*": 0.2, "1": 0.5}
+    for name, kind in SECTIONS.items():
+        section = getattr(config, name)
+        assert kind(**from_json(to_json(section))) == section
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("src: a\nroot: b\nepochs: 3", "Put it under `train:`"),
+        ("src: a\nroot: b\ntrain: {epochs: 0}", "Error: --epochs: expected"),
+        ("src: a\nroot: b\ntrain: {resume: true}", "sets --resume itself"),
+        ("src: a\nroot: b\ntrain: 3", "train: expected options"),
+        ("src: a\nroot: b\nbuild: {sise: 3}", "Did you mean --size?"),
+        ("src: a\nroot: b\nname: My pipeline", "--name: "),
+        ("src: a\nroot: a/", "a ROOT other than SRC"),
+        ("src: a", "expected root"),
+        ("", "expected src"),
+        ("- a", "expected names with values"),
+        ("src: [", "expected a YAML or JSON config"),
+    ],
+)
+def test_a_wrong_file_ends_with_status_2(cli, tmp_path, text, message):
+    (tmp_path / "config.yaml").write_text(text)
+    outcome = cli("run", "--config", tmp_path / "config.yaml", command=group)
+    assert outcome.status == 2
+    assert message in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "Expected SRC and ROOT"),
+        (["a"], "Expected SRC and ROOT"),
+        (["a", "b", "--config", "absent.yaml"], "absent.yaml: expected"),
+        (["a", "b", "--min-class-score", "cell=2"], "--min-class-score: expected"),
+        (["a", "b", "--epoch", "3"], "--epochs"),
+    ],
+)
+def test_wrong_flags_end_with_status_2(cli, arguments, message):
+    outcome = cli("run", *arguments, command=group)
+    assert outcome.status == 2
+    assert message in outcome.err
+
+
+def test_a_function_must_be_named_since_steps_may_run_elsewhere():
+    with pytest.raises(UsageError, match="--model: expected text"):
+        PipelineConfig(src="a", root="b", train={"model": lambda inputs, outputs: None})
