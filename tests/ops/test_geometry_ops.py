@@ -115,6 +115,17 @@ def test_in_a_map_with_unknown_shapes(case):
         assert_within_a_level(result, oracle(image))
 
 
+def test_the_size_may_be_a_tensor():
+    image = IMAGES[1]
+    found = tf.data.Dataset.range(3, 6).map(
+        lambda n: (ops.resize_short_side(image, n), ops.center_crop(image, tf.stack([n, 2])))
+    )
+    for side, (scaled, cropped) in zip((3, 4, 5), found, strict=True):
+        assert_within_a_level(scaled, resized(image, (side, side), "short-side"))
+        np.testing.assert_array_equal(cropped, centre(image, (side, 2)))
+    assert ops.pad(image, tf.constant([20, 30])).shape == (20, 30, 3)
+
+
 def test_as_layers_in_a_keras_file_and_a_saved_model(tmp_path):
     batch = keras.Input((None, None, 3), dtype="uint8")
     model = keras.Model(batch, {name: layer(batch) for name, (_, layer, _) in CASES.items()})
@@ -131,6 +142,8 @@ def test_as_layers_in_a_keras_file_and_a_saved_model(tmp_path):
 def test_wrong_calls():
     with pytest.raises(UsageError, match=r"mask\[..., None\]"):
         ops.fit(np.zeros((4, 4)), 2)
+    with pytest.raises(UsageError, match="ragged batch"):
+        ops.center_square(tf.ragged.stack(IMAGES))
     with pytest.raises(UsageError, match="found 0"):
         ops.center_crop(IMAGES[0], 0)
     with pytest.raises(UsageError, match="found 'cubic'"):

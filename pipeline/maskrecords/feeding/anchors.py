@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from maskrecords.errors import UsageError
+from maskrecords.feeding.options import ShapeKeywords
 from maskrecords.records import examples, keys
 from maskrecords.records.dataset import Row, StoredDataset, open_dataset
 from maskrecords.samples.geometry import ShapeOptions
@@ -38,7 +39,7 @@ def fit_anchors(
     """
     if not isinstance(count, int) or count < 1:
         raise UsageError(f"count: expected a whole number from 1 up, found {count!r}.")
-    return anchors_of(open_dataset(out, version), count, ShapeOptions(size=size, resize=resize))
+    return anchors_of(open_dataset(out, version), count, ShapeKeywords(size=size, resize=resize))
 
 
 def anchors_of(dataset: StoredDataset, count: int, shape: ShapeOptions) -> np.ndarray:

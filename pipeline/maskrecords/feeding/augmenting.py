@@ -137,7 +137,8 @@ def apply_function(
         given = images[index], masks[index]
         if shapes is not None:
             given = tuple(part[: shapes[index, 0], : shapes[index, 1]] for part in given)
-        found = tf.function(function)(*given, seeds[index])
+        arguments = *given, seeds[index]
+        found = tf.function(function).get_concrete_function(*arguments)(*arguments)
         _check_result(given, found)
         image, mask = found
         if image.dtype.is_floating:

@@ -17,7 +17,7 @@ def pad_up(shapes: np.ndarray, buckets: int | Sequence[Shape]) -> np.ndarray:
     """
     sizes = _choose(shapes, buckets) if isinstance(buckets, int) else np.array(buckets)
     sizes = sizes[np.argsort(sizes.prod(axis=1), kind="stable")]
-    holds = (shapes[:, None] <= sizes).all(axis=2)
+    holds = np.all(shapes[:, None] <= sizes, axis=2)
     if len(too_large := shapes[~holds.any(axis=1)]):
         raise UsageError(
             f"buckets: expected a size that holds each image, found none for {len(too_large):,} "

@@ -142,7 +142,11 @@ def _as_lists(value: Any) -> Any:
     return np.asarray(value).tolist() if hasattr(value, "__array__") else value
 
 
-class InputOptions(_Keywords, ShapeOptions):
+class ShapeKeywords(_Keywords, ShapeOptions):
+    """The shape that images are given while they are read."""
+
+
+class InputOptions(ShapeKeywords):
     """See `input_fn`."""
 
     split: str
@@ -175,7 +179,7 @@ class InputOptions(_Keywords, ShapeOptions):
             augment = Augment.parse(augment)
         except UsageError as error:
             raise UsageError(f"augment: {error}") from None
-        super().__init__(augment=augment, **values)
+        super().__init__(**{**values, "augment": augment})
 
     @pydantic.model_validator(mode="after")
     def _check(self) -> Self:

@@ -81,12 +81,6 @@ def make_request(dataset: StoredDataset, plan: Plan) -> Request:
     has_unlabelled = bool(unknown) or any(each.num_ignored or each.crowds for each in summaries)
     has_others = bool(unknown) or any(each.crowds or each.regions for each in summaries)
     has_maps = not set(MAPS).isdisjoint(names)
-    anchors = None
-    if "grid" in names:
-        is_given = not isinstance(options.anchors, int)
-        anchors = (
-            np.array(options.anchors) if is_given else anchors_of(dataset, options.anchors, options)
-        )
     return Request(
         options=options,
         graph=graph,
@@ -94,7 +88,7 @@ def make_request(dataset: StoredDataset, plan: Plan) -> Request:
         extras=frozenset(names) - set(_BUILT_IN),
         num_classes=num_classes,
         max_instances=_max_instances(dataset, names, options, summaries),
-        anchors=anchors,
+        anchors=_anchors(dataset, options) if "grid" in names else None,
         lists_objects_only="boxes" in names and has_others,
         has_unknown_classes=bool(unknown),
         has_unlabelled_pixels=has_unlabelled,
@@ -118,6 +112,12 @@ def _names(targets: Sequence[str], graph: TransformGraph) -> tuple[str, ...]:
             )
     companions = (other for name in targets for other in _COMPANIONS.get(name, ()))
     return tuple(dict.fromkeys([*targets, *companions]))
+
+
+def _anchors(dataset: StoredDataset, options: InputOptions) -> np.ndarray:
+    if isinstance(options.anchors, int):
+        return anchors_of(dataset, options.anchors, options)
+    return np.array(options.anchors)
 
 
 def _check_channels(dataset: StoredDataset, graph: TransformGraph, options: InputOptions) -> None:

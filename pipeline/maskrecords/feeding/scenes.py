@@ -120,8 +120,11 @@ class SceneLoader:
         move_image = placement.image_mover()
 
         def image_at(index: tf.Tensor) -> tf.Tensor:
-            stored = (record[name][index] for name in (keys.ENCODED, keys.FORMAT, keys.ORIENTATION))
-            image = decode_stored(*stored, placement.stored[index], self.pixels, self._formats)
+            data, kind, orientation = (
+                record[name][index] for name in (keys.ENCODED, keys.FORMAT, keys.ORIENTATION)
+            )
+            stored = placement.stored[index]
+            image = decode_stored(data, kind, orientation, stored, self.pixels, self._formats)
             image = move_image(image, index)
             return geometry.window(image, (0, 0), canvas) if is_padded else image
 

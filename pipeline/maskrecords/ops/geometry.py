@@ -1,6 +1,7 @@
 """`samples.geometry` as graph ops, for images whose shapes are unknown until run time.
 
-An image is `[H, W, C]` or `[B, H, W, C]`, and keeps its dtype. A size is `256` or `(480, 640)`.
+An image is `[H, W, C]` or `[B, H, W, C]`, and keeps its dtype. A size is `256` or `(480, 640)`,
+or a tensor that holds either.
 """
 
 from collections.abc import Sequence
@@ -122,23 +123,23 @@ def resize(
             centre, and "short-side" only scales.
         method: "bilinear" is antialiased. "nearest" never blends values, so it suits masks.
     """
-    image, frame = _as_image(image), _as_size(size)
+    image, (frame, known) = _as_image(image), _as_size(size)
     for name, found, kind in (("mode", mode, Mode), ("method", method, Method)):
         if found not in get_args(kind):
             raise UsageError(f"{name}: expected one of {get_args(kind)}, found {found!r}.")
-    if mode == "short-side" and frame[0] != frame[1]:
+    if mode == "short-side" and known[0] != known[1]:
         raise UsageError(f"size: expected one number for the short side, found {size!r}.")
     geometry = geometry_of(shape_of(image), frame, mode)
     result = window(scale(image, geometry.scaled, method), geometry.origin, geometry.size)
-    return _with_size(result, image, resized_shape(image.shape[-3:-1], frame, mode))
+    return _with_size(result, image, resized_shape(image.shape[-3:-1], known, mode))
 
 
-def resized_shape(shape: Sequence[Any], size: Shape, mode: Mode) -> Sequence[int | None]:
+def resized_shape(shape: Sequence[Any], size: Sequence[Any], mode: Mode) -> Sequence[int | None]:
     """Returns what is known before run time of the (height, width) that `resize` gives."""
     height, width = shape
     if mode != "short-side":
         return size
-    if not (height and width):
+    if not (height and width and size[0]):
         return None, None
     return ShapeOptions(size=size, resize=mode).geometries((height, width))[0].size
 
@@ -156,10 +157,10 @@ def fit(image: tf.Tensor, size: SizeLike, *, method: Method = "bilinear") -> tf.
 @plain_python
 def center_crop(image: tf.Tensor, size: SizeLike) -> tf.Tensor:
     """Returns the central `size` pixels, as torchvision's `CenterCrop`, which pads with zeros."""
-    image, frame = _as_image(image), _as_size(size)
+    image, (frame, known) = _as_image(image), _as_size(size)
     spare = shape_of(image) - frame
     origin = tf.where(spare < 0, -(-spare // 2), _half(spare))
-    return _with_size(window(image, origin, frame), image, frame)
+    return _with_size(window(image, origin, frame), image, known)
 
 
 @plain_python
@@ -180,15 +181,21 @@ def square_shape(shape: Sequence[Any]) -> Sequence[int | None]:
 @plain_python
 def pad(image: tf.Tensor, size: SizeLike) -> tf.Tensor:
     """Pads with zeros below and to the right, up to `size`. A larger image is an error."""
-    image, frame = _as_image(image), _as_size(size)
+    image, (frame, known) = _as_image(image), _as_size(size)
     shape = shape_of(image)
-    message = [f"pad: expected an image of at most {frame}. Use fit for this one, of", shape]
+    message = ["pad: the image is larger than the size. Use fit. They are", shape, frame]
     with tf.control_dependencies([tf.debugging.Assert(tf.reduce_all(shape <= frame), message)]):
-        return _with_size(window(image, (0, 0), frame), image, frame)
+        return _with_size(window(image, (0, 0), frame), image, known)
 
 
 def _as_image(image: Any) -> tf.Tensor:
-    image = image.to_tensor() if isinstance(image, tf.RaggedTensor) else tf.convert_to_tensor(image)
+    if isinstance(image, tf.RaggedTensor):
+        if image.shape.rank != 3:
+            raise UsageError(
+                "Expected images of one shape, found a ragged batch. Unbatch it first."
+            )
+        image = image.to_tensor()
+    image = tf.convert_to_tensor(image)
     if image.shape.rank is None:
         # What `tf.io.decode_image` and `tf.py_function` return; `tf.image` reads it so too.
         return tf.ensure_shape(image, [None, None, None])
@@ -200,11 +207,16 @@ def _as_image(image: Any) -> tf.Tensor:
     return image
 
 
-def _as_size(size: SizeLike) -> Shape:
+def _as_size(size: Any) -> tuple[Any, Sequence[Any]]:
+    """Returns (height, width), and what is known of it before run time."""
+    known = tf.get_static_value(size)
+    if known is None and tf.is_tensor(size):
+        return tf.broadcast_to(tf.cast(size, tf.int64), [2]), (None, None)
     try:
-        return parse_size(size)
+        frame = parse_size(known.tolist() if hasattr(known, "tolist") else known)
     except UsageError as error:
         raise UsageError(f"size: {error}, found {size!r}.") from None
+    return frame, frame
 
 
 def _with_size(result: tf.Tensor, image: tf.Tensor, size: Sequence[int | None]) -> tf.Tensor:
