@@ -1,11 +1,13 @@
 """`maskrecords show`."""
 
+import importlib
 from typing import Any
 
 import click
 
 import maskrecords
-from maskrecords.cli.flags import given
+from maskrecords import storage
+from maskrecords.cli.flags import flags_of, given
 from maskrecords.cli.running import (
     json_option,
     loading_tensorflow,
@@ -13,25 +15,40 @@ from maskrecords.cli.running import (
     verbose_option,
     version_option,
 )
+from maskrecords.reports.options import ShowOptions
 
 
 @click.command()
 @click.argument("out")
-@click.option("--out", "path", default="batch.png", show_default=True, metavar="FILE")
-@click.option("-n", type=click.IntRange(1, 256), default=16, show_default=True)
+@click.option(
+    "-o",
+    "--out",
+    "path",
+    default="batch.png",
+    metavar="FILE",
+    help="The PNG to write. Only an earlier sheet is replaced.  [default: batch.png]",
+)
+@click.option(
+    "-n", type=click.IntRange(1, 256), default=16, metavar="N", help="Samples.  [default: 16]"
+)
+@flags_of(ShowOptions)
 @version_option
 @json_option
 @verbose_option
-def command(out: str, path: str, as_json: bool, **options: Any) -> None:
-    """Draw what a model receives from the data set OUT, as a PNG.
+def command(out: str, path: str, n: int, version: int | None, as_json: bool, **flags: Any) -> None:
+    """Draw a training batch of the data set OUT, as a model receives it, to a PNG.
 
     \b
-    Example:
-      maskrecords show records/ --out batch.png
+    Examples:
+      maskrecords show records/
+      maskrecords show records/ --size 256 --augment flip,scale,color --out augmented.png
     """
+    options = ShowOptions(**given(flags)).model_dump(exclude_unset=True)
+    # A wrong folder or split is refused before the seconds that TensorFlow takes to load.
+    maskrecords.open_dataset(out, version).shards(options.get("split"))
     with loading_tensorflow():
-        import tensorflow  # noqa: F401
-    maskrecords.show(out, path=path, **given(options))
+        importlib.import_module("maskrecords.feeding.inputs")
+    sheet = maskrecords.show(out, n=n, path=path, version=version, **options)
     click.echo(f"Wrote {path}", err=as_json)
     if as_json:
-        print_json({"path": path})
+        print_json({"path": storage.locate(path), "height": sheet.height, "width": sheet.width})

@@ -52,7 +52,7 @@ class Sizes(NamedTuple):
 
 
 def count_classes(rows: Sequence[Row], splits: Sequence[str], *, labels: bool) -> list[ClassCount]:
-    """Counts the instances of each class, or else the whole-image labels. The commonest is first."""
+    """Counts the instances of each class, or else the whole-image labels, commonest first."""
     samples: collections.Counter[str] = collections.Counter()
     counts: dict[str, collections.Counter[str]] = {split: collections.Counter() for split in splits}
     for row in rows:

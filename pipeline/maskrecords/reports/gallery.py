@@ -17,6 +17,7 @@ from maskrecords.reports.class_faults import holders_of_names
 from maskrecords.reports.destination import Destination
 from maskrecords.reports.findings import Finding
 from maskrecords.samples import runs
+from maskrecords.samples.geometry import Shape
 from maskrecords.samples.sample import Sample
 
 SAMPLES_A_CASE = 4
@@ -24,6 +25,8 @@ SAMPLES_A_CASE = 4
 _SIDE = 560
 _MOST_TAGS = 24
 _MOST_GAIN = 8
+# In pixels of a picture, when it is shown on a card.
+_TAG_HEIGHT, _TAG_LETTER = 33, 12
 
 
 class Tag(NamedTuple):
@@ -149,10 +152,28 @@ def make_card(
     for index in np.argsort(-areas, kind="stable").tolist():
         name = instances[index].label
         if name not in tags and len(tags) < _MOST_TAGS:
-            top, left = (100 * boxes[index, :2] / source).round(1).tolist()
+            top, left = (100 * boxes[index, :2] / source).tolist()
             count = f"{counts[name]:,}" if counts[name] > 1 else ""
-            tags[name] = Tag(name, count, drawing.colour_of(colours[index]), top, left)
+            tag = Tag(name, count, drawing.colour_of(colours[index]), top, left)
+            tags[name] = _clear_of(tag, tags.values(), shape)
     return Card(number, row, picture, masks, _gain(image), paths, list(tags.values()))
+
+
+def _clear_of(tag: Tag, others: Iterable[Tag], shape: Shape) -> Tag:
+    """Moves a tag down until it covers no other, by an estimate of their sizes on a card."""
+    height, letter = 100 * _TAG_HEIGHT / shape[0], 100 * _TAG_LETTER / shape[1]
+
+    def span(one: Tag) -> tuple[float, float]:
+        width = letter * (len(one.name) + len(one.count_text) + 2)
+        left = min(one.left, 100 - width)
+        return left, left + width
+
+    (left, right), top = span(tag), max(tag.top, height)
+    for other in sorted(others, key=lambda other: other.top):
+        other_left, other_right = span(other)
+        if left < other_right and other_left < right and abs(top - other.top) < height:
+            top = other.top + height
+    return tag._replace(top=round(min(top, 100), 1), left=round(tag.left, 1))
 
 
 def _eight_bits(pixels: np.ndarray) -> np.ndarray:

@@ -73,7 +73,9 @@ def report(
         rows = dataset.rows()
         findings, notes = find_faults(dataset, rows, settings)
         shown = gallery.choose(rows, findings, settings.gallery)
-        places = {entry.name: place for place, entry in enumerate(dataset.manifest.classes)}
+        figures = _figures(dataset, rows)
+        # Colours go round, so the commonest classes get the first, which all differ.
+        places = {count.name: place for place, count in enumerate(figures["classes"])}
         cards = []
         with console.progress("Drawing the gallery", len(shown)) as advance:
             for number, row in enumerate(shown):
@@ -86,7 +88,7 @@ def report(
             _environment()
             .get_template(_PAGE)
             .render(
-                _figures(dataset, rows) | _gallery(cards, findings),
+                figures | _gallery(cards, findings),
                 findings=findings,
                 notes=notes,
                 class_colours={name: drawing.colour_of(place) for name, place in places.items()},
