@@ -24,6 +24,7 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "building.verifying": ["verify"],
         "reports.checking": ["check"],
         "reports.page": ["report"],
+        "reports.showing": ["show"],
         "reports.exporting.driver": ["export"],
     },
     submodules=["building", "layouts", "ops"],
