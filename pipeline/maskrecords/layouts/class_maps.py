@@ -33,25 +33,32 @@ def meaning_from_table(table: ClassTable, probes: list[Probe], given: MaskMeanin
     meaning = meaning.with_zero_as_background()
     chosen = () if by_colour else (*meaning.background.values, *meaning.ignore.values)
     for value, name in entries.items():
-        if name.strip("_").lower() in _DOUBTFUL_NAMES and meaning.is_class(name):
-            if value not in chosen:
-                raise UsageError(
-                    f"{table.path}: the entry {name!r} can mean the background, or pixels that are "
-                    f"not labelled. Give --background {name} to learn them as background, or "
-                    f"--ignore {name} to leave them out of losses and metrics."
-                )
-    if not by_colour:
-        left = [set(probe.left(meaning).tolist()) - set(entries) for probe in probes]
-        # A stray file is rejected later. Values that many files share are a gap in the table.
-        if sum(map(bool, left)) > len(left) / 2:
-            unknown = sorted(set().union(*left))
+        if _is_doubtful(name) and meaning.is_class(name) and value not in chosen:
             raise UsageError(
-                f"{table.path}: expected a class for each value in the masks, found none for "
-                f"{names.listed(unknown, 12)}, as in {probes[left.index(max(left, key=len))].mask.path}. "
-                f"Give --classes a table that has them, or --ignore {unknown[-1]}, or "
-                "--mask-values instances if each value is one object."
+                f"{table.path}: the entry {name!r} can mean the background, or pixels that are "
+                f"not labelled. Give --background {name} to learn them as background, or "
+                f"--ignore {name} to leave them out of losses and metrics."
             )
+    if not by_colour:
+        _check_coverage(table, probes, meaning)
     return meaning
+
+
+def _is_doubtful(name: str) -> bool:
+    return name.strip("_").lower() in _DOUBTFUL_NAMES
+
+
+def _check_coverage(table: ClassTable, probes: list[Probe], meaning: MaskMeaning) -> None:
+    """A stray file is rejected later. Values that most files share are a gap in the table."""
+    left = {p.mask.path: set(p.left(meaning).tolist()) - meaning.names.keys() for p in probes}
+    paths = [path for path, values in left.items() if values]
+    if 2 * len(paths) > len(left):
+        unknown = sorted(set().union(*left.values()))
+        raise UsageError(
+            f"{table.path}: expected a class for each value in the masks, found none for "
+            f"{names.listed(unknown, 12)}, as in {paths[0]}. Give --classes a table that has them, "
+            f"or --ignore {unknown[-1]}, or --mask-values instances if each value is one object."
+        )
 
 
 def _goes_by_colour(
@@ -66,7 +73,7 @@ def _goes_by_colour(
         return True
     if not colours or table.rows[0].value is not None:
         shown = {v for probe in probes for v in probe.left(given).tolist()} - {0}
-        if not colours or shown <= set(table.numbered()):
+        if not colours or 2 * len(shown & table.numbered().keys()) >= len(shown):
             return False
     seen = {c for p in probes for c in colours_of(p.mask, p.left(given)).tolist()} - {0}
     return 2 * len(seen & set(colours)) > len(seen) or not seen
@@ -75,14 +82,13 @@ def _goes_by_colour(
 def _first_value(table: ClassTable, probes: list[Probe], given: MaskMeaning) -> int:
     """Says whether a list of names without values starts at 0 or, leaving that out, at 1."""
     first = table.rows[0]
-    is_special = is_background_name(first.name) or first.name.strip("_").lower() in _DOUBTFUL_NAMES
+    is_special = is_background_name(first.name) or _is_doubtful(first.name)
     if first.value is not None or is_special or not given.is_class(first.name):
         return 0
     found = {value for probe in probes for value in probe.left(given).tolist()}
     count = len(table.rows)
-    if any(map(is_background_name, (row.name for row in table.rows))) or found - {255} == set(
-        range(count)
-    ):
+    has_background = any(is_background_name(row.name) for row in table.rows)
+    if has_background or found - {255} == set(range(count)):
         return int(0 not in found and count in found)
     if count in found or 0 in given.background.values or 0 in given.ignore.values:
         return 1

@@ -113,7 +113,7 @@ def read_class_table(path: str, data: bytes) -> ClassTable | None:
         for row in rows:
             code = getattr(row, field)
             # Tables with values, such as Cityscapes', reuse colours.
-            is_key = code is not None and (field == "value" or row.value is None)
+            is_key = code is not None and (field == "value" or row.value is None) and not row.folder
             if is_key and owners.setdefault(code, row.name) != row.name:
                 raise SampleError(
                     path,
@@ -172,8 +172,8 @@ def _row_of_record(header: Sequence[str], cells: Sequence[Any]) -> ClassRow:
         raise ValueError(f"{written!r} in place of a colour")
     folder = texts.column(header, ("folder",))
     return ClassRow(
-        str(cells[name]).strip(),
-        None if value is None else _integer(cells[value]),
+        str(cells[name]).strip() if folder is None else str(cells[name]),
+        None if value is None or cells[value] is None else _integer(cells[value]),
         colour,
         None if folder is None else cells[folder],
     )
@@ -199,14 +199,13 @@ def _rows_of_text(path: str, text: str) -> list[ClassRow]:
     rows = [_row_of_line(line) for line in lines]
     coded = [row for row in rows if row.value is not None or row.colour is not None]
     # In `type 1` and `type 2`, the numbers are part of the names.
-    if len(coded) == len(rows) and (len({row.name for row in rows}) > 1 or rows[:1] == rows):
+    if len(coded) == len(rows) and (len({row.name for row in rows}) > 1 or len(rows) < 2):
         return rows
-    if any(row.colour is not None for row in rows) or len(rows) > len(coded) >= max(
-        2, len(rows) - 2
-    ):
-        if odd := next((row.name for row in rows if row not in coded), None):
-            if len({row.name for row in coded}) == len(coded):
-                raise ValueError(f"the line {odd!r}, which has no value or colour like the others")
+    has_colours = any(row.colour is not None for row in rows)
+    are_distinct = len({row.name for row in coded}) == len(coded)
+    if len(coded) < len(rows) and are_distinct and (has_colours or len(coded) > 0.6 * len(rows)):
+        odd = next(row.name for row in rows if row not in coded)
+        raise ValueError(f"the line {odd!r}, which has no value or colour like the others")
     return [ClassRow(line.rstrip(",;").strip('"')) for line in lines]
 
 

@@ -69,10 +69,10 @@ class Coco(Layout):
         counts = collections.Counter(names.name_of(file.path) for file in files)
         files = [file for file in files if counts[names.name_of(file.path)] <= _MOST_FILES]
         files.sort(key=lambda file: (file.path.count("/"), file.path))
-        if any(names.name_of(file.path).startswith("instances_") for file in files):
-            if aside := [f.path for f in files if _COMPANIONS.match(names.name_of(f.path))]:
-                self.notes.append(f"Not read: {names.listed(aside)}. Give one as SRC to read it.")
-                files = [file for file in files if file.path not in aside]
+        aside = [file.path for file in files if _COMPANIONS.match(names.name_of(file.path))]
+        if aside and any(names.name_of(file.path).startswith("instances_") for file in files):
+            self.notes.append(f"Not read: {names.listed(aside)}. Give one as SRC to read it.")
+            files = [file for file in files if file.path not in aside]
         found: list[_Document] = []
         for tried, file in enumerate(files):
             if tried - len(found) >= _MOST_FILES:
@@ -150,7 +150,9 @@ class Coco(Layout):
             photos = {file for found in files.values() for file in found}
             maps = ImageFinder([f for f in pngs if f not in photos]).resolve(wanted, path, True)
 
-        split = split_of_path(path)
+        stated = _text(content.get("info"), "split") or ""
+        is_plain = re.fullmatch(r"[\w-]+", stated) and stated != "all"
+        split = names.SPLIT_WORDS.get(stated, stated) if is_plain else split_of_path(path)
         ids = collections.Counter(
             id_
             for id_, _ in {
@@ -158,15 +160,15 @@ class Coco(Layout):
             }
         )
         for image, name in zip(content["images"], written, strict=True):
-            key, id_ = finding.key_of_written(name), _id(image["id"])
+            key, id_ = _text(image, "key") or finding.key_of_written(name), _id(image["id"])
             entry: Entry | Rejection
             try:
                 if ids[id_] > 1:
                     raise ValueError(f"{ids[id_]} images with the id {id_}")
                 drawn = _annotations(image, annotations.get(id_, []), categories, maps)
-                label = image["label"] if isinstance(image.get("label"), str) else None
+                label, group = _text(image, "label"), _text(image, "group")
                 entry = Entry(
-                    key, tuple(files[name]), drawn, label, split, None, _number(id_), path
+                    key, tuple(files[name]), drawn, label, split, group, _number(id_), path
                 )
             except _FAULTS as error:
                 reason = (
@@ -184,8 +186,14 @@ class Coco(Layout):
             yield _Image(path, "", [], Rejection(f"{path}#{id_}", path, reason))
 
 
+def _text(record: Any, field: str) -> str | None:
+    """Returns a field that `export` adds to COCO's own."""
+    value = record.get(field) if isinstance(record, dict) else None
+    return value if isinstance(value, str) and value else None
+
+
 def _name(category: dict[str, Any]) -> str:
-    return str(category.get("name") or "").strip() or _id(category["id"])
+    return str(category.get("name") or _id(category["id"]))
 
 
 def _fault(error: Exception) -> str:

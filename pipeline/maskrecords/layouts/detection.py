@@ -19,6 +19,7 @@ from maskrecords.layouts.table import PathTable
 from maskrecords.layouts.voc_boxes import VocBoxes
 from maskrecords.layouts.yolo import Yolo
 from maskrecords.options import load_callable
+from maskrecords.storage import File
 
 LAYOUTS: dict[str, type[Layout]] = {
     layout.name: layout
@@ -138,8 +139,8 @@ def _role_folders(source: Source) -> str | None:
     tops = {folder.partition("/")[0] for folder in source.folders}
     if has_masks or (len(tops) > 1 and tops.intersection(roles)):
         return (
-            f"the folders {names.listed(sorted(tops.union(roles) - {''}))}, whose files do not pair "
-            "by name. Say which are which with --images and --masks."
+            f"the folders {names.listed(sorted(tops.union(roles) - {''}))}, whose files do not "
+            "pair by name. Say which are which with --images and --masks."
         )
     return None
 
@@ -157,18 +158,18 @@ def _label_files(source: Source) -> str | None:
         return f"a file of another form for each image, such as {beside[0]}. Export them as COCO."
     documents = source.documents("csv", "tsv", "json", "jsonl", "xml")
     for file in sorted(documents, key=lambda file: file.path.count("/"))[:8]:
-        if file.size <= source.options.max_file_bytes and "submission" not in file.path.lower():
-            if _names_pictures(
-                source, source.reader.read(file)[: 1 << 20].decode("utf-8", "ignore")
-            ):
-                return (
-                    f"{file.path}, which names the images in another form. For a table, give "
-                    "--path-column and --label-column; otherwise export the labels as COCO JSON."
-                )
+        if _names_pictures(source, file):
+            return (
+                f"{file.path}, which names the images in another form. For a table, give "
+                "--path-column and --label-column; otherwise export the labels as COCO JSON."
+            )
     return None
 
 
-def _names_pictures(source: Source, text: str) -> bool:
+def _names_pictures(source: Source, document: File) -> bool:
+    if not 0 < document.size <= source.options.max_file_bytes or "submission" in document.path:
+        return False
+    text = source.reader.read(document)[: 1 << 20].replace(b"\0", b"").decode("utf-8", "ignore")
     found = set(re.split(r"""[,;\t\r\n|"'<>/\\]""", text))
     pictures = source.listing.pictures
     named = sum(
@@ -189,5 +190,5 @@ def _suffixed_pictures(source: Source) -> str | None:
     )
     for suffix, count in suffixes.most_common(1):
         if count > 1 and 3 * count >= len(paths):
-            return f"pairs of files, x and x{suffix}. If those are masks, give --masks '**/*{suffix}.*'."
+            return f"pairs such as x and x{suffix}. For masks, give --masks '**/*{suffix}.*'."
     return None

@@ -119,7 +119,7 @@ def _infer(
     is_colour = any(probe.mask.is_colour and not probe.is_soft for probe in probes)
     is_binary = len(found) <= 1
     kind = options.mask_values or convention.values
-    if kind is None and table:
+    if kind is None and table and not table.rows[0].folder:
         listed: set[int | None] = {*table.numbered(), len(table.rows)}
         listed |= {row.colour for row in table.rows} | {c & 255 for c in _greys(table)}
         is_listed = bool(found) and found[0] in listed and not any(p.is_soft for p in probes)

@@ -9,65 +9,14 @@ from maskrecords.errors import UsageError
 from maskrecords.layouts import names
 from maskrecords.storage import File
 
-# The second line cannot be decoded. Such files count as pictures so that they are reported.
-PICTURE_EXTENSIONS = frozenset(
-    [
-        "png",
-        "jpg",
-        "jpeg",
-        "jpe",
-        "jfif",
-        "tif",
-        "tiff",
-        "bmp",
-        "gif",
-        "webp",
-        "ppm",
-        "pgm",
-        "pbm",
-        "pnm",
-        "heic",
-        "heif",
-        "avif",
-        "jxl",
-        "jp2",
-        "dcm",
-        "dicom",
-        "exr",
-        "svs",
-    ]
+# Those from heic on cannot be decoded. They count as pictures so that they are reported.
+PICTURE_EXTENSIONS = names.vocabulary(
+    "png jpg jpeg jpe jfif tif tiff bmp gif webp ppm pgm pbm pnm heic heif avif jxl jp2 dcm dicom "
+    "exr svs"
 )
-_OTHER_EXTENSIONS = frozenset(
-    [
-        "txt",
-        "json",
-        "jsonl",
-        "xml",
-        "csv",
-        "tsv",
-        "yaml",
-        "yml",
-        "names",
-        "md",
-        "rst",
-        "pdf",
-        "html",
-        "py",
-        "ipynb",
-        "sh",
-        "log",
-        "cache",
-        "db",
-        "ini",
-        "zip",
-        "gz",
-        "tar",
-        "npy",
-        "npz",
-        "mat",
-        "pkl",
-        "xlsx",
-    ]
+_OTHER_EXTENSIONS = names.vocabulary(
+    "txt json jsonl xml csv tsv yaml yml names md rst pdf html py ipynb sh log cache db ini zip "
+    "gz tar npy npz mat pkl xlsx"
 )
 _MARKER = ".maskrecords"
 _LITTER_FOLDER = re.compile(r"(?:^|/)(?:\.[^/]*|__MACOSX|@eaDir|\$RECYCLE\.BIN)(?:/|$)")

@@ -5,97 +5,27 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-MASK_WORDS = frozenset(
-    [
-        "mask",
-        "masks",
-        "msk",
-        "label",
-        "labels",
-        "lbl",
-        "labeled",
-        "labelled",
-        "gt",
-        "gts",
-        "truth",
-        "truths",
-        "groundtruth",
-        "groundtruths",
-        "annotation",
-        "annotations",
-        "annot",
-        "annots",
-        "anno",
-        "annos",
-        "ann",
-        "anns",
-        "seg",
-        "segs",
-        "segm",
-        "segmap",
-        "segmaps",
-        "segmentation",
-        "segmentations",
-        "semantic",
-        "instance",
-        "instances",
-        "trimap",
-        "trimaps",
-        "manual",
-        "matte",
-        "mattes",
-        "target",
-        "targets",
-    ]
+
+def vocabulary(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+MASK_WORDS = vocabulary(
+    "mask masks msk label labels lbl labeled labelled gt gts truth truths groundtruth "
+    "groundtruths annotation annotations annot annots anno annos ann anns seg segs segm segmap "
+    "segmaps segmentation segmentations semantic instance instances trimap trimaps manual matte "
+    "mattes target targets"
 )
-IMAGE_WORDS = frozenset(
-    [
-        "image",
-        "images",
-        "img",
-        "imgs",
-        "im",
-        "photo",
-        "photos",
-        "picture",
-        "pictures",
-        "pics",
-        "jpegimages",
-        "input",
-        "inputs",
-        "raw",
-        "original",
-        "originals",
-        "frames",
-    ]
+IMAGE_WORDS = vocabulary(
+    "image images img imgs im photo photos picture pictures pics jpegimages input inputs raw "
+    "original originals frames"
 )
-PREVIEW_WORDS = frozenset(
-    [
-        "vis",
-        "viz",
-        "visual",
-        "visuals",
-        "visualization",
-        "visualizations",
-        "visualisation",
-        "visualisations",
-        "visualized",
-        "visualised",
-        "preview",
-        "previews",
-        "overlay",
-        "overlays",
-        "thumbnail",
-        "thumbnails",
-        "thumbs",
-    ]
+PREVIEW_WORDS = vocabulary(
+    "vis viz visual visuals visualization visualizations visualisation visualisations visualized "
+    "visualised preview previews overlay overlays thumbnail thumbnails thumbs"
 )
-COLOUR_WORDS = frozenset(
-    ["color", "colors", "colour", "colours", "colored", "coloured", "colorized", "rgb"]
-)
-FILLER_WORDS = frozenset(
-    ["png", "jpg", "jpeg", "tif", "tiff", "bmp", "dir", "data", "folder", "files", "ground"]
-)
+COLOUR_WORDS = vocabulary("color colors colour colours colored coloured colorized rgb")
+FILLER_WORDS = vocabulary("png jpg jpeg tif tiff bmp dir data folder files ground")
 SPLIT_WORDS = {
     **dict.fromkeys(("train", "training", "trainval", "trainset"), "train"),
     **dict.fromkeys(("val", "valid", "validation", "valset", "eval", "evaluation"), "eval"),
@@ -114,8 +44,8 @@ def words(name: str) -> tuple[str, ...]:
     return tuple(word.lower() for word in _WORD.findall(name))
 
 
-def says(name: str, vocabulary: frozenset[str]) -> bool:
-    return not vocabulary.isdisjoint(words(name))
+def says(name: str, any_of: frozenset[str]) -> bool:
+    return not any_of.isdisjoint(words(name))
 
 
 def fold(name: str) -> str:

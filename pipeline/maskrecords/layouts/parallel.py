@@ -120,7 +120,9 @@ class ParallelFolders(Layout):
         if not masks:
             return
         start = len(base) + bool(base)
-        keys = {image.file: names.key_of(image.file.path[start:]) for image in images}
+        is_beside = masks[0].folder.tree is None and not self.source.options.images
+        key_of = names.without_extension if is_beside else names.key_of
+        keys = {image.file: key_of(image.file.path[start:]) for image in images}
         pairs, strays = [], []
         for mask, match in zip(masks, matches, strict=True):
             if match and len({keys[image.file] for image in match.images}) == 1:

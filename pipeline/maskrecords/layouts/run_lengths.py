@@ -42,8 +42,8 @@ class RunLengths:
                 raise SampleError(
                     frame.path,
                     f"expected pairs of a start, from 1, and a length within {frame.shape[0]}x"
-                    f"{frame.shape[1]} pixels, found {error} in {text[:40]!r}. Mend that row of the "
-                    "table, or give the image at the size that it was labelled at.",
+                    f"{frame.shape[1]} pixels, found {error} in {text[:40]!r}. Mend that row of "
+                    "the table, or give the image at the size that it was labelled at.",
                 ) from None
 
     def _runs(self, text: str, shape: Shape) -> Runs:
@@ -108,7 +108,7 @@ class RunLengthTable(Tabular):
         )
         self.classes = [SourceClass(name) for name in ordered]
 
-        files = self.locate(table, by_image.keys() - {""})
+        files = self.images.locate(table.path, by_image.keys() - {""})
         for path, own in by_image.items():
             parts = [self.start_entry(table, *row, path, files.get(path, [])) for row in own]
             drawn = [(line, row) for line, row in own if row["mask"].lower() not in _NONE]
@@ -124,7 +124,7 @@ class RunLengthTable(Tabular):
             annotations = (RunLengths(masks, self.source.options.rle_order, shape),)
             for part in dict.fromkeys(parts):
                 yield part._replace(annotations=annotations) if isinstance(part, Entry) else part
-        if len(self.tables) == 1 and (self.source.frame is None or self.source.options.images):
+        if len(self.tables) == 1:
             yield from self._unlisted_images(
                 table, {file for found in files.values() for file in found}
             )
@@ -133,7 +133,7 @@ class RunLengthTable(Tabular):
         """Yields the images that have no row, from the folders of those that have."""
         folders = {names.folder_of(file.path) for file in used}
         has_column = "split" in self.places(table.header)
-        for file in self.finder.files:
+        for file in self.images.files:
             if file not in used and names.folder_of(file.path) in folders:
                 split = None if has_column else split_of_path(table.path)
                 key = names.stem_of(file.path) if len(folders) == 1 else names.key_of(file.path)

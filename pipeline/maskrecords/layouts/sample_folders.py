@@ -7,6 +7,7 @@ from maskrecords.layouts import names
 from maskrecords.layouts.entry import Entry
 from maskrecords.layouts.layout import Convention, Layout, SourceClass
 from maskrecords.layouts.mask_files import MaskFiles
+from maskrecords.layouts.sample_lists import as_listed, read_sample_list
 from maskrecords.layouts.splits import folder_splits
 from maskrecords.samples.sample import DEFAULT_CLASS
 from maskrecords.storage import File
@@ -102,11 +103,14 @@ class SampleFolders(Layout):
             self.classes = [SourceClass(name) for name in sorted(found)]
 
         splits = folder_splits({names.folder_of(folder) for folder in masks})
+        sample_list = read_sample_list(self.source)
         for folder, parts in masks.items():
-            yield Entry(
+            entry = Entry(
                 folder or names.name_of(self.source.root),
                 tuple(self._images.get(folder, ())),
                 tuple(sorted(parts, key=lambda part: part.files[0].path)),
                 split=splits.get(names.folder_of(folder)),
                 origin=folder,
             )
+            listed = sample_list.get(folder)
+            yield as_listed(entry, parts, listed) if listed else entry

@@ -164,7 +164,8 @@ def open_source(src: Any, options: SourceOptions) -> Source:
         return Source(storage.locate("."), options, frame=src)
     if not isinstance(src, str | os.PathLike):
         raise UsageError(
-            f"SRC: expected a folder, an annotation file or a DataFrame, found {type(src).__name__}."
+            f"SRC: expected a folder, an annotation file or a DataFrame, found "
+            f"{type(src).__name__}."
         )
     location = storage.locate(src)
     if file := storage.stat(location):

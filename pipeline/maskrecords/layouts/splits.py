@@ -79,8 +79,8 @@ def describe_splits(entries: Iterable[Entry]) -> list[str]:
     counts = collections.Counter(entry.split for entry in entries)
     outside = counts.pop(None, 0)
     fix = "To divide the samples anew, give --splits train=0.8,eval=0.2."
-    if counts and outside:
-        return [f"{names.counted(outside, 'sample')} in none of the source's splits. {fix}"]
+    if outside:
+        return []
     if len(counts) == 1:
         return [f"The source has only one split, {next(iter(counts))}. {fix}"]
     if counts and "eval" not in counts:

@@ -78,7 +78,8 @@ def survey_source(
     notes = [*layout.notes, *notes, *_describe_groups(grouping, entries)]
     if not getattr(options, "splits", None):
         notes += describe_splits(entries)
-    notes += _describe_unlabelled(entries, skipped)
+    if skipped:
+        notes.append(_describe_skipped(skipped))
     return Survey(
         layout.name,
         found,
@@ -205,15 +206,8 @@ def _describe_groups(grouping: Grouping, entries: Sequence[Entry]) -> list[str]:
     return notes
 
 
-def _describe_unlabelled(entries: Sequence[Entry], skipped: Sequence[str]) -> list[str]:
-    if skipped:
-        return [
-            f"Skipped {names.counted(len(skipped), 'image')} with no mask or label: "
-            f"{names.listed(skipped, 3)}. --unlabelled empty keeps such images, as having no object."
-        ]
-    if bare := [entry.key for entry in entries if not entry.annotations and not entry.label]:
-        return [
-            f"Kept {names.counted(len(bare), 'image')} with no mask or label, as having no object: "
-            f"{names.listed(bare, 3)}."
-        ]
-    return []
+def _describe_skipped(skipped: Sequence[str]) -> str:
+    return (
+        f"Skipped {names.counted(len(skipped), 'image')} with no mask or label: "
+        f"{names.listed(skipped, 3)}. --unlabelled empty keeps them, as having no object."
+    )

@@ -2,31 +2,18 @@
 
 from collections.abc import Collection, Iterator
 
-from maskrecords.layouts import finding, names, tabular
+from maskrecords.layouts import finding, names, tabular, texts
 from maskrecords.layouts.entry import Entry, Rejection
 from maskrecords.layouts.layout import SourceClass
+from maskrecords.layouts.locating import Locator
 from maskrecords.layouts.mask_files import MaskFiles
 from maskrecords.layouts.source import choose
 from maskrecords.layouts.tabular import Row, Tabular
 from maskrecords.layouts.texts import Table
 
-_MASK = tuple(
-    [
-        "mask",
-        "masks",
-        "maskpath",
-        "maskpaths",
-        "maskfile",
-        "maskfilename",
-        "maskname",
-        "maskid",
-        "labelpath",
-        "segmentation",
-        "segpath",
-        "annotationpath",
-        "gt",
-        "gtpath",
-    ]
+_MASK = texts.headings(
+    "mask masks maskpath maskpaths maskfile maskfilename maskname maskid labelpath segmentation "
+    "segpath annotationpath gt gtpath"
 )
 _BOX_COLUMNS = {"xmin", "bbox", "x1"}
 
@@ -57,15 +44,15 @@ class PathTable(Tabular):
         place = self.places(table.header)["path"]
         paths = choose({finding.plain_path(cells[place]) for _, cells in table.rows}, 50, str)
         is_boxes = not _BOX_COLUMNS.isdisjoint(cell.lower() for cell in table.header)
-        return not is_boxes and any(self.locate(table, set(paths) - {""}).values())
+        return not is_boxes and any(self.images.locate(table.path, set(paths) - {""}).values())
 
     def entries(self, table: Table, rows: list[tuple[int, Row]]) -> Iterator[Entry | Rejection]:
         for _, row in rows:
             row.update({r: finding.plain_path(row[r]) for r in ("path", "mask") if r in row})
         _take_label_files_as_masks(rows)
-        images = self.locate(table, {row["path"] for _, row in rows} - {""})
+        images = self.images.locate(table.path, {row["path"] for _, row in rows} - {""})
         wanted = {row.get("mask", "") for _, row in rows} - {""}
-        masks = self.locate(table, wanted, for_masks=True) if wanted else {}
+        masks = Locator(self.source, "masks").locate(table.path, wanted) if wanted else {}
         self._declare_labels(table, {row.get("label", "") for _, row in rows} - {""})
         for line, row in rows:
             path, mask = row["path"], row.get("mask")

@@ -2,66 +2,27 @@
 
 import abc
 import functools
-import posixpath
 import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, ClassVar
 
-from maskrecords import storage
 from maskrecords.errors import DataError, UsageError
 from maskrecords.layouts import finding, names, texts
 from maskrecords.layouts.entry import Entry, Rejection
-from maskrecords.layouts.finding import ImageFinder
 from maskrecords.layouts.layout import Layout
+from maskrecords.layouts.locating import Locator
 from maskrecords.layouts.splits import split_of_path
 from maskrecords.layouts.texts import Table
 from maskrecords.options import flag
 from maskrecords.storage import File
 
-PATH = tuple(
-    [
-        "path",
-        "imagepath",
-        "imgpath",
-        "filepath",
-        "filepaths",
-        "paths",
-        "filename",
-        "filenames",
-        "file",
-        "imagefile",
-        "imagename",
-        "imgname",
-        "image",
-        "images",
-        "img",
-        "imageid",
-        "imgid",
-        "satimagepath",
-        "fname",
-        "idcode",
-        "id",
-        "name",
-    ]
+PATH = texts.headings(
+    "path imagepath imgpath filepath filepaths paths filename filenames file imagefile imagename "
+    "imgname image images img imageid imgid satimagepath fname idcode id name"
 )
-LABEL = tuple(
-    [
-        "kind",
-        "label",
-        "labels",
-        "class",
-        "classname",
-        "labelname",
-        "category",
-        "classid",
-        "categoryid",
-        "target",
-        "species",
-        "breed",
-        "diagnosis",
-        "celltype",
-        "type",
-    ]
+LABEL = texts.headings(
+    "kind label labels class classname labelname category classid categoryid target species breed "
+    "diagnosis celltype type"
 )
 SPLIT = ("split", "set", "subset", "partition", "dataset", "datasets")
 FRAME = "the DataFrame"
@@ -98,9 +59,9 @@ class Tabular(Layout):
             if (place := texts.column(header if role == "group" else free, headings)) is not None:
                 found[role] = place
                 free[place] = free[place] if role == "group" else "\0used"
-        if options.group_by and not re.fullmatch(r"[\w -]+", options.group_by):
-            if options.group_by not in header:
-                found.pop("group", None)
+        is_pattern = re.search(r"[^\w -]", options.group_by or "")
+        if is_pattern and options.group_by not in header:
+            found.pop("group", None)
         return found
 
     def is_header(self, cells: list[str]) -> bool:
@@ -159,12 +120,9 @@ class Tabular(Layout):
 
     def no_table(self) -> UsageError | DataError:
         source = self.source
-        file = source.named or next(
-            iter((source.frame is None and source.documents("csv")) or ()), None
-        )
         if source.frame is not None:
             where, found = FRAME, f"the columns {names.listed(source.frame.columns, 20)}"
-        elif file:
+        elif file := source.named or next(iter(source.documents("csv", "tsv")), None):
             first = next(texts.lines_of(texts.decode(file.path, source.reader.read(file))), (1, ""))
             where, found = file.path, f"the first line {first[1][:120]!r}"
         else:
@@ -175,65 +133,14 @@ class Tabular(Layout):
         )
 
     @functools.cached_property
-    def finder(self) -> ImageFinder:
-        return ImageFinder.of(self.source)
-
-    def locate(
-        self, table: Table, paths: set[str], for_masks: bool = False
-    ) -> dict[str, list[File]]:
-        """Returns the files that each path may mean: the one it spells, or else its namesakes."""
-        source, options = self.source, self.source.options
-        root = options.masks if for_masks and options.masks else options.images
-        finder = None
-        if source.frame is None or root:
-            is_own = for_masks and options.masks
-            finder = ImageFinder(source.select("masks")[1]) if is_own else self.finder
-        homes = [] if root and not for_masks else [names.folder_of(table.path)]
-        listed = {file.path: file for file in finder.files} if finder else {}
-        found = {}
-        for path in paths:
-            for home in homes + [""] * posixpath.isabs(path):
-                exact = source.relative(finding.plain_path(storage.join(home, path)))
-                is_listed = (
-                    finder
-                    and not root
-                    and not exact.startswith(("/", "../"))
-                    and "://" not in exact
-                )
-                if file := listed.get(exact) or (None if is_listed else self._unlisted(exact)):
-                    found[path] = [file]
-        if finder and 2 * len(found) <= len(paths):
-            return finder.resolve(paths, table.path, for_masks) | found
-        # Most paths are exact, so another is missing unless only its spelling differs.
-        folded = (
-            {names.fold(path): file for path, file in listed.items()}
-            if paths - found.keys()
-            else {}
-        )
-        for path in paths - found.keys():
-            file = folded.get(names.fold(posixpath.normpath(posixpath.join(*homes[:1], path))))
-            found[path] = [file] if file else []
-        return found
-
-    @functools.cached_property
-    def _remote_folders(self) -> dict[str, dict[str, File]]:
-        return {}
-
-    def _unlisted(self, path: str) -> File | None:
-        """In object storage, the file's folder is listed, once."""
-        location = storage.join(self.source.root, path)
-        if not storage.is_remote(location):
-            return self.source.find(path)
-        folder = names.folder_of(location)
-        if folder not in self._remote_folders:
-            self._remote_folders[folder] = {f.path: f for f in self.source.pictures_below(folder)}
-        return self._remote_folders[folder].get(location)
+    def images(self) -> Locator:
+        return Locator(self.source, "images")
 
     def start_entry(
         self, table: Table, line: int, row: Row, path: str, files: list[File]
     ) -> Entry | Rejection:
         """Returns a row's sample without its labels."""
-        key = finding.key_of_written(self.source.relative(path))
+        key = self.images.key_of(path)
         if not path:
             reason = f"expected an image's path {at(table, line)}, found an empty cell. Add it."
             return Rejection(f"{table.path}#{line}", table.path, reason)
@@ -249,21 +156,10 @@ class Tabular(Layout):
                 f"{row['split']!r}. Mend it, or name another column with --split-column."
             )
             return Rejection(key, files[0].path, reason)
-        if len(self.tables) > 1 and "/" not in path:
-            key = (
-                names.below(names.without_roles(names.folder_of(files[0].path)).lstrip("/"), key)
-                if self.has_namesakes
-                else key
-            )
-        return Entry(
-            key, tuple(files), split=split, group=row.get("group") or None, origin=table.path
-        )
-
-    @functools.cached_property
-    def has_namesakes(self) -> bool:
-        """Several folders hold images of one name, as where each split counts from 1."""
-        found = [names.name_of(file.path) for file in self.finder.files]
-        return len(set(found)) < len(found)
+        if len(self.tables) > 1 and "/" not in path and self.images.has_namesakes:
+            key = self.images.key_of(files[0].path)
+        group = row.get("group") or None
+        return Entry(key, tuple(files), split=split, group=group, origin=table.path)
 
 
 def at(table: Table, line: int) -> str:

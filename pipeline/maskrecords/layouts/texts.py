@@ -60,6 +60,11 @@ def heading(cell: object) -> str:
     return re.sub(r"[\W_]", "", str(cell)).casefold()
 
 
+def headings(text: str) -> tuple[str, ...]:
+    """Returns the names that a column may have, best first."""
+    return tuple(text.split())
+
+
 class Table(NamedTuple):
     """The cells of a table, stripped.
 
@@ -74,10 +79,10 @@ class Table(NamedTuple):
     rows: Sequence[tuple[int, Sequence[str]]]
 
 
-def column(header: Sequence[str], headings: Sequence[str]) -> int | None:
-    """Returns the place of the first of `headings` that a header has."""
+def column(header: Sequence[str], wanted: Sequence[str]) -> int | None:
+    """Returns the place of the first of `wanted` that a header has."""
     found = [heading(cell) for cell in header]
-    return next((found.index(name) for name in headings if name in found), None)
+    return next((found.index(name) for name in wanted if name in found), None)
 
 
 def _rows(path: str, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import io
+import logging
 import warnings
 from collections.abc import Iterator
 
@@ -20,6 +21,9 @@ _FORMATS = "a PNG, JPEG, TIFF, BMP, GIF, WebP or PNM image"
 # Pages along an axis of these kinds are channels; along any other, slices or frames.
 _CHANNEL_AXES = "SC"
 _MAX_CHANNELS = 512
+
+# libpng says this of every interlaced file, and then decodes it correctly.
+logging.getLogger("imagecodecs").addFilter(lambda record: "Interlace" not in record.getMessage())
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
