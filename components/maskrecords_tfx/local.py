@@ -6,7 +6,6 @@ import datetime
 import fcntl
 import json
 import logging
-import os
 import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -102,9 +101,6 @@ def run_pipeline(config: PipelineConfig, *, stage: str | None = None) -> RunResu
 @contextlib.contextmanager
 def _locked(root: str) -> Iterator[None]:
     """The marker also keeps a scan from reading ROOT, should that lie within the source."""
-    if storage.stat(root):
-        raise UsageError(f"{root}: expected a folder for ROOT, found a file. Name another.")
-    os.makedirs(root, exist_ok=True)
     with open(storage.join(root, paths.MARKER), "a") as marker:
         try:
             fcntl.flock(marker, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -193,7 +189,8 @@ def _record(result: RunResult, step: str, state: str, outputs: dict[str, types.A
         result.main_metric = verdict["candidate"]["main_metric"]
         result.metrics = verdict["candidate"]["metrics"]
         result.per_class = verdict["candidate"]["per_class"]
-        result.baseline_metrics = verdict["baseline"] and verdict["baseline"]["metrics"]
+        if verdict["baseline"] and verdict["baseline"]["task"] == verdict["candidate"]["task"]:
+            result.baseline_metrics = verdict["baseline"]["metrics"]
     elif step == "pusher":
         pushed = outputs["pushed_model"].get_string_custom_property("pushed_destination")
         result.pushed = pushed or None

@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import json
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -110,14 +111,10 @@ def create_pipeline(config: PipelineConfig) -> Pipeline:
     """Returns the TFX pipeline, with its artifacts and its SQLite metadata in `config.root`."""
     parameters = parameters_of(config)
     root = parameters["root"]
-    if storage.is_remote(root) or set(root) & set("*?["):
-        raise UsageError(
-            "ROOT: expected a folder on a disk, for SQLite, with none of * ? [ in its path, which "
-            f"TFX reads as a pattern; found {root!r}. Name another."
-        )
     train_options = json.loads(parameters["train_options"])
     train_options[functions.FINGERPRINT] = _training_fingerprint(config)
     parameters["train_options"] = json.dumps(train_options, sort_keys=True)
+    _make_root(root)
     return Pipeline(
         pipeline_name=config.name,
         pipeline_root=storage.join(root, folders.ARTIFACTS),
@@ -128,6 +125,17 @@ def create_pipeline(config: PipelineConfig) -> Pipeline:
         enable_cache=config.cache,
         beam_pipeline_args=list(BEAM_ARGS),
     )
+
+
+def _make_root(root: str) -> None:
+    if storage.is_remote(root) or set(root) & set("*?["):
+        raise UsageError(
+            "ROOT: expected a folder on a disk, for SQLite, with none of * ? [ in its path, which "
+            f"TFX reads as a pattern; found {root!r}. Name another."
+        )
+    if storage.stat(root):
+        raise UsageError(f"{root}: expected a folder for ROOT, found a file. Name another.")
+    os.makedirs(root, exist_ok=True)
 
 
 def _training_fingerprint(config: PipelineConfig) -> str:

@@ -34,19 +34,15 @@ def pushed(root):
     return sorted(str(path.parent) for path in Path(root).glob("serving/*/saved_model.pb"))
 
 
-def serve(model, pixels):
-    """Returns what a pushed model answers for one image, loaded as a server would load it."""
+def segment(model, pixels):
+    """Returns a pushed model's class ids for one image, loaded as a server would load it."""
     import tensorflow as tf
 
     file = io.BytesIO()
     Image.fromarray(pixels).save(file, "png")
     loaded = tf.saved_model.load(str(model))
     outputs = loaded.signatures["serving_default"](images=tf.constant([file.getvalue()]))
-    return {name: value.numpy()[0] for name, value in outputs.items()}
-
-
-def segment(model, pixels):
-    return serve(model, pixels)["semantic"]
+    return outputs["class_map"].numpy()[0]
 
 
 def assert_segments_any_size(model):

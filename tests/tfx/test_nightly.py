@@ -22,7 +22,7 @@ from tests.support.sources import random_truth, save_image, write_sample, write_
 pytestmark = pytest.mark.slow
 
 STEPS = [step for steps in STAGES.values() for step in steps]
-GOOD = {"epochs": 25, "width": 8, "batch_size": 4}
+GOOD = {"epochs": 15, "width": 6, "batch_size": 4, "learning_rate": 0.02}
 BAD = {"epochs": 1, "learning_rate": 1e-9}
 
 
