@@ -223,4 +223,7 @@ def _row_of_line(line: str) -> ClassRow:
         name = f"{name} {after.pop(0)}"
     numbers = before + after
     value = numbers.pop(0) if len(numbers) in (1, 2, 4, 7) and numbers[0][0] != "#" else None
-    return ClassRow(name, value and int(value), parse_colour(",".join(numbers[:3])))
+    colour = parse_colour(",".join(numbers[:3]))
+    if colour is None and len(numbers) == 3:
+        raise ValueError(f"{line!r}, whose colour is not three numbers up to 255")
+    return ClassRow(name, None if value is None else int(value), colour)

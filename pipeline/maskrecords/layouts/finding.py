@@ -2,6 +2,7 @@
 
 import collections
 import posixpath
+import unicodedata
 from collections.abc import Collection, Sequence
 
 from maskrecords.layouts import names
@@ -26,7 +27,7 @@ def key_of_written(path: str) -> str:
     """Returns the key for an image's path as a file of annotations gives it."""
     if names.extension_of(path) in PICTURE_EXTENSIONS:
         path = names.without_extension(path)
-    parts = path.rpartition("://")[2].split("/")
+    parts = unicodedata.normalize("NFC", path).rpartition("://")[2].split("/")
     return "/".join(part for part in parts if part not in ("", "..") and not part.endswith(":"))
 
 

@@ -67,6 +67,9 @@ class Locator:
         """In object storage, a folder outside the listing is listed, once."""
         if file := self._listed.get(path):
             return file
+        is_outside = path.startswith(("/", "../")) or storage.is_remote(path)
+        if self._source.frame is None and self._base is None and not is_outside:
+            return None
         location = storage.join(self._source.root, path)
         if not storage.is_remote(location):
             return self._source.find(path)

@@ -96,10 +96,13 @@ class ParallelFolders(Layout):
                 masks = rest
 
         matches = Pairing(images, masks).by_best_rule() if masks else []
-        if not any(matches) and not options.masks:
-            everything = images if options.images else pictures
-            if beside := _side_by_side(everything):
-                return _Found(base, *beside)
+        if not options.masks:
+            # Images that have masks beside them show that the mask tree was misjudged.
+            own = _side_by_side(images)
+            if not any(matches) or (own and 3 * len(own[1]) >= len(images)):
+                beside = own if options.images or not masks else _side_by_side(pictures)
+                if beside:
+                    return _Found(base, *beside)
         return _Found(base, images, masks, matches)
 
     def _selected(self, option: str) -> tuple[str, list[Picture]]:

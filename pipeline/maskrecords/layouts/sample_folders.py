@@ -49,8 +49,12 @@ class SampleFolders(Layout):
             return None
         if single == [""] and len(images) == 1:
             return "./" if self._is_one_sample() else None
-        owned = sum(self._owner(folder) in images for folder in self.source.folders)
-        if len(single) < 3 and 2 * owned < len(self.source.folders):
+        # One photo called `image` does not make a sample of a class's folder.
+        owners = ((self._owner(folder), folder) for folder in self.source.folders)
+        owned = sum(owner in images or owner != folder for owner, folder in owners)
+        beside = (names.name_of(file.path) for file in self.source.folders.get(single[0], ()))
+        has_mask = any(names.says(name, names.MASK_WORDS) for name in beside)
+        if 2 * owned + has_mask <= len(self.source.folders):
             return None
         return f"{single[0]}/"
 

@@ -45,8 +45,16 @@ def is_soft(mask: LabelImage) -> bool:
     edge, core = int(lengths[between].sum()), int(lengths[levels >= peak - margin].sum())
     if edge > 10 * core or 2 * edge > mask.shape[0] * mask.shape[1]:
         return False
+    if not mask.is_lossy and 2 * _touching(mask.runs)[between].sum() < between.sum():
+        return False
     wide = between & (lengths >= 3)
-    return not wide.any() or 10 * _flat_pixels(mask, wide) <= edge
+    return not wide.any() or _flat_pixels(mask, wide) <= (edge / 10 if margin else 0)
+
+
+def _touching(found: runs.Runs) -> np.ndarray:
+    """Returns which runs touch another in their row."""
+    joints = (found[1:, 0] == found[:-1, 0]) & (found[1:, 1] == found[:-1, 2])
+    return np.append(joints, False) | np.append(False, joints)
 
 
 def _flat_pixels(mask: LabelImage, chosen: np.ndarray) -> int:
