@@ -54,6 +54,18 @@ def test_a_preprocessing_fn_replaces_pixels_and_adds_targets(tmp_path):
     )
 
 
+def less_the_images_own_mean(inputs):
+    return {"pixel": inputs["pixel"] - inputs["mean"]}
+
+
+def test_a_scaling_that_serving_could_not_repeat_is_refused(tmp_path):
+    samples = {"s": random_dense(np.random.default_rng(0), (4, 4), 1)}
+    out = build_dense(tmp_path, samples, preprocessing_fn=less_the_images_own_mean)
+    with pytest.raises(maskrecords.UsageError, match="found one that uses other inputs"):
+        input_fn(out)
+    assert input_fn(out, normalize="none").cardinality() == 1
+
+
 def test_another_graph_decides_the_scaling_and_the_ids(clips, tmp_path, caplog):
     other = {"s": random_dense(np.random.default_rng(0), (30, 30), 1, label="night")}
     other["s"].objects[0] = ("cat", *other["s"].objects[0][1:])

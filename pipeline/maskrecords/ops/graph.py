@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from maskrecords.errors import UsageError
@@ -40,6 +41,7 @@ class TransformGraph(tf.Module):
                 f"{sorted(inputs)}. Analyze with the preprocessing_fn of maskrecords."
             )
         self.channels: int = inputs[PIXEL].shape[-1]
+        self._is_checked = False
 
     @property
     def _function(self) -> Any:
@@ -57,6 +59,10 @@ class TransformGraph(tf.Module):
     @plain_python
     def scale(self, images: tf.Tensor) -> tf.Tensor:
         """Returns the graph's `pixel` output, float32, for stored values `[..., C]`."""
+        if not self._is_checked:
+            with tf.init_scope():
+                self._check_scaling()
+            self._is_checked = True
         images = tf.convert_to_tensor(images)
         pixels = tf.reshape(tf.cast(images, tf.float32), [-1, self.channels])
         scaled = tf.cast(self({**self._blank_row(), PIXEL: pixels})[PIXEL], tf.float32)
@@ -78,16 +84,33 @@ class TransformGraph(tf.Module):
         """Returns the id of a whole-image label; -1 if the graph does not know it."""
         return self({**self._blank_row(), "label": tf.constant([name])})["label_id"][0]
 
-    def _blank_row(self, classes: Sequence[str] = ()) -> dict[str, Any]:
+    def _check_scaling(self) -> None:
+        """A served image has no record and no fixed batch, so `pixel` must depend on neither."""
+        results = []
+        for other in (1, 200):
+            row = self._blank_row(["a"] * other, number=other)
+            pixels = tf.constant([[100.0] * self.channels, [other] * self.channels])
+            results.append(self({**row, PIXEL: pixels})[PIXEL][0])
+        if not np.array_equal(*results, equal_nan=True):
+            raise UsageError(
+                f"{self.folder}: expected a preprocessing_fn whose `pixel` output follows from "
+                "that pixel and analyzed constants, found one that uses other inputs or pixels. "
+                'Build without that part, or read with normalize="none" and scale in the model.'
+            )
+
+    def _blank_row(self, classes: Sequence[str] = (), number: int = 0) -> dict[str, Any]:
         """The graph wants every input, whichever output is used."""
         count = len(classes)
         indices = tf.constant([[0, index] for index in range(count)], tf.int64, [count, 2])
+        shapes: dict[Any, list[int]] = {
+            "instances": [count],
+            "channels": [1, self.channels],
+            1: [1],
+        }
         row = {}
         for name, feature in INPUTS.items():
-            dtype = DTYPES[feature.kind]
-            if feature.length == "instances":
-                values = tf.constant(classes, dtype) if name == "class" else tf.zeros(count, dtype)
-                row[name] = tf.SparseTensor(indices, values, [1, count])
-            else:
-                row[name] = tf.zeros([1, self.channels][: 1 + (feature.length != 1)], dtype)
+            filler = classes if name == "class" else "" if feature.kind == "bytes" else number
+            values = tf.constant(filler, DTYPES[feature.kind], shapes[feature.length])
+            is_sparse = feature.length == "instances"
+            row[name] = tf.SparseTensor(indices, values, [1, count]) if is_sparse else values
         return row
