@@ -4,9 +4,10 @@ import json
 import sys
 from pathlib import Path
 
-import harness
 import numpy as np
 from PIL import Image
+
+from benchmarks import harness
 
 _SURVEY = """
 import resource, sys, time

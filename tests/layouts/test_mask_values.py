@@ -86,6 +86,17 @@ def test_a_later_file_that_contradicts_the_meaning_is_rejected(tmp_path):
     assert len(read(tmp_path, pinned(first), mask_values="instances").areas["2"]) == 2
 
 
+def test_one_stray_file_among_many_binary_ones_is_rejected(tmp_path):
+    found = read(source(tmp_path, ids(1, 2), *[block()] * 16))
+    assert (len(found.labels), list(found.rejected)) == (16, ["masks/0.png"])
+
+
+def test_a_ramp_that_is_said_to_be_binary_is_thresholded(tmp_path):
+    ramp = np.tile(np.arange(256, dtype=np.uint8), (4, 1))
+    found = read(source(tmp_path, ramp), mask_values="binary")
+    np.testing.assert_array_equal(found.masks("0"), [ramp >= 128])
+
+
 def test_masks_that_are_all_empty_settle_nothing(tmp_path):
     first = read(source(tmp_path, block(value=0)))
     assert read(source(tmp_path, block(value=1)), pinned(first)).areas == {"0": [("object", 6)]}
@@ -209,7 +220,8 @@ COLOURS = [("road 1", None, 0xC80000), ("car", None, 0x000A14)]
         ("t.json", '{"road 1": [200, 0, 0], "car": "#000A14"}', COLOURS),
         (
             "t.json",
-            '{"classes": [{"title": "road 1", "color": "#C80000"}, {"title": "car", "color": [0, 10, 20]}]}',
+            '{"classes": [{"title": "road 1", "color": "#C80000"}, '
+            '{"title": "car", "color": [0, 10, 20]}]}',
             COLOURS,
         ),
         ("t.txt", "type 1\ntype 2", [("type 1", None, None), ("type 2", None, None)]),

@@ -119,6 +119,14 @@ def test_two_files_with_one_key(tmp_path, twin):
     assert twin[:-3] + "png" in reason
 
 
+def test_a_copy_in_a_folder_called_segmentation_is_not_taken_for_masks(tmp_path):
+    files = pairs("all/p{0}/{0}.tif", "all/p{0}/{0}_mask.tif")
+    write(tmp_path, files | {f"mri-segmentation/{name}": x for name, x in files.items()})
+    assert read(tmp_path).areas == expected("all/p{0}/{0}") | expected(
+        "mri-segmentation/all/p{0}/{0}"
+    )
+
+
 def test_unlabelled_images(tmp_path):
     write(tmp_path, pairs("images/{}.png", "masks/{}.png") | {"images/new.png": PHOTO})
     assert read(tmp_path).survey.skipped == ["new"]

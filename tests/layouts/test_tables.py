@@ -101,6 +101,7 @@ def test_run_lengths(tmp_path):
     [
         "ImageId,ClassId,EncodedPixels\na.png,10,1 3\na.png,2,9 4\na.png,3,",
         "ImageId_ClassId,EncodedPixels\na.png_10,1 3\na.png_2,9 4\na.png_3,",
+        "ImageId,ClassId,EncodedPixels\na.png,10.0,1 3\na.png,2.0,9 4\na.png,3.0,\na.png,,",
         "id,class,segmentation\na,10,1 3\na,2,9 4\na,3,-1",
     ],
 )

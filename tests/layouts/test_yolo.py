@@ -76,6 +76,7 @@ def test_voc_boxes(tmp_path):
     xml = f"<annotation><object><name>cat</name>{box}</object></annotation>"
     files = {"JPEGImages/a.jpg": PHOTO, "JPEGImages/b.jpg": PHOTO, "Annotations/a.xml": xml}
     found = read(write(tmp_path, files | {"Annotations/gone.xml": xml}))
+    assert found.classes == ["cat"]
     [cat] = found.labels["a"].instances
     assert (cat.label, cat.pixel_box, cat.has_mask) == ("cat", (2, 1, 4, 5), False)
     assert (found.survey.skipped, list(found.rejected)) == (["b"], ["Annotations/gone.xml"])

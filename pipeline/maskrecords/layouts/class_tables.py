@@ -125,10 +125,17 @@ def read_class_table(path: str, data: bytes) -> ClassTable | None:
 
 def rows_of_document(document: Any) -> list[ClassRow]:
     """Reads a list of names or of records, or a mapping between names and values or colours."""
+    rows = _rows_of(document)
+    if not all(row.name for row in rows):
+        raise ValueError("a class with an empty name")
+    return rows
+
+
+def _rows_of(document: Any) -> list[ClassRow]:
     if isinstance(document, dict):
         for wrapper in _WRAPPERS:
             if isinstance(document.get(wrapper), list | dict):
-                return rows_of_document(document[wrapper])
+                return _rows_of(document[wrapper])
         return [_row_of_pair(key, value) for key, value in document.items()]
     if not isinstance(document, list):
         raise ValueError(f"{str(document)[:40]!r}")

@@ -27,6 +27,7 @@ from maskrecords.storage import File
 # More JSON files than this in a folder, or under one name, are one an image.
 _MOST_FILES = 64
 _COMPANIONS = re.compile(r"(captions|person_keypoints|stuff|panoptic|labels)_")
+_FILE_WORDS = names.vocabulary("coco instances annotations")
 _FAULTS = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
 
 
@@ -86,7 +87,12 @@ class Coco(Layout):
         try:
             content = texts.parse_json(file.path, data)
         except SampleError:
-            if self.source.named or re.search(rb"""["'](file_name|category_id)["']""", data):
+            is_cut = not data and names.says(names.name_of(file.path), _FILE_WORDS)
+            if (
+                self.source.named
+                or is_cut
+                or re.search(rb"""["'](file_name|category_id)["']""", data)
+            ):
                 raise
             return None
         if not isinstance(content, dict) or not isinstance(content.get("images"), list):

@@ -1,5 +1,6 @@
 """Decides what a data set's mask values mean, from the options, a class table and a few files."""
 
+import collections
 import hashlib
 import re
 from collections.abc import Mapping, Sequence
@@ -23,6 +24,7 @@ from maskrecords.layouts.source import Source
 from maskrecords.samples.sample import DEFAULT_CLASS
 
 _MOST_UNNAMED_COLOURS = 64
+_LEAST_AGREEING = 16
 
 
 def _choice(given: Sequence[str], known: Mapping[str, int | None] | None, flag: str) -> Choice:
@@ -119,6 +121,8 @@ def _infer(
     is_colour = any(probe.mask.is_colour and not probe.is_soft for probe in probes)
     is_binary = len(found) <= 1
     kind = options.mask_values or convention.values
+    if not (kind or table or is_binary) and (usual := _usual_value(shown, plain)) is not None:
+        found, is_binary = [usual], True
     if kind is None and table and not table.rows[0].folder:
         listed: set[int | None] = {*table.numbered(), len(table.rows)}
         listed |= {row.colour for row in table.rows} | {c & 255 for c in _greys(table)}
@@ -141,6 +145,14 @@ def _infer(
         "default_class": classes[0] if len(classes) == 1 else None,
     }
     return plain.model_copy(update=update), []
+
+
+def _usual_value(probes: list[Probe], meaning: MaskMeaning) -> int | None:
+    """Returns the one value of all masks but a stray one, which is rejected when it is read."""
+    seen = [values for probe in probes if (values := tuple(probe.left(meaning).tolist()))]
+    values, count = collections.Counter(seen).most_common(1)[0]
+    is_usual = len(values) == 1 and count >= max(_LEAST_AGREEING, len(seen) - 1)
+    return values[0] if is_usual else None
 
 
 def _greys(table: ClassTable) -> list[int]:

@@ -9,7 +9,7 @@ from maskrecords.errors import SampleError
 from maskrecords.layouts import finding, names
 from maskrecords.layouts.entry import EmbeddedImage, Entry, Rejection
 from maskrecords.layouts.labelme_shapes import ImageData, LabelMeFile, read_document
-from maskrecords.layouts.layout import Layout, SourceClass
+from maskrecords.layouts.layout import Layout
 from maskrecords.layouts.sidecars import Sidecars
 from maskrecords.layouts.source import choose, in_threads
 from maskrecords.storage import File
@@ -68,10 +68,8 @@ class LabelMe(Layout):
         has_flags = any(isinstance(one, _Summary) and one.flags for one in read.values())
         rest = [f for f in self._files if f not in read and (has_flags or not images[f])]
         read |= zip(rest, in_threads(self._summary, rest), strict=True)
-        self._declare(
-            sorted({c for s in read.values() if isinstance(s, _Summary) for c in s.classes}),
-            len(read),
-        )
+        seen = {name for one in read.values() if isinstance(one, _Summary) for name in one.classes}
+        self._declare_seen(seen, len(read), len(self._files))
 
         entries = []
         for file in self._files:
@@ -93,13 +91,6 @@ class LabelMe(Layout):
                 label = chosen[0] if len(chosen) == 1 and chosen != ["__ignore__"] else None
             entries.append(Entry(key, found, (LabelMeFile(file),), label, origin=file.path))
         yield from sidecars.completed(entries, self.notes)
-
-    def _declare(self, seen: list[str], read: int) -> None:
-        if read == len(self._files):
-            self.classes = [SourceClass(name) for name in seen]
-            self.has_other_classes = False
-        elif not self.class_table:
-            self.notes.append(f"Classes in {read:,} of the files: {names.listed(seen, 20)}.")
 
     def _named_image(self, file: File, summary: _Summary, sidecars: Sidecars) -> list[File]:
         path = posixpath.normpath(posixpath.join(names.folder_of(file.path), summary.image_path))

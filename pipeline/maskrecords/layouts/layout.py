@@ -5,6 +5,7 @@ import functools
 from collections.abc import Iterable, Sequence
 from typing import ClassVar, NamedTuple
 
+from maskrecords.layouts import names
 from maskrecords.layouts.class_tables import ClassTable, find_class_table
 from maskrecords.layouts.entry import Entry, Rejection
 from maskrecords.layouts.options import MaskValues, Unlabelled
@@ -76,6 +77,16 @@ class Layout(abc.ABC):
     def class_table(self) -> ClassTable | None:
         """The table that `--classes` names, or else the one that lies beside the data."""
         return find_class_table(self.source)
+
+    def _declare_seen(self, classes: Iterable[str], read: int, total: int) -> None:
+        """Takes the classes in `read` of `total` label files as the source's, if that is all."""
+        if read == total:
+            self.classes = [SourceClass(name) for name in sorted(classes)]
+            self.has_other_classes = False
+        elif not self.class_table:
+            self.notes.append(
+                f"Classes in {read:,} of the files: {names.listed(sorted(classes), 20)}."
+            )
 
     @abc.abstractmethod
     def scan(self) -> Iterable[Entry | Rejection]:

@@ -108,7 +108,8 @@ def _binary_runs(masks: list[LabelImage], meaning: MaskMeaning, labels: Labels) 
 
 
 def _binary_area(mask: LabelImage, meaning: MaskMeaning, labels: Labels) -> Runs:
-    is_soft = soft_masks.is_soft(mask) or (mask.is_lossy and meaning.foreground is None)
+    is_certain = meaning.foreground is None
+    is_soft = (mask.is_lossy and is_certain) or soft_masks.is_soft(mask, is_binary=is_certain)
     if is_soft or (mask.is_lossy and soft_masks.is_dark(mask)):
         labels.tallies["masks thresholded at half"] += 1
         return _foreground(soft_masks.hardened(mask), meaning, labels)[0]

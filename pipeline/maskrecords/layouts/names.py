@@ -44,6 +44,7 @@ def words(name: str) -> tuple[str, ...]:
     return tuple(word.lower() for word in _WORD.findall(name))
 
 
+@functools.lru_cache(maxsize=4096)
 def says(name: str, any_of: frozenset[str]) -> bool:
     return not any_of.isdisjoint(words(name))
 

@@ -18,14 +18,11 @@ _MOST_PLACES_COMPARED = 500
 
 
 class Picture(NamedTuple):
-    """An image or mask file, and what its folder is."""
+    """An image or mask file, what its folder is, and its name without extension."""
 
     file: File
     folder: Folder
-
-    @property
-    def stem(self) -> str:
-        return names.stem_of(self.file.path)
+    stem: str
 
 
 class Match(NamedTuple):
@@ -57,6 +54,7 @@ def _numbers(stem: str) -> tuple[str, ...]:
     return tuple(re.findall(r"\d+", stem))
 
 
+@functools.lru_cache(maxsize=256)
 def starts_with_mask_word(text: str) -> bool:
     return text == "L" or not names.MASK_WORDS.isdisjoint(names.words(text)[:1])
 

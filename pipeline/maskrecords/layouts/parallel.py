@@ -75,7 +75,7 @@ class ParallelFolders(Layout):
         if not (options.images and options.masks):
             folders = trees.read_folders(source.folders)
             pictures = [
-                Picture(file, folders[path])
+                Picture(file, folders[path], names.stem_of(file.path))
                 for path, files in source.folders.items()
                 if path in folders
                 for file in files
@@ -115,7 +115,7 @@ class ParallelFolders(Layout):
         for path, inside in by_folder(files).items():
             parts = [part for part in path[len(base) :].split("/") if part not in spelled]
             folder = trees.folder_at(parts, tree)
-            pictures += [Picture(file, folder) for file in inside]
+            pictures += [Picture(file, folder, names.stem_of(file.path)) for file in inside]
         return base, pictures
 
     def scan(self) -> Iterator[Entry | Rejection]:
@@ -274,11 +274,11 @@ def _side_by_side(
         others = {p.file for p in pictures if names.extension_of(p.file.path) == "png"}
         twins = sum(names.without_extension(file.path) in paths for file in others)
         chosen = others if twins >= max(2, len(pictures) / 3) else set()
+    if not chosen:
+        return None
     images = [picture for picture in pictures if picture.file not in chosen]
-    masks = [
-        Picture(file, folder._replace(tree=None)) for file, folder in pictures if file in chosen
-    ]
-    matches = Pairing(images, masks).by_role_words() if masks else []
+    masks = [p._replace(folder=p.folder._replace(tree=None)) for p in pictures if p.file in chosen]
+    matches = Pairing(images, masks).by_role_words()
     return (images, masks, matches) if any(matches) else None
 
 

@@ -21,10 +21,11 @@ def _levels(mask: LabelImage) -> np.ndarray:
     return _channels(mask).max(axis=1) if mask.is_colour else mask.values
 
 
-def is_soft(mask: LabelImage) -> bool:
+def is_soft(mask: LabelImage, *, is_binary: bool = False) -> bool:
     """Whether a mask is one bright shade on black, with other values only along edges.
 
-    A map of ids or classes differs in having flat areas of those other values.
+    A map of ids or classes differs in having flat areas of those other values. Unless the mask
+    `is_binary` for certain, the edges must also be a small part of it, which rules out photos.
     """
     levels = _levels(mask)
     if not len(levels):
@@ -43,7 +44,7 @@ def is_soft(mask: LabelImage) -> bool:
     margin = _NOISE if mask.is_lossy else 8 if distinct > 8 else 0
     between = (levels > margin) & (levels < peak - margin)
     edge, core = int(lengths[between].sum()), int(lengths[levels >= peak - margin].sum())
-    if edge > 10 * core or 2 * edge > mask.shape[0] * mask.shape[1]:
+    if not is_binary and (edge > 10 * core or 2 * edge > mask.shape[0] * mask.shape[1]):
         return False
     if not mask.is_lossy and 2 * _touching(mask.runs)[between].sum() < between.sum():
         return False

@@ -1,9 +1,11 @@
 """Lists a source once, chooses its layout, and sorts what it holds into samples and rejections."""
 
 import collections
+import contextlib
 import dataclasses
+import gc
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from maskrecords.errors import DataError, UsageError
@@ -60,7 +62,24 @@ def survey_source(
         options: How to read it.
         pinned: The `MaskMeaning` of the data set's previous version, as its manifest holds it.
     """
-    layout = choose_layout(open_source(src, options))
+    with _without_collection():
+        return _survey(choose_layout(open_source(src, options)), pinned)
+
+
+@contextlib.contextmanager
+def _without_collection() -> Iterator[None]:
+    """A survey makes millions of lasting objects, which the collector would scan over and over."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _survey(layout: Layout, pinned: Mapping[str, Any] | None) -> Survey:
+    options = layout.source.options
     found = _scan(layout)
     notes = settle_overlaps(found)
     grouping = Grouping(options.unlabelled or layout.unlabelled, _group_pattern(layout))

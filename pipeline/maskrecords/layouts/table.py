@@ -44,7 +44,8 @@ class PathTable(Tabular):
         place = self.places(table.header)["path"]
         paths = choose({finding.plain_path(cells[place]) for _, cells in table.rows}, 50, str)
         is_boxes = not _BOX_COLUMNS.isdisjoint(cell.lower() for cell in table.header)
-        return not is_boxes and any(self.images.locate(table.path, set(paths) - {""}).values())
+        found = self.images.locate(table.path, set(paths) - {""})
+        return not is_boxes and (not table.rows or any(found.values()))
 
     def entries(self, table: Table, rows: list[tuple[int, Row]]) -> Iterator[Entry | Rejection]:
         for _, row in rows:

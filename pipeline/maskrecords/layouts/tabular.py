@@ -3,6 +3,7 @@
 import abc
 import functools
 import re
+import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, ClassVar
 
@@ -99,6 +100,8 @@ class Tabular(Layout):
                     "marks around a cell that holds the separator."
                 )
             rows.append((line, row))
+        if "label" in places:
+            _tidy_labels([row for _, row in rows if row["label"]])
         return rows
 
     def scan(self) -> Iterator[Entry | Rejection]:
@@ -164,6 +167,16 @@ class Tabular(Layout):
 
 def at(table: Table, line: int) -> str:
     return f"in row {line} of {FRAME}" if table.path == FRAME else f"on line {line} of {table.path}"
+
+
+def _tidy_labels(rows: list[Row]) -> None:
+    """One name is one class however its accents are coded, and pandas saves 1 as 1.0."""
+    are_whole = all(re.fullmatch(r"\d+(\.0)?", row["label"]) for row in rows)
+    for row in rows:
+        label = row["label"]
+        row["label"] = (
+            label.removesuffix(".0") if are_whole else unicodedata.normalize("NFC", label)
+        )
 
 
 def _split(cell: str) -> str | None:

@@ -1,5 +1,6 @@
 """Pascal VOC's XML files of boxes, one an image, as LabelImg and Roboflow write them."""
 
+import contextlib
 import dataclasses
 from collections.abc import Iterator
 from xml.etree import ElementTree
@@ -13,6 +14,7 @@ from maskrecords.layouts.source import choose
 from maskrecords.samples.sample import Instance
 from maskrecords.storage import File
 
+_MOST_PROBED = 200
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
@@ -63,6 +65,7 @@ class VocBoxes(Layout):
         return None
 
     def scan(self) -> Iterator[Entry]:
+        self._look_for_classes()
         sidecars = Sidecars(self.source)
         entries = []
         for file in self.source.documents("xml"):
@@ -72,3 +75,15 @@ class VocBoxes(Layout):
             key = sidecars.key_of(file, images)
             entries.append(Entry(key, tuple(images), (VocFile(file),), origin=file.path))
         return sidecars.completed(entries, self.notes)
+
+    def _look_for_classes(self) -> None:
+        files = self.source.documents("xml")
+        seen = set()
+        for file in choose(files, _MOST_PROBED, lambda file: file.path):
+            # A faulty file is rejected when it is drawn.
+            with contextlib.suppress(SampleError, ElementTree.ParseError, ValueError):
+                found = ElementTree.fromstring(self.source.reader.read(file)).iterfind(
+                    "object/name"
+                )
+                seen |= {(name.text or "").strip() for name in found}
+        self._declare_seen(seen - {""}, min(len(files), _MOST_PROBED), len(files))

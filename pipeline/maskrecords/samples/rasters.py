@@ -21,6 +21,7 @@ _FORMATS = "a PNG, JPEG, TIFF, BMP, GIF, WebP or PNM image"
 # Pages along an axis of these kinds are channels; along any other, slices or frames.
 _CHANNEL_AXES = "SC"
 _MAX_CHANNELS = 512
+_MAX_UNMARKED_CHANNELS = 16
 
 # libpng says this of every interlaced file, and then decodes it correctly.
 logging.getLogger("imagecodecs").addFilter(lambda record: "Interlace" not in record.getMessage())
@@ -131,8 +132,12 @@ def _read_tiff(path: str, data: bytes, limits: Limits) -> Raster:
     with tifffile.TiffFile(io.BytesIO(data)) as tiff:
         series = tiff.series[0]
         page = series.keyframe
-        axes = dict(zip(series.axes, series.shape, strict=True))
-        limits.check_shape(path, (page.imagelength, page.imagewidth))
+        order = series.axes
+        # tifffile saves an [H, W, C] array as H pages of W by C, unless C is 3 or 4.
+        if order == "QYX" and series.shape[2] < min(*series.shape[:2], _MAX_UNMARKED_CHANNELS + 1):
+            order = "YXS"
+        axes = dict(zip(order, series.shape, strict=True))
+        limits.check_shape(path, (axes["Y"], axes["X"]))
         bands = [axis for axis, length in axes.items() if axis not in "YX" and length > 1]
         slices = sum(other.shape == series.shape for other in tiff.series)
         if len(bands) > 1 or (bands and bands[0] not in _CHANNEL_AXES) or slices > 1:
@@ -142,7 +147,7 @@ def _read_tiff(path: str, data: bytes, limits: Limits) -> Raster:
         kinds = tifffile.PHOTOMETRIC
         if page.photometric not in (kinds.MINISBLACK, kinds.MINISWHITE, kinds.RGB, kinds.PALETTE):
             return _read_with_pillow(path, data, limits, ("TIFF",))
-        plane = (series.axes.index("Y"), series.axes.index("X"))
+        plane = (order.index("Y"), order.index("X"))
         values = np.moveaxis(series.asarray(maxworkers=1), plane, (0, 1))
         values = values.reshape(*values.shape[:2], -1)
         values = values.astype(np.uint8) if values.dtype == bool else values
