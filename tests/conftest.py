@@ -1,5 +1,4 @@
 import dataclasses
-import gc
 import json
 import logging
 import os
@@ -10,6 +9,7 @@ import hypothesis
 import pytest
 
 import maskrecords
+from maskrecords import console
 from maskrecords.cli import group
 from maskrecords.cli.running import run_command
 from tests.support.sources import write_source
@@ -19,8 +19,7 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 
-# TensorFlow makes millions of long-lived objects, and frequent collections rescan them all.
-gc.set_threshold(100_000, 20, 100)
+console.collect_garbage_seldom()
 
 _DEFAULT_REAL_DATA = Path(__file__).parents[2] / "shared" / "data"
 

@@ -32,13 +32,21 @@ def progress(title: str, total: int | None = None) -> Iterator[Callable[[int], N
 
 @contextlib.contextmanager
 def fast_imports() -> Iterator[None]:
-    """Pauses the garbage collector, which otherwise takes 40% of TensorFlow's import time."""
+    """Pauses the garbage collector, which otherwise takes 40% of TensorFlow's import time.
+
+    What is alive afterwards is never scanned again, so this is for processes of our own.
+    """
     gc.disable()
     try:
         yield
     finally:
         gc.freeze()
         gc.enable()
+
+
+def collect_garbage_seldom() -> None:
+    """For processes of our own. They make millions of objects, and next to no cycles."""
+    gc.set_threshold(100_000, 20, 100)
 
 
 @contextlib.contextmanager

@@ -145,6 +145,7 @@ def die_with_parent() -> None:
 
 def _serve(function: str, descriptor: str) -> None:
     die_with_parent()
+    console.collect_garbage_seldom()
     logging.basicConfig(level=logging.INFO)
     connection = Connection(int(descriptor))
     with console.fast_imports():

@@ -32,6 +32,21 @@ from maskrecords.samples.sample import Sample
 _OWN_SHAPE = ShapeOptions()
 
 
+class _Coder(beam.coders.Coder):
+    """Unlike Beam's default coder, carries the annotations of a layout in a user's script."""
+
+    def encode(self, value: Any) -> bytes:
+        return cloudpickle.dumps(value)
+
+    def decode(self, encoded: bytes) -> Any:
+        return pickle.loads(encoded)
+
+
+# The type hints below select it, for these and for the rejections that travel with them.
+beam.coders.registry.register_coder(Entry, _Coder)
+beam.coders.registry.register_coder(Reshaped, _Coder)
+
+
 class _Step(beam.PTransform):
     def __init__(self, plan: Plan) -> None:
         super().__init__()
@@ -51,12 +66,12 @@ class ScanFolders(_Step):
         self._saved = saved
 
     def expand(self, pipeline: beam.Pipeline) -> beam.PCollection:
-        beam_args = self._plan.options.beam_args
         if self._saved is None:
-            roots, scan = [0], beam.FlatMap(_scan, self._plan)
-            return pipeline | "Roots" >> beam.Create(roots) | "Scan" >> scan
-        files = beam.Create(self._saved)
-        return pipeline | "Roots" >> files | "Scan" >> beam.FlatMap(_read_scan, beam_args)
+            roots, scan = beam.Create([0]), beam.FlatMap(_scan, self._plan)
+        else:
+            roots = beam.Create(self._saved)
+            scan = beam.FlatMap(_read_scan, self._plan.options.beam_args)
+        return pipeline | "Roots" >> roots | "Scan" >> scan.with_output_types(Entry)
 
 
 def _scan(_: int, plan: Plan) -> Iterator[Entry | Rejection]:
@@ -72,29 +87,24 @@ def _read_scan(path: str, beam_args: Sequence[str]) -> list[Entry | Rejection]:
     return pickle.loads(storage.read_bytes(path))
 
 
-def _keyed(key: str, element: Any) -> tuple[str, bytes]:
-    """Beam's own coder cannot carry the classes of a layout that lives in a user's script."""
-    return key, cloudpickle.dumps(element)
-
-
 class GroupMasks(_Step):
     """Joins each image with its masks: one `Entry` or `Rejection` a key. No pixel is read."""
 
     def expand(self, found: beam.PCollection) -> beam.PCollection:
         return (
             found
-            | "KeyBySample" >> beam.Map(_by_sample)
+            | "KeyBySample" >> beam.Map(_by_sample).with_output_types(tuple[str, Entry])
             | "Group" >> beam.GroupByKey()
-            | "Merge" >> beam.FlatMap(_merge, self._plan.grouping)
+            | "Merge" >> beam.FlatMap(_merge, self._plan.grouping).with_output_types(Entry)
         )
 
 
-def _by_sample(part: Any) -> tuple[str, bytes]:
-    return _keyed(part.key, part)
+def _by_sample(part: Any) -> tuple[str, Any]:
+    return part.key, part
 
 
-def _merge(group: tuple[str, Iterable[bytes]], grouping: Grouping) -> list[Any]:
-    merged = grouping.merge(group[0], map(pickle.loads, group[1]))
+def _merge(group: tuple[str, Iterable[Any]], grouping: Grouping) -> list[Any]:
+    merged = grouping.merge(*group)
     return [] if isinstance(merged, Skipped) else [merged]
 
 
@@ -125,7 +135,8 @@ class NormalizeShapes(_Step):
     """
 
     def expand(self, samples: beam.PCollection) -> beam.PCollection:
-        return samples | "Reshape" >> beam.Map(_reshape, self._plan.options.shapes())
+        reshape = beam.Map(_reshape, self._plan.options.shapes())
+        return samples | "Reshape" >> reshape.with_output_types(Reshaped)
 
 
 def _reshape(item: Any, shapes: ShapeOptions) -> Any:
@@ -145,25 +156,26 @@ class WriteRecords(_Step):
     def expand(self, samples: beam.PCollection) -> beam.PCollection:
         plan = self._plan
         output_folder.claim(self._workspace.root)
+        assign = beam.Map(_by_shard, plan.split_rule, plan.sharding)
         write = beam.FlatMap(_write, self._workspace, plan.recipe, plan.options.beam_args)
         return (
             samples
-            | "KeyByShard" >> beam.Map(_by_shard, plan.split_rule, plan.sharding)
+            | "KeyByShard" >> assign.with_output_types(tuple[str, Reshaped])
             | "Group" >> beam.GroupByKey()
             | "Write" >> write
         )
 
 
-def _by_shard(item: Any, rule: SplitRule, sharding: Sharding) -> tuple[str, bytes]:
+def _by_shard(item: Any, rule: SplitRule, sharding: Sharding) -> tuple[str, Any]:
     if isinstance(item, Rejection):
-        return _keyed("rejected/", item)
+        return "rejected/", item
     if isinstance(item, Entry | Sample):
         item = Reshaped(item, _OWN_SHAPE)
-    return _keyed(sharding.shard_of(item.key, rule.split_of(item.item)), item)
+    return sharding.shard_of(item.key, rule.split_of(item.item)), item
 
 
 def _write(
-    shard: tuple[str, Iterable[bytes]],
+    shard: tuple[str, Iterable[Any]],
     workspace: Workspace,
     recipe: Recipe,
     beam_args: Sequence[str],
@@ -171,4 +183,4 @@ def _write(
     if storage.is_remote(workspace.root) or storage.is_remote(recipe.loader.files.root):
         storage.configure(beam_args)
     label, items = shard
-    return write_shard(workspace, recipe, label.partition("/")[0], map(pickle.loads, items))
+    return write_shard(workspace, recipe, label.partition("/")[0], items)

@@ -20,6 +20,7 @@ _LOG = logging.getLogger("maskrecords")
 
 def run_command(command: click.Command, arguments: Sequence[str] | None = None) -> None:
     """Runs a command with logs on standard error, and a user's mistakes as plain messages."""
+    console.collect_garbage_seldom()
     _LOG.addHandler(_Echo())
     _LOG.setLevel(logging.INFO)
     _LOG.propagate = False

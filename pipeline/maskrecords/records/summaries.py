@@ -11,6 +11,7 @@ from maskrecords.samples.geometry import Shape
 from maskrecords.samples.sample import Sample
 
 SKETCH_SIDE = 8
+_BLOCK_PIXELS = 8192
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -64,10 +65,7 @@ def summarize(sample: Sample, image_format: str, areas: np.ndarray) -> Summary:
     """Describes a sample, given its record's image format and the areas of its instances."""
     height, width = sample.geometry.content
     content = np.ascontiguousarray(sample.image[:height, :width])
-    histograms, grey = _histograms_and_grey(content)
-    levels = np.arange(histograms.shape[1], dtype=np.float64)
-    mean = histograms @ levels / (height * width)
-    variance = (histograms * (levels - mean[:, None]) ** 2).sum(axis=1) / (height * width)
+    mean, variance = _moments(content)
 
     masks = [instance.runs for instance in sample.instances]
     mask_bytes = [mask.astype("<i4", copy=False).tobytes() for mask in masks]
@@ -82,9 +80,9 @@ def summarize(sample: Sample, image_format: str, areas: np.ndarray) -> Summary:
         mean=tuple(mean.astype(np.float32).tolist()),
         variance=tuple(variance.astype(np.float32).tolist()),
         num_pixels=height * width,
-        num_background=height * width - runs.area(runs.union([sample.ignore, *masks])),
+        num_background=height * width - _covered([sample.ignore, *masks]),
         checksum=imagecodecs.deflate_crc32(content.reshape(-1).view(np.uint8)),
-        sketch=grey.resize((SKETCH_SIDE, SKETCH_SIDE), Image.Resampling.BOX).tobytes().hex(),
+        sketch=_sketch(content).hex(),
         mask_checksum=imagecodecs.deflate_crc32(b"".join(mask_bytes)),
         num_ignored=runs.area(sample.ignore),
         label=sample.label,
@@ -101,15 +99,30 @@ def summarize(sample: Sample, image_format: str, areas: np.ndarray) -> Summary:
     )
 
 
-def _histograms_and_grey(pixels: np.ndarray) -> tuple[np.ndarray, Image.Image]:
-    """Returns the count of each level, `[C, levels]`, and the image in 8-bit grey."""
+def _covered(masks: list[runs.Runs]) -> int:
+    filled = [mask for mask in masks if len(mask)]
+    return runs.area(filled[0] if len(filled) == 1 else runs.union(filled))
+
+
+def _moments(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns each channel's mean and variance, from exact integer sums."""
+    rows = pixels.reshape(-1, pixels.shape[2])
+    sums, squares = np.zeros((2, rows.shape[1]), np.int64)
+    # A block's sums are exact in float64, whose dot product is the fast one; and it fits the cache.
+    for start in range(0, len(rows), _BLOCK_PIXELS):
+        planes = rows[start : start + _BLOCK_PIXELS].T.astype(np.float64, order="C")
+        sums += planes.sum(axis=1).astype(np.int64)
+        squares += np.vecdot(planes, planes).astype(np.int64)
+    mean = sums / len(rows)
+    return mean, np.maximum(squares / len(rows) - mean**2, 0)
+
+
+def _sketch(pixels: np.ndarray) -> bytes:
     channels = pixels.shape[2]
     if pixels.dtype == np.uint8 and channels in (1, 3):
-        image = Image.fromarray(pixels if channels == 3 else pixels[..., 0])
-        return np.array(image.histogram(), np.float64).reshape(channels, -1), image.convert("L")
-    brightest = int(pixels.max())
-    planes = pixels.reshape(-1, channels).T
-    histograms = np.array([np.bincount(plane, minlength=brightest + 1) for plane in planes], float)
-    # 16-bit images seldom use their whole range, so the sketch is scaled to the part in use.
-    grey = pixels[..., : 3 if channels >= 3 else 1].mean(axis=2, dtype=np.float32)
-    return histograms, Image.fromarray((grey * (255 / max(brightest, 255))).astype(np.uint8))
+        grey = Image.fromarray(pixels if channels == 3 else pixels[..., 0]).convert("L")
+    else:
+        # 16-bit images seldom use their whole range, so the sketch is scaled to the part in use.
+        levels = pixels[..., : 3 if channels >= 3 else 1].mean(axis=2, dtype=np.float32)
+        grey = Image.fromarray((levels * (255 / max(int(pixels.max()), 255))).astype(np.uint8))
+    return grey.resize((SKETCH_SIDE, SKETCH_SIDE), Image.Resampling.BOX).tobytes()

@@ -2,8 +2,8 @@
 
 import contextlib
 import errno
-import glob
 import importlib.util
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from typing import BinaryIO
@@ -58,10 +58,11 @@ def _accessing(path: str) -> Iterator[None]:
 
 
 def list_files(folder: str) -> Iterator[File]:
+    pattern = re.sub(r"[\[*]", "?", folder) + "/**"
     with _accessing(folder):
-        found = FileSystems.match([f"{glob.escape(folder)}/**"])[0].metadata_list
+        found = FileSystems.match([pattern])[0].metadata_list
     for item in found:
-        if not item.path.endswith("/"):
+        if item.path.startswith(f"{folder}/") and not item.path.endswith("/"):
             stamp = round(item.last_updated_in_seconds * 1e9)
             yield File(item.path[len(folder) + 1 :], item.size_in_bytes, stamp)
 

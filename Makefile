@@ -1,0 +1,70 @@
+# Every target creates what it needs. `make help` lists them.
+
+PYTHON ?= $(shell command -v python3.11 || command -v python3)
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
+PIN := $(BIN)/uv pip compile --quiet --no-header --no-annotate --python-version 3.11 \
+  --python-platform x86_64-manylinux_2_28
+BENCHMARKS := build reading training report
+
+.PHONY: help install demo test quick lint s3-server benchmark pin
+
+help:
+	@echo "make install             .venv, with the maskrecords command in .venv/bin"
+	@echo "make demo [DATA=folder]  build, train, and draw predictions in demo/"
+	@echo "make quick               ruff, mypy and the quick tests"
+	@echo "make test                ruff, mypy and every test, TFX and Airflow included"
+	@echo "make benchmark DSB=path  the speed and memory targets (docs/benchmarks.md)"
+	@echo "make airflow             Airflow on this machine, with the DAG loaded"
+	@echo "make pin                 update the requirements files from pyproject.toml"
+
+install: .venv/.ready
+
+.venv/.ready: requirements.txt pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+	$(INSTALL) --requirements requirements.txt
+	$(INSTALL) --no-deps --editable .
+	touch $@
+
+.venv/.dev: requirements-dev.txt .venv/.ready
+	$(INSTALL) --requirements requirements-dev.txt
+	touch $@
+
+# DATA reaches the script through the environment, so no folder's name is read as shell text.
+demo: .venv/.ready
+	$(BIN)/python examples/demo.py demo $${DATA:+"$$DATA"}
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+quick: lint
+	$(BIN)/pytest --ignore tests/tfx -m "not slow"
+
+test: lint s3-server
+	$(BIN)/pytest --ignore tests/tfx
+	$(MAKE) --no-print-directory test-tfx
+
+# The tests of object storage say so if they find no server.
+s3-server:
+	@if [ ! -x .venv-tools/bin/weed ] && ! command -v weed >/dev/null && command -v micromamba >/dev/null; then \
+	  micromamba create --quiet --yes --prefix "$$PWD/.venv-tools" --override-channels --channel conda-forge seaweedfs; \
+	fi
+
+benchmark: .venv/.dev
+	@test -n "$$DSB" || { echo "Give DSB=<folder or .tar.gz>; see docs/benchmarks.md." >&2; exit 2; }
+	@status=0; \
+	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name "$$DSB" || status=1; done; \
+	for name in layouts scale; do $(BIN)/python -m benchmarks.$$name || status=1; done; \
+	exit $$status
+
+# Keeps every pin that still fits; delete a requirements file's pins first to upgrade them.
+pin: pin-deploy
+	$(PIN) pyproject.toml --output-file requirements.txt
+	sed -i '1i # The core, for Python 3.11 on Linux x86_64. TFX needs its own: see requirements-tfx.txt.' requirements.txt
+	$(PIN) pyproject.toml --extra dask --extra s3 --group dev --constraints requirements.txt \
+	  --output-file requirements-dev.txt
+
+include deploy/deploy.mk
