@@ -60,6 +60,8 @@ def test_two_layouts_that_fit_are_both_named(tmp_path):
         ({"annotations.xml": '<image name="a.jpg"/><image name="b.jpg"/>'}, "annotations.xml"),
         ({"t.csv": "a.jpg,cat\nb.jpg,dog"}, "--path-column"),
         (photos("a_gtv.png", "b_gtv.png"), r"--masks '\*\*/\*_gtv"),
+        ({"y/a.png": block(), "y/b.png": block()}, "look like masks"),
+        ({"labelTxt/a.txt": "1 2 3 4 5 6 7 8 plane 0"}, "labelTxt/a.txt"),
         (photos("masks/x.png"), "--images and --masks"),
     ],
 )

@@ -66,10 +66,17 @@ def test_images_that_are_embedded_elsewhere_or_missing(tmp_path):
     )
     files["json/c.json"] = document(cat, imagePath="gone.png")
     found = read(write(tmp_path, files))
-    assert found.areas == {"json/a": [("cat", 4)], "other": [("cat", 4)]}
-    np.testing.assert_array_equal(found.pixels["json/a"], PHOTO)
+    assert found.areas == {"a": [("cat", 4)], "other": [("cat", 4)]}
+    np.testing.assert_array_equal(found.pixels["a"], PHOTO)
     assert found.image_labels["other"] == "day"
     assert "'gone.png'" in found.rejected["json/c.json"]
+
+
+def test_two_files_for_one_image_are_rejected(tmp_path):
+    content = document(rectangle("cat", 0, 1))
+    found = read(write(tmp_path, {"a.png": PHOTO, "a.json": content, "a copy.json": content}))
+    assert not found.labels
+    assert "a copy.json, a.json" in found.rejected["a copy.json"]
 
 
 def test_another_size_is_reported(tmp_path):

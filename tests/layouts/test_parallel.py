@@ -151,6 +151,21 @@ def test_rival_mask_folders_ask_and_the_flag_answers(tmp_path):
     assert read(tmp_path, masks="**/1st_manual").areas == expected("training/{}_training")
 
 
+def test_a_glob_that_matches_several_trees_makes_each_a_class(tmp_path):
+    files = pairs("CXR_png/a{}.png", "ManualMask/leftMask/a{}.png", (0, 1))
+    write(tmp_path, files | {"ManualMask/rightMask/a0.png": block(2)})
+    assert read(tmp_path, masks="ManualMask").areas["CXR_png/a0"] == [
+        ("leftMask", 6),
+        ("rightMask", 12),
+    ]
+
+
+def test_copies_in_two_formats_keep_to_their_own_masks(tmp_path):
+    files = pairs("png/train/{}.png", "png/train_labels/{}.png")
+    found = read(write(tmp_path, files | pairs("tiff/train/{}.tif", "tiff/train_labels/{}.tif")))
+    assert found.areas == expected("png/train/{}") | expected("tiff/train/{}")
+
+
 def test_images_and_masks_by_folder_or_glob(tmp_path):
     write(tmp_path / "a", pairs("x [1]/{}.png", "y/{}.png"))
     assert read(tmp_path / "a", images="x [1]", masks="y").areas == expected("{}")

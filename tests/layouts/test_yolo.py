@@ -49,6 +49,12 @@ def test_darknet_side_by_side(tmp_path):
     assert list(found.rejected) == ["obj_train_data/gone.txt"]
 
 
+@pytest.mark.parametrize(("images", "labels"), [("my_images", "my_labels"), ("photos", "txt")])
+def test_trees_under_other_names(tmp_path, images, labels):
+    found = read(write(tmp_path, {f"{images}/a.jpg": PHOTO, f"{labels}/a.txt": BOX}))
+    assert list(found.areas.values()) == [[("0", 24)]]
+
+
 def test_keypoints_are_not_a_polygon(tmp_path):
     files = {"images/a.jpg": PHOTO, "labels/a.txt": f"{BOX} 0.1 0.1 2 0.9 0.9 2"}
     found = read(write(tmp_path, files | {"d.yaml": "kpt_shape: [2, 3]\nnames: [cat]"}))

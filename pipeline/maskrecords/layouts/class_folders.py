@@ -56,6 +56,8 @@ class ClassFolders(Images):
                 parts = [p for p in parts[depth:] if p != parts[depth - 1]]
             paths[folder] = [part for part in parts if part.lower() not in ("images", "imgs")]
         paths = {folder: parts for folder, parts in paths.items() if parts}
+        # Beside split folders that hold the classes, another folder is no class.
+        paths = {folder: parts for folder, parts in paths.items() if folder in splits} or paths
         while len({parts[0] for parts in paths.values()}) == 1 and any(
             p[1:] for p in paths.values()
         ):

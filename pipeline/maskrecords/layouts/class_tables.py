@@ -20,7 +20,7 @@ _COLOUR = ("color", "colour", "rgb", "hex", "colorrgb", "rgbvalues", "colorcode"
 _IMAGE_COLUMNS = ("path", "filename", "file", "image", "imageid", "imagepath", "filepath")
 _WRAPPERS = ("names", "classes", "categories", "labels", "id2label")
 _FILE_NAME = re.compile(
-    r"(?:_?classes|(?:class|label)_?(?:names|dict(?:_seg)?|map|colou?rs|list|info)|labels_class_dict"
+    r"(?:_?classes|(?:class|label)_?(?:names|dict(?:_seg)?|map|colou?rs|list|info)|labels?_class_dict"
     r"|labels|categories|id2label|colou?r_?map|objectinfo150)\.(?:txt|csv|tsv|json|ya?ml)"
     r"|.*\.names|_darknet\.labels"
 )

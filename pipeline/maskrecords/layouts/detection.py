@@ -1,16 +1,15 @@
 """Chooses the layout of a source."""
 
-import collections
-import re
 from typing import Any
 
 from maskrecords.errors import DataError, UsageError
-from maskrecords.layouts import names, pairing
+from maskrecords.layouts import names
 from maskrecords.layouts.cityscapes import Cityscapes
 from maskrecords.layouts.class_folders import ClassFolders, Images
 from maskrecords.layouts.coco import Coco
 from maskrecords.layouts.labelme import LabelMe
 from maskrecords.layouts.layout import Layout
+from maskrecords.layouts.missed_labels import check_no_labels_are_missed
 from maskrecords.layouts.parallel import ParallelFolders
 from maskrecords.layouts.run_lengths import RunLengthTable
 from maskrecords.layouts.sample_folders import SampleFolders
@@ -19,7 +18,6 @@ from maskrecords.layouts.table import PathTable
 from maskrecords.layouts.voc_boxes import VocBoxes
 from maskrecords.layouts.yolo import Yolo
 from maskrecords.options import load_callable
-from maskrecords.storage import File
 
 LAYOUTS: dict[str, type[Layout]] = {
     layout.name: layout
@@ -35,8 +33,6 @@ _BY_EXTENSION: dict[str, tuple[type[Layout], ...]] = {
     "xml": (VocBoxes,),
     **dict.fromkeys(("csv", "tsv", "txt"), (RunLengthTable, PathTable)),
 }
-_LABEL_EXTENSIONS = ("json", "xml", "npy", "npz", "mat", "geojson", "roi")
-_ROLE_NAMES = ("images", "masks", "labels", "annotations", "gt", "groundtruth", "imgs")
 
 
 def choose_layout(source: Source) -> Layout:
@@ -55,7 +51,7 @@ def choose_layout(source: Source) -> Layout:
     for layout, _ in _first_fit(source, VocBoxes):
         return layout
     for layout, _ in _first_fit(source, ClassFolders, Images):
-        _check_no_labels_are_missed(layout)
+        check_no_labels_are_missed(layout)
         return layout
     others = [file.path for file in source.listing.others]
     raise DataError(
@@ -120,75 +116,3 @@ def _layout_of_file(source: Source) -> Layout:
         f"{source.root}/{path}: expected {expected or 'a folder, or a JSON, YAML or CSV file'}, "
         f"found another kind of file. {'Export it as COCO JSON.' if kinds else fix}"
     )
-
-
-def _check_no_labels_are_missed(layout: Layout) -> None:
-    """Refuses to read as plain images a source that seems to have labels in an unknown form."""
-    source = layout.source
-    if found := _role_folders(source) or _label_files(source) or _suffixed_pictures(source):
-        raise UsageError(
-            f"{source.root}: expected labels in a known layout, found {found} To read the pictures "
-            f"without them, give --layout {layout.name}."
-        )
-
-
-def _role_folders(source: Source) -> str | None:
-    parts = {part for folder in source.folders for part in folder.split("/")}
-    roles = sorted(part for part in parts if "".join(names.words(part)) in _ROLE_NAMES)
-    has_masks = any(names.says(role, names.MASK_WORDS) for role in roles)
-    tops = {folder.partition("/")[0] for folder in source.folders}
-    if has_masks or (len(tops) > 1 and tops.intersection(roles)):
-        return (
-            f"the folders {names.listed(sorted(tops.union(roles) - {''}))}, whose files do not "
-            "pair by name. Say which are which with --images and --masks."
-        )
-    return None
-
-
-def _label_files(source: Source) -> str | None:
-    stems = {names.stem_of(file.path) for file in source.listing.pictures}
-    others = source.listing.others
-    beside = [
-        file.path
-        for file in others
-        if names.extension_of(file.path) in _LABEL_EXTENSIONS
-        and not stems.isdisjoint([stem := names.stem_of(file.path), *dict(pairing.cuts(stem))])
-    ]
-    if 2 * len(beside) >= len(stems):
-        return f"a file of another form for each image, such as {beside[0]}. Export them as COCO."
-    documents = source.documents("csv", "tsv", "json", "jsonl", "xml")
-    for file in sorted(documents, key=lambda file: file.path.count("/"))[:8]:
-        if _names_pictures(source, file):
-            return (
-                f"{file.path}, which names the images in another form. For a table, give "
-                "--path-column and --label-column; otherwise export the labels as COCO JSON."
-            )
-    return None
-
-
-def _names_pictures(source: Source, document: File) -> bool:
-    if not 0 < document.size <= source.options.max_file_bytes or "submission" in document.path:
-        return False
-    text = source.reader.read(document)[: 1 << 20].replace(b"\0", b"").decode("utf-8", "ignore")
-    found = set(re.split(r"""[,;\t\r\n|"'<>/\\]""", text))
-    pictures = source.listing.pictures
-    named = sum(
-        names.name_of(file.path) in found
-        or (names.stem_of(file.path) in found and len(names.stem_of(file.path)) > 3)
-        for file in pictures
-    )
-    return named >= min(20, len(pictures) / 2)
-
-
-def _suffixed_pictures(source: Source) -> str | None:
-    paths = {names.without_extension(file.path) for file in source.listing.pictures}
-    suffixes = collections.Counter(
-        path[len(start) :]
-        for path in paths
-        for start, end in [next(pairing.cuts(path), ("", ""))]
-        if start in paths and end[:1].isalpha()
-    )
-    for suffix, count in suffixes.most_common(1):
-        if count > 1 and 3 * count >= len(paths):
-            return f"pairs such as x and x{suffix}. For masks, give --masks '**/*{suffix}.*'."
-    return None

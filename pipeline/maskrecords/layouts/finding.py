@@ -8,7 +8,6 @@ from collections.abc import Collection, Sequence
 from maskrecords.layouts import names
 from maskrecords.layouts.listing import PICTURE_EXTENSIONS
 from maskrecords.layouts.source import Source, choose
-from maskrecords.layouts.split_lists import shared_end
 from maskrecords.layouts.splits import split_of_path
 from maskrecords.storage import File
 
@@ -81,7 +80,7 @@ class ImageFinder:
                 and (for_masks or not names.says(_last_folder(file.path), _NOT_IMAGES))
             ]
             folders = names.fold(path).split("/")[:-1]
-            shared = [shared_end(folders, names.fold(f.path).split("/")[:-1]) for f in others]
+            shared = [names.shared_end(folders, names.fold(f.path).split("/")[:-1]) for f in others]
             found[path] = [f for f, n in zip(others, shared, strict=True) if n == max(shared)]
         return found
 

@@ -1,9 +1,11 @@
 """What the names of files and folders say about them."""
 
 import functools
+import itertools
+import operator
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 def vocabulary(text: str) -> frozenset[str]:
@@ -35,7 +37,11 @@ SPLIT_WORDS = {
 _WORD = re.compile(
     r"(?:train|val|test)(?=annot|mask|label|im)|GTs|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_A-Za-z]+"
 )
-_ROLE_FOLDER_WORDS = IMAGE_WORDS | FILLER_WORDS | {"labels", "label", "annotations", "ann"}
+_ROLE_FOLDER_WORDS = (
+    IMAGE_WORDS
+    | FILLER_WORDS
+    | vocabulary("label labels annotations ann anns json jsons xml xmls txt labelme yolo")
+)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -95,6 +101,15 @@ def without_roles(folder: str) -> str:
 def key_of(path: str) -> str:
     """Returns the key of an image or label file in a tree of its own kind."""
     return below(without_roles(folder_of(path)), stem_of(path))
+
+
+def shared_start(one: Iterable[str], other: Iterable[str]) -> int:
+    """Returns how many of their first parts two paths share."""
+    return sum(1 for _ in itertools.takewhile(bool, map(operator.eq, one, other)))
+
+
+def shared_end(one: Sequence[str], other: Sequence[str]) -> int:
+    return shared_start(reversed(one), reversed(other))
 
 
 def listed(items: Iterable[object], most: int = 5) -> str:

@@ -88,7 +88,7 @@ class Pairing:
 
     def by_role_words(self) -> list[Match | None]:
         """Returns each mask's match, allowing only for words such as `mask` and `img`."""
-        return [self._by_role(mask) for mask in self._masks]
+        return [_nearest(mask, self._by_role(mask)) for mask in self._masks]
 
     def by_best_rule(self) -> list[Match | None]:
         """Returns each mask's match. A looser rule is used only if most masks need it."""
@@ -179,18 +179,29 @@ class Pairing:
         return None
 
     @functools.cached_property
-    def _are_numbered(self) -> bool:
-        """All images have one name but for its numbers, and so have all masks."""
-        return all(
-            len({re.sub(r"\d+", "0", picture.stem) for picture in pictures}) == 1
-            for pictures in (self._images, self._masks)
-        )
+    def _numbered_folders(self) -> set[str]:
+        """The folders whose files have one name but for its numbers."""
+        forms = collections.defaultdict(set)
+        for file, _, stem in (*self._images, *self._masks):
+            forms[names.folder_of(file.path)].add(re.sub(r"\d+", "0", stem))
+        return {folder for folder, found in forms.items() if len(found) == 1}
 
     def _by_numbers(self, mask: Picture) -> Match | None:
         """`t007` with `man_seg007`."""
-        numbers = _numbers(mask.stem) if self._are_numbered else ()
+        numbers = _numbers(mask.stem)
         found = self._find(_numbers, numbers, mask.folder.place) if numbers else []
-        return Match(found) if found else None
+        folders = {names.folder_of(picture.file.path) for picture in (mask, *found)}
+        return Match(found) if found and folders <= self._numbered_folders else None
+
+
+def _nearest(mask: Picture, match: Match | None) -> Match | None:
+    """Of namesakes in places that agree, keeps those with most folders in common with the mask."""
+    if not match or len(match.images) == 1:
+        return match
+    own = mask.file.path.split("/")[:-1]
+    shared = [names.shared_start(own, image.file.path.split("/")[:-1]) for image in match.images]
+    kept = [image for image, n in zip(match.images, shared, strict=True) if n == max(shared)]
+    return match._replace(images=kept)
 
 
 def _score(matches: list[Match | None]) -> tuple[int, int]:

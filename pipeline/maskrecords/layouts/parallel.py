@@ -96,6 +96,12 @@ class ParallelFolders(Layout):
                 masks = rest
 
         matches = Pairing(images, masks).by_best_rule() if masks else []
+        if options.masks and images and not any(matches):
+            # The masks' places start below their folder, so let the images' start below theirs.
+            places = sorted({image.folder.place for image in images})
+            skip = names.shared_start(places[0], places[-1])
+            images = [i._replace(folder=trees.folder_at(i.folder.spelled[skip:])) for i in images]
+            matches = Pairing(images, masks).by_best_rule()
         if not options.masks:
             # Images that have masks beside them show that the mask tree was misjudged.
             own = _side_by_side(images)
@@ -193,11 +199,12 @@ class ParallelFolders(Layout):
                     f"Object maps with no class map are not read: {names.listed(lone)}."
                 )
             return of_classes, {pair.image.file: pair.mask.file for pair in of_objects}
-        is_nested = "/" in paths[0]
-        example = f"'**/{names.name_of(paths[0])}'" if is_nested else repr(paths[0])
+        example = re.sub(r"(?<![^/])\d+(?=_)", "*", paths[0])
+        if "/" in example and example == paths[0]:
+            example = f"**/{names.name_of(example)}"
         raise UsageError(
             f"{self.source.root}: expected one mask folder for an image, found several: "
-            f"{names.listed(paths, 8)}. Choose with --masks, as in --masks {example}. A glob that "
+            f"{names.listed(paths, 8)}. Choose with --masks, as in --masks {example!r}. A glob that "
             "matches several makes each a class."
         )
 
@@ -218,7 +225,7 @@ class ParallelFolders(Layout):
             folders = [
                 class_in(name) if names.says(name, names.MASK_WORDS) else name
                 for name in folders
-                if name != pair.tree
+                if name != pair.tree and all(image.stem != start for start, _ in cuts(name))
             ]
             label = "/".join(filter(None, folders)) or affixes[match.affix] * varies
             labelled.append((pair, label or DEFAULT_CLASS))

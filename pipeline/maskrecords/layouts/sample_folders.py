@@ -7,6 +7,7 @@ from maskrecords.layouts import names
 from maskrecords.layouts.entry import Entry
 from maskrecords.layouts.layout import Convention, Layout, SourceClass
 from maskrecords.layouts.mask_files import MaskFiles
+from maskrecords.layouts.pairing import cuts
 from maskrecords.layouts.sample_lists import as_listed, read_sample_list
 from maskrecords.layouts.splits import folder_splits
 from maskrecords.samples.sample import DEFAULT_CLASS
@@ -64,7 +65,10 @@ class SampleFolders(Layout):
         others = [file.path for file in self.source.listing.pictures if file != image]
         if names.folder_of(image.path):
             inside = [p for p in others if p.partition("/")[0].lower() in _MASK_FOLDERS]
-            return bool(inside) and names.stem_of(image.path) not in map(names.stem_of, inside)
+            stem = names.stem_of(image.path)
+            return any(
+                stem not in (names.stem_of(p), *dict(cuts(names.stem_of(p)))) for p in inside
+            )
         return any(names.says(path, names.MASK_WORDS) for path in others)
 
     def _owner(self, folder: str) -> str:
@@ -91,7 +95,7 @@ class SampleFolders(Layout):
                 label = class_of_folder.get(label, label) or DEFAULT_CLASS
                 masks.setdefault(owner, []).append(MaskFiles(tuple(files), label))
             elif images and names.folder_of(images[0].path) == folder:
-                if not role and (beside := tuple(f for f in files if f not in images)):
+                if not role and (beside := tuple(f for f in files if _is_mask(f, images))):
                     masks[owner].append(MaskFiles(beside))
             elif owner and not images:
                 masks.setdefault(owner, [])
@@ -118,3 +122,7 @@ class SampleFolders(Layout):
             )
             listed = sample_list.get(folder)
             yield as_listed(entry, parts, listed) if listed else entry
+
+
+def _is_mask(file: File, images: list[File]) -> bool:
+    return file not in images and not names.says(names.name_of(file.path), names.PREVIEW_WORDS)

@@ -4,7 +4,7 @@ import collections
 from collections.abc import Iterator, Sequence
 
 from maskrecords.layouts import names
-from maskrecords.layouts.entry import Entry
+from maskrecords.layouts.entry import Entry, Rejection
 from maskrecords.layouts.source import Source
 from maskrecords.layouts.split_lists import with_listed_splits
 from maskrecords.layouts.splits import folder_splits, split_of_path
@@ -48,10 +48,18 @@ class Sidecars:
         own = names.key_of(label_file.path)
         return self._keys.get(images[0], own) if images else own
 
-    def completed(self, entries: list[Entry], notes: list[str]) -> Iterator[Entry]:
+    def completed(self, entries: list[Entry], notes: list[str]) -> Iterator[Entry | Rejection]:
         """Adds the images that have no label file, and gives each entry its split."""
         used = {image for entry in entries for image in entry.images}
-        keys = {entry.key for entry in entries}
+        keys = collections.defaultdict(list)
+        for entry in entries:
+            keys[entry.key].append(entry.origin)
+        for key, paths in keys.items():
+            if len(paths) > 1:
+                reason = (
+                    f"expected one label file for {key!r}, found {names.listed(paths)}. Keep one."
+                )
+                yield Rejection(key, paths[0], reason)
         if not self._source.named:
             entries = entries + [
                 Entry(key, (file,))
@@ -62,4 +70,4 @@ class Sidecars:
             ]
         splits = folder_splits({names.folder_of(entry.key) for entry in entries})
         entries = [e._replace(split=splits.get(names.folder_of(e.key))) for e in entries]
-        return with_listed_splits(self._source, entries, notes)
+        yield from with_listed_splits(self._source, entries, notes)

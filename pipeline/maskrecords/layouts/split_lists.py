@@ -32,16 +32,11 @@ class EntryIndex:
             *folders, name = posixpath.normpath(text).split("/")
             found = self._stems.get(name) or self._stems.get(names.without_extension(name))
             if found:
-                shared = [shared_end(folders, other) for _, other in found]
+                shared = [names.shared_end(folders, other) for _, other in found]
                 return [p for (p, _), n in zip(found, shared, strict=True) if n == max(shared)]
             if name in self._folders:
                 return self._folders[name]
         return []
-
-
-def shared_end(one: Sequence[str], other: Sequence[str]) -> int:
-    """Returns how many of their last parts two paths share."""
-    return len(posixpath.commonprefix([one[::-1], other[::-1]]))  # type: ignore[list-item]
 
 
 def read_list(source: Source, file: File) -> list[str]:

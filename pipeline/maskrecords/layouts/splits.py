@@ -13,6 +13,8 @@ _ROLE_WORDS = names.IMAGE_WORDS | names.MASK_WORDS | names.FILLER_WORDS | names.
 def split_in(name: str) -> str | None:
     """Returns the one split that a name such as `instances_val2017` speaks of."""
     found = {names.SPLIT_WORDS[word] for word in names.words(name) if word in names.SPLIT_WORDS}
+    if found == {"train", "eval"}:
+        return "train"
     return found.pop() if len(found) == 1 else None
 
 

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 from maskrecords.errors import SampleError
 from maskrecords.layouts import names, outlines
-from maskrecords.layouts.entry import Entry, Frame, Labels
+from maskrecords.layouts.entry import Entry, Frame, Labels, Rejection
 from maskrecords.layouts.layout import Layout
 from maskrecords.layouts.sidecars import Sidecars
 from maskrecords.layouts.source import choose
@@ -64,7 +64,7 @@ class VocBoxes(Layout):
                 continue
         return None
 
-    def scan(self) -> Iterator[Entry]:
+    def scan(self) -> Iterator[Entry | Rejection]:
         self._look_for_classes()
         sidecars = Sidecars(self.source)
         entries = []

@@ -12,7 +12,7 @@ import numpy as np
 
 from maskrecords import storage
 from maskrecords.errors import SampleError, UsageError
-from maskrecords.layouts import finding, names, outlines, texts
+from maskrecords.layouts import finding, names, outlines, texts, trees
 from maskrecords.layouts.class_tables import (
     ClassRow,
     ClassTable,
@@ -144,10 +144,17 @@ class Yolo(Layout):
         for file in files:
             own = names.key_of(file.path)
             key = own if own in exact else keys.get(names.fold(own))
+            if not key and names.says(names.folder_of(own), names.MASK_WORDS):
+                key = self._keys_by_place.get(_place_of(own))
             stem = names.name_of(own).lower()
             if key or not (_NOT_LABELS.fullmatch(stem) or stem in names.SPLIT_WORDS):
                 found[file] = key
         return found
+
+    @functools.cached_property
+    def _keys_by_place(self) -> dict[tuple[object, ...], str]:
+        """For trees such as `train_images` and `train_labels`."""
+        return {_place_of(key): key for key in self._images.values()}
 
     def _holds_labels(self, file: File) -> bool:
         try:
@@ -184,7 +191,7 @@ class Yolo(Layout):
             file
             for file in self._images
             if (folder := names.folder_of(file.path)) in folders
-            or "images" in folder.lower().split("/")
+            or any(map(trees.says_images, folder.split("/")))
             or self.source.options.images
         ]
         if rest := sorted(file.path for file in self._images.keys() - files):
@@ -254,6 +261,11 @@ class Yolo(Layout):
             if matches:
                 return [place for folder in matches for place in folders[folder]]
         return []
+
+
+def _place_of(key: str) -> tuple[object, ...]:
+    *folders, stem = key.split("/")
+    return trees.folder_at(folders).place, names.fold(stem)
 
 
 def _is_in_labels(file: File) -> bool:
