@@ -1,5 +1,6 @@
 """A network with its optimizer: one traced step, on one device or mirrored on several."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -22,7 +23,13 @@ def make_strategy(options: TrainOptions) -> tf.distribute.Strategy:
             f"--batch-size: expected a multiple of the {len(devices)} devices that share each "
             f"batch, found {options.batch_size}."
         )
-    return tf.distribute.MirroredStrategy([device.name for device in devices])
+    return _mirrored(tuple(device.name for device in devices))
+
+
+@functools.cache
+def _mirrored(devices: tuple[str, ...]) -> tf.distribute.Strategy:
+    """One for the process: a second would reuse the keys of the first one's collective ops."""
+    return tf.distribute.MirroredStrategy(list(devices))
 
 
 class Learner:

@@ -1,20 +1,15 @@
 """The options of a training run."""
 
-from typing import Annotated, Any, Literal
+from typing import Any, Literal, Self
 
 import pydantic
 
+from maskrecords.errors import UsageError
 from maskrecords.feeding.options import Augment
 from maskrecords.options import PathText, option
 from maskrecords.samples.geometry import ShapeOptions, Size
 
 TaskName = Literal["segment", "instances", "detect", "classify"]
-
-
-def _check_augment(augment: Any) -> Any:
-    """Keeps the form that was given, so that text stays serializable."""
-    Augment.parse(augment)
-    return augment
 
 
 class TrainOptions(ShapeOptions):
@@ -39,7 +34,7 @@ class TrainOptions(ShapeOptions):
     learning_rate: float = option(
         0.005, "Adam's peak rate, between a warm-up and a cosine decay.", gt=0, allow_inf_nan=False
     )
-    augment: Annotated[Any, pydantic.AfterValidator(_check_augment)] = option(
+    augment: Any = option(
         None,
         "Random changes, such as flip,turn,scale,color or flip=both,crop=96,foreground.",
         "NAME,...",
@@ -68,3 +63,12 @@ class TrainOptions(ShapeOptions):
         "float32", "Of the training step. The exported model is always float32."
     )
     xla: bool = option(False, "Compile the training step with XLA.")
+
+    @pydantic.model_validator(mode="after")
+    def _check_augment(self) -> Self:
+        """Keeps the form that was given, so that text stays serializable."""
+        try:
+            Augment.parse(self.augment)
+        except UsageError as error:
+            raise ValueError(f"--augment: {error}") from None
+        return self

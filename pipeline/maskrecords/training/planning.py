@@ -14,7 +14,7 @@ from maskrecords.records.summaries import Summary
 from maskrecords.samples import geometry
 from maskrecords.samples.geometry import Shape, ShapeOptions
 from maskrecords.training import model_folder
-from maskrecords.training.description import Description
+from maskrecords.training.description import Description, read_description
 from maskrecords.training.options import TaskName, TrainOptions
 
 TRAIN, EVAL = "train", "eval"
@@ -23,7 +23,7 @@ _DEFAULT_SIDE = 256
 _MIN_EPOCHS = 3
 _MIN_STEPS = 200
 # By default a run has this many steps times the square root of the number of samples.
-_EFFORT = {"segment": 35, "instances": 70, "detect": 90, "classify": 90}
+_EFFORT = {"segment": 28, "instances": 56, "detect": 84, "classify": 84}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,6 +82,8 @@ def plan_training(
     options, dataset = TrainOptions(**keywords), open_dataset(out, version)
     manifest, model_dir = dataset.manifest, storage.locate(model_dir)
     model_folder.check(model_dir)
+    if options.warm_start:
+        read_description(options.warm_start)
     if not (summaries := summaries_of(dataset, TRAIN)):
         found = {name: split.samples for name, split in manifest.splits.items()}
         raise UsageError(

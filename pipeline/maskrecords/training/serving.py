@@ -1,6 +1,5 @@
 """Exports a network with its geometry and tf.Transform graph, as a SavedModel of plain ops."""
 
-import functools
 import tempfile
 from collections.abc import Callable
 from typing import Any
@@ -22,14 +21,13 @@ _MAPS = ("class_map", "instance_map")
 def export(network: keras.Model, graph: TransformGraph, model: Description, folder: str) -> None:
     """Writes the model to a folder. docs/training.md lists its signatures."""
     image = tf.TensorSpec([None, None, model.channels], dtype_of(model.pixels), "pixels")
-    views_of = functools.partial(Views, steps=model.geometry, covers=model.task != "classify")
 
     def logits(pixels: tf.Tensor) -> tf.Tensor:
         return tf.cast(network(graph.scale(pixels[None]), training=False)[0], tf.float32)
 
     @_traced(image)
     def answer(pixels: tf.Tensor) -> Answer:
-        outputs = TASKS[model.task].answer(views_of(pixels), logits, model)
+        outputs = TASKS[model.task].answer(_views(pixels, model), logits, model)
         return {**outputs, "size": tf.shape(pixels)[:2], "class_names": tf.constant(model.classes)}
 
     @_traced(tf.TensorSpec([None], tf.string, "images"))
@@ -41,9 +39,8 @@ def export(network: keras.Model, graph: TransformGraph, model: Description, fold
         return _for_each(answer, payloads.decode_example, examples, model)
 
     @_traced(tf.TensorSpec([], tf.string, "image"))
-    def preprocess(image: tf.Tensor) -> Answer:
-        views = views_of(payloads.decode_file(image, model.pixels))
-        return {"views": graph.scale(views.gather(lambda view: [view.pixels[None]])[0])}
+    def inputs(image: tf.Tensor) -> Answer:
+        return {"views": preprocess(graph, model, image)}
 
     saved = tf.Module()
     saved.graph = graph
@@ -54,12 +51,22 @@ def export(network: keras.Model, graph: TransformGraph, model: Description, fold
         "serving_default": from_files,
         "examples": from_examples,
         "pixels": answer,
-        "preprocess": preprocess,
+        "preprocess": inputs,
     }
     with tempfile.TemporaryDirectory() as scratch:
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         tf.saved_model.save(saved, scratch, signatures, options)
         model_folder.publish(scratch, folder, model)
+
+
+def preprocess(graph: TransformGraph, model: Description, file: tf.Tensor) -> tf.Tensor:
+    """Returns float32 `[views, h, w, C]`, all that the network is shown of an image file."""
+    views = _views(payloads.decode_file(file, model.pixels), model)
+    return graph.scale(views.gather(lambda view: [view.pixels[None]])[0])
+
+
+def _views(image: tf.Tensor, model: Description) -> Views:
+    return Views(image, model.geometry, covers=model.task != "classify")
 
 
 def _traced(spec: tf.TensorSpec) -> Callable[[Callable[..., Answer]], Any]:

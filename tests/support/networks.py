@@ -1,0 +1,41 @@
+"""Networks for `--model`, and exported models whose answers are known without training."""
+
+import keras
+import numpy as np
+
+from maskrecords.ops.graph import TransformGraph
+from maskrecords.training import serving
+from maskrecords.training.planning import plan_training
+
+
+def pointwise(input_shape, output_shape):
+    """Dropout and batch statistics give it state beyond its trained weights."""
+    return keras.Sequential(
+        [
+            keras.Input(input_shape),
+            keras.layers.Conv2D(8, 1, activation="relu"),
+            keras.layers.BatchNormalization(momentum=0.8),
+            keras.layers.Dropout(0.1),
+            keras.layers.Conv2D(output_shape[-1], 1),
+        ]
+    )
+
+
+def export_formula(out, model_dir, formula, *, classes=None, **options):
+    """Exports a network whose logits are `formula` of the stored pixel values `[B, H, W, C]`."""
+    plan = plan_training(out, model_dir, **options)
+    model, statistics = plan.description, plan.dataset.manifest.statistics
+    if classes:
+        model = model.model_copy(update={"classes": classes})
+    mean, deviation = np.float32(statistics.mean), np.float32(statistics.deviation)
+    image = keras.Input((*model.size, model.channels))
+    network = keras.Model(image, formula(image * deviation + mean))
+    serving.export(network, TransformGraph(plan.dataset.transform_folder()), model, str(model_dir))
+    return model_dir
+
+
+def brightness(classes, bright_class=1):
+    """Returns the formula that gives a class to the pixels whose first channel is above 127.5."""
+    signs = np.full(classes, 0, np.float32)
+    signs[0], signs[bright_class] = -1, 1
+    return lambda pixels: (pixels[..., :1] - 127.5) / 64 * signs
