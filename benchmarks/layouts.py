@@ -10,11 +10,12 @@ from PIL import Image
 from benchmarks import harness
 
 _SURVEY = """
-import resource, sys, time
+import re, sys, time
 from maskrecords.layouts.options import SourceOptions
 from maskrecords.layouts.survey import survey_source
 
-memory = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+# Unlike getrusage, this peak does not start from that of the parent process.
+memory = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1e3
 before, start = memory(), time.process_time()
 survey = survey_source(sys.argv[1], SourceOptions())
 drawn = 0

@@ -1,3 +1,4 @@
+import dataclasses
 import itertools
 
 import pytest
@@ -105,6 +106,25 @@ def test_a_layout_of_ones_own(tmp_path):
     write(tmp_path, {"xa.png": PHOTO, "ya.png": block()})
     for layout in (Prefixed, f"{__file__}:Prefixed"):
         assert read(tmp_path, layout=layout).areas == {"a": [("cell", 6)]}
+
+
+@dataclasses.dataclass(frozen=True)
+class Rows:
+    count: int
+
+    def draw(self, frame, labels):
+        labels.add_mask("stripe", block()[: self.count])
+
+
+class Striped(Layout):
+    def scan(self):
+        return [Entry(f.path, (f,), (Rows(int(f.path[:2])),)) for f in self.source.files]
+
+
+def test_an_annotation_of_ones_own_must_fit_its_image(tmp_path):
+    found = read(write(tmp_path, photos("11.png", "12.png")), layout=Striped)
+    assert found.areas == {"12.png": [("stripe", 6)]}
+    assert "(11, 16)" in found.rejected["11.png"]
 
 
 @pytest.mark.slow

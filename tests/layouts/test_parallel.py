@@ -185,6 +185,15 @@ def test_split_folders_with_the_same_names(tmp_path):
     assert found.splits == {"train/1": "train", "train/2": "train", "valid/1": "eval"}
 
 
+@pytest.mark.parametrize(
+    ("other", "label", "split"), [("val", "object", "train"), ("bus", "train", None)]
+)
+def test_a_mask_folder_called_train_is_a_split_or_a_class(tmp_path, other, label, split):
+    files = pairs("images/{}.png", "masks/train/{}.png", (0,))
+    found = read(write(tmp_path, files | pairs("images/{}.png", f"masks/{other}/{{}}.png", (1,))))
+    assert (found.areas["0"], found.splits["0"]) == ([(label, 6)], split)
+
+
 def test_lists_of_sequences_give_splits_and_train_may_be_a_sequence(tmp_path):
     files = {f"JPEGImages/{s}/{n}.jpg": PHOTO for s in ("bear", "train") for n in (0, 1)}
     files |= {f"Annotations/{s}/{n}.png": block() for s in ("bear", "train") for n in (0, 1)}

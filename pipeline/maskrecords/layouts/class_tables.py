@@ -191,7 +191,7 @@ def _rows_of_text(path: str, text: str) -> list[ClassRow]:
         known = (*_NAME, *_VALUE, *_COLOUR, *_IMAGE_COLUMNS, "r", "red")
         count = sum(texts.heading(cell) in known for cell in cells)
         is_lone = len(cells) == 1 and names.extension_of(path) == "csv"
-        return (count >= 2 or (count and is_lone)) and not cells[0].startswith("#")
+        return (count >= 2 or (count == 1 and is_lone)) and not cells[0].startswith("#")
 
     def lists_images(cells: list[str]) -> bool:
         return len(cells) > 1 and texts.column(cells, _IMAGE_COLUMNS) is not None

@@ -65,8 +65,8 @@ def read_object(annotation: dict[str, Any], label: str) -> CocoObject:
         return CocoObject(*kinds, "polygons", tuple(map(_floats, polygons)))
     if not annotation.get("bbox"):
         return CocoObject(*kinds, "polygons", (b"",))
-    left, top, width, height = map(float, annotation["bbox"][:4])
-    return CocoObject(*kinds, "box", (_floats([left, top, left + width, top + height]),))
+    left, top, across, down = map(float, annotation["bbox"][:4])
+    return CocoObject(*kinds, "box", (_floats([left, top, left + across, top + down]),))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -4,12 +4,14 @@ import collections
 import dataclasses
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from maskrecords import storage
 from maskrecords.errors import SampleError
 from maskrecords.layouts.mask_values import MaskMeaning
 from maskrecords.samples.geometry import Shape
 from maskrecords.samples.limits import Limits
-from maskrecords.samples.runs import Runs
+from maskrecords.samples.runs import Runs, from_mask
 from maskrecords.samples.sample import Instance
 from maskrecords.storage import File
 
@@ -100,6 +102,11 @@ class Labels:
     ignore: list[Runs] = dataclasses.field(default_factory=list)
     tallies: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
     warnings: list[str] = dataclasses.field(default_factory=list)
+
+    def add_mask(self, label: str, mask: np.ndarray, *, is_crowd: bool = False) -> None:
+        """Adds an instance from an `[H, W]` array of the frame's shape, non-zero where it lies."""
+        height, width = mask.shape
+        self.instances.append(Instance(label, from_mask(mask), (height, width), is_crowd))
 
 
 class Annotation(Protocol):

@@ -29,6 +29,8 @@ class Loader:
         for annotation in entry.annotations:
             annotation.draw(frame, labels)
             self.files.limits.check_instances(frame.path, len(labels.instances))
+        for shape in {instance.shape for instance in labels.instances}:
+            frame.check_stated_shape(shape, "its labels")
         drawn = [instance for instance in labels.instances if len(instance.runs)]
         if empty := len(labels.instances) - len(drawn):
             labels.tallies["empty masks skipped"] += empty

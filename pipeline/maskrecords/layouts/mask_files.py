@@ -36,8 +36,8 @@ class MaskFiles:
         if label == IGNORE:
             labels.ignore += [runs.union([mask.runs]) for mask in masks]
         elif meaning.values == "binary":
-            found = _binary_runs(list(masks), meaning, labels)
-            labels.instances += [Instance(label, area, frame.shape) for area in found]
+            wholes = _binary_runs(list(masks), meaning, labels)
+            labels.instances += [Instance(label, area, frame.shape) for area in wholes]
         elif meaning.values == "classes":
             for mask in masks:
                 labels.instances += [
@@ -98,7 +98,7 @@ def _foreground(mask: LabelImage, meaning: MaskMeaning, labels: Labels) -> tuple
 
 def _binary_runs(masks: list[LabelImage], meaning: MaskMeaning, labels: Labels) -> list[Runs]:
     """One look at all of a sample's values settles the usual case, where they are the same."""
-    values = np.concatenate([mask.values for mask in masks] or [[]])
+    values = np.concatenate([mask.values for mask in masks] or [np.empty(0)])
     is_plain = meaning.background.values == (0,) and not meaning.background.colours
     if is_plain and not meaning.ignore.values and not meaning.ignore.colours:
         expected = meaning.foreground or values.max(initial=0)
@@ -137,9 +137,9 @@ def class_areas(mask: LabelImage, meaning: MaskMeaning, labels: Labels) -> dict[
         classes = _match_colours(mask, distinct, meaning)
     else:
         classes = _match_values(mask, distinct, meaning)
-    for choice, name in ((meaning.background, BACKGROUND), (meaning.ignore, IGNORE)):
+    for choice, role in ((meaning.background, BACKGROUND), (meaning.ignore, IGNORE)):
         for place in np.flatnonzero(choice.covers(mask, distinct)).tolist():
-            classes[place] = name
+            classes[place] = role
 
     codes = {name: code for code, name in enumerate(dict.fromkeys(classes))}
     pieces = by_value(found, np.array([codes[name] for name in classes])[places])

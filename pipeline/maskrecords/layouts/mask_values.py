@@ -38,7 +38,7 @@ def colours_of(mask: LabelImage, values: np.ndarray) -> np.ndarray:
     values = values.astype(np.int64)
     if mask.is_colour:
         return values
-    colours = np.arange(256) * _GREY
+    colours: np.ndarray = np.arange(256) * _GREY
     if mask.palette is not None:
         colours = mask.palette.astype(np.int64) @ [1 << 16, 1 << 8, 1]
     elif mask.is_bilevel:

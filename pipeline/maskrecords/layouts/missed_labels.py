@@ -53,7 +53,7 @@ def _label_files(source: Source) -> str | None:
         file.path
         for file in others
         if _may_hold_labels(file)
-        and not stems.isdisjoint([stem := names.stem_of(file.path), *dict(pairing.cuts(stem))])
+        and not stems.isdisjoint(pairing.starts_of(names.stem_of(file.path)))
     ]
     if 2 * len(beside) >= len(stems):
         return f"a file of another form for each image, such as {beside[0]}. Export them as COCO."

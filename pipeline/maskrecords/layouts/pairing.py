@@ -65,6 +65,11 @@ def cuts(stem: str) -> Iterator[tuple[str, str]]:
         yield stem[: gap.start()], stem[gap.end() :]
 
 
+def starts_of(stem: str) -> list[str]:
+    """Returns a name, and each part of it that ends before a separator."""
+    return [stem, *(start for start, _ in cuts(stem))]
+
+
 def class_in(affix: str) -> str:
     """Returns `left_lung` for `mask_left_lung_2`, and nothing for `mask_2`."""
     parts = [

@@ -3,24 +3,22 @@
 import collections
 import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from maskrecords.errors import UsageError
 from maskrecords.layouts import conventions, names, trees
 from maskrecords.layouts.entry import Entry, Rejection
 from maskrecords.layouts.layout import Layout, SourceClass
-from maskrecords.layouts.listing import by_folder
 from maskrecords.layouts.mask_files import MaskFiles
 from maskrecords.layouts.object_maps import ObjectMaps
 from maskrecords.layouts.pairing import (
     Match,
-    Pairing,
     Picture,
     class_in,
     cuts,
-    starts_with_mask_word,
 )
+from maskrecords.layouts.roles import Matched, match_pictures
 from maskrecords.layouts.split_lists import with_listed_splits
 from maskrecords.layouts.splits import folder_splits, split_in
 from maskrecords.samples.sample import DEFAULT_CLASS
@@ -31,15 +29,6 @@ _OBJECT_WORDS = frozenset(("object", "objects", "instance", "instances", "inst")
 _CLASS_WORDS = frozenset(("class", "classes", "semantic", "category"))
 
 
-class _Found(NamedTuple):
-    """A source's images and masks. `base` is the folder that the images' keys start from."""
-
-    base: str
-    images: list[Picture]
-    masks: list[Picture]
-    matches: list[Match | None]
-
-
 class _Pair(NamedTuple):
     mask: Picture
     image: Picture
@@ -48,6 +37,11 @@ class _Pair(NamedTuple):
     @property
     def tree(self) -> str:
         return names.name_of(self.mask.folder.tree or "")
+
+    @property
+    def trail(self) -> str:
+        """The mask's folder, without the parts that only name a role."""
+        return "/".join(self.mask.folder.spelled)
 
 
 class ParallelFolders(Layout):
@@ -69,60 +63,8 @@ class ParallelFolders(Layout):
         return mask.file.path if mask else None
 
     @functools.cached_property
-    def _found(self) -> _Found:
-        source, options = self.source, self.source.options
-        pictures = []
-        if not (options.images and options.masks):
-            folders = trees.read_folders(source.folders)
-            pictures = [
-                Picture(file, folders[path], names.stem_of(file.path))
-                for path, files in source.folders.items()
-                if path in folders
-                for file in files
-            ]
-        base, images = "", [picture for picture in pictures if not picture.folder.tree]
-        masks = [picture for picture in pictures if picture.folder.tree]
-        if options.images:
-            base, images = self._selected("images")
-        if options.masks:
-            masks = self._selected("masks")[1]
-            chosen = {mask.file for mask in masks}
-            images = [image for image in images if image.file not in chosen]
-        elif options.images:
-            chosen = {image.file for image in images}
-            rest = [picture for picture in pictures if picture.file not in chosen]
-            masks = [picture for picture in rest if picture.folder.tree]
-            if not masks and (base.startswith("/") or re.search(r"[*?]", options.images)):
-                masks = rest
-
-        matches = Pairing(images, masks).by_best_rule() if masks else []
-        if options.masks and images and not any(matches):
-            # The masks' places start below their folder, so let the images' start below theirs.
-            places = sorted({image.folder.place for image in images})
-            skip = names.shared_start(places[0], places[-1])
-            images = [i._replace(folder=trees.folder_at(i.folder.spelled[skip:])) for i in images]
-            matches = Pairing(images, masks).by_best_rule()
-        if not options.masks:
-            # Images that have masks beside them show that the mask tree was misjudged.
-            own = _side_by_side(images)
-            if not any(matches) or (own and 3 * len(own[1]) >= len(images)):
-                beside = own if options.images or not masks else _side_by_side(pictures)
-                if beside:
-                    return _Found(base, *beside)
-        return _Found(base, images, masks, matches)
-
-    def _selected(self, option: str) -> tuple[str, list[Picture]]:
-        """A part of the path that the user spelled out is the same for all, so is no place."""
-        base, files = self.source.select(option)
-        given = getattr(self.source.options, option)
-        spelled = {part for part in given.split("/") if not split_in(part)}
-        tree = given.rstrip("/") if option == "masks" else None
-        pictures = []
-        for path, inside in by_folder(files).items():
-            parts = [part for part in path[len(base) :].split("/") if part not in spelled]
-            folder = trees.folder_at(parts, tree)
-            pictures += [Picture(file, folder, names.stem_of(file.path)) for file in inside]
-        return base, pictures
+    def _found(self) -> Matched:
+        return match_pictures(self.source)
 
     def scan(self) -> Iterator[Entry | Rejection]:
         base, images, masks, matches = self._found
@@ -147,7 +89,9 @@ class ParallelFolders(Layout):
             mask, image, _ = pairs[0]
             self.notes.append(f"Paired by name, as {image.file.path} with {mask.file.path}.")
         files: dict[File, dict[str, list[File]]] = collections.defaultdict(dict)
-        for pair, label in self._with_classes(pairs):
+        mask_splits = folder_splits({pair.trail for pair in pairs})
+        split_by_mask = {pair.image.file: mask_splits.get(pair.trail) for pair in pairs}
+        for pair, label in self._with_classes(pairs, mask_splits):
             files[pair.image.file].setdefault(label, []).append(pair.mask.file)
         tree_names = {pair.tree for pair in pairs}
         self.convention = conventions.of_trees(
@@ -167,6 +111,7 @@ class ParallelFolders(Layout):
                 for label, found in sorted(labelled.items())
             )
             split = splits.get(names.folder_of(image_file.path[start:]))
+            split = split or split_by_mask.get(image_file)
             breed = conventions.breed_of(key) if is_pets and annotations else None
             entries.append(Entry(key, (image_file,), annotations, label=breed, split=split))
         yield from with_listed_splits(self.source, entries, self.notes)
@@ -204,11 +149,11 @@ class ParallelFolders(Layout):
             example = f"**/{names.name_of(example)}"
         raise UsageError(
             f"{self.source.root}: expected one mask folder for an image, found several: "
-            f"{names.listed(paths, 8)}. Choose with --masks, as in --masks {example!r}. A glob that "
-            "matches several makes each a class."
+            f"{names.listed(paths, 8)}. Choose with --masks, as in --masks {example!r}. A glob "
+            "that matches several makes each a class."
         )
 
-    def _with_classes(self, pairs: list[_Pair]) -> list[tuple[_Pair, str]]:
+    def _with_classes(self, pairs: list[_Pair], splits: dict[str, str]) -> list[tuple[_Pair, str]]:
         """A mask's class is its folder within the tree, or what its name adds if that varies."""
         if any(not names.says(pair.match.affix, _FOR_SHOW) for pair in pairs):
             pairs = [pair for pair in pairs if not names.says(pair.match.affix, _FOR_SHOW)]
@@ -220,7 +165,9 @@ class ParallelFolders(Layout):
             folders = [
                 name
                 for depth, (part, name) in enumerate(zip(*mask.folder[:2], strict=True))
-                if part not in image.folder.place and depth != match.spent and not split_in(name)
+                if part not in image.folder.place
+                and depth != match.spent
+                and not (pair.trail in splits and split_in(name))
             ]
             folders = [
                 class_in(name) if names.says(name, names.MASK_WORDS) else name
@@ -255,39 +202,3 @@ def _stray(mask: Picture, match: Match | None) -> Rejection:
     else:
         reason = "expected an image with this mask's name, found none. Add it, or remove the mask."
     return Rejection(path, path, reason)
-
-
-def _side_by_side(
-    pictures: Sequence[Picture],
-) -> tuple[list[Picture], list[Picture], list[Match | None]] | None:
-    """Tells masks from the images in their folder by name, or else as PNGs beside JPEGs."""
-    hint = re.compile("|".join(names.MASK_WORDS) + "|_l$")
-    named = [
-        picture
-        for picture in pictures
-        if hint.search(picture.stem.lower())
-        and (names.says(picture.stem, names.MASK_WORDS) or picture.stem.endswith("_L"))
-    ]
-    # `label_1` is an image if there is a `label_1_mask`.
-    owners = {start for p in named for start, end in cuts(p.stem) if starts_with_mask_word(end)}
-    stems = {picture.stem for picture in pictures} - {picture.stem for picture in named}
-    chosen = {
-        p.file
-        for p in named
-        if p.stem not in owners or any(start in stems for start, _ in cuts(p.stem))
-    }
-    if not chosen:
-        paths = {names.without_extension(p.file.path) for p in pictures if _is_jpeg(p.file)}
-        others = {p.file for p in pictures if names.extension_of(p.file.path) == "png"}
-        twins = sum(names.without_extension(file.path) in paths for file in others)
-        chosen = others if twins >= max(2, len(pictures) / 3) else set()
-    if not chosen:
-        return None
-    images = [picture for picture in pictures if picture.file not in chosen]
-    masks = [p._replace(folder=p.folder._replace(tree=None)) for p in pictures if p.file in chosen]
-    matches = Pairing(images, masks).by_role_words()
-    return (images, masks, matches) if any(matches) else None
-
-
-def _is_jpeg(file: File) -> bool:
-    return names.extension_of(file.path) in ("jpg", "jpeg")

@@ -7,7 +7,7 @@ from maskrecords.layouts import names
 from maskrecords.layouts.entry import Entry
 from maskrecords.layouts.layout import Convention, Layout, SourceClass
 from maskrecords.layouts.mask_files import MaskFiles
-from maskrecords.layouts.pairing import cuts
+from maskrecords.layouts.pairing import starts_of
 from maskrecords.layouts.sample_lists import as_listed, read_sample_list
 from maskrecords.layouts.splits import folder_splits
 from maskrecords.samples.sample import DEFAULT_CLASS
@@ -66,9 +66,7 @@ class SampleFolders(Layout):
         if names.folder_of(image.path):
             inside = [p for p in others if p.partition("/")[0].lower() in _MASK_FOLDERS]
             stem = names.stem_of(image.path)
-            return any(
-                stem not in (names.stem_of(p), *dict(cuts(names.stem_of(p)))) for p in inside
-            )
+            return any(stem not in starts_of(names.stem_of(p)) for p in inside)
         return any(names.says(path, names.MASK_WORDS) for path in others)
 
     def _owner(self, folder: str) -> str:

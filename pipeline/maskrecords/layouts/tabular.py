@@ -78,7 +78,7 @@ class Tabular(Layout):
         if not source.named:
             files = [f for f in files if "submission" not in f.path.lower()]
             files = sorted(files, key=lambda file: file.path.count("/"))[:_MOST_TABLES]
-        tables = []
+        tables: list[Table] = []
         for file in files:
             data = source.reader.read(file)
             # Another table's encoding is of no concern, so the header is looked for first.

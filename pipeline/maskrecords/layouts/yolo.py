@@ -51,7 +51,7 @@ class YoloFile:
             points = points * size
             if len(points) == 2:
                 centre, extent = points
-                left, top, right, bottom = *(centre - extent / 2), *(centre + extent / 2)
+                (left, top), (right, bottom) = centre - extent / 2, centre + extent / 2
                 box = outlines.from_corners(left, top, right, bottom, frame.shape)
                 labels.instances.append(Instance(label, box, frame.shape, has_mask=False))
             elif len(area := outlines.from_polygons([points.reshape(-1)], frame.shape, labels)):
