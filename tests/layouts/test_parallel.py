@@ -29,6 +29,7 @@ def expected(key, numbers=NUMBERS):
         ("train/c_{}.jpg", "train_masks/c_{}_mask.gif", "train/c_{}"),
         ("train/x{}.png", "trainannot/x{}.png", "train/x{}"),
         ("701_StillsRaw_full/x{}.png", "LabeledApproved_full/x{}_L.png", "701_StillsRaw_full/x{}"),
+        ("JPEGImages/{}.jpg", "SegmentationClass/{}.png", "{}"),
         ("Original/{}.tif", "Ground Truth/{}.tif", "{}"),
         ("img_dir/training/{}.jpg", "ann_dir/train/{}.png", "training/{}"),
         ("JPEGImages/480p/s{}/00.jpg", "Annotations/480p/s{}/00.png", "480p/s{}/00"),

@@ -67,7 +67,8 @@ def find_class_table(source: Source) -> ClassTable | None:
         if table := read_class_table(file.path, source.reader.read(file)):
             return table
         raise UsageError(f"{file.path}: expected {_FORMS}, found no class.")
-    if source.frame is not None:
+    # The folder of an annotation file whose images lie elsewhere may hold anything.
+    if source.frame is not None or (source.named and source.options.images):
         return None
     found = [
         f for f in source.listing.others if _FILE_NAME.fullmatch(names.name_of(f.path).lower())

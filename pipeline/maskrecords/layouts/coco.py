@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from maskrecords.errors import DataError, SampleError, UsageError
 from maskrecords.layouts import finding, names, texts
+from maskrecords.layouts.class_tables import ClassTable, find_class_table
 from maskrecords.layouts.coco_annotations import (
     CocoObjects,
     PanopticMap,
@@ -62,6 +63,11 @@ class Coco(Layout):
 
     def __init__(self, source: Source) -> None:
         super().__init__(finding.around_annotations(source))
+
+    @functools.cached_property
+    def class_table(self) -> ClassTable | None:
+        """The file has its own categories, so no table is looked for."""
+        return find_class_table(self.source) if self.source.options.classes else None
 
     @functools.cached_property
     def _documents(self) -> list[_Document]:

@@ -15,6 +15,9 @@ _VOC_NAMES = (
     "motorbike person pottedplant sheep sofa train tvmonitor"
 )
 _VOC_VOID = 255
+_CLASS_MAPS = {("segmentation", "class")}
+_OBJECT_MAPS = {("segmentation", "object")}
+_TRIMAPS = {("trimaps",)}
 
 
 def _voc_colour(value: int) -> int:
@@ -34,19 +37,21 @@ PETS = ClassTable(
 def of_trees(source: Source, trees: Collection[str], masks: Sequence[File]) -> Convention:
     """Returns what the names of a source's mask trees say about their values."""
     said = {names.words(tree)[:2] for tree in trees}
-    void = {"ignore": (_VOC_VOID,), "ignore_colours": (_voc_colour(_VOC_VOID),)}
-    if said == {("segmentation", "class")}:
-        return Convention("classes", VOC, **void)  # type: ignore[arg-type]
-    if said == {("segmentation", "object")}:
-        return Convention("instances", **void)  # type: ignore[arg-type]
-    if said == {("trimaps",)}:
-        # Trimaps for matting have the same name, and other values.
-        probes = probe_files(source, choose(masks, 5, lambda file: file.path))
-        found = {value for probe in probes for value in probe.mask.values.tolist()}
-        if found and found <= {1, 2, 3}:
-            is_plain = not source.options.background and not source.options.classes
-            return Convention("classes", PETS, ignore=(3,) * is_plain)
-    return Convention()
+    if said not in (_CLASS_MAPS, _OBJECT_MAPS, _TRIMAPS):
+        return Convention()
+    # Binary masks and trimaps for matting are kept under the same names.
+    probes = probe_files(source, choose(masks, 8, lambda file: file.path))
+    found = {value for probe in probes for value in probe.mask.values.tolist()}
+    if said == _TRIMAPS:
+        is_plain = not source.options.background and not source.options.classes
+        is_pets = found and found <= {1, 2, 3}
+        return Convention("classes", PETS, ignore=(3,) * is_plain) if is_pets else Convention()
+    if found - {0} == {_VOC_VOID} and all(probe.mask.palette is None for probe in probes):
+        return Convention()
+    void = (_VOC_VOID,), (_voc_colour(_VOC_VOID),)
+    if said == _CLASS_MAPS:
+        return Convention("classes", VOC, *void)
+    return Convention("instances", None, *void)
 
 
 def breed_of(key: str) -> str | None:
