@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from maskrecords.building.describing import in_split_order
 from maskrecords.cli.flags import flags_of, given
 from maskrecords.cli.running import (
     is_verbose,
@@ -99,8 +100,9 @@ def _check_spelling(beam_args: Sequence[str]) -> None:
 def _loading_tfx() -> Iterator[None]:
     with needing_tfx(), loading_tensorflow():
         yield
-    # TFX logs a failed step as an error of its own, just before ours says what happened.
-    logging.getLogger("absl").setLevel(logging.INFO if is_verbose() else logging.CRITICAL)
+    # TFX warns of its own workings at every step, and a Transform puts the level back.
+    logging.getLogger("absl").disabled = not is_verbose()
+    logging.getLogger("absl").setLevel(logging.INFO)
     logging.getLogger("apache_beam").setLevel(logging.INFO if is_verbose() else logging.ERROR)
 
 
@@ -141,7 +143,8 @@ def _summary(result: "RunResult") -> Iterator[str]:
         if steps := [step for step, found in result.steps.items() if found == state]:
             yield f"{state.capitalize():<7} {', '.join(steps)}"
     if data := result.data:
-        splits = ", ".join(f"{name} {count:,}" for name, count in data["splits"].items())
+        counts = data["splits"]
+        splits = ", ".join(f"{name} {counts[name]:,}" for name in in_split_order(counts))
         yield (
             f"Data    version {data['version']}: {data['samples']:,} samples ({splits}), "
             f"{data['decoded']:,} decoded, {data['rejected']:,} rejected"

@@ -7,11 +7,11 @@ drawn at each model's own geometry. `maskrecords.evaluate` does that.
 import dataclasses
 import json
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
 from tfx import types
-from tfx.dsl.components.base import base_component, base_executor, executor_spec
+from tfx.dsl.components.base import base_component, executor_spec
 from tfx.orchestration.portable.data_types import ExecutionInfo
 from tfx.proto import pusher_pb2
 from tfx.types import standard_artifacts
@@ -24,6 +24,7 @@ from maskrecords.errors import MaskRecordsError
 from maskrecords_tfx import blessing, folders
 from maskrecords_tfx.caching import FingerprintDriver
 from maskrecords_tfx.config import from_json
+from maskrecords_tfx.executing import Artifacts, StepExecutor
 
 _LOG = logging.getLogger("maskrecords.tfx")
 
@@ -121,17 +122,11 @@ class Driver(FingerprintDriver):
             yield pushed[:1], blessings
 
 
-class Executor(base_executor.BaseExecutor):
-    def Do(
-        self,
-        input_dict: dict[str, list[types.Artifact]],
-        output_dict: dict[str, list[types.Artifact]],
-        exec_properties: dict[str, Any],
-    ) -> None:
-        outputs = {name: artifact for name, [artifact] in output_dict.items()}
-        [model], [examples] = input_dict["model"], input_dict["examples"]
-        root = storage.locate(exec_properties["root"])
-        options = blessing.BlessingOptions(**from_json(exec_properties["blessing_options"]))
+class Executor(StepExecutor):
+    def run(self, inputs: Artifacts, outputs: Artifacts, parameters: Mapping[str, Any]) -> None:
+        model, examples = inputs["model"], inputs["examples"]
+        root = storage.locate(parameters["root"])
+        options = blessing.BlessingOptions(**from_json(parameters["blessing_options"]))
         verdict = judge(path_utils.serving_model_dir(model.uri), examples.uri, root, options)
         _LOG.debug("Blessed: %s. %s", verdict.blessed, " ".join(verdict.reasons))
 

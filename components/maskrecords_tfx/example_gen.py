@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from tensorflow_transform.tf_metadata import schema_utils
 from tfx import types
 from tfx.components.util import examples_utils
-from tfx.dsl.components.base import base_component, base_executor, executor_spec
+from tfx.dsl.components.base import base_component, executor_spec
 from tfx.orchestration.portable.data_types import ExecutionInfo
 from tfx.proto import example_gen_pb2
 from tfx.types import artifact_utils, standard_artifacts
@@ -25,6 +25,7 @@ from maskrecords.records.manifest import find_manifest
 from maskrecords_tfx import folders, snapshots
 from maskrecords_tfx.caching import FingerprintDriver
 from maskrecords_tfx.config import from_json
+from maskrecords_tfx.executing import Artifacts, StepExecutor
 
 _COUNTS = ("samples", "instances", "rejected", "decoded", "removed")
 
@@ -35,7 +36,7 @@ class Spec(types.ComponentSpec):
         "root": ExecutionParameter(type=str),
         "build_options": ExecutionParameter(type=str),
     }
-    INPUTS: ClassVar = {}
+    INPUTS: ClassVar[dict[str, Any]] = {}
     OUTPUTS: ClassVar = {
         "examples": ChannelParameter(type=standard_artifacts.Examples),
         "summaries": ChannelParameter(type=standard_artifacts.Examples),
@@ -57,7 +58,8 @@ class Driver(FingerprintDriver):
         options = BuildOptions.from_keywords(**from_json(parameters["build_options"]))
         storage.configure(options.beam_args)
         previous = find_manifest(_store(parameters))
-        survey = survey_source(parameters["src"], options, previous and previous.mask_meaning)
+        pinned = previous.mask_meaning if previous else None
+        survey = survey_source(parameters["src"], options, pinned)
         yield (
             recipe.DECODER_VERSION,
             graph.ANALYSIS_VERSION,
@@ -68,17 +70,11 @@ class Driver(FingerprintDriver):
         yield from survey.entries
 
 
-class Executor(base_executor.BaseExecutor):
-    def Do(
-        self,
-        input_dict: dict[str, list[types.Artifact]],
-        output_dict: dict[str, list[types.Artifact]],
-        exec_properties: dict[str, Any],
-    ) -> None:
-        outputs = {name: artifact for name, [artifact] in output_dict.items()}
-        options = from_json(exec_properties["build_options"])
-        result = maskrecords.build(exec_properties["src"], _store(exec_properties), **options)
-        dataset = maskrecords.open_dataset(_store(exec_properties), result.version)
+class Executor(StepExecutor):
+    def run(self, inputs: Artifacts, outputs: Artifacts, parameters: Mapping[str, Any]) -> None:
+        options = from_json(parameters["build_options"])
+        result = maskrecords.build(parameters["src"], _store(parameters), **options)
+        dataset = maskrecords.open_dataset(_store(parameters), result.version)
 
         snapshots.write_records(dataset, outputs["examples"].uri)
         snapshots.write_summaries(dataset, outputs["summaries"].uri)

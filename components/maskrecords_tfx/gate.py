@@ -1,13 +1,13 @@
 """The component that stops a run on an anomaly. ExampleValidator only writes them down."""
 
 import collections
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 from tensorflow_metadata.proto.v0 import anomalies_pb2, schema_pb2
 from tfx import types
 from tfx.components.example_validator import executor as validator
-from tfx.dsl.components.base import base_component, base_executor, executor_spec
+from tfx.dsl.components.base import base_component, executor_spec
 from tfx.types import artifact_utils, standard_artifacts
 from tfx.types.component_spec import ChannelParameter
 
@@ -16,6 +16,7 @@ from maskrecords import storage
 from maskrecords.errors import DataError
 from maskrecords.records.dataset import StoredDataset
 from maskrecords_tfx import folders
+from maskrecords_tfx.executing import Artifacts, StepExecutor
 from maskrecords_tfx.schema import FILE_PROPERTY, read_schema
 
 _NEEDED_SPLITS = ("train", "eval")
@@ -23,13 +24,13 @@ _SHOWN_NAMES = 10
 
 
 class Spec(types.ComponentSpec):
-    PARAMETERS: ClassVar = {}
+    PARAMETERS: ClassVar[dict[str, Any]] = {}
     INPUTS: ClassVar = {
         "anomalies": ChannelParameter(type=standard_artifacts.ExampleAnomalies),
         "schema": ChannelParameter(type=standard_artifacts.Schema),
         "examples": ChannelParameter(type=standard_artifacts.Examples),
     }
-    OUTPUTS: ClassVar = {}
+    OUTPUTS: ClassVar[dict[str, Any]] = {}
 
 
 def _findings(artifact: types.Artifact) -> Iterator[tuple[str, str]]:
@@ -89,22 +90,17 @@ def _explain(
     )
 
 
-class Executor(base_executor.BaseExecutor):
-    def Do(
-        self,
-        input_dict: dict[str, list[types.Artifact]],
-        output_dict: dict[str, list[types.Artifact]],
-        exec_properties: dict[str, Any],
-    ) -> None:
-        dataset = maskrecords.open_dataset(input_dict["examples"][0].uri)
+class Executor(StepExecutor):
+    def run(self, inputs: Artifacts, outputs: Artifacts, parameters: Mapping[str, Any]) -> None:
+        dataset = maskrecords.open_dataset(inputs["examples"].uri)
         if not set(_NEEDED_SPLITS) <= dataset.manifest.splits.keys():
             raise DataError(
                 "Expected samples in the splits train and eval, to train a model and to judge it, "
                 f"found only {', '.join(dataset.manifest.splits)}. Add samples, or give, for "
                 "example, --splits train=0.7,eval=0.3."
             )
-        if findings := list(_findings(input_dict["anomalies"][0])):
-            raise DataError(_explain(findings, input_dict["schema"][0], dataset))
+        if findings := list(_findings(inputs["anomalies"])):
+            raise DataError(_explain(findings, inputs["schema"], dataset))
 
 
 class AnomalyGate(base_component.BaseComponent):

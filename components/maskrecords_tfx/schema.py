@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from google.protobuf import text_format
 from tensorflow_metadata.proto.v0 import schema_pb2
 from tfx import types
-from tfx.dsl.components.base import base_component, base_executor, executor_spec
+from tfx.dsl.components.base import base_component, executor_spec
 from tfx.orchestration.portable.data_types import ExecutionInfo
 from tfx.types import standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
@@ -18,6 +18,7 @@ from maskrecords.errors import UsageError
 from maskrecords.records.dataset import StoredDataset
 from maskrecords_tfx import folders, snapshots
 from maskrecords_tfx.caching import FingerprintDriver
+from maskrecords_tfx.executing import Artifacts, StepExecutor
 
 _LOG = logging.getLogger("maskrecords.tfx")
 
@@ -108,15 +109,10 @@ class Driver(FingerprintDriver):
         yield _pin(execution.input_dict["examples"][0], execution.exec_properties)
 
 
-class Executor(base_executor.BaseExecutor):
-    def Do(
-        self,
-        input_dict: dict[str, list[types.Artifact]],
-        output_dict: dict[str, list[types.Artifact]],
-        exec_properties: dict[str, Any],
-    ) -> None:
-        path, text = _pin(input_dict["examples"][0], exec_properties)
-        [output] = output_dict["schema"]
+class Executor(StepExecutor):
+    def run(self, inputs: Artifacts, outputs: Artifacts, parameters: Mapping[str, Any]) -> None:
+        path, text = _pin(inputs["examples"], parameters)
+        output = outputs["schema"]
         storage.write_bytes(storage.join(output.uri, folders.SCHEMA), text)
         output.set_string_custom_property(FILE_PROPERTY, path)
 

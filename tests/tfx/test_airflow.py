@@ -78,6 +78,7 @@ def test_dags_test_runs_to_a_pushed_model(airflow, src, tmp_path):
     [model] = pipelines.pushed(root)
     pipelines.assert_segments_any_size(model)
     assert ended.stdout.count("Step example-gen") == 1
+    assert "absl" not in ended.stdout
 
 
 def test_wrong_parameters_fail_the_run_without_retries(airflow, src, tmp_path):
