@@ -67,6 +67,12 @@ def test_resizing_equals_pillow_and_the_mask_rule(tmp_path, resize, scaled, orig
     assert (geometry.original, geometry.scaled, geometry.origin) == ((45, 90), scaled, origin)
 
 
+def test_a_strip_that_would_scale_past_the_limit_is_rejected(tmp_path):
+    write_source(tmp_path / "src", 1, shapes=[(1, 20_000)])
+    with pytest.raises(maskrecords.DataError, match="once scaled, found 256x5120000"):
+        maskrecords.build(tmp_path / "src", tmp_path / "out", size=256, resize="crop", workers=0)
+
+
 def test_tiles_keep_their_origin_and_their_image_s_split(built, tmp_path):
     result = maskrecords.build(built.src, tmp_path, size=16, resize="tile", overlap=4, workers=0)
     splits = {sample.key: sample.split for sample in maskrecords.read_samples(built.out)}

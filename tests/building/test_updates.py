@@ -86,6 +86,7 @@ def test_options_redo_only_what_they_affect(own):
 def test_a_lowered_limit_applies_to_samples_that_were_already_written(own):
     assert update(own, max_pixels=48 * 48 - 1, max_rejected=1).rejected == 5
     assert update(own).decoded == 5
+    assert [update(own, max_instances=50).decoded for _ in range(2)] == [20, 0]
 
 
 def test_a_new_decoder_redoes_everything(own, monkeypatch):

@@ -26,6 +26,9 @@ from maskrecords.errors import MaskRecordsError
 _LOG = logging.getLogger(__name__)
 _POLL_SECONDS = 0.25
 
+WORKER_DIED = 70
+"""The exit status of a helper process that lost one of its own workers."""
+
 
 class Child:
     """Calls one function, in a helper process or, if `inline`, in this one.
@@ -112,6 +115,8 @@ class Child:
         self._output.seek(0)
         last_lines = self._output.read().decode(errors="replace").strip().splitlines()[-1:]
         cause = f"was killed by signal {-status}" if status < 0 else f"ended: {''.join(last_lines)}"
+        if status == WORKER_DIED:
+            cause = "ended because a worker died"
         return MaskRecordsError(
             f"The process for {self._task} {cause}. If memory ran out, give fewer --workers. "
             "Nothing was published; run the command again to go on from the finished work."

@@ -21,7 +21,6 @@ from maskrecords.building.workspace import read_suspects
 from maskrecords.layouts.survey import Survey, survey_source
 from maskrecords.records.manifest import Manifest, find_manifest
 from maskrecords.records.receipts import Rejected
-from maskrecords.samples.limits import Limits
 from maskrecords.samples.pictures import PixelFormat
 
 _LOG = logging.getLogger(__name__)
@@ -114,8 +113,7 @@ def _take_stock(root: str, plan: Plan) -> Stock:
         for name in list(stock.shards) if plan.options.checksum else read_suspects(root):
             stock.is_whole(name)
     stock.add_work()
-    limits = {name: getattr(plan.options, name) for name in Limits.model_fields}
-    if previous and any(limit < previous.options.get(name, 0) for name, limit in limits.items()):
+    if previous and plan.options.lowers_a_limit(previous.options):
         # Only reading a sample again can tell whether it is within a lowered limit.
         for shard in previous.shards:
             stock.shards.pop(shard.name, None)

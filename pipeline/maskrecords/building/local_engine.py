@@ -9,7 +9,6 @@ worker's death ends the run.
 import multiprocessing
 import multiprocessing.connection
 import os
-import sys
 import threading
 from multiprocessing.connection import Connection
 from typing import Any
@@ -19,7 +18,7 @@ from apache_beam.portability import python_urns
 from apache_beam.runners.portability.fn_api_runner import worker_handlers
 from apache_beam.runners.worker import sdk_worker
 
-from maskrecords.building.child import die_with_parent
+from maskrecords.building.child import WORKER_DIED, die_with_parent
 
 
 def fork_workers(count: int) -> None:
@@ -61,8 +60,5 @@ def _work(connection: Connection) -> None:
 
 
 def _end_on_a_death(processes: list[Any]) -> None:
-    ended = multiprocessing.connection.wait([process.sentinel for process in processes])
-    process = next(process for process in processes if process.sentinel in ended)
-    process.join()
-    print(f"a worker died with status {process.exitcode}", file=sys.stderr, flush=True)
-    os._exit(1)
+    multiprocessing.connection.wait([process.sentinel for process in processes])
+    os._exit(WORKER_DIED)

@@ -1,7 +1,7 @@
 """The options of a build."""
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Self
 
 import pydantic
@@ -12,6 +12,7 @@ from maskrecords.layouts.options import SourceOptions
 from maskrecords.options import flag, option
 from maskrecords.records.images import ImageFormat
 from maskrecords.samples.geometry import ShapeOptions
+from maskrecords.samples.limits import Limits
 
 
 def _check_depth(depth: int) -> int:
@@ -75,6 +76,10 @@ class BuildOptions(SourceOptions, ShapeOptions):
 
     def shapes(self) -> ShapeOptions:
         return ShapeOptions(**{name: getattr(self, name) for name in ShapeOptions.model_fields})
+
+    def lowers_a_limit(self, stored: Mapping[str, Any]) -> bool:
+        """Whether a sample that passed under a manifest's options might not pass under these."""
+        return any(getattr(self, name) < stored.get(name, 0) for name in Limits.model_fields)
 
     def for_manifest(self) -> dict[str, Any]:
         """Returns the options that shape the data set. Beam's may hold secrets, and stay out."""

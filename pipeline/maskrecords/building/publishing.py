@@ -58,7 +58,11 @@ def publish_shards(
     rejection_lines = to_lines(rejections)
     store_receipts(root, shards)
     confirm_lock()
-    if previous and _is_same(root, previous, manifest, rejection_lines):
+    if (
+        previous
+        and _is_same(root, previous, manifest, rejection_lines)
+        and not plan.options.lowers_a_limit(previous.options)
+    ):
         manifest = previous
     else:
         commit_version(root, manifest, rejection_lines)

@@ -122,12 +122,23 @@ class Recipe:
         image_format: str = self.image_format
         if image_format == "auto":
             image_format = "raw" if shapes.size or self.pixels.channels > 4 else "png"
+        self._check_scaled(sample, shapes)
         for shaped in normalize_shape(sample, shapes):
             if file and image_format != "raw" and shaped.geometry.is_identity:
                 yield codec.encode_sample(shaped, file)
             else:
                 image = images.encode_image(shaped.image, image_format, self.jpeg_quality)
                 yield codec.encode_sample(shaped, image)
+
+    def _check_scaled(self, sample: Sample, shapes: ShapeOptions) -> None:
+        """Scaling the short side of a thin strip can ask for billions of pixels."""
+        height, width = shapes.geometries(sample.geometry.size)[0].scaled
+        if height * width > (limit := self.loader.files.limits.max_pixels):
+            raise SampleError(
+                sample.filename or sample.key,
+                f"expected at most {limit:,} pixels once scaled, found {height}x{width}. "
+                "Give --resize fit, or raise --max-pixels.",
+            )
 
     def _check(self, sample: Sample) -> PixelKind:
         channels, depth = self.pixels

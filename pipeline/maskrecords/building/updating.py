@@ -73,7 +73,10 @@ def _decode(survey: Survey, plan: Plan, stock: Stock, changes: Changes, child: C
         entries, plan.split_rule, plan.options.shapes(), plan.recipe.pixels
     ).counts
     shards = sum(counts.values()) + len(set(changes.repairs.values()))
-    plan = dataclasses.replace(plan, source=None, sharding=Sharding(counts, changes.repairs))
+    # Writing needs neither of the user's objects, and loading the function would load TensorFlow.
+    options = plan.options.model_copy(update={"layout": None, "preprocessing_fn": None})
+    sharding = Sharding(counts, changes.repairs)
+    plan = dataclasses.replace(plan, source=None, options=options, sharding=sharding)
     scans = _save_scan(Workspace(stock.root, plan.run), survey, changes.pending, shards)
     _LOG.debug("Writing %d samples to %d shards.", len(changes.pending), shards)
     with console.progress("Writing records", len(changes.pending)) as advance:

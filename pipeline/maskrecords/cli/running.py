@@ -1,6 +1,7 @@
 """What every command does alike: exit statuses, logs, quiet imports and `--json`."""
 
 import contextlib
+import errno
 import json
 import logging
 import os
@@ -17,6 +18,13 @@ from maskrecords.errors import MaskRecordsError, UsageError
 
 _LOG = logging.getLogger("maskrecords")
 
+_ADVICE = {
+    errno.ENOSPC: ". Free some space, and run the command again.",
+    errno.EACCES: ". Check its permissions.",
+    errno.EROFS: ". Name a folder that can be written to.",
+    errno.ENOTDIR: ". Name a folder, not a path through a file.",
+}
+
 
 def run_command(command: click.Command, arguments: Sequence[str] | None = None) -> None:
     """Runs a command with logs on standard error, and a user's mistakes as plain messages."""
@@ -31,7 +39,8 @@ def run_command(command: click.Command, arguments: Sequence[str] | None = None) 
     except (MaskRecordsError, OSError) as error:
         if is_verbose():
             _LOG.exception("Traceback:")
-        click.echo(f"Error: {error}", err=True)
+        advice = _ADVICE.get(getattr(error, "errno", None) or 0, "")
+        click.echo(f"Error: {error}{advice}", err=True)
         sys.exit(2 if isinstance(error, UsageError) else 1)
     finally:
         signal.signal(signal.SIGTERM, on_terminate)

@@ -30,7 +30,7 @@ class _Client(boto3_client.Client):
         if _Client._last[0] != settings:
             super().__init__(options)
             _Client._last = settings, dict(vars(self))
-        vars(self).update(_Client._last[1])
+        self.__dict__.update(_Client._last[1])
 
     def get_object_metadata(self, request: Any) -> Any:
         with _failing_fast():

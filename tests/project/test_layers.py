@@ -1,0 +1,79 @@
+"""Imports run one way, and the light entry points stay light."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import maskrecords
+from maskrecords.cli import group
+
+PACKAGE = Path(maskrecords.__file__).parent
+LAYERS = [
+    {"errors", "lazy", "console"},
+    {"options", "storage"},
+    {"samples"},
+    {"layouts"},
+    {"records"},
+    {"ops"},
+    {"feeding"},
+    {"building"},
+    {"training", "reports"},
+    {"cli"},
+    {"__init__", "__main__"},
+]
+RANKS = {name: rank for rank, names in enumerate(LAYERS) for name in names}
+HEAVY = {"tensorflow", "apache_beam", "tensorflow_transform", "tfx"}
+
+
+def imported_modules(path):
+    """Yields every module that a file imports, inside functions too."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{path}: relative imports hide their layer."
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def test_every_import_goes_down_the_layers():
+    upward = []
+    for path in PACKAGE.rglob("*.py"):
+        own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        for module in imported_modules(path):
+            package, layer, *_ = [*module.split("."), "__init__"]
+            is_ours = package == "maskrecords" and layer != own
+            if package in ("maskrecords_tfx", "tfx") or (is_ours and RANKS[layer] >= RANKS[own]):
+                upward.append(f"{path.relative_to(PACKAGE)} imports {module}")
+    assert not upward
+
+
+def heavy_modules_after(code):
+    script = f"import sys, maskrecords\n{code}\nprint(*sorted({HEAVY!r} & sys.modules.keys()))"
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert ended.returncode == 0, ended.stderr
+    return ended.stdout.splitlines()[-1].split()
+
+
+def test_help_and_read_samples_load_neither_tensorflow_nor_beam(built):
+    code = (
+        "from maskrecords.cli import group\n"
+        "for name in group.list_commands(None): group([name, '--help'], standalone_mode=False)\n"
+        f"assert len(list(maskrecords.read_samples({str(built.out)!r}))) == 20"
+    )
+    assert heavy_modules_after(code) == []
+
+
+@pytest.mark.slow
+def test_input_fn_loads_tensorflow_alone(built):
+    code = f"next(iter(maskrecords.input_fn({str(built.out)!r}, size=16)))"
+    assert heavy_modules_after(code) == ["tensorflow"]
+
+
+@pytest.mark.parametrize("command", group.list_commands(None))
+def test_every_command_s_help_has_an_example(cli, command):
+    outcome = cli(command, "--help")
+    assert outcome.status == 0
+    assert f"maskrecords {command} " in outcome.out.partition("Example")[2]

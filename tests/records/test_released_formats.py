@@ -1,0 +1,61 @@
+"""Data sets as each release stored them. A fixture is never made again or edited.
+
+Each was built with no options from `write_source(src, 6, shapes=[(6, 9), (8, 5)])`, and
+`truths.json` beside it holds those samples as plain lists.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import maskrecords
+from maskrecords.records.manifest import FORMAT_VERSION
+from tests.support.sources import Truth, assert_samples_equal_truths, write_sample
+
+FIXTURES = Path(__file__).with_name("fixtures")
+
+pytestmark = pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+
+
+def fixture(version):
+    stored = json.loads((FIXTURES / "truths.json").read_text())
+    return FIXTURES / f"format-{version}", {
+        key: Truth(
+            np.array(image, np.uint8), [(name, np.array(mask, bool)) for name, mask in masks]
+        )
+        for key, (image, masks) in stored.items()
+    }
+
+
+def test_it_opens_whole(version):
+    out, truths = fixture(version)
+    assert maskrecords.verify(out).ok
+    assert_samples_equal_truths(maskrecords.read_samples(out), truths)
+
+
+def test_it_feeds_through_its_own_graph(version):
+    out, truths = fixture(version)
+    train = [sample.key for sample in maskrecords.read_samples(out, "train")]
+    pixels = np.concatenate([truths[key].image.reshape(-1, 3) for key in train])
+    batches = maskrecords.input_fn(
+        out, "all", batch_size=1, batching="bucket", targets=("key", "count")
+    )
+    found = {batch["key"].numpy()[0].decode(): batch for batch in batches}
+    assert found.keys() == truths.keys()
+    for key, truth in truths.items():
+        expected = (truth.image - pixels.mean(axis=0)) / pixels.std(axis=0)
+        np.testing.assert_allclose(found[key]["image"][0], expected, atol=1e-5)
+        assert found[key]["count"].numpy().sum() == sum(mask.sum() for _, mask in truth.masks)
+
+
+def test_a_build_updates_it_and_leaves_its_version_readable(version, tmp_path):
+    stored, truths = fixture(version)
+    out = shutil.copytree(stored, tmp_path / "out")
+    for key, truth in truths.items():
+        write_sample(tmp_path / "src", key, truth)
+    assert maskrecords.build(tmp_path / "src", out, workers=0).version == 2
+    for number in (1, 2):
+        assert_samples_equal_truths(maskrecords.read_samples(out, version=number), truths)
