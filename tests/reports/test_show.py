@@ -59,10 +59,10 @@ def test_the_sheet_changes_where_a_mask_or_a_weight_of_zero_is():
     image = np.full((1, 288, 288, 3), 100, np.uint8)
     nothing, area = np.zeros((2, 1, 288, 288), np.int32)
     area[0, 10:40, 100:120] = 1
-    plain = np.asarray(maskrecords.show((image, nothing, 1 - nothing)))
+    plain = np.asarray(maskrecords.show((image, nothing[..., None], 1 - nothing)))
     corner = np.argwhere((plain == 100).all(axis=2) & (np.roll(plain, -50, 0) == 100).all(axis=2))
     origin = corner[-1] - [287 - 50, 287]
-    for batch in [(image, area, 1 - nothing), (image, nothing, 1 - area)]:
+    for batch in [(image, area[..., None], 1 - nothing), (image, nothing[..., None], 1 - area)]:
         changed = np.argwhere((np.asarray(maskrecords.show(batch)) != plain).any(axis=2)) - origin
         np.testing.assert_array_equal(changed[[0, -1]], [[10, 100], [39, 119]])
 

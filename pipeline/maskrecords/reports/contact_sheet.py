@@ -38,6 +38,8 @@ def draw_sheet(
     # One class would make all masks alike, so each instance then has a colour of its own.
     colours = {class_id: place for place, class_id in enumerate(ids)} if len(ids) > 1 else {}
     legend = list(_flow([_name(classes, i) for i in colours][:_MOST_IN_LEGEND], width))
+    if len(ids) == 1:
+        heading = [*heading, f"Class: {_name(classes, ids[0])}"]
 
     shapes = [drawing.shown_shape(panel.image.shape[:2], _SIDE) for panel in panels]
     stage = max(height for height, _ in shapes)
@@ -62,6 +64,9 @@ def draw_sheet(
         x, y = _MARGIN + number % columns * (_SIDE + _GAP), top + number // columns * cell
         pen.rectangle((x, y, x + _SIDE - 1, y + stage - 1), _STAGE)
         picture = _overlaid(drawing.draw_image(pixels, shape), panel, colours)
+        # Colours go round, so with many classes the legend is not enough.
+        if len(colours) > len(drawing.COLOURS):
+            _write_names(picture, panel, colours, classes)
         sheet.paste(picture, (x + (_SIDE - shape[1]) // 2, y + (stage - shape[0]) // 2))
         key, label = captions[number]
         label = _fitted(label, _SIDE // 2 if key else _SIDE)
@@ -99,6 +104,19 @@ def _overlaid(image: Image.Image, panel: Panel, colours: Mapping[int, int]) -> I
                 corners, outline=drawing.colour_of(place) + ("a0" if len(mark.mask) else "")
             )
     return image
+
+
+def _write_names(
+    picture: Image.Image, panel: Panel, colours: Mapping[int, int], classes: Sequence[str]
+) -> None:
+    """Lists the panel's classes down its left edge, each on its colour."""
+    pen = ImageDraw.Draw(picture)
+    ids = sorted({mark.class_id for mark in panel.marks if mark.class_id})
+    for line, class_id in enumerate(ids):
+        name, y = _fitted(_name(classes, class_id), _SIDE // 2), line * (_LINE - 3)
+        corners = 0, y, _font().getlength(name) + 6, y + _LINE - 5
+        pen.rectangle(corners, drawing.colour_of(colours[class_id]))
+        pen.text((3, y), name, _PAGE, _font())
 
 
 def _caption(panel: Panel, labels: Sequence[str]) -> tuple[str, str]:

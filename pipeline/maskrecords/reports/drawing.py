@@ -36,7 +36,7 @@ _PALETTE = np.array(
         *((*rgb, _FILL_ALPHA) for rgb in _RGB),
         *((*rgb, 255) for rgb in _RGB),
         (0, 0, 0, 90),
-        (255, 255, 255, 110),
+        (190, 198, 210, 80),
     ],
     np.uint8,
 )
@@ -101,9 +101,10 @@ def draw_masks(
         edges[:-line] |= differs
     fills = np.array([0, *(1 + patch.colour % len(COLOURS) for patch in ordered)], np.uint8)
     indices = fills[owners]
-    indices[is_edge & (owners > 0)] += len(COLOURS)
+    is_edge &= owners > 0
+    indices[is_edge] += len(COLOURS)
     if len(hatched):
-        rows, columns = np.nonzero(runs.to_mask(hatched, shape) & (owners == 0))
+        rows, columns = np.nonzero(runs.to_mask(hatched, shape) & ~is_edge)
         indices[rows, columns] = _DARK_HATCH + ((rows + columns) // line % _HATCH_PERIOD < 2)
     picture = Image.fromarray(indices)
     picture.putpalette(_PALETTE.tobytes(), "RGBA")

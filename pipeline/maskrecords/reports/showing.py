@@ -111,7 +111,7 @@ def _heading(parts: Mapping[str, Any], shown: Sequence[panels.Panel]) -> list[st
     """Says what the numbers are, since the pictures are scaled to be seen."""
     low = min(panel.image.min() for panel in shown)
     high = max(panel.image.max() for panel in shown)
-    shape = ", ".join("*" if side is None else str(side) for side in parts["image"].shape)
+    shape = ", ".join(map(str, parts["image"].shape))
     extent = f"from {round(float(low), 3):g} to {round(float(high), 3):g}"
     lines = [f"image: {shown[0].image.dtype} [{shape}], {extent}"]
     drawn = panels.drawn_names(parts)
