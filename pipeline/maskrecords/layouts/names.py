@@ -1,5 +1,6 @@
 """What the names of files and folders say about them."""
 
+import collections
 import functools
 import itertools
 import operator
@@ -62,6 +63,16 @@ def fold(name: str) -> str:
 
 def folder_of(path: str) -> str:
     return path.rpartition("/")[0]
+
+
+def children_of(folders: Iterable[str]) -> dict[str, set[str]]:
+    """Returns the subfolders of every folder above the given ones. The top one has no name."""
+    children: dict[str, set[str]] = collections.defaultdict(set)
+    for path in folders:
+        while path and path not in children[parent := folder_of(path)]:
+            children[parent].add(path)
+            path = parent
+    return children
 
 
 def name_of(path: str) -> str:

@@ -28,11 +28,7 @@ def folder_splits(folders: Collection[str]) -> dict[str, str]:
 
     A folder called `train` is a split beside `val` or alone, but not beside `bus` and `car`.
     """
-    children: dict[str, set[str]] = collections.defaultdict(set)
-    for folder in folders:
-        while folder and folder not in children[parent := names.folder_of(folder)]:
-            children[parent].add(folder)
-            folder = parent
+    children = names.children_of(folders)
     splits = {}
     pending: list[tuple[str, str | None]] = [("", None)]
     while pending:

@@ -1,6 +1,5 @@
 """Tells a source's image folders from its mask folders, and says which belong together."""
 
-import collections
 import re
 from collections.abc import Collection
 from typing import NamedTuple
@@ -58,11 +57,7 @@ def folder_at(parts: Collection[str], tree: str | None = None) -> Folder:
 
 def read_folders(folders: Collection[str]) -> dict[str, Folder]:
     """Returns what each folder is. Previews, and copies of images among masks, are left out."""
-    children: dict[str, set[str]] = collections.defaultdict(set)
-    for path in folders:
-        while path and path not in children[parent := names.folder_of(path)]:
-            children[parent].add(path)
-            path = parent
+    children = names.children_of(folders)
     found = {}
     pending = [("", Folder())]
     while pending:
