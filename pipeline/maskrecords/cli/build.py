@@ -28,7 +28,7 @@ _SHOWN_NAMES = 12
 @json_option
 @verbose_option
 def command(src: str, out: str, dry_run: bool, as_json: bool, **options: Any) -> None:
-    """Build a data set in OUT from the images and labels in SRC, or update it.
+    """Build or update the data set in OUT from the images in SRC.
 
     Run again, it decodes only what changed. Options that Beam knows, such as --runner, go to
     Beam; give them after SRC and OUT.

@@ -18,7 +18,8 @@ def flags_of(
     """Adds a flag for each option that has help text. Values stay text, which pydantic parses."""
 
     def decorate(function: _Function) -> _Function:
-        for name, field in reversed(options.model_fields.items()):
+        limits_last = sorted(options.model_fields.items(), key=lambda f: f[0].startswith("max_"))
+        for name, field in reversed(limits_last):
             if field.description and name not in omit:
                 function = _flag_for(name, field)(function)
         return function
