@@ -7,7 +7,6 @@ from typing import Any
 
 import click
 
-import maskrecords
 from maskrecords.cli.flags import flags_of, given
 from maskrecords.cli.running import json_option, print_json, verbose_option, version_option
 from maskrecords.layouts.names import counted, listed
@@ -34,7 +33,9 @@ def command(out: str, as_json: bool, **options: Any) -> None:
       maskrecords check records/
       maskrecords check records/ --fail-on error --skip lost-instances --json
     """
-    result = maskrecords.check(out, **given(options))
+    from maskrecords.reports.checking import check
+
+    result = check(out, **given(options))
     for line in _describe(result.findings):
         click.echo(line, err=as_json)
     for note in result.notes:

@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-import maskrecords
 from maskrecords.cli.flags import flags_of, given
 from maskrecords.cli.running import json_option, print_json, verbose_option, version_option
 from maskrecords.layouts.names import counted
@@ -29,7 +28,9 @@ def command(out: str, folder: str, as_json: bool, **options: Any) -> None:
       maskrecords export records/ coco/ --format coco
       maskrecords export records/ garden/ --format model-garden --version 3
     """
-    result = maskrecords.export(out, folder, **given(options))
+    from maskrecords.reports.exporting.driver import export
+
+    result = export(out, folder, **given(options))
     lines = [
         f"Exported {counted(result.samples, 'sample')} and {counted(result.instances, 'instance')} "
         f"of version {result.version} to {result.path} as {result.format}",

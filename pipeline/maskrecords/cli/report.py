@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-import maskrecords
 from maskrecords.cli.flags import flags_of, given
 from maskrecords.cli.running import json_option, print_json, verbose_option, version_option
 from maskrecords.layouts.names import counted
@@ -29,7 +28,9 @@ def command(out: str, folder: str, as_json: bool, **options: Any) -> None:
     Example:
       maskrecords report records/ report/
     """
-    result = maskrecords.report(out, folder, **given(options))
+    from maskrecords.reports.page import report
+
+    result = report(out, folder, **given(options))
     lines = [
         f"Wrote {result.path}",
         f"  The gallery shows {result.shown:,} of {counted(result.samples, 'sample')}.",

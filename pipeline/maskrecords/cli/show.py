@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-import maskrecords
 from maskrecords import storage
 from maskrecords.cli.flags import flags_of, given
 from maskrecords.cli.running import (
@@ -15,6 +14,7 @@ from maskrecords.cli.running import (
     verbose_option,
     version_option,
 )
+from maskrecords.records.dataset import open_dataset
 from maskrecords.reports.options import ShowOptions
 
 
@@ -45,10 +45,11 @@ def command(out: str, path: str, n: int, version: int | None, as_json: bool, **f
     """
     options = ShowOptions(**given(flags)).model_dump(exclude_unset=True)
     # A wrong folder or split is refused before the seconds that TensorFlow takes to load.
-    maskrecords.open_dataset(out, version).shards(options.get("split"))
+    open_dataset(out, version).shards(options.get("split"))
     with loading_tensorflow():
         importlib.import_module("maskrecords.feeding.inputs")
-    sheet = maskrecords.show(out, n=n, path=path, version=version, **options)
+        from maskrecords.reports.showing import show
+    sheet = show(out, n=n, path=path, version=version, **options)
     click.echo(f"Wrote {path}", err=as_json)
     if as_json:
         print_json({"path": storage.locate(path), "height": sheet.height, "width": sheet.width})
