@@ -91,7 +91,7 @@ class TransformGraph(tf.Module):
             row = self._blank_row(["a"] * other, number=other)
             pixels = tf.constant([[100.0] * self.channels, [other] * self.channels])
             results.append(self({**row, PIXEL: pixels})[PIXEL][0])
-        if not np.array_equal(*results, equal_nan=True):
+        if not np.array_equal(results[0], results[1], equal_nan=True):
             raise UsageError(
                 f"{self.folder}: expected a preprocessing_fn whose `pixel` output follows from "
                 "that pixel and analyzed constants, found one that uses other inputs or pixels. "
