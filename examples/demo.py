@@ -118,7 +118,10 @@ def main() -> None:
     records, model = folder / f"records-{name}".rstrip("-"), folder / "model"
     if not arguments.data:
         generate(folder / "data")
-    run("build", arguments.data or folder / "data", records, "--splits", "train=0.8,eval=0.2")
+    build = ("build", arguments.data or folder / "data", records)
+    run(*build)
+    if "train" not in maskrecords.open_dataset(records).manifest.splits:
+        run(*build, "--splits", "train=0.8,eval=0.2")
 
     dataset = maskrecords.open_dataset(records)
     counts = {name: split.samples for name, split in dataset.manifest.splits.items()}

@@ -12,6 +12,7 @@ from maskrecords.training import assembly
 from maskrecords.training.learner import Learner
 from maskrecords.training.planning import plan_training
 from maskrecords.training.tasks import TASKS
+from tests.support.sources import save_image
 
 pytestmark = pytest.mark.slow
 
@@ -51,6 +52,23 @@ def test_mixed_precision_learns_and_leaves_keras_as_it_was(lesson, precision):
     assert learner.network.layers[0].compute_dtype == precision.removeprefix("mixed_")
     assert keras.config.dtype_policy().name == "float32"
     assert losses[-1] < losses[0] / 2
+
+
+@pytest.mark.parametrize("task", ["instances", "detect"])
+def test_objects_among_regions_are_learnt_from_windows_of_long_images(tmp_path, task):
+    for number, shape in enumerate([(20, 50), (44, 22)]):
+        classes, objects = np.zeros((2, *shape), np.uint8)
+        classes[:6], classes[10:16, 8:14], objects[10:16, 8:14] = 1, 2, 1
+        save_image(tmp_path / f"src/JPEGImages/{number}.png", classes * 100)
+        save_image(tmp_path / f"src/SegmentationClass/{number}.png", classes)
+        save_image(tmp_path / f"src/SegmentationObject/{number}.png", objects)
+    shape = {"size": 16, "resize": "short-side", "channels": 3}
+    maskrecords.build(tmp_path / "src", tmp_path / "out", workers=0, splits="train=1", **shape)
+    assert plan_training(tmp_path / "out", tmp_path / "model", task=task).has_regions
+
+    _, losses = learn(tmp_path / "out", 20, task=task, learning_rate=0.05)
+
+    assert np.mean(losses[-4:]) < np.mean(losses[:4])
 
 
 def linear(input_shape, output_shape):

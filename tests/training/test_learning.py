@@ -10,7 +10,6 @@ from tests.support.sources import nearest, save_image
 
 pytestmark = pytest.mark.slow
 
-# The classifier and the segmenter would score about 0.5 and 0.3 by guessing.
 THRESHOLDS = {
     "segment": ("iou", 0.8),
     "instances": ("mask_ap50", 0.6),
@@ -23,7 +22,6 @@ THRESHOLDS = {
 def test_a_reference_model_learns_what_shuffled_labels_cannot_teach(taught, task):
     metric, threshold = THRESHOLDS[task]
     learnt, guessed = (taught(task, shuffled)[1] for shuffled in (False, True))
-    print(task, learnt.metrics, guessed.metrics)
 
     assert guessed.metrics[metric] < threshold < learnt.metrics[metric]
     assert all(learnt.main_metric in learnt.per_class[name] for name in ("blue", "red"))

@@ -74,7 +74,9 @@ def detect(views: Views, network: Network, model: Description) -> Answer:
         boxes = tf.reshape(corners, [-1, 4])
         return _suppress(boxes, classes, tf.where(is_kept, scores, 0), _MAX_BOXES_A_VIEW)
 
-    return _objects(*_suppress(*views.gather(find), views.count * _MAX_BOXES_A_VIEW), model)
+    boxes, classes, scores = views.gather(find)
+    boxes, classes, scores = _suppress(boxes, classes, scores, tf.size(scores))
+    return _objects(boxes, classes, scores, model)
 
 
 def classify(views: Views, network: Network, model: Description) -> Answer:

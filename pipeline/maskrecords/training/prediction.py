@@ -93,7 +93,7 @@ def predict(
 
 def _names(paths: Iterable[str], out: str) -> dict[str, str]:
     """Returns each image's name in the output folder, without a suffix. No two are equal."""
-    names = {}
+    names: dict[str, str] = {}
     for path in paths:
         found = {path: posixpath.basename(path)} if storage.stat(path) else _pictures_in(path, out)
         if not found:

@@ -17,11 +17,12 @@ def segment(answered: Answered, names: Sequence[str]) -> Scores:
     """`names` starts with the model's classes, and goes on with those that only the data has."""
     agreement, ids = Agreement(names), {name: id for id, name in enumerate(names)}
     for sample, answer in answered:
-        truth = np.zeros(sample.image.shape[:2], np.int32)
+        height, width = sample.image.shape[:2]
+        truth = np.zeros((height, width), np.int32)
         for instance in sample.instances:
-            truth.put(_pixels(instance.runs, truth.shape[1]), ids[instance.label])
+            truth.put(_pixels(instance.runs, width), ids[instance.label])
         unlabelled = runs.union([sample.ignore, *(i.runs for i in sample.instances if i.is_crowd)])
-        is_scored = ~runs.to_mask(unlabelled, truth.shape)
+        is_scored = ~runs.to_mask(unlabelled, (height, width))
         agreement.add(truth[is_scored], answer["class_map"][is_scored])
     return agreement.iou()
 
