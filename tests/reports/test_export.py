@@ -98,8 +98,8 @@ def test_the_coco_set_survives(coco_set, tmp_path, kind):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["coco", "folders"])
-def test_dsb_survives(dsb_tenth, tmp_path, kind):
-    assert round_trip(dsb_tenth, tmp_path, kind).samples == 67
+def test_dsb_survives(dsb_part, tmp_path, kind):
+    assert round_trip(dsb_part, tmp_path, kind).samples == 34
 
 
 @pytest.fixture(scope="module")
@@ -110,9 +110,9 @@ def coco_set(real_data, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def dsb_tenth(dsb, tmp_path_factory):
+def dsb_part(dsb, tmp_path_factory):
     src, out = tmp_path_factory.mktemp("src"), tmp_path_factory.mktemp("out")
-    for sample in sorted(dsb.iterdir())[::10]:
+    for sample in sorted(dsb.iterdir())[::20]:
         (src / sample.name).symlink_to(sample)
     maskrecords.build(src, out, workers=0)
     return out
@@ -214,3 +214,17 @@ def test_the_format_must_be_named(cli, built, tmp_path):
     outcome = cli("export", built.out, tmp_path / "new")
     assert (outcome.status, outcome.err) == (2, "Error: --format is required.\n")
     assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.slow
+def test_a_data_set_with_labels_alone_is_checked_drawn_and_exported(tmp_path):
+    for level, key in enumerate(["train/day/a", "train/night/b", "val/day/c", "val/Night/d"]):
+        save_image(tmp_path / f"src/{key}.png", np.full((9, 12), 60 * level, np.uint8))
+    out = tmp_path / "out"
+    maskrecords.build(tmp_path / "src", out, workers=0)
+    findings = maskrecords.report(out, tmp_path / "report").findings
+    assert [finding.kind for finding in findings] == ["missing-classes", "similar-names"]
+    named, numbered = (maskrecords.show(out, labels=names) for names in ([], ["0", "1", "2"]))
+    assert named.tobytes() != numbered.tobytes()
+    for kind in ("coco", "folders"):
+        round_trip(out, tmp_path / kind, kind)

@@ -14,6 +14,7 @@ from maskrecords.cli.running import (
     verbose_option,
     version_option,
 )
+from maskrecords.feeding.options import Augment
 from maskrecords.records.dataset import open_dataset
 from maskrecords.reports.options import ShowOptions
 
@@ -44,7 +45,8 @@ def command(out: str, path: str, n: int, version: int | None, as_json: bool, **f
       maskrecords show records/ --size 256 --augment flip,scale,color --out augmented.png
     """
     options = ShowOptions(**given(flags)).model_dump(exclude_unset=True)
-    # A wrong folder or split is refused before the seconds that TensorFlow takes to load.
+    # A wrong call is refused before the seconds that TensorFlow takes to load.
+    Augment.parse(options.get("augment"))
     open_dataset(out, version).shards(options.get("split"))
     with loading_tensorflow():
         importlib.import_module("maskrecords.feeding.inputs")

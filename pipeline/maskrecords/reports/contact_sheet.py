@@ -16,7 +16,6 @@ _MARGIN = 20
 _LINE = 20
 _LEAST_COLUMNS = 2
 _MOST_COLUMNS = 8
-_MOST_IN_LEGEND = 60
 
 _PAGE, _STAGE, _INK, _QUIET = "#14181f", "#232934", "#e7eaf0", "#97a1b1"
 
@@ -37,7 +36,9 @@ def draw_sheet(
     ids = sorted({mark.class_id for panel in panels for mark in panel.marks if mark.class_id})
     # One class would make all masks alike, so each instance then has a colour of its own.
     colours = {class_id: place for place, class_id in enumerate(ids)} if len(ids) > 1 else {}
-    legend = list(_flow([_name(classes, i) for i in colours][:_MOST_IN_LEGEND], width))
+    # Colours go round, so with many classes each panel names its own.
+    has_legend = len(colours) <= len(drawing.COLOURS)
+    legend = list(_flow([_name(classes, i) for i in colours], width)) if has_legend else []
     if len(ids) == 1:
         heading = [*heading, f"Class: {_name(classes, ids[0])}"]
 
@@ -64,8 +65,7 @@ def draw_sheet(
         x, y = _MARGIN + number % columns * (_SIDE + _GAP), top + number // columns * cell
         pen.rectangle((x, y, x + _SIDE - 1, y + stage - 1), _STAGE)
         picture = _overlaid(drawing.draw_image(pixels, shape), panel, colours)
-        # Colours go round, so with many classes the legend is not enough.
-        if len(colours) > len(drawing.COLOURS):
+        if not has_legend:
             _write_names(picture, panel, colours, classes)
         sheet.paste(picture, (x + (_SIDE - shape[1]) // 2, y + (stage - shape[0]) // 2))
         key, label = captions[number]

@@ -21,7 +21,7 @@ SPLIT_LEAK = Kind(
     "error",
     "The same image in two splits",
     "A model is scored on what it has learned by heart. Delete all but one of each set, or keep "
-    "them in one split by building with --group-by.",
+    "them in one split by building with --group-by and --splits.",
 )
 DUPLICATE_IMAGES = Kind(
     "duplicate-images",

@@ -101,7 +101,9 @@ def choose(rows: Sequence[Row], findings: Sequence[Finding], most: int) -> list[
         (faulty(), most * 3 // 4),
         (varied(), most),
     ):
-        for key in itertools.takewhile(lambda _, limit=limit: len(chosen) < limit, keys):
+        for key in keys:
+            if len(chosen) >= limit:
+                break
             chosen[key] = None
     places = {key: place for place, key in enumerate(chosen)}
     with_findings = {key for finding in findings for key in finding.samples}

@@ -4,7 +4,6 @@ from typing import Annotated, Any, Literal
 
 import pydantic
 
-from maskrecords.feeding.options import Augment
 from maskrecords.options import Options, option
 from maskrecords.reports.findings import KINDS
 from maskrecords.samples.geometry import ShapeOptions
@@ -22,11 +21,6 @@ def _as_kinds(given: Any) -> Any:
 def _as_names(given: Any) -> Any:
     texts = given if isinstance(given, list | tuple | set) else [given]
     return tuple(part.strip() for text in texts for part in str(text).split(","))
-
-
-def _check_augment(augment: str) -> str:
-    Augment.parse(augment)
-    return augment
 
 
 class FindingOptions(Options):
@@ -58,7 +52,7 @@ class ShowOptions(ShapeOptions):
     """The arguments of `input_fn` that `maskrecords show` can be told."""
 
     split: str | None = option(None, "The split to draw from; train, if there is one.", "NAME")
-    augment: Annotated[str, pydantic.AfterValidator(_check_augment)] | None = option(
+    augment: str | None = option(
         None,
         "Random changes, such as flip,turn,scale,color or flip=both,crop=96,foreground.",
         "NAME,...",
