@@ -44,7 +44,8 @@ def _describe(problem: Any) -> str:
     if problem["type"] == "missing":
         return f"{flag(name)} is required."
     expected = message.replace("Input should be", "expected", 1)
-    return f"{flag(name)}: {expected}, found {problem['input']!r}."
+    found = "" if "found" in expected else f", found {problem['input']!r}."
+    return f"{flag(name)}: {expected}{found}"
 
 
 def _path_text(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """`maskrecords build`."""
 
 import dataclasses
+import importlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -11,7 +12,7 @@ from maskrecords.building.driver import build
 from maskrecords.building.options import BuildOptions
 from maskrecords.building.result import BuildResult
 from maskrecords.cli.flags import flags_of, given
-from maskrecords.cli.running import json_option, print_json, verbose_option
+from maskrecords.cli.running import json_option, loading_tensorflow, print_json, verbose_option
 from maskrecords.errors import UsageError
 from maskrecords.records import paths
 
@@ -44,6 +45,10 @@ def command(src: str, out: str, dry_run: bool, as_json: bool, **options: Any) ->
                 f"Expected SRC and OUT, found the unknown option {path!r}. Beam's options go after "
                 "SRC and OUT; `maskrecords build --help` lists the others."
             )
+    if options["workers"] == "0" and not dry_run:
+        # With no helper process to hide it in, TensorFlow starts up here.
+        with loading_tensorflow():
+            importlib.import_module("tensorflow")
     result = build(src, out, dry_run=dry_run, **given(options))
     for line in _summary(result, out):
         click.echo(line, err=as_json)
