@@ -178,3 +178,11 @@ def test_one_changed_annotation_changes_one_entry(tmp_path):
 def test_a_cut_file_is_not_taken_for_no_labels(tmp_path):
     with pytest.raises(DataError, match=r"c\.json: expected JSON"):
         read(write(tmp_path, {"a.jpg": PHOTO, "c.json": '{"images": [{"file_name": "a.j'}))
+
+
+@pytest.mark.parametrize(
+    "shape", [{"segmentation": [[0.1, 0.1, 0.9, 0.1, 1, 1]]}, {"bbox": [0.7, 0.7, 0.5, 0.5]}]
+)
+def test_coordinates_in_fractions_are_rejected(tmp_path, shape):
+    assert "Multiply them" in one_image(tmp_path, shape).rejected["a.jpg"]
+    assert not one_image(tmp_path, shape, {"segmentation": [SQUARE]}).rejected

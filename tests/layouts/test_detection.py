@@ -32,6 +32,7 @@ def photos(*paths):
             list("aabb"),
             [None] * 4,
         ),
+        (["cat/train/1.jpg", "dog/val/1.jpg"], ["cat", "dog"], ["train", "eval"]),
         (["a.jpg", "image.jpg"], [None] * 2, [None] * 2),
         (["images/a.jpg", "images/b.jpg"], [None] * 2, [None] * 2),
         (["test/a.jpg", "train/a.jpg"], [None] * 2, ["test", "train"]),
@@ -60,6 +61,9 @@ def test_two_layouts_that_fit_are_both_named(tmp_path):
         ({"a.npy": b"", "b.npy": b""}, "a.npy"),
         ({"annotations.xml": '<image name="a.jpg"/><image name="b.jpg"/>'}, "annotations.xml"),
         ({"t.csv": "a.jpg,cat\nb.jpg,dog"}, "--path-column"),
+        ({"t.csv": "lesion,image_id,dx\n1,a,nv\n2,b,mel"}, "--label-column"),
+        ({"train.txt": "a.jpg 0\nb.jpg 1"}, "train.txt"),
+        ({"labels.xlsx": b"PK"}, "labels.xlsx.*CSV"),
         (photos("a_gtv.png", "b_gtv.png"), r"--masks '\*\*/\*_gtv"),
         ({"y/a.png": block(), "y/b.png": block()}, "look like masks"),
         ({"labelTxt/a.txt": "1 2 3 4 5 6 7 8 plane 0"}, "labelTxt/a.txt"),
@@ -144,3 +148,8 @@ def test_a_label_image_through_the_command(tmp_path, cli):
     [sample] = maskrecords.read_samples(src / "out", "train")
     assert [(one.label, one.area) for one in sample.instances] == [("zebra", 6), ("ant", 9)]
     assert sample.ignore_mask().sum() == 12
+
+
+def test_lists_without_labels_leave_plain_images_alone(tmp_path):
+    files = {"train.txt": "1.jpg\n2.jpg", "loss.csv": "epoch,loss\n1,0.5\n2,0.4", "1.txt": "1 cat"}
+    assert read(write(tmp_path, photos("1.jpg", "2.jpg") | files)).survey.layout == "images"

@@ -135,7 +135,7 @@ def test_soft_masks_are_thresholded_at_half(tmp_path, mask, extension):
         (np.arange(256, dtype=np.uint8).reshape(16, 16).repeat(4, 0).repeat(4, 1), "png"),
         (ids(85, 170, 255), "png"),
         (ids(128, 255).repeat(8, 0).repeat(8, 1), "jpg"),
-        (ids(1, 2).repeat(8, 0).repeat(8, 1), "jpg"),
+        (ids(70, 140).repeat(8, 0).repeat(8, 1), "jpg"),
         (PHOTO, "png"),
     ],
 )
@@ -245,3 +245,34 @@ def test_forms_of_class_table(name, text, rows):
 def test_faults_in_a_class_table(data, said):
     with pytest.raises(MaskRecordsError, match=said):
         read_class_table("t.txt", data)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0 - background\n1 - cat\n2 - dog - small",
+        "background -> 0\ncat -> 1\ndog - small -> 2",
+        "background, cat, dog - small\n",
+    ],
+)
+def test_class_tables_with_dashes_or_on_one_line(tmp_path, text):
+    files = {"images/a.png": PHOTO, "masks/a.png": ids(1, 2), "classes.txt": text}
+    assert read(write(tmp_path, files)).areas == {"a": [("cat", 6), ("dog - small", 9)]}
+
+
+@pytest.mark.parametrize("options", [{}, {"mask_values": "binary"}])
+@pytest.mark.parametrize("value", [1, 100])
+def test_dim_jpeg_masks_are_not_read_as_empty(tmp_path, value, options):
+    mask = np.zeros(PHOTO.shape[:2], np.uint8)
+    mask[:8, :8] = value
+    with pytest.raises(UsageError, match="again as PNG"):
+        read(write(tmp_path, {"images/a.png": PHOTO, "masks/a.jpg": mask}), **options)
+
+
+@pytest.mark.parametrize(
+    ("mask", "said"),
+    [(coloured((253, 231, 36), background=(68, 1, 84)), "--background"), (PHOTO, "--layout")],
+)
+def test_doubt_names_the_flag_that_fits(tmp_path, mask, said):
+    with pytest.raises(UsageError, match=said):
+        read(write(tmp_path, {"images/a.png": PHOTO, "masks/a.png": mask}))

@@ -58,6 +58,9 @@ def expected(key, numbers=NUMBERS):
         ("images/{}.png", "masks/{}/0.png", "{}"),
         ("p{0}/p{0}_1.tif", "p{0}/p{0}_1_mask.tif", "p{0}/p{0}_1"),
         ("Data_with_GT/b/b ({}).png", "Data_with_GT/b/b ({})_mask.png", "Data_with_GT/b/b ({})"),
+        ("images/{}.png", "masks/{:04}.png", "{}"),
+        ("imagesTr/c_{}_0000.png", "labelsTr/c_{}.png", "imagesTr/c_{}_0000"),
+        ("images/a{}_ortho.png", "masks/a{}_mask.png", "a{}_ortho"),
         ("{}_sat.jpg", "{}_mask.png", "{}_sat"),
         ("img{}d.tif", "mask{}d.tif", "img{}d"),
         ("label_{}.png", "label_{}_mask.png", "label_{}"),
@@ -273,3 +276,18 @@ def test_oxford_pets(tmp_path):
     assert found.image_labels == {"great_dane_1": "great_dane", "pug_20": "pug"}
     assert found.splits == {"great_dane_1": "train", "pug_20": "test"}
     assert "no validation split" in found.notes
+
+
+@pytest.mark.parametrize("options", [{}, {"images": "x_*"}])
+def test_named_trees_that_share_only_their_split(tmp_path, options):
+    files = {"x_train/a.png": PHOTO, "y_train/a.png": block(0)}
+    files |= {"x_val/a.png": PHOTO, "y_val/a.png": block(1)}
+    found = read(write(tmp_path, files), masks="y_*", **options)
+    assert found.areas == {"x_train/a": [("object", 6)], "x_val/a": [("object", 9)]}
+    assert list(found.splits.values()) == ["train", "eval"]
+
+
+@pytest.mark.parametrize("copy", ["masks/1_mask - Copy.png", "masks/1_mask copy 2.png"])
+def test_a_file_managers_copy_is_no_second_object(tmp_path, copy):
+    found = read(write(tmp_path, pairs("images/{}.jpg", "masks/{}_mask.png") | {copy: block()}))
+    assert (found.areas, list(found.rejected)) == (expected("{}"), [copy])

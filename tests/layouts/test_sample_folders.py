@@ -147,3 +147,10 @@ def test_a_missing_empty_or_built_source(tmp_path):
         read(tmp_path)
     with pytest.raises(UsageError, match="maskrecords built"):
         read(write(tmp_path, {".maskrecords": ""}))
+
+
+def test_an_image_named_after_its_folder(tmp_path):
+    files = {f"s{n}/s{n}.png": PHOTO for n in (1, 2)}
+    files |= {f"s{n}/masks/{m}.png": block(m) for n in (1, 2) for m in range(n)}
+    found = read(write(tmp_path, files))
+    assert found.areas == {"s1": [("object", 6)], "s2": [("object", 6), ("object", 9)]}

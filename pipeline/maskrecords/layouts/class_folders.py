@@ -45,16 +45,18 @@ class ClassFolders(Images):
 
     @functools.cached_property
     def _classes(self) -> dict[str, str]:
-        """Each folder's class: the first level, below any split, at which the folders differ."""
+        """Each folder's class: the first level, splits aside, at which the folders differ."""
         splits = folder_splits(self._folders)
-        paths = {}
+        paths, above = {}, {}
         for folder in self._folders:
             parts = folder.split("/") if folder else []
             if folder in splits:
                 depth = next(d for d in range(len(parts) + 1) if "/".join(parts[:d]) in splits)
+                above[folder] = parts[: depth - 1]
                 # Archives often unpack as `seg_train/seg_train`.
                 parts = [p for p in parts[depth:] if p != parts[depth - 1]]
             paths[folder] = [part for part in parts if part.lower() not in ("images", "imgs")]
+        paths = paths if any(paths.values()) else above
         paths = {folder: parts for folder, parts in paths.items() if parts}
         # Beside split folders that hold the classes, another folder is no class.
         paths = {folder: parts for folder, parts in paths.items() if folder in splits} or paths

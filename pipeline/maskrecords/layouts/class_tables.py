@@ -30,6 +30,7 @@ _LINE = re.compile(
     rf"{_GAP}*(?:(?P<before>{_NUMBERS})\.?{_GAP}+)?(?P<name>.+?)"
     rf"(?:{_GAP}+(?P<after>{_NUMBERS})(?:[)\]]|:.*)?)?[\s,;]*"
 )
+_DASH = re.compile(r"(?<=\d)\s+(?:-|->|=>)\s+|\s+(?:-|->|=>)\s+(?=[\d#(\[])")
 _FORMS = "one class a line, as `name`, `value name` or `name red green blue`, or such columns"
 
 
@@ -80,7 +81,9 @@ def find_class_table(source: Source) -> ClassTable | None:
             if len({tuple(row.name for row in t.rows if row.name != IGNORE) for t in tables}) > 1:
                 raise UsageError(
                     f"{source.root}: expected one class table, found different ones: "
-                    f"{names.listed(table.path for table in tables)}. Choose with --classes."
+                    f"{names.listed(table.path for table in tables)}. If one holds for all masks, "
+                    "choose it with --classes. If each folder numbers its classes anew, as "
+                    "LabelMe's export does, build from the annotation files instead."
                 )
             return richest
     return None
@@ -204,6 +207,8 @@ def _rows_of_text(path: str, text: str) -> list[ClassRow]:
     lines = [line for _, line in texts.lines_of(text) if line.strip(",; \t")]
     if lines and is_header(lines[0].split()):
         lines = lines[1:]
+    if len(lines) == 1 and not re.search(r"\b\d|#", lines[0]):
+        lines = [name.strip() for name in re.split("[,;]", lines[0]) if name.strip()]
     rows = [_row_of_line(line) for line in lines]
     coded = [row for row in rows if row.value is not None or row.colour is not None]
     # In `type 1` and `type 2`, the numbers are part of the names.
@@ -218,16 +223,14 @@ def _rows_of_text(path: str, text: str) -> list[ClassRow]:
 
 
 def _row_of_line(line: str) -> ClassRow:
-    match = _LINE.fullmatch(line.replace('"', ""))
+    match = _LINE.fullmatch(_DASH.sub(": ", line.replace('"', "")))
     if not match:
         return ClassRow(line)
     before, after = (re.findall(r"#\w+|-?\d+", match[part] or "") for part in ("before", "after"))
-    name = match["name"]
+    name, rest = match["name"], match.string[match.end("name") :]
     if before and len(after) == 1 and not after[0].startswith("#"):
-        name, after = line[match.start("name") :].strip('",; '), []
-    elif (
-        not before and len(after) in (2, 4) and re.match(r" \d+[,;:\t]", line[match.end("name") :])
-    ):
+        name, after = match.string[match.start("name") :].strip('",; '), []
+    elif not before and len(after) in (2, 4) and re.match(r" \d+[,;:\t]", rest):
         name = f"{name} {after.pop(0)}"
     numbers = before + after
     value = numbers.pop(0) if len(numbers) in (1, 2, 4, 7) and numbers[0][0] != "#" else None

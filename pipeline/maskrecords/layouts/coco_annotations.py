@@ -80,6 +80,12 @@ class CocoObjects:
         frame.files.limits.check_instances(frame.path, len(self.objects))
         for shape in {self.shape, *(one.shape for one in self.objects)}:
             frame.check_stated_shape(shape, "its COCO annotations")
+        if min(frame.shape) > 1 and all(map(_is_in_fractions, self.objects)):
+            raise SampleError(
+                frame.path,
+                "expected COCO coordinates in pixels, found only fractions from 0 to 1. Multiply "
+                "them by the image's width and height.",
+            )
         for one in self.objects:
             area = _runs_of(one, frame, labels)
             if len(area) or one.kind != "polygons":
@@ -87,6 +93,15 @@ class CocoObjects:
                 labels.instances.append(
                     Instance(one.label, area, frame.shape, one.is_crowd, one.is_region, has_mask)
                 )
+
+
+def _is_in_fractions(one: CocoObject) -> bool:
+    if one.kind not in ("polygons", "box"):
+        return False
+    numbers = np.frombuffer(b"".join(one.parts))
+    # A box is held as its corners, so a centre and a size in fractions can pass 1.
+    most = 2 if one.kind == "box" else 1.1
+    return bool((np.abs(numbers) < most).all() and (numbers % 1).any())
 
 
 def _runs_of(one: CocoObject, frame: Frame, labels: Labels) -> Runs:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from maskrecords.errors import UsageError
-from maskrecords.layouts import names
+from maskrecords.layouts import names, soft_masks
 from maskrecords.layouts.class_maps import meaning_from_table
 from maskrecords.layouts.class_tables import ClassTable
 from maskrecords.layouts.entry import Entry
@@ -131,6 +131,12 @@ def _infer(
 
     if kind == "classes" and table:
         return meaning_from_table(table, probes, given), []
+    drawn = [probe.mask for probe in probes if probe.mask.values.any()]
+    if drawn and all(map(soft_masks.is_lost, drawn)):
+        raise UsageError(
+            f"The masks, such as {drawn[0].path}, are lossy files such as JPEGs with no value "
+            "from 128 up, so their labels cannot be told from noise. Export them again as PNG."
+        )
     if kind == "classes":
         if is_colour and len(found) > _MOST_UNNAMED_COLOURS:
             raise _doubt(probes, plain, found, is_colour)
@@ -164,16 +170,21 @@ def _doubt(
     probes: list[Probe], meaning: MaskMeaning, found: list[int], is_colour: bool
 ) -> UsageError:
     example = max(probes, key=lambda probe: len(probe.left(meaning))).mask
+    hint = ""
     if any(0 in probe.mask.values for probe in probes):
         found = sorted({0, *found})
+    elif meaning.background.values == (0,):
+        hint = " No pixel is 0, so name the background, if there is one, with --background."
+    if is_colour and len(found) > _MOST_UNNAMED_COLOURS:
+        hint = " If they are photos and no masks, give --layout class-folders or --layout images."
     values = names.listed((describe(value, is_colour) for value in found), 12)
     if is_colour:
         return UsageError(
             f"The masks, such as {example.path}, hold the colours {values}, and nothing says what "
             "they mean. Give --classes FILE, with a line `name,red,green,blue` for each class; or "
-            "--mask-values instances if each colour is one object; or --mask-values binary."
+            f"--mask-values instances if each colour is one object; or --mask-values binary.{hint}"
         )
-    hint = " If 255 marks pixels that are not labelled, add --ignore 255." * (found[-1] == 255)
+    hint += " If 255 marks pixels that are not labelled, add --ignore 255." * (found[-1] == 255)
     return UsageError(
         f"The masks, such as {example.path}, hold the values {values}"
         f"{f' (up to {found[-1]})' * (len(found) > 12)}, and nothing says what they mean. Give "

@@ -4,7 +4,7 @@ import collections
 import re
 
 from maskrecords.errors import UsageError
-from maskrecords.layouts import names, pairing, trees
+from maskrecords.layouts import names, pairing, tabular, texts, trees
 from maskrecords.layouts.layout import Layout
 from maskrecords.layouts.probing import probe_files
 from maskrecords.layouts.source import Source, choose
@@ -20,7 +20,9 @@ _MOST_MASK_VALUES = 8
 def check_no_labels_are_missed(layout: Layout) -> None:
     """Refuses to read as plain images a source that seems to have labels in an unknown form."""
     source = layout.source
-    signs = (_role_folders, _label_files, _suffixed_pictures, _mask_like_pictures)
+    signs = [_role_folders, _label_files, _suffixed_pictures, _mask_like_pictures]
+    # Class folders have their labels, so a list beside them says nothing new.
+    signs += [_label_lists] * (layout.name == "images")
     if found := next(filter(None, (sign(source) for sign in signs)), None):
         raise UsageError(
             f"{source.root}: expected labels in a known layout, found {found} To read the pictures "
@@ -67,6 +69,27 @@ def _label_files(source: Source) -> str | None:
     return None
 
 
+def _label_lists(source: Source) -> str | None:
+    """A spreadsheet, or lines of an image's name and something more, as in `7.jpg cat`."""
+    fix = "Save it as a CSV file with the columns path,label."
+    for file in source.documents("xlsx", "xls", "ods"):
+        return f"the spreadsheet {file.path}. {fix}"
+    stems = {names.stem_of(file.path) for file in source.listing.pictures}
+    lists = [f for f in source.documents("txt", "csv", "tsv") if names.stem_of(f.path) not in stems]
+    for file in sorted(lists, key=lambda file: file.path.count("/"))[:8]:
+        rows = [re.split(r"[,;\s]+", line.strip()) for line in _start_of(source, file).splitlines()]
+        column = texts.column(rows[0], tabular.PATH) if rows else None
+        cells = (row[column or 0] for row in rows if len(row) > max(column or 0, 1))
+        # A bare number is an image's name only under a heading that says so.
+        named = {names.stem_of(cell) for cell in cells if column is not None or not cell.isdigit()}
+        if len(named & stems) >= min(20, len(stems) / 2):
+            return (
+                f"{file.path}, which says something of each image. {fix} Or name its columns "
+                "with --path-column and --label-column."
+            )
+    return None
+
+
 def _may_hold_labels(file: File) -> bool:
     """Text beside an image may be a caption."""
     extension = names.extension_of(file.path)
@@ -74,10 +97,14 @@ def _may_hold_labels(file: File) -> bool:
     return extension in _LABEL_EXTENSIONS or (extension == "txt" and is_filed)
 
 
-def _names_pictures(source: Source, document: File) -> bool:
+def _start_of(source: Source, document: File) -> str:
     if not 0 < document.size <= source.options.max_file_bytes or "submission" in document.path:
-        return False
-    text = source.reader.read(document)[: 1 << 20].replace(b"\0", b"").decode("utf-8", "ignore")
+        return ""
+    return source.reader.read(document)[: 1 << 20].replace(b"\0", b"").decode("utf-8", "ignore")
+
+
+def _names_pictures(source: Source, document: File) -> bool:
+    text = _start_of(source, document)
     found = set(re.split(r"""[,;\t\r\n|"'<>/\\]""", text))
     pictures = source.listing.pictures
     named = sum(

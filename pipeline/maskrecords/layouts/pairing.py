@@ -50,8 +50,8 @@ def _core_without_split(stem: str) -> tuple[str, ...]:
     return tuple(word for word in _core(stem) if word not in names.SPLIT_WORDS)
 
 
-def _numbers(stem: str) -> tuple[str, ...]:
-    return tuple(re.findall(r"\d+", stem))
+def _numbers(stem: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", stem)))
 
 
 @functools.lru_cache(maxsize=256)
@@ -100,7 +100,7 @@ class Pairing:
         best = self.by_role_words()
         if any(mask.folder.place not in self._places for mask in self._masks):
             best = max(best, [self._by_folder(mask) for mask in self._masks], key=_score)
-        for rule in (self._by_any_affix, self._by_numbers):
+        for rule in (self._by_any_affix, self._by_images_suffix, self._by_numbers):
             if 2 * _score(best)[0] < len(self._masks):
                 looser = [rule(mask) for mask in self._masks]
                 best = looser if _score(looser)[0] > 2 * _score(best)[0] else best
@@ -182,6 +182,19 @@ class Pairing:
             if found:
                 return Match(found, affix)
         return None
+
+    @functools.cached_property
+    def _without_suffix(self) -> "Pairing | None":
+        """The same images less a suffix that all of them have."""
+        halves = [next(cuts(image.stem), ("", "")) for image in self._images]
+        if len({end for _, end in halves}) != 1 or not halves[0][1]:
+            return None
+        named = zip(self._images, halves, strict=True)
+        return Pairing([image._replace(stem=start) for image, (start, _) in named], self._masks)
+
+    def _by_images_suffix(self, mask: Picture) -> Match | None:
+        """`a_0000` or `a_ortho` with `a` or `a_mask`."""
+        return self._without_suffix._by_role(mask) if self._without_suffix else None
 
     @functools.cached_property
     def _numbered_folders(self) -> set[str]:

@@ -74,9 +74,12 @@ class ParallelFolders(Layout):
         is_beside = masks[0].folder.tree is None and not self.source.options.images
         key_of = names.without_extension if is_beside else names.key_of
         keys = {image.file: key_of(image.file.path[start:]) for image in images}
-        pairs, strays = [], []
+        pairs = []
+        strays: list[tuple[Picture, Match | None]] = []
         for mask, match in zip(masks, matches, strict=True):
-            if match and len({keys[image.file] for image in match.images}) == 1:
+            if match and "copy" in names.words(match.affix):
+                strays.append((mask, None))
+            elif match and len({keys[image.file] for image in match.images}) == 1:
                 pairs.append(_Pair(mask, match.images[0], match))
             else:
                 strays.append((mask, match))

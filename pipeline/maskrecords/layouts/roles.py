@@ -61,6 +61,9 @@ def match_pictures(source: Source) -> Matched:
         skip = names.shared_start(places[0], places[-1])
         images = [i._replace(folder=trees.folder_at(i.folder.spelled[skip:])) for i in images]
         matches = Pairing(images, masks).by_best_rule()
+        if not any(matches):
+            images, masks = list(map(_by_split, images)), list(map(_by_split, masks))
+            matches = Pairing(images, masks).by_best_rule()
     if not options.masks:
         # Images that have masks beside them show that the mask tree was misjudged.
         own = _side_by_side(images)
@@ -69,6 +72,12 @@ def match_pictures(source: Source) -> Matched:
             if beside:
                 return Matched(base, *beside)
     return Matched(base, images, masks, matches)
+
+
+def _by_split(picture: Picture) -> Picture:
+    """Makes `x_train` and `y_train` one place."""
+    place = tuple(split_in(part) or part for part in picture.folder.place)
+    return picture._replace(folder=picture.folder._replace(place=place))
 
 
 def _selected(source: Source, option: str) -> tuple[str, list[Picture]]:

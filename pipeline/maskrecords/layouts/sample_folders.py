@@ -36,6 +36,10 @@ class SampleFolders(Layout):
                 images.setdefault(parent, []).extend(files)
             elif found := [f for f in files if names.stem_of(f.path).lower() in _IMAGE_NAMES]:
                 images.setdefault(folder, []).extend(found)
+            elif [names.stem_of(f.path).lower() for f in files] == [name] and any(
+                f"{folder}/{masks}" in self.source.folders for masks in _MASK_FOLDERS
+            ):
+                images.setdefault(folder, []).extend(files)
         return images
 
     def evidence(self) -> str | None:

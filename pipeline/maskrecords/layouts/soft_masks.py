@@ -84,6 +84,11 @@ def hardened(mask: LabelImage) -> LabelImage:
     )
 
 
+def is_lost(mask: LabelImage) -> bool:
+    """Whether a lossy mask is too dim for any pixel to pass the threshold."""
+    return mask.is_lossy and bool(_levels(mask).max(initial=0) < _HALF)
+
+
 def is_dark(mask: LabelImage) -> bool:
     """Whether a lossy mask holds nothing but noise."""
     return bool(_levels(mask).max(initial=0) < _NOISE)

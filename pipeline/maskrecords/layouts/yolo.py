@@ -72,8 +72,13 @@ class YoloFile:
                 "numbers with decimal points, and spaces between", repr(line[:60])
             ) from None
         numbers = numbers[:4] if self.has_keypoints else numbers
+        expected = "a class, then a box's 4 numbers or a polygon's x y pairs"
+        visibilities = set(numbers[6::3])
+        if len(numbers) % 3 == 1 and 2 in visibilities and visibilities <= {0, 1, 2}:
+            fix = "To read the boxes, give the YAML file `names` and `kpt_shape`."
+            raise fault(expected, "keypoints", fix)
         if len(numbers) % 2 or not first.is_integer() or first < 0:
-            raise fault("a class, then a box's 4 numbers or a polygon's x y pairs", repr(line[:60]))
+            raise fault(expected, repr(line[:60]), "Mend that line, or drop its confidence.")
         if not all(abs(value) <= _MOST_COORDINATE for value in numbers):
             fix = "Divide them by the image's width and height."
             raise fault("coordinates from 0 to 1", f"{max(numbers, key=abs):g}", fix)
