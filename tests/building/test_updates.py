@@ -83,6 +83,22 @@ def test_options_redo_only_what_they_affect(own):
     assert update(own, size=8).decoded == 20
 
 
+def test_appending_to_a_class_table_redoes_nothing_and_renaming_redoes_all(tmp_path):
+    def build(table):
+        (tmp_path / "src/classes.txt").write_text(table)
+        return maskrecords.build(tmp_path / "src", tmp_path / "out", workers=0)
+
+    for key, value in (("a", 1), ("b", 2), ("c", 1), ("d", 3)):
+        save_image(tmp_path / f"src/images/{key}.png", np.zeros((4, 4, 3), np.uint8))
+        save_image(tmp_path / f"src/masks/{key}.png", np.eye(4, dtype=np.uint8) * value)
+        if key == "c":
+            build("background\ncat\ndog\n")
+    assert build("background\ncat\ndog\nant\n").decoded == 1
+    assert build("background\ncat\nwolf\nant\n").decoded == 4
+    labels = [sample.instances[0].label for sample in maskrecords.read_samples(tmp_path / "out")]
+    assert labels == ["cat", "wolf", "cat", "ant"]
+
+
 def test_a_lowered_limit_applies_to_samples_that_were_already_written(own):
     assert update(own, max_pixels=48 * 48 - 1, max_rejected=1).rejected == 5
     assert update(own).decoded == 5

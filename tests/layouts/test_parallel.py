@@ -291,3 +291,10 @@ def test_named_trees_that_share_only_their_split(tmp_path, options):
 def test_a_file_managers_copy_is_no_second_object(tmp_path, copy):
     found = read(write(tmp_path, pairs("images/{}.jpg", "masks/{}_mask.png") | {copy: block()}))
     assert (found.areas, list(found.rejected)) == (expected("{}"), [copy])
+
+
+def test_a_stray_suffix_that_becomes_a_class_is_named(tmp_path):
+    files = {f"images/{n}.png": PHOTO for n in "123"}
+    files |= {f"masks/{name}.png": block(0) for name in ("1_mask", "2_mask", "1_mask_old")}
+    notes = read(write(tmp_path, files)).survey.notes
+    assert any("masks/1_mask_old.png. If they are old" in note for note in notes)

@@ -122,3 +122,9 @@ def test_run_lengths_with_classes(tmp_path, text):
 def test_faulty_run_lengths(tmp_path, code, said):
     found = read(write(tmp_path, {"a.png": PHOTO, "t.csv": f"ImageId,EncodedPixels\na,{code}"}))
     assert said in found.rejected["a.png"]
+
+
+def test_is_valid_is_a_split_column(tmp_path):
+    table = "path,kind,is_valid\npics/a.png,x,False\npics/b é.png,y,TRUE\n"
+    found = read(write(tmp_path, IMAGES | {"t.csv": table}))
+    assert [entry.split for entry in found.survey.entries] == ["train", "eval"]

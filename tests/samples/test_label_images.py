@@ -3,11 +3,13 @@ import json
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 from maskrecords.errors import SampleError
 from maskrecords.samples.label_images import read_label_images
 from maskrecords.samples.limits import Limits
+from maskrecords.samples.pictures import read_picture
 from tests.support.surveys import block, coloured, ids, with_palette
 
 
@@ -80,3 +82,12 @@ def test_pngsuite_gives_raw_values(real_data):
     for name, note in raw.items():
         plane = decode((real_data / "pngsuite" / note["image"]).read_bytes())[1]
         assert (plane.sum(), plane.max()) == (note["value_sum"], note["value_max"]), name
+
+
+@pytest.mark.parametrize("dtype", [bool, np.uint8])
+def test_a_white_is_zero_tiff_is_a_mask_by_value_and_a_picture_as_it_shows(dtype):
+    stream = io.BytesIO()
+    tifffile.imwrite(stream, np.eye(9, dtype=dtype), photometric="miniswhite")
+    np.testing.assert_array_equal(decode(stream.getvalue())[1], np.eye(9))
+    picture = read_picture("p", stream.getvalue())
+    np.testing.assert_array_equal(picture.pixels[..., 0], Image.open(stream).convert("L"))

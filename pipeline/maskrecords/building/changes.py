@@ -60,7 +60,7 @@ def compare(wanted: Mapping[str, Wanted], stock: Stock, plan: Plan) -> Changes:
     left = dict(wanted)
 
     def take_all(split: str, samples: Iterable[Written]) -> bool:
-        stored = {s.key: Wanted(s.fingerprint, split, s.group) for s in samples}
+        stored = {s.key: Wanted(plan.recipe.renewed(s), split, s.group) for s in samples}
         is_current = stored.items() <= left.items()
         for key in stored if is_current else ():
             del left[key]
@@ -79,7 +79,7 @@ def compare(wanted: Mapping[str, Wanted], stock: Stock, plan: Plan) -> Changes:
         usable = [
             written
             for written in receipt.samples
-            if written.key in left and left[written.key].fingerprint == written.fingerprint
+            if written.key in left and left[written.key].fingerprint == plan.recipe.renewed(written)
         ]
         for written in usable if usable and stock.is_whole(name) else ():
             _, split, group = left.pop(written.key)

@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import functools
 import hashlib
+import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -57,15 +58,27 @@ class Recipe:
     jpeg_quality: int
 
     @functools.cached_property
-    def _settings(self) -> str:
-        quality = self.jpeg_quality if self.image_format == "jpeg" else None
-        meaning = self.loader.meaning.model_dump_json()
-        return _digest(repr((DECODER_VERSION, meaning, *self.pixels, self.image_format, quality)))
+    def _meanings(self) -> list[str]:
+        """A hash of what mask values mean, after those of the same with fewer classes."""
+        pieces = self.loader.meaning.forerunners()
+        return list(itertools.accumulate(pieces, lambda a, b: _digest(a + b)[:12], initial=""))[1:]
 
     def fingerprint(self, entry: Entry, shapes: ShapeOptions) -> str:
-        """Returns a hash that changes whenever the entry's records would."""
+        """Returns a hash that changes whenever the entry's records might."""
+        quality = self.jpeg_quality if self.image_format == "jpeg" else None
+        settings = DECODER_VERSION, *self.pixels, self.image_format, quality
+        shape = shapes.size, shapes.resize, shapes.overlap
         content = entry.key, entry.images, entry.annotations, entry.label, entry.source_id
-        return _digest(f"{self._settings}{shapes.size}{shapes.resize}{shapes.overlap}{content!r}")
+        return f"{_digest(repr((settings, shape, content)))}-{self._meanings[-1]}"
+
+    def renewed(self, written: Written) -> str:
+        """Returns a stored sample's fingerprint, carried past classes that were only appended."""
+        content, _, meaning = written.fingerprint.partition("-")
+        if meaning == self._meanings[-1] or meaning not in self._meanings:
+            return written.fingerprint
+        # What was ignored for having no class may have one now.
+        may_gain = any(placed.summary.num_ignored for placed in written.records)
+        return written.fingerprint if may_gain else f"{content}-{self._meanings[-1]}"
 
     def failure_fingerprint(self, fingerprint: str) -> str:
         """Returns a hash that changes whenever a rejected entry might be accepted."""

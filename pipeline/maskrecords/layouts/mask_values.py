@@ -1,6 +1,7 @@
 """What the values in a data set's mask files mean."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 import pydantic
@@ -101,6 +102,18 @@ class MaskMeaning(pydantic.BaseModel, frozen=True):
 
     def is_class(self, name: str) -> bool:
         return not self.is_background(name) and not self.is_ignored(name)
+
+    def forerunners(self) -> Iterator[str]:
+        """Yields text that, piece by piece, spells this meaning as it was with fewer classes.
+
+        A mask that was accepted then, with nothing ignored, gives the same instances now. That
+        does not hold where classes are told by the nearest colour, or were not named at all.
+        """
+        rules = self.model_dump_json(exclude={"names", "basis"})
+        first, *others = [*map(repr, sorted(self.names.items()))] or [""]
+        yield from (
+            ["".join([rules, first, *others])] if self.by_colour else [rules + first, *others]
+        )
 
     def with_zero_as_background(self) -> "MaskMeaning":
         """Zero is the background unless something else is, or zero is something else."""

@@ -162,6 +162,12 @@ class ParallelFolders(Layout):
             pairs = [pair for pair in pairs if not names.says(pair.match.affix, _FOR_SHOW)]
         affixes = {affix: class_in(affix) for affix in {pair.match.affix for pair in pairs}}
         varies = len(set(affixes.values())) > 1
+        if varies and "" in affixes.values():
+            odd = (pair.mask.file.path for pair in pairs if affixes[pair.match.affix])
+            self.notes.append(
+                "Some masks take a class from their names while others have none: "
+                f"{names.listed(odd, 3)}. If they are old versions or copies, remove them."
+            )
         labelled = []
         for pair in pairs:
             mask, image, match = pair

@@ -25,7 +25,8 @@ LABEL = texts.headings(
     "kind label labels class classname labelname category classid categoryid target species breed "
     "diagnosis celltype type"
 )
-SPLIT = ("split", "set", "subset", "partition", "dataset", "datasets")
+SPLIT = ("split", "set", "subset", "partition", "dataset", "datasets", "isvalid")
+_IS_VALID = {"true": "eval", "1": "eval", "false": "train", "0": "train"}
 FRAME = "the DataFrame"
 _MOST_TABLES = 32
 
@@ -100,6 +101,9 @@ class Tabular(Layout):
                     "marks around a cell that holds the separator."
                 )
             rows.append((line, row))
+        if "split" in places and texts.heading(table.header[places["split"]]) == "isvalid":
+            for _, row in rows:
+                row["split"] = _IS_VALID.get(row["split"].lower(), row["split"])
         if "label" in places:
             _tidy_labels([row for _, row in rows if row["label"]])
         return rows

@@ -89,6 +89,8 @@ def _colours(path: str, raster: Raster) -> tuple[np.ndarray, bool]:
         return palette[values[..., 0]], has_alpha
 
     pixels = values * np.uint8(255 // (2**raster.bits - 1)) if raster.bits else values
+    if raster.is_negative:
+        pixels = ~pixels
     if pixels.dtype not in (np.uint8, np.uint16):
         pixels = _as_uint16(path, pixels)
     if raster.transparent is None:

@@ -36,6 +36,8 @@ class Raster:
         format: "png", "jpeg", "tiff", ...
         bits: Bits a value where that is less than 8, else None.
         palette: uint8 `[N, 3]` or `[N, 4]`.
+        is_negative: 0 shows as white. Masks are read by value all the same, as tifffile and
+            ImageJ save theirs this way.
         has_alpha: The last channel of `values` is opacity.
         transparent: The one value, `[C]`, that stands for a transparent pixel.
         orientation: The EXIF orientation, 1 to 8, that was undone.
@@ -47,6 +49,7 @@ class Raster:
     format: str
     bits: int | None = None
     palette: np.ndarray | None = None
+    is_negative: bool = False
     has_alpha: bool = False
     transparent: np.ndarray | None = None
     orientation: int = 1
@@ -151,8 +154,6 @@ def _read_tiff(path: str, data: bytes, limits: Limits) -> Raster:
         values = np.moveaxis(series.asarray(maxworkers=1), plane, (0, 1))
         values = values.reshape(*values.shape[:2], -1)
         values = values.astype(np.uint8) if values.dtype == bool else values
-        if page.photometric == kinds.MINISWHITE and values.dtype.kind == "u":
-            values = (2**page.bitspersample - 1) - values
         palette = None
         if page.photometric == kinds.PALETTE and page.colormap is not None:
             colours = page.colormap.T
@@ -162,6 +163,7 @@ def _read_tiff(path: str, data: bytes, limits: Limits) -> Raster:
             "tiff",
             bits=page.bitspersample if page.bitspersample < 8 else None,
             palette=palette,
+            is_negative=page.photometric == kinds.MINISWHITE and values.dtype.kind == "u",
             has_alpha=values.shape[2] in (2, 4) and any(page.extrasamples),
             orientation=page.tags.valueof("Orientation", 1),
             is_lossy=page.compression in (tifffile.COMPRESSION.JPEG, tifffile.COMPRESSION.OJPEG),
