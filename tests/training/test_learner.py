@@ -91,7 +91,7 @@ def on_two_devices(labelled, masked, model_dir):
 
     with pytest.raises(maskrecords.UsageError, match="multiple of the 2 devices"):
         learn(Path(masked), 1, strategy="mirrored", batch_size=3)
-    options = {"width": 4, "epochs": 8, "learning_rate": 0.02, "strategy": "mirrored", "xla": True}
+    options = {"width": 8, "epochs": 12, "learning_rate": 0.02, "strategy": "mirrored", "xla": True}
     assert maskrecords.train(masked, model_dir, **options).metrics["iou"] > 0.7
 
 
