@@ -6,10 +6,12 @@ import datetime
 import fcntl
 import json
 import logging
+import socket
 import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import portpicker
 from ml_metadata.proto import metadata_store_pb2
 from tfx import types
 from tfx.dsl.compiler import compiler, compiler_utils, constants
@@ -92,6 +94,7 @@ def run_pipeline(config: PipelineConfig, *, stage: str | None = None) -> RunResu
             _take_up_last_run(connection, compiled, stage)
         for step in steps:
             _LOG.info("Step %s", step)
+            reserve_loopback_port()
             LocalDagRunner().run_with_ir(_only(compiled, step))
             with connection:
                 _record(result, step, *_outcome(connection, config.name, run_id, step))
@@ -119,6 +122,12 @@ def _hidden_arguments() -> Iterator[None]:
         yield
     finally:
         sys.argv = arguments
+
+
+def reserve_loopback_port() -> None:
+    """Each step's launcher takes a port, and to find one itself would listen on every interface."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        portpicker.add_reserved_port(probe.getsockname()[1])
 
 
 def _copy(pipeline: pipeline_pb2.Pipeline) -> pipeline_pb2.Pipeline:

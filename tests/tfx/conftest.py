@@ -22,7 +22,7 @@ _refused = []
 def _refuse_other_hosts(event, arguments):
     if event == "socket.getaddrinfo":
         host = arguments[0]
-    elif event == "socket.connect" and isinstance(arguments[1], tuple):
+    elif event in ("socket.connect", "socket.bind") and isinstance(arguments[1], tuple):
         host = arguments[1][0]
     else:
         return
@@ -32,7 +32,7 @@ def _refuse_other_hosts(event, arguments):
         is_local = False
     if not is_local:
         _refused.append(host)
-        raise OSError(f"The tests reach no other host, but something asked for {host}.")
+        raise OSError(f"The tests keep to loopback, but something asked for {host!r}.")
 
 
 sys.addaudithook(_refuse_other_hosts)

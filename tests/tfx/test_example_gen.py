@@ -13,6 +13,7 @@ from tfx.orchestration.pipeline import Pipeline
 
 import maskrecords
 from maskrecords_tfx import ExampleGen, snapshots
+from maskrecords_tfx.local import reserve_loopback_port
 from maskrecords_tfx.pipeline import BEAM_ARGS
 from tests.support.pipelines import quick_config, run_stages
 from tests.support.sources import assert_samples_equal_truths, save_image, write_source
@@ -32,6 +33,8 @@ def test_a_stock_component_reads_the_records_in_a_pipeline_of_ones_own(src, tmp_
         ),
         beam_pipeline_args=list(BEAM_ARGS),
     )
+    for _ in pipeline.components:
+        reserve_loopback_port()
     LocalDagRunner().run(pipeline)
 
     files = tmp_path.glob("own/StatisticsGen/statistics/*/Split-*/FeatureStats.pb")
