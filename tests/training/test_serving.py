@@ -67,13 +67,18 @@ def test_the_served_tensor_is_within_a_grey_level_of_the_built_one(photos, tmp_p
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("building", [{}, step("fit", (40, 40))], ids=["original", "resized"])
-def test_and_of_one_that_training_resized(photos, tmp_path, building):
+@pytest.mark.parametrize(
+    ("building", "modes"),
+    # Serving skips a tile that answers for padding alone, so tiles get a build without any.
+    [({}, MODES), (step("fit", (40, 40)), MODES[:-1]), (step("stretch", (40, 40)), ["tile"])],
+    ids=["original", "padded", "stretched"],
+)
+def test_and_of_one_that_training_resized(photos, tmp_path, building, modes):
     (src, paths), out = photos, tmp_path / "out"
     maskrecords.build(src, out, workers=0, splits="train=1", **building)
     graph = TransformGraph(maskrecords.open_dataset(out).transform_folder())
 
-    for mode in MODES:
+    for mode in modes:
         model = plan_training(out, tmp_path / "model", **step(mode)).description
         views_of = tf.function(functools.partial(serving.preprocess, graph, model), autograph=False)
         assert_serves_what_is_trained(out, paths, step(mode), views_of)
