@@ -5,6 +5,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 PIN := $(BIN)/uv pip compile --quiet --no-header --no-annotate --python-version 3.11 \
   --python-platform x86_64-manylinux_2_28
+PYTEST := $(BIN)/pytest --ignore tests/tfx --numprocesses 2 --dist loadfile
 BENCHMARKS := build reading training report
 
 .PHONY: help install demo test quick lint s3-server benchmark pin
@@ -41,10 +42,10 @@ lint: .venv/.dev
 	$(BIN)/mypy
 
 quick: lint
-	$(BIN)/pytest --ignore tests/tfx -m "not slow"
+	$(PYTEST) -m "not slow"
 
 test: lint s3-server
-	$(BIN)/pytest --ignore tests/tfx
+	$(PYTEST)
 	$(MAKE) --no-print-directory test-tfx
 
 # The tests of object storage say so if they find no server.

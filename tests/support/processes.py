@@ -1,6 +1,7 @@
 """Real processes for tests: commands, servers on loopback, and waiting for either."""
 
 import contextlib
+import signal
 import socket
 import subprocess
 import sys
@@ -33,11 +34,16 @@ def is_alive(process):
     return False
 
 
+def _heed_ctrl_c():
+    """A shell starts background jobs with SIGINT ignored, and their children inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 @contextlib.contextmanager
 def running(*command, **options):
     """Starts a command with its output piped, and kills it when the block ends."""
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
-    process = psutil.Popen([str(part) for part in command], **options)
+    process = psutil.Popen([str(part) for part in command], preexec_fn=_heed_ctrl_c, **options)
     try:
         yield process
     finally:
