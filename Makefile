@@ -59,6 +59,7 @@ benchmark: .venv/.dev
 	@status=0; \
 	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name "$$DSB" || status=1; done; \
 	for name in layouts scale; do $(BIN)/python -m benchmarks.$$name || status=1; done; \
+	$(MAKE) .venv-tfx && .venv-tfx/bin/python -m benchmarks.tfx_pipeline "$$DSB" || status=1; \
 	exit $$status
 
 # Keeps every pin that still fits; delete a requirements file's pins first to upgrade them.

@@ -81,7 +81,7 @@ def summarize(sample: Sample, image_format: str, areas: np.ndarray) -> Summary:
         variance=tuple(variance.astype(np.float32).tolist()),
         num_pixels=height * width,
         num_background=height * width - _covered([sample.ignore, *masks]),
-        checksum=imagecodecs.deflate_crc32(content.reshape(-1).view(np.uint8)),
+        checksum=imagecodecs.deflate_crc32(content.tobytes()),
         sketch=_sketch(content).hex(),
         mask_checksum=imagecodecs.deflate_crc32(b"".join(mask_bytes)),
         num_ignored=runs.area(sample.ignore),

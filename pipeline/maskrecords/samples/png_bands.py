@@ -56,7 +56,7 @@ def find_band(data: bytes, max_pixels: int) -> Band | None:
         ):
             return None
         rows = np.empty((file.height, _stride(file)), np.uint8)
-        if len(imagecodecs.deflate_decode(file.stream, out=rows.reshape(-1))) != rows.size:
+        if len(imagecodecs.deflate_decode(file.stream, out=rows.reshape(-1).data)) != rows.size:
             return None
     except (ValueError, imagecodecs.DeflateError):
         return None
@@ -98,7 +98,7 @@ def read_bands(bands: Sequence[Band]) -> Iterator[tuple[Runs, np.ndarray]]:
     stride = _stride(first)
     # A row of zeros above each band stands for the part of its image that was left out.
     stacked = bytes(stride).join([b"", *(band.rows for band in bands)])
-    stream = imagecodecs.deflate_encode(stacked, level=0)
+    stream = bytes(imagecodecs.deflate_encode(stacked, level=0))
     found, values = runs.from_values(
         png.read_values(first._replace(height=len(stacked) // stride, stream=stream))
     )
