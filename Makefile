@@ -8,7 +8,7 @@ PIN := $(BIN)/uv pip compile --quiet --no-header --no-annotate --python-version 
 PYTEST := $(BIN)/pytest --ignore tests/tfx --numprocesses 2 --dist loadfile
 BENCHMARKS := build reading training report
 
-.PHONY: help install demo test quick lint s3-server benchmark pin
+.PHONY: help install demo test test-core quick lint s3-server benchmark pin
 
 help:
 	@echo "make install             .venv, with the maskrecords command in .venv/bin"
@@ -44,9 +44,10 @@ lint: .venv/.dev
 quick: lint
 	$(PYTEST) -m "not slow"
 
-test: lint s3-server
+test: lint test-core test-tfx
+
+test-core: .venv/.dev s3-server
 	$(PYTEST)
-	$(MAKE) --no-print-directory test-tfx
 
 # The tests of object storage say so if they find no server.
 s3-server:
