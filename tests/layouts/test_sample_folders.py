@@ -1,9 +1,12 @@
 import os
+import pickle
 
 import numpy as np
 import pytest
 
 from maskrecords.errors import DataError, UsageError
+from maskrecords.layouts import File, MaskFiles
+from maskrecords.layouts.sample_lists import MarkedMasks
 from tests.support.sources import write_source
 from tests.support.surveys import PHOTO, block, read, write
 
@@ -154,3 +157,10 @@ def test_an_image_named_after_its_folder(tmp_path):
     files |= {f"s{n}/masks/{m}.png": block(m) for n in (1, 2) for m in range(n)}
     found = read(write(tmp_path, files))
     assert found.areas == {"s1": [("object", 6)], "s2": [("object", 6), ("object", 9)]}
+
+
+@pytest.mark.parametrize("paths", [(), ("a/1.png",), ("a/1.png", "a/12.png", "b.png")])
+def test_mask_files_and_their_subclasses_reach_a_worker_unchanged(paths):
+    files = tuple(File(path, size, 10**18 + size) for size, path in enumerate(paths))
+    for masks in (MaskFiles(files, "cell"), MarkedMasks(files, "cell", is_crowd=True)):
+        assert repr(pickle.loads(pickle.dumps(masks))) == repr(masks)

@@ -1,5 +1,6 @@
 """Runs tf.Transform over summary rows, on the local runner whichever runner wrote the shards."""
 
+import pickle
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -59,7 +60,8 @@ def analyze(
             beam.Pipeline(FnApiRunner(), PipelineOptions([])) as pipeline,
             tft_beam.Context(temp_dir=scratch),
         ):
-            rows = pipeline | beam.Create(batches, reshuffle=False)
+            paths = beam.Create(_save(batches, scratch), reshuffle=False)
+            rows = pipeline | paths | beam.Map(_load)
             analyze_rows = tft_beam.AnalyzeDataset(make_preprocessing_fn(classes, labels, users))
             _ = (rows, tensors) | analyze_rows | tft_beam.WriteTransformFn(str(output))
         files = {
@@ -79,6 +81,18 @@ def _record_batch(summaries: Iterable[Summary]) -> pa.RecordBatch:
             for name, feature in summary_rows.INPUTS.items()
         }
     )
+
+
+def _save(batches: Sequence[pa.RecordBatch], folder: str) -> list[str]:
+    """`Create` would compress the rows into the pipeline's definition, which takes seconds."""
+    paths = [Path(folder, f"{number}.rows") for number in range(len(batches))]
+    for path, batch in zip(paths, batches, strict=True):
+        path.write_bytes(pickle.dumps(batch))
+    return [str(path) for path in paths]
+
+
+def _load(path: str) -> pa.RecordBatch:
+    return pickle.loads(Path(path).read_bytes())
 
 
 def _constants(folder: Path, row: Mapping[str, Any]) -> dict[str, list[float]]:

@@ -1,7 +1,9 @@
 """The annotation that is made of mask files, and the ways that their values are read."""
 
 import dataclasses
+import os
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +27,13 @@ class MaskFiles:
 
     files: tuple[File, ...]
     label: str = DEFAULT_CLASS
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Mask files are most of what a build shuffles; as columns they cost a fraction."""
+        paths, sizes, stamps = zip(*self.files, strict=True) if self.files else ((), (), ())
+        start = os.path.commonprefix(paths)
+        ends = [path[len(start) :] for path in paths]
+        return _unpack, (type(self), {**vars(self), "files": (start, ends, sizes, stamps)})
 
     def draw(self, frame: Frame, labels: Labels) -> None:
         meaning = frame.meaning
@@ -51,6 +60,12 @@ class MaskFiles:
                 frame.files.limits.check_instances(mask.path, len(np.unique(values)))
                 areas = by_value(found, values).values() or [runs.NO_RUNS]
                 labels.instances += [Instance(label, area, frame.shape) for area in areas]
+
+
+def _unpack(kind: type[MaskFiles], fields: dict[str, Any]) -> MaskFiles:
+    start, ends, sizes, stamps = fields["files"]
+    files = tuple(map(File, [start + end for end in ends], sizes, stamps))
+    return kind(**{**fields, "files": files})
 
 
 def read_masks(files: Sequence[File], frame: Frame) -> Iterator[LabelImage]:
