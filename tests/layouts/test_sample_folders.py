@@ -162,5 +162,5 @@ def test_an_image_named_after_its_folder(tmp_path):
 @pytest.mark.parametrize("paths", [(), ("a/1.png",), ("a/1.png", "a/12.png", "b.png")])
 def test_mask_files_and_their_subclasses_reach_a_worker_unchanged(paths):
     files = tuple(File(path, size, 10**18 + size) for size, path in enumerate(paths))
-    for masks in (MaskFiles(files, "cell"), MarkedMasks(files, "cell", is_crowd=True)):
+    for masks in (MaskFiles(files, "cell"), MarkedMasks(files, "cell", kind=(True, False, True))):
         assert repr(pickle.loads(pickle.dumps(masks))) == repr(masks)

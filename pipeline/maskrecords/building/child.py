@@ -69,6 +69,8 @@ class Child:
                 env={
                     # Workers are processes already; a thread pool in each would only contend.
                     "OPENBLAS_NUM_THREADS": "1",
+                    # With an arena for each of gRPC's threads, freed shuffle data is never reused.
+                    "MALLOC_ARENA_MAX": "1",
                     **os.environ,
                     "PYTHONPATH": os.pathsep.join([*filter(None, sys.path), os.getcwd()]),
                 },

@@ -31,7 +31,7 @@ class MaskFiles:
     def __reduce__(self) -> tuple[Any, ...]:
         """Mask files are most of what a build shuffles; as columns they cost a fraction."""
         paths, sizes, stamps = zip(*self.files, strict=True) if self.files else ((), (), ())
-        start = os.path.commonprefix(paths)
+        start = os.path.commonprefix(paths)  # noqa: RUF071
         ends = [path[len(start) :] for path in paths]
         return _unpack, (type(self), {**vars(self), "files": (start, ends, sizes, stamps)})
 

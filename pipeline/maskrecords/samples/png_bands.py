@@ -74,22 +74,25 @@ def find_band(data: bytes, max_pixels: int) -> Band | None:
 
 
 def _marked_rows(rows: np.ndarray) -> tuple[int, int]:
-    """Returns the range of rows that holds every non-zero byte, give or take a few below.
+    """Returns the range of rows that holds every non-zero byte.
 
     NumPy's search for the first true value is vectorized and stops early; one for the last is
-    neither. So the end is found by searching forwards again, in steps that double.
+    neither. So the end is found by searching forwards again, in steps that grow.
     """
     height, stride = rows.shape
     marks = rows.reshape(-1).view(bool)
-    top, bottom, step = 0, 0, 16
+    top, last, bottom, step = 0, 0, 0, 24
     while bottom < height:
         found = bottom * stride + int(marks[bottom * stride :].argmax())
         if not marks[found]:
             break
-        top = top if bottom else found // stride
-        bottom = min(height, found // stride + step)
+        last = found // stride
+        top = top if bottom else last
+        bottom = min(height, last + step)
         step += step // 2
-    return top, bottom
+    if not bottom:
+        return 0, 0
+    return top, last + len(rows[last:bottom].max(axis=1).tobytes().rstrip(b"\0"))
 
 
 def read_bands(bands: Sequence[Band]) -> Iterator[tuple[Runs, np.ndarray]]:

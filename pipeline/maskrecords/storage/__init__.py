@@ -42,7 +42,9 @@ def locate(path: str | os.PathLike[str]) -> str:
 
 def join(root: str, path: str) -> str:
     """Returns `path` below `root`, or `path` itself where it is absolute or a URL."""
-    return path if is_remote(path) else posixpath.join(root, path)
+    if not root or path.startswith("/") or is_remote(path):
+        return path
+    return f"{root.removesuffix('/')}/{path}"
 
 
 def _backend(path: str) -> ModuleType:

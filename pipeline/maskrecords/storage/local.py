@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from stat import S_ISDIR, S_ISREG
 from typing import BinaryIO, NamedTuple
 
+_FIRST_BLOCK, _LARGEST_BLOCK = 1 << 16, 1 << 26
+
 
 class File(NamedTuple):
     """A file as it was when listed.
@@ -57,8 +59,15 @@ def open_file(path: str) -> BinaryIO:
 
 
 def read_bytes(path: str) -> bytes:
-    with open_file(path) as file:
-        return file.read()
+    """Without a file object, which costs as much as reading a small mask."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        blocks = [os.read(descriptor, _FIRST_BLOCK)]
+        while block := os.read(descriptor, min(16 * len(blocks[-1]), _LARGEST_BLOCK)):
+            blocks.append(block)
+        return b"".join(blocks)
+    finally:
+        os.close(descriptor)
 
 
 def commit(draft_path: str, path: str) -> None:
