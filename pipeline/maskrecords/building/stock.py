@@ -5,9 +5,9 @@ import logging
 from typing import NamedTuple
 
 from maskrecords import storage
-from maskrecords.building.workspace import WorkFile, list_work, read_rejections
+from maskrecords.building.workspace import WorkFile, list_work
 from maskrecords.records import paths
-from maskrecords.records.dataset import DamagedFileError, read_receipt
+from maskrecords.records.dataset import DamagedFileError, read_receipt, read_rejections
 from maskrecords.records.manifest import Manifest
 from maskrecords.records.receipts import Receipt, Rejected
 from maskrecords.storage.cache import sha256_of

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from maskrecords import console, storage
-from maskrecords.building.workspace import read_rejections, read_suspects, write_suspects
-from maskrecords.records.dataset import DamagedFileError, read_receipt
+from maskrecords.building.workspace import read_suspects, write_suspects
+from maskrecords.records.dataset import DamagedFileError, read_receipt, read_rejections
 from maskrecords.records.manifest import Manifest, Shard, read_manifest
 from maskrecords.storage.cache import sha256_of
 

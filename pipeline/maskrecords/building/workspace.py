@@ -28,10 +28,6 @@ def to_lines(rejections: Iterable[Rejected]) -> bytes:
     return b"".join(r.model_dump_json(exclude_none=True).encode() + b"\n" for r in rejections)
 
 
-def read_rejections(path: str) -> list[Rejected]:
-    return [Rejected.model_validate_json(line) for line in storage.read_bytes(path).splitlines()]
-
-
 @dataclasses.dataclass(frozen=True)
 class Workspace:
     """One run's part of a data set's work folder. Writing a thing twice does no harm."""

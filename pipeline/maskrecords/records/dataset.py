@@ -60,6 +60,10 @@ def read_receipt(path: str) -> Receipt:
     return Receipt.model_validate_json(data)
 
 
+def read_rejections(path: str) -> list[Rejected]:
+    return [Rejected.model_validate_json(line) for line in storage.read_bytes(path).splitlines()]
+
+
 def read_record(path: str, offset: int, length: int) -> bytes:
     """Returns one serialized Example of a local shard, checked against its checksums."""
     with open(path, "rb", buffering=0) as file:
@@ -114,8 +118,7 @@ class StoredDataset:
 
     def rejections(self) -> list[Rejected]:
         """Returns the inputs that this version leaves out, with their reasons."""
-        lines = storage.read_bytes(storage.join(self.root, self.manifest.rejections)).splitlines()
-        return [Rejected.model_validate_json(line) for line in lines]
+        return read_rejections(storage.join(self.root, self.manifest.rejections))
 
     def local_path(self, shard: Shard) -> str:
         """Returns a shard's path on this machine, once it is there and has the right size."""
