@@ -1,0 +1,44 @@
+"""A build stores what release 0.1.0 stored, so updating a released data set decodes nothing.
+
+`fixtures/golden.json` holds what that release made of each source. An entry changes only together
+with `DECODER_VERSION` or the format's version.
+"""
+
+import hashlib
+import json
+from pathlib import Path
+
+import pytest
+
+import maskrecords
+from tests.support.golden_sources import SOURCES, write_golden_source
+
+GOLDEN = Path(__file__).with_name("fixtures") / "golden.json"
+_PINNED_FIELDS = ("layout", "mask_meaning", "analysis", "classes", "labels", "tallies")
+
+
+def stored(name, folder):
+    """Builds a source, and returns all that a later build compares its own work with."""
+    out = folder / "out"
+    maskrecords.build(folder / "src", out, **write_golden_source(name, folder / "src"))
+    manifest = json.loads((out / "manifest.json").read_text())
+    receipts = [json.loads((out / shard["receipt"]).read_text()) for shard in manifest["shards"]]
+    rejections = map(json.loads, (out / manifest["rejections"]).read_text().splitlines())
+    dataset = maskrecords.open_dataset(out)
+    return {
+        "fingerprints": {s["key"]: s["fingerprint"] for r in receipts for s in r["samples"]},
+        "rejections": {line["key"]: line.get("fingerprint") for line in rejections},
+        "records": {
+            row.summary.key: hashlib.sha256(dataset.record(row)).hexdigest()[:16]
+            for row in dataset.rows()
+        },
+        # A shard's name is the hash of its receipt.
+        "shards": [shard["name"] for shard in manifest["shards"]],
+        **{field: manifest[field] for field in _PINNED_FIELDS},
+    }
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", SOURCES)
+def test_fingerprints_and_records_are_those_of_the_release(name, tmp_path):
+    assert stored(name, tmp_path) == json.loads(GOLDEN.read_text())[name]
