@@ -1,7 +1,9 @@
+import copy
 import dataclasses
 import json
 import logging
 import os
+import shutil
 import tarfile
 from pathlib import Path
 
@@ -13,6 +15,8 @@ from maskrecords import console
 from maskrecords.cli import group
 from maskrecords.cli.running import run_command
 from tests.support.sources import write_source
+
+pytest_plugins = ["tests.support.faulty_dataset", "tests.support.trained_models"]
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=100
@@ -56,6 +60,17 @@ def built(tmp_path_factory):
     truths = write_source(folder / "src", 20)
     maskrecords.build(folder / "src", folder / "out", workers=0)
     return Built(folder / "src", folder / "out", truths)
+
+
+@pytest.fixture
+def own(built, tmp_path):
+    """A copy of `built` to change. Files keep their times, so its data set is up to date."""
+    return dataclasses.replace(
+        built,
+        src=shutil.copytree(built.src, tmp_path / "src"),
+        out=shutil.copytree(built.out, tmp_path / "out"),
+        truths=copy.deepcopy(built.truths),
+    )
 
 
 @dataclasses.dataclass

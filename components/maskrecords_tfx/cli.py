@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from maskrecords.building.describing import in_split_order
 from maskrecords.cli.flags import flags_of, given
 from maskrecords.cli.running import (
     is_verbose,
@@ -22,6 +21,7 @@ from maskrecords.cli.running import (
 )
 from maskrecords.errors import UsageError
 from maskrecords.samples.geometry import ShapeOptions
+from maskrecords.versions.describing import in_split_order
 from maskrecords_tfx.availability import check_installed, needing_tfx
 from maskrecords_tfx.config import SECTIONS, SET_BY_TRAINER, STAGES, PipelineConfig
 from maskrecords_tfx.kubeflow.options import ClusterOptions, SubmitOptions
@@ -88,7 +88,7 @@ def _config(words: Sequence[str], file: str | None, **flags: Any) -> PipelineCon
 
 def _check_spelling(beam_args: Sequence[str]) -> None:
     """The build would refuse an unknown flag too, but would suggest only one of its own."""
-    from maskrecords.building.beam_options import unknown_arguments
+    from maskrecords.building.beam.options import unknown_arguments
 
     flags = [flag for option in click.get_current_context().command.params for flag in option.opts]
     for word in unknown_arguments(beam_args):

@@ -17,11 +17,12 @@ from tfx.utils import io_utils
 
 import maskrecords
 from maskrecords import storage
-from maskrecords.building import graph, recipe
+from maskrecords.building import transform_graph
 from maskrecords.building.options import BuildOptions
-from maskrecords.layouts.survey import survey_source
+from maskrecords.formats.detection import survey_source
 from maskrecords.ops import summary_rows
 from maskrecords.records.manifest import find_manifest
+from maskrecords.versions import fingerprints
 from maskrecords_tfx import folders, snapshots
 from maskrecords_tfx.caching import FingerprintDriver
 from maskrecords_tfx.config import from_json
@@ -61,9 +62,9 @@ class Driver(FingerprintDriver):
         pinned = previous.mask_meaning if previous else None
         survey = survey_source(parameters["src"], options, pinned)
         yield (
-            recipe.DECODER_VERSION,
-            graph.ANALYSIS_VERSION,
-            graph.code_of(options.preprocessing_fn),
+            fingerprints.DECODER_VERSION,
+            transform_graph.ANALYSIS_VERSION,
+            transform_graph.code_of(options.preprocessing_fn),
         )
         yield survey.layout, survey.loader.meaning.model_dump_json(), survey.classes, survey.labels
         yield survey.rejections, survey.skipped

@@ -13,7 +13,7 @@ from tfx.orchestration import metadata
 from tfx.orchestration.pipeline import Pipeline
 
 from maskrecords import storage
-from maskrecords.building.graph import code_of
+from maskrecords.building.transform_graph import code_of
 from maskrecords.errors import UsageError
 from maskrecords_tfx import folders, functions
 from maskrecords_tfx.caching import digest

@@ -46,7 +46,7 @@ def accept(schema: schema_pb2.Schema, dataset: StoredDataset) -> None:
 
     The names come from the records: the table of ids also keeps a misspelt class that was mended.
     """
-    summaries = [row.summary for row in dataset.rows()]
+    summaries = dataset.summaries()
     names = {
         "class": {name for summary in summaries for name in summary.classes},
         "label": {summary.label or "" for summary in summaries},

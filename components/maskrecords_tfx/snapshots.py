@@ -21,7 +21,7 @@ SUMMARY_FEATURES = (*_INPUTS.values(), CHANNELS, DEPTH)
 def write_records(dataset: StoredDataset, folder: str) -> None:
     """Puts the version's shards under `Split-*/`, with all that makes the folder a data set.
 
-    Stock components read every file under `Split-*/`, so only the shards go there. With its own
+    Inventory components read every file under `Split-*/`, so only the shards go there. With its own
     manifest, the artifact stays readable whatever later builds or prunes do to the original.
     """
     manifest = dataset.manifest

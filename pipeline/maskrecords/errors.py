@@ -1,5 +1,7 @@
 """The errors that a user can act on. Each says what was expected, what was found and the fix."""
 
+from typing import NamedTuple
+
 
 class MaskRecordsError(Exception):
     """The data or the run failed. The command prints the message and exits with status 1."""
@@ -23,3 +25,17 @@ class SampleError(DataError):
 
     def __str__(self) -> str:
         return f"{self.path}: {self.reason}"
+
+
+class Rejection(NamedTuple):
+    """An input that is not written.
+
+    Attributes:
+        key: The key of its sample.
+        path: The file or folder at fault.
+        reason: What was expected, what was found and the fix.
+    """
+
+    key: str
+    path: str
+    reason: str

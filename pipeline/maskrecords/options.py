@@ -4,8 +4,8 @@ import importlib
 import os
 import runpy
 import sys
-from collections.abc import Callable
-from typing import Annotated, Any
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, Self
 
 import pydantic
 
@@ -31,21 +31,44 @@ class Options(pydantic.BaseModel):
         try:
             super().__init__(**values)
         except pydantic.ValidationError as error:
-            raise UsageError("\n".join(map(_describe, error.errors()))) from None
+            raise UsageError("\n".join(map(self._describe, error.errors()))) from None
+
+    @classmethod
+    def taken_from(cls, values: Mapping[str, Any]) -> Self:
+        """Picks these options out of a larger set."""
+        return cls(**{name: values[name] for name in cls.model_fields})
+
+    @classmethod
+    def spell(cls, name: str, value: Any = None) -> str:
+        """Returns an option, with a value if one is given, the way that the user writes it."""
+        return flag(name) if value is None else f"{flag(name)} {value}"
+
+    @classmethod
+    def _describe(cls, problem: Any) -> str:
+        message = problem["msg"].removeprefix("Value error, ")
+        if not problem["loc"]:
+            return message
+        name = str(problem["loc"][0])
+        if problem["type"] == "extra_forbidden":
+            return f"There is no option named {name!r}. See --help for the options."
+        if problem["type"] == "missing":
+            return f"{cls.spell(name)} is required."
+        expected = message.replace("Input should be", "expected", 1)
+        return f"{cls.spell(name)}: {expected}, found {problem['input']!r}."
 
 
-def _describe(problem: Any) -> str:
-    message = problem["msg"].removeprefix("Value error, ")
-    if not problem["loc"]:
-        return message
-    name = str(problem["loc"][0])
-    if problem["type"] == "extra_forbidden":
-        return f"There is no option named {name!r}. See --help for the options."
-    if problem["type"] == "missing":
-        return f"{flag(name)} is required."
-    expected = message.replace("Input should be", "expected", 1)
-    found = "" if "found" in expected else f", found {problem['input']!r}."
-    return f"{flag(name)}: {expected}{found}"
+class KeywordOptions(Options):
+    """Options that only Python takes, so that their messages name keywords and not flags."""
+
+    def __init__(self, **values: Any) -> None:
+        names = list(type(self).model_fields)
+        if unknown := [name for name in values if name not in names]:
+            raise UsageError(f"Expected some of {names}, found {unknown[0]!r}.")
+        super().__init__(**values)
+
+    @classmethod
+    def spell(cls, name: str, value: Any = None) -> str:
+        return name if value is None else f"{name}={value!r}"
 
 
 def _path_text(value: Any) -> Any:
@@ -82,3 +105,9 @@ def load_callable(reference: str | Callable[..., Any], name: str) -> Callable[..
     if not callable(found.get(attribute)):
         raise UsageError(f"{flag(name)}: {module!r} defines no function or class {attribute!r}.")
     return found[attribute]
+
+
+def as_names(given: Any) -> tuple[str, ...]:
+    """Reads one name, names with commas between them, or a collection of either."""
+    texts = given if isinstance(given, list | tuple | set) else [given]
+    return tuple(part.strip() for text in texts for part in str(text).split(","))

@@ -7,7 +7,7 @@ import tifffile
 from PIL import Image, ImageOps
 
 import maskrecords
-from maskrecords.building.splits import stable_fraction
+from maskrecords.text import stable_fraction
 from tests.support.sources import save_image
 
 RGB = np.random.default_rng(0).integers(0, 256, (24, 32, 3), dtype=np.uint8)

@@ -2,11 +2,12 @@ import collections
 
 import pytest
 
-from maskrecords.building.sharding import Sharding, position_in_shard
+from maskrecords.building.sharding import Sharding
 from maskrecords.building.splits import SplitRule, parse_shares
+from maskrecords.decoding.pictures import PixelFormat
 from maskrecords.layouts import Entry, File
 from maskrecords.samples.geometry import ShapeOptions
-from maskrecords.samples.pictures import PixelFormat
+from maskrecords.versions.shards import position_in_shard
 
 ENTRIES = [Entry(f"class{n // 1000}/{n}", (File("x.png", 1000, 0),)) for n in range(10_000)]
 

@@ -12,16 +12,24 @@ from maskrecords.cli import group
 
 PACKAGE = Path(maskrecords.__file__).parent
 LAYERS = [
-    {"errors", "lazy", "console"},
+    {"errors", "lazy", "console", "text", "internals"},
     {"options", "storage"},
     {"samples"},
+    {"decoding"},
+    {"sources"},
+    {"formats"},
     {"layouts"},
     {"records"},
     {"ops"},
     {"feeding"},
+    {"versions"},
     {"building"},
-    {"training", "reports"},
+    {"serving"},
+    {"training"},
+    {"evaluation", "checks", "exporting"},
+    {"reporting"},
     {"cli"},
+    {"integration"},
     {"__init__", "__main__"},
 ]
 RANKS = {name: rank for rank, names in enumerate(LAYERS) for name in names}

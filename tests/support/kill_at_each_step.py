@@ -11,7 +11,7 @@ import signal
 import sys
 
 import maskrecords
-import maskrecords.building.pipeline  # Loaded once, before the forks.
+import maskrecords.building.beam.pipeline  # Loaded once, before the forks.
 
 
 def build_until(step, src, out):

@@ -4,8 +4,9 @@ import keras
 import numpy as np
 
 from maskrecords.ops.graph import TransformGraph
-from maskrecords.training import serving
+from maskrecords.serving import saving
 from maskrecords.training.planning import plan_training
+from maskrecords.training.tasks.graphs import TASKS
 
 
 def pointwise(input_shape, output_shape):
@@ -30,7 +31,8 @@ def export_formula(out, model_dir, formula, *, classes=None, **options):
     mean, deviation = np.float32(statistics.mean), np.float32(statistics.deviation)
     image = keras.Input((*model.size, model.channels))
     network = keras.Model(image, formula(image * deviation + mean))
-    serving.export(network, TransformGraph(plan.dataset.transform_folder()), model, str(model_dir))
+    graph = TransformGraph(plan.dataset.transform_folder())
+    saving.export(network, graph, model, TASKS[model.task].answer, str(model_dir))
     return model_dir
 
 

@@ -8,9 +8,10 @@ import numpy as np
 from PIL import Image
 
 from maskrecords.errors import SampleError
-from maskrecords.layouts.options import SourceOptions
-from maskrecords.layouts.survey import Survey, survey_source
+from maskrecords.formats.detection import survey_source
 from maskrecords.samples import runs
+from maskrecords.sources.options import SourceOptions
+from maskrecords.sources.survey import Survey
 
 SHAPE = (12, 16)
 PHOTO = np.random.default_rng(0).integers(0, 256, (*SHAPE, 3), np.uint8)

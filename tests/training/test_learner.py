@@ -11,7 +11,7 @@ import maskrecords
 from maskrecords.training import assembly
 from maskrecords.training.learner import Learner
 from maskrecords.training.planning import plan_training
-from maskrecords.training.tasks import TASKS
+from maskrecords.training.tasks.graphs import TASKS
 from tests.support.sources import save_image
 
 pytestmark = pytest.mark.slow

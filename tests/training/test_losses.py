@@ -4,7 +4,7 @@ import tensorflow as tf
 from scipy.special import log_softmax
 
 from maskrecords import ops
-from maskrecords.training import losses
+from maskrecords.training.tasks import losses
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from pycocotools.cocoeval import COCOeval
 from maskrecords.samples import runs
 from maskrecords.samples.geometry import Geometry
 from maskrecords.samples.sample import Instance, Sample
-from maskrecords.training import scoring
+from maskrecords.training.tasks import scoring
 from tests.support.sources import random_mask
 
 NAMES = ["background", "a", "b", "c"]

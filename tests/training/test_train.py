@@ -9,8 +9,8 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import maskrecords
+from maskrecords.serving.exported import ExportedModel
 from maskrecords.training import assembly, checkpoints
-from maskrecords.training.exported import ExportedModel
 from maskrecords.training.planning import plan_training
 from tests.support.networks import brightness, export_formula, pointwise
 from tests.support.sources import random_truth, save_image, write_source

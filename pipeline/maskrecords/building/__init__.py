@@ -7,7 +7,7 @@ __all__, __getattr__, __dir__ = lazy_exports(
     {
         "planning": ["Plan", "plan_build"],
         "publishing": ["publish"],
-        "transforms": [
+        "beam.transforms": [
             "DecodeSamples",
             "GroupMasks",
             "NormalizeShapes",

@@ -8,20 +8,21 @@ from collections.abc import Callable
 from typing import Any
 
 from maskrecords import console, storage
-from maskrecords.building import describing, graph, guards, output_folder, updating
-from maskrecords.building.child import Child
-from maskrecords.building.locking import locked
+from maskrecords.building import transform_graph, updating
 from maskrecords.building.options import BuildOptions
 from maskrecords.building.pixel_format import choose_format, guess_format
 from maskrecords.building.planning import Plan, make_plan
 from maskrecords.building.publishing import publish_shards
-from maskrecords.building.result import BuildResult, listed
-from maskrecords.building.stock import Stock
-from maskrecords.building.workspace import read_suspects
-from maskrecords.layouts.survey import Survey, survey_source
+from maskrecords.building.result import BuildResult, as_dicts
+from maskrecords.building.runners.helper_process import HelperProcess
+from maskrecords.decoding.pictures import PixelFormat
+from maskrecords.formats.detection import survey_source
 from maskrecords.records.manifest import Manifest, find_manifest
-from maskrecords.records.receipts import Rejected
-from maskrecords.samples.pictures import PixelFormat
+from maskrecords.sources.survey import Survey
+from maskrecords.versions import describing, guards, output_folder
+from maskrecords.versions.inventory import Inventory
+from maskrecords.versions.locking import locked
+from maskrecords.versions.workspace import read_suspects
 
 _LOG = logging.getLogger(__name__)
 
@@ -43,20 +44,21 @@ def build(
         MaskRecordsError: The data or the run failed. An earlier version is as it was.
     """
     checked = BuildOptions.from_keywords(**options)
-    graph.code_of(checked.preprocessing_fn)
+    transform_graph.code_of(checked.preprocessing_fn)
     storage.configure(checked.beam_args)
     root = storage.locate(out)
     output_folder.check(root)
     previous = find_manifest(root)
 
     inline = checked.workers == 0
-    with updating.writer(inline) as writer, graph.analyzer(inline) as analyzer:
+    with updating.writer(inline) as writer, transform_graph.analyzer(inline) as analyzer:
         if previous is None and not dry_run:
             # Both are sure to be needed, so their imports can run beside the scan.
             writer.start()
             analyzer.start()
         with console.progress("Scanning"):
-            survey = survey_source(src, checked, previous.mask_meaning if previous else None)
+            pinned = previous.mask_meaning if previous else None
+            survey = survey_source(src, checked, pinned, keeps_splits=not checked.splits)
             pixels = _first_format(survey, checked, previous)
         _LOG.info("Layout: %s, %s samples.", survey.layout, f"{len(survey.entries):,}")
         plan = make_plan(src, survey, checked, pixels)
@@ -69,12 +71,8 @@ def build(
 def _first_format(survey: Survey, options: BuildOptions, previous: Manifest | None) -> PixelFormat:
     settings = {name: getattr(options, name) for name in ("channels", "depth", "image_format")}
     if previous and previous.channels in (1, 3) and settings.items() <= previous.options.items():
-        return PixelFormat(previous.channels, previous.depth)
+        return previous.pixels
     return guess_format(survey, options)
-
-
-def _unpaired(survey: Survey) -> list[Rejected]:
-    return [Rejected(**rejection._asdict()) for rejection in survey.rejections]
 
 
 def _forecast(survey: Survey, plan: Plan) -> BuildResult:
@@ -96,52 +94,52 @@ def _forecast(survey: Survey, plan: Plan) -> BuildResult:
         rejected=len(survey.rejections),
         splits={name: splits[name] for name in describing.in_split_order(splits)},
         layout=survey.layout,
-        channels=plan.recipe.pixels.channels,
-        depth=plan.recipe.pixels.depth,
+        channels=plan.encoder.pixels.channels,
+        depth=plan.encoder.pixels.depth,
         classes=classes,
         labels=labels,
         tallies=dict(describing.label_tallies(unlabelled, plan.skipped)),
         notes=list(plan.notes),
-        rejections=listed(_unpaired(survey)),
+        rejections=as_dicts(survey.rejections),
     )
 
 
-def _take_stock(root: str, plan: Plan) -> Stock:
-    stock = Stock(root, plan.run)
+def _take_inventory(root: str, plan: Plan) -> Inventory:
+    inventory = Inventory(root, plan.run)
     if previous := find_manifest(root):
-        stock.add_published(previous)
-        for name in list(stock.shards) if plan.options.checksum else read_suspects(root):
-            stock.is_whole(name)
-    stock.add_work()
+        inventory.add_published(previous)
+        for name in list(inventory.shards) if plan.options.checksum else read_suspects(root):
+            inventory.is_whole(name)
+    inventory.add_work()
     if previous and plan.options.lowers_a_limit(previous.options):
         # Only reading a sample again can tell whether it is within a lowered limit.
         for shard in previous.shards:
-            stock.shards.pop(shard.name, None)
-    return stock
+            inventory.shards.pop(shard.name, None)
+    return inventory
 
 
 def _build(
     root: str,
     survey: Survey,
     plan: Plan,
-    writer: Child,
-    analyzer: Child,
+    writer: HelperProcess,
+    analyzer: HelperProcess,
     confirm_lock: Callable[[], None],
 ) -> BuildResult:
     options = plan.options
-    stock = _take_stock(root, plan)
-    guards.check_rejected(root, _unpaired(survey), len(survey.entries), options.max_rejected)
-    removed = guards.check_removed(stock.published, survey, options.max_removed)
+    inventory = _take_inventory(root, plan)
+    guards.check_rejected(root, survey.rejections, len(survey.entries), options.max_rejected)
+    removed = guards.check_removed(inventory.published, survey, options.max_removed)
 
-    changes, decoded = updating.update_shards(survey, plan, stock, writer, analyzer.start)
-    kinds = {w.key: w.kind for name in changes.kept for w in stock.shards[name].receipt.samples}
-    if kinds and (pixels := choose_format(kinds, options)) != plan.recipe.pixels:
+    changes, decoded = updating.update_shards(survey, plan, inventory, writer, analyzer.start)
+    kinds = {w.key: w.kind for name in changes.kept for w in inventory.shards[name].receipt.samples}
+    if kinds and (pixels := choose_format(kinds, options)) != plan.encoder.pixels:
         _LOG.info("The images need %d channels of %d bits: writing them all as such.", *pixels)
-        plan = dataclasses.replace(plan, recipe=dataclasses.replace(plan.recipe, pixels=pixels))
-        changes, again = updating.update_shards(survey, plan, stock, writer, analyzer.start)
+        plan = dataclasses.replace(plan, encoder=dataclasses.replace(plan.encoder, pixels=pixels))
+        changes, again = updating.update_shards(survey, plan, inventory, writer, analyzer.start)
         decoded |= again
 
-    shards = {name: stock.shards[name] for name in changes.kept}
-    rejections = [*_unpaired(survey), *changes.rejections]
+    shards = {name: inventory.shards[name] for name in changes.kept}
+    rejections = dict.fromkeys(survey.rejections) | changes.rejections
     result = publish_shards(root, plan, shards, rejections, analyzer, confirm_lock)
     return dataclasses.replace(result, decoded=len(decoded), removed=removed)

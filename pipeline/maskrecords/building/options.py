@@ -7,12 +7,12 @@ from typing import Annotated, Any, Self
 import pydantic
 
 from maskrecords.building.splits import parse_shares
+from maskrecords.decoding.limits import Limits
 from maskrecords.errors import UsageError
-from maskrecords.layouts.options import SourceOptions
 from maskrecords.options import flag, option
 from maskrecords.records.images import ImageFormat
 from maskrecords.samples.geometry import ShapeOptions
-from maskrecords.samples.limits import Limits
+from maskrecords.sources.options import SourceOptions
 
 
 def _check_depth(depth: int) -> int:
@@ -75,7 +75,7 @@ class BuildOptions(SourceOptions, ShapeOptions):
         return options
 
     def shapes(self) -> ShapeOptions:
-        return ShapeOptions(**{name: getattr(self, name) for name in ShapeOptions.model_fields})
+        return ShapeOptions.taken_from(dict(self))
 
     def lowers_a_limit(self, stored: Mapping[str, Any]) -> bool:
         """Whether a sample that passed under a manifest's options might not pass under these."""
@@ -92,7 +92,7 @@ class BuildOptions(SourceOptions, ShapeOptions):
 
 def _check_beam_args(arguments: Sequence[str]) -> None:
     """Beam itself lets an option that it does not know pass with a warning."""
-    from maskrecords.building.beam_options import unknown_arguments
+    from maskrecords.building.beam.options import unknown_arguments
 
     if unknown := unknown_arguments(arguments):
         name = unknown[0].partition("=")[0]

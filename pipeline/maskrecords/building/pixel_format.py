@@ -6,11 +6,11 @@ import heapq
 from collections.abc import Mapping
 
 from maskrecords.building.options import BuildOptions
-from maskrecords.building.splits import stable_fraction
+from maskrecords.decoding.pictures import PixelFormat, PixelKind
 from maskrecords.errors import DataError, SampleError
-from maskrecords.layouts.survey import Survey
 from maskrecords.records.images import check_format
-from maskrecords.samples.pictures import PixelFormat, PixelKind
+from maskrecords.sources.survey import Survey
+from maskrecords.text import stable_fraction
 
 _PROBED_IMAGES = 24
 _PROBED_PIXELS = 30_000_000

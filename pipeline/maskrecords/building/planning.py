@@ -5,18 +5,19 @@ import uuid
 from typing import Any, Literal
 
 from maskrecords import storage
+from maskrecords.building.encoder import SampleEncoder
 from maskrecords.building.options import BuildOptions
 from maskrecords.building.pixel_format import guess_format
-from maskrecords.building.recipe import Recipe
 from maskrecords.building.sharding import Sharding
 from maskrecords.building.splits import SplitRule
+from maskrecords.decoding.pictures import PixelFormat
 from maskrecords.errors import DataError
-from maskrecords.layouts.grouping import Grouping
-from maskrecords.layouts.layout import SourceClass
-from maskrecords.layouts.survey import Survey, survey_source
+from maskrecords.formats.detection import survey_source
 from maskrecords.records.dataset import ALL
 from maskrecords.records.paths import SPLIT_NAME
-from maskrecords.samples.pictures import PixelFormat
+from maskrecords.sources.grouping import Grouping
+from maskrecords.sources.layout import SourceClass
+from maskrecords.sources.survey import Survey
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Plan:
     options: BuildOptions
     layout: str
     grouping: Grouping
-    recipe: Recipe
+    encoder: SampleEncoder
     split_rule: SplitRule
     split_by: Literal["source", "key", "group"]
     sharding: Sharding
@@ -59,7 +60,7 @@ def make_plan(source: Any, survey: Survey, options: BuildOptions, pixels: PixelF
         options=options,
         layout=survey.layout,
         grouping=survey.grouping,
-        recipe=Recipe(survey.loader, pixels, options.image_format, options.jpeg_quality),
+        encoder=SampleEncoder(survey.loader, pixels, options.image_format, options.jpeg_quality),
         split_rule=rule,
         split_by="source" if not hashed else "group" if any(e.group for e in hashed) else "key",
         sharding=Sharding({}),
@@ -81,9 +82,9 @@ def plan_build(src: Any, **options: Any) -> Plan:
     """
     checked = BuildOptions.from_keywords(**options)
     storage.configure(checked.beam_args)
-    survey = survey_source(src, checked)
+    survey = survey_source(src, checked, keeps_splits=not checked.splits)
     plan = make_plan(src, survey, checked, guess_format(survey, checked))
     sharding = Sharding.for_entries(
-        survey.entries, plan.split_rule, checked.shapes(), plan.recipe.pixels
+        survey.entries, plan.split_rule, checked.shapes(), plan.encoder.pixels
     )
     return dataclasses.replace(plan, sharding=sharding)

@@ -1,11 +1,11 @@
 """What a build reports."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
+from maskrecords.errors import Rejection
 from maskrecords.records.manifest import Manifest
-from maskrecords.records.receipts import Rejected
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -51,7 +51,7 @@ class BuildResult:
     rejections: list[dict[str, str]] = dataclasses.field(default_factory=list, repr=False)
 
 
-def listed(rejections: Sequence[Rejected]) -> list[dict[str, str]]:
+def as_dicts(rejections: Iterable[Rejection]) -> list[dict[str, str]]:
     return [{"path": rejected.path, "reason": rejected.reason} for rejected in rejections]
 
 

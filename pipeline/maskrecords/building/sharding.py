@@ -6,13 +6,12 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Self
 
-from maskrecords.building.splits import SplitRule, stable_fraction
-from maskrecords.layouts.entry import Entry
+from maskrecords.building.splits import SplitRule
+from maskrecords.decoding.pictures import PixelFormat
 from maskrecords.samples.geometry import ShapeOptions
-from maskrecords.samples.pictures import PixelFormat
-
-SHARD_BYTES = 100 << 20
-SHARD_SAMPLES = 5_000
+from maskrecords.sources.entry import Entry
+from maskrecords.text import stable_fraction
+from maskrecords.versions.shards import SHARD_BYTES, SHARD_SAMPLES
 
 # A shard is the unit of work, so small inputs are still cut into a few, for the workers to share.
 _PARALLEL_SHARDS = 16
@@ -56,8 +55,3 @@ class Sharding:
         """Returns `<split>/<label>`, which is equal for the samples of one shard."""
         number = int(stable_fraction(key, "shard") * self.counts.get(split, 1))
         return f"{split}/{self.pinned.get(key, number)}"
-
-
-def position_in_shard(key: str) -> float:
-    """Orders a shard's samples at random, and the same way every time."""
-    return stable_fraction(key, "position")

@@ -2,7 +2,6 @@
 
 import bisect
 import dataclasses
-import hashlib
 import itertools
 import math
 from collections.abc import Mapping
@@ -10,14 +9,9 @@ from typing import Any, Protocol
 
 from maskrecords.records.dataset import ALL
 from maskrecords.records.paths import SPLIT_NAME
+from maskrecords.text import stable_fraction
 
 DEFAULT_SHARES = {"train": 0.8, "eval": 0.2}
-
-
-def stable_fraction(text: str, purpose: str) -> float:
-    """Maps text evenly to [0, 1), the same everywhere, and independently for each purpose."""
-    digest = hashlib.sha256(f"{purpose}:{text}".encode()).digest()
-    return (int.from_bytes(digest[:8]) >> 11) / 2**53
 
 
 def parse_shares(value: Any) -> dict[str, float]:

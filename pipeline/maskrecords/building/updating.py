@@ -2,61 +2,68 @@
 
 import dataclasses
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import cloudpickle
 
 from maskrecords import console, storage
-from maskrecords.building.changes import Changes, compare, wanted_samples
-from maskrecords.building.child import Child
-from maskrecords.building.copying import copy_samples
 from maskrecords.building.planning import Plan
+from maskrecords.building.runners.helper_process import HelperProcess
 from maskrecords.building.sharding import Sharding
-from maskrecords.building.stock import Stock
-from maskrecords.building.workspace import Workspace
 from maskrecords.errors import MaskRecordsError
-from maskrecords.layouts.survey import Survey
+from maskrecords.sources.entry import Entry
+from maskrecords.sources.survey import Survey
+from maskrecords.versions.copying import copy_samples
+from maskrecords.versions.difference import Changes, WantedSample, compare
+from maskrecords.versions.inventory import Inventory
+from maskrecords.versions.workspace import Workspace
 
 _LOG = logging.getLogger(__name__)
 
 _SCAN_SAMPLES = 2_000
 
 
-def writer(inline: bool) -> Child:
-    return Child("writing records", "maskrecords.building.pipeline:run_pipeline", inline)
+def writer(inline: bool) -> HelperProcess:
+    return HelperProcess(
+        "writing records", "maskrecords.building.beam.pipeline:run_pipeline", inline
+    )
 
 
 def update_shards(
-    survey: Survey, plan: Plan, stock: Stock, child: Child, on_work: Callable[[], None]
+    survey: Survey,
+    plan: Plan,
+    inventory: Inventory,
+    helper: HelperProcess,
+    on_work: Callable[[], None],
 ) -> tuple[Changes, set[str]]:
     """Returns changes with nothing left to move or decode, and the keys that were decoded.
 
     Args:
         survey: The source.
         plan: How to store it.
-        stock: What is there already; it takes in what is written.
-        child: From `writer`.
+        inventory: What is there already; it takes in what is written.
+        helper: From `writer`.
         on_work: Called as soon as it is clear that a shard will be written.
     """
-    wanted = wanted_samples(survey.entries, plan)
-    changes = compare(wanted, stock, plan)
+    wanted = _wanted_samples(survey.entries, plan)
+    changes = compare(wanted, inventory, plan.encoder.fingerprints)
     if not changes.pending and not changes.moves:
         return changes, set()
 
     on_work()
-    workspace = Workspace(stock.root, plan.run)
+    workspace = Workspace(inventory.root, plan.run)
     if changes.pending:
-        child.start()
+        helper.start()
     if changes.moves:
         with console.progress("Copying unchanged samples", len(changes.moves)) as advance:
             for count in copy_samples(workspace, changes.moves):
                 advance(count)
-        stock.add_work()
+        inventory.add_work()
     if changes.pending:
-        _decode(survey, plan, stock, changes, child)
+        _decode(survey, plan, inventory, changes, helper)
 
     # A runner's word that it has finished is not taken for it: every sample needs a receipt.
-    after = compare(wanted, stock, plan)
+    after = compare(wanted, inventory, plan.encoder.fingerprints)
     if missing := [*after.pending, *(move.written.key for move in after.moves)]:
         raise MaskRecordsError(
             f"Expected a receipt for every sample, found none for {len(missing):,}, such as "
@@ -66,22 +73,38 @@ def update_shards(
     return after, set(changes.pending) - {rejected.key for rejected in after.rejections}
 
 
-def _decode(survey: Survey, plan: Plan, stock: Stock, changes: Changes, child: Child) -> None:
+def _wanted_samples(entries: Iterable[Entry], plan: Plan) -> dict[str, WantedSample]:
+    shapes = plan.options.shapes()
+    return {
+        entry.key: WantedSample(
+            plan.encoder.fingerprints.of_entry(entry, shapes),
+            plan.split_rule.split_of(entry),
+            entry.group,
+        )
+        for entry in entries
+    }
+
+
+def _decode(
+    survey: Survey, plan: Plan, inventory: Inventory, changes: Changes, helper: HelperProcess
+) -> None:
     new = set(changes.pending) - changes.repairs.keys()
     entries = [entry for entry in survey.entries if entry.key in new]
     counts = Sharding.for_entries(
-        entries, plan.split_rule, plan.options.shapes(), plan.recipe.pixels
+        entries, plan.split_rule, plan.options.shapes(), plan.encoder.pixels
     ).counts
     shards = sum(counts.values()) + len(set(changes.repairs.values()))
     # Writing needs neither of the user's objects, and loading the function would load TensorFlow.
     options = plan.options.model_copy(update={"layout": None, "preprocessing_fn": None})
     sharding = Sharding(counts, changes.repairs)
     plan = dataclasses.replace(plan, source=None, options=options, sharding=sharding)
-    scans = _save_scan(Workspace(stock.root, plan.run), survey, changes.pending, shards)
+    scans = _save_scan(Workspace(inventory.root, plan.run), survey, changes.pending, shards)
     _LOG.debug("Writing %d samples to %d shards.", len(changes.pending), shards)
     with console.progress("Writing records", len(changes.pending)) as advance:
-        child.call(plan, stock.root, scans, shards, while_waiting=lambda: advance(stock.add_work()))
-        stock.add_work()
+        helper.call(
+            plan, inventory.root, scans, shards, while_waiting=lambda: advance(inventory.add_work())
+        )
+        inventory.add_work()
 
 
 def _save_scan(workspace: Workspace, survey: Survey, keys: list[str], shards: int) -> list[str]:

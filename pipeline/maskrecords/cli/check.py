@@ -7,11 +7,11 @@ from typing import Any
 
 import click
 
+from maskrecords.checks.findings import Finding
+from maskrecords.checks.options import CheckOptions
 from maskrecords.cli.flags import flags_of, given
 from maskrecords.cli.running import json_option, print_json, verbose_option, version_option
-from maskrecords.layouts.names import counted, listed
-from maskrecords.reports.findings import Finding
-from maskrecords.reports.options import CheckOptions
+from maskrecords.text import counted, listed
 
 _SHOWN_CASES = 5
 _SHOWN_KEYS = 3
@@ -33,7 +33,7 @@ def command(out: str, as_json: bool, **options: Any) -> None:
       maskrecords check records/
       maskrecords check records/ --fail-on error --skip lost-instances --json
     """
-    from maskrecords.reports.checking import check
+    from maskrecords.checks.driver import check
 
     result = check(out, **given(options))
     for line in _describe(result.findings):

@@ -7,8 +7,8 @@ import click
 
 from maskrecords.cli.flags import flags_of, given
 from maskrecords.cli.running import json_option, print_json, verbose_option, version_option
-from maskrecords.layouts.names import counted
-from maskrecords.reports.options import ExportOptions
+from maskrecords.exporting.options import ExportOptions
+from maskrecords.text import counted
 
 
 @click.command()
@@ -28,7 +28,7 @@ def command(out: str, folder: str, as_json: bool, **options: Any) -> None:
       maskrecords export records/ coco/ --format coco
       maskrecords export records/ garden/ --format model-garden --version 3
     """
-    from maskrecords.reports.exporting.driver import export
+    from maskrecords.exporting.driver import export
 
     result = export(out, folder, **given(options))
     lines = [

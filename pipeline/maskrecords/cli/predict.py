@@ -7,10 +7,10 @@ import click
 
 from maskrecords.cli.flags import flags_of, given
 from maskrecords.cli.running import json_option, loading_tensorflow, print_json, verbose_option
+from maskrecords.decoding.limits import Limits
 from maskrecords.errors import DataError
-from maskrecords.samples.limits import Limits
-from maskrecords.training.description import read_description
-from maskrecords.training.prediction import predict
+from maskrecords.evaluation.prediction import predict
+from maskrecords.serving.description import read_description
 
 
 @click.command()
@@ -38,7 +38,7 @@ def command(
     """
     read_description(model_dir)
     with loading_tensorflow():
-        import maskrecords.training.exported  # noqa: F401
+        import maskrecords.serving.exported  # noqa: F401
 
     result = predict(model_dir, images, out, **given(limits))
     click.echo(f"Wrote predictions for {len(result.files):,} images to {out}", err=as_json)

@@ -5,8 +5,8 @@ import dataclasses
 import click
 from rich.filesize import decimal
 
-from maskrecords.building.pruning import prune
 from maskrecords.cli.running import json_option, print_json, verbose_option
+from maskrecords.versions.pruning import prune
 
 
 @click.command()

@@ -7,8 +7,8 @@ import click
 
 from maskrecords.cli.flags import flags_of, given
 from maskrecords.cli.running import json_option, print_json, verbose_option, version_option
-from maskrecords.layouts.names import counted
-from maskrecords.reports.options import ReportOptions
+from maskrecords.reporting.options import ReportOptions
+from maskrecords.text import counted
 
 
 @click.command()
@@ -28,7 +28,7 @@ def command(out: str, folder: str, as_json: bool, **options: Any) -> None:
     Example:
       maskrecords report records/ report/
     """
-    from maskrecords.reports.page import report
+    from maskrecords.reporting.page import report
 
     result = report(out, folder, **given(options))
     lines = [

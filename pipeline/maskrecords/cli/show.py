@@ -16,7 +16,7 @@ from maskrecords.cli.running import (
 )
 from maskrecords.feeding.options import Augment
 from maskrecords.records.dataset import open_dataset
-from maskrecords.reports.options import ShowOptions
+from maskrecords.reporting.options import ShowOptions
 
 
 @click.command()
@@ -50,7 +50,7 @@ def command(out: str, path: str, n: int, version: int | None, as_json: bool, **f
     open_dataset(out, version).shards(options.get("split"))
     with loading_tensorflow():
         importlib.import_module("maskrecords.feeding.inputs")
-        from maskrecords.reports.showing import show
+        from maskrecords.reporting.showing import show
     sheet = show(out, n=n, path=path, version=version, **options)
     click.echo(f"Wrote {path}", err=as_json)
     if as_json:

@@ -5,8 +5,8 @@ import sys
 
 import click
 
-from maskrecords.building.verifying import verify
 from maskrecords.cli.running import json_option, print_json, verbose_option, version_option
+from maskrecords.versions.verifying import verify
 
 
 @click.command()

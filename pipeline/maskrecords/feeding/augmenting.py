@@ -9,7 +9,7 @@ import tensorflow as tf
 from maskrecords.errors import UsageError
 from maskrecords.feeding.options import Augment
 from maskrecords.feeding.placement import Placement
-from maskrecords.ops.patches import Patches
+from maskrecords.ops.rectangles import Rectangles
 
 
 class Draws:
@@ -37,7 +37,7 @@ class Draws:
 
 
 def draw_placement(
-    base: Placement, augment: Augment, draws: Draws, content: Patches, masks: Patches
+    base: Placement, augment: Augment, draws: Draws, content: Rectangles, masks: Rectangles
 ) -> Placement:
     """Returns a placement with the random geometry added.
 
@@ -45,7 +45,7 @@ def draw_placement(
         base: The placement without augmentation.
         augment: What to draw.
         draws: The batch's random numbers.
-        content: For each stored image, the one patch that is not padding.
+        content: For each stored image, the one rectangle that is not padding.
         masks: The stored runs that count as foreground.
     """
     placement = _draw_window(base, augment, draws, content, masks) if augment.moves_window else base
@@ -62,7 +62,7 @@ def draw_placement(
 
 
 def _draw_window(
-    base: Placement, augment: Augment, draws: Draws, content: Patches, masks: Patches
+    base: Placement, augment: Augment, draws: Draws, content: Rectangles, masks: Rectangles
 ) -> Placement:
     """Zooms, then places the window within what the plain sample shows, padding aside."""
     shown = base.move(content)
@@ -87,10 +87,10 @@ def _draw_window(
     return dataclasses.replace(base, scaled=scaled, origin=origin, size=size)
 
 
-def _draw_pixel(patches: Patches, draws: Draws) -> tuple[tf.Tensor, tf.Tensor]:
-    """Returns a random pixel of each frame's patches, `[B, 2]`, and whether it has any."""
-    areas = patches.areas
-    totals = tf.math.unsorted_segment_sum(areas, patches.frame, tf.size(draws.leaders))
+def _draw_pixel(rectangles: Rectangles, draws: Draws) -> tuple[tf.Tensor, tf.Tensor]:
+    """Returns a random pixel of each frame's rectangles, `[B, 2]`, and whether it has any."""
+    areas = rectangles.areas
+    totals = tf.math.unsorted_segment_sum(areas, rectangles.frame, tf.size(draws.leaders))
     chosen = tf.cumsum(totals, exclusive=True)
     chosen += draws.integers("pixel", 1)[:, 0] % tf.maximum(totals, 1)
     index = tf.searchsorted(tf.cumsum(areas), chosen, side="right")
@@ -99,9 +99,9 @@ def _draw_pixel(patches: Patches, draws: Draws) -> tuple[tf.Tensor, tf.Tensor]:
         tf.gather(tf.pad(field, [[0, 1]]), index)
         for field in (
             tf.cumsum(areas, exclusive=True),
-            patches.top,
-            patches.left,
-            patches.right - patches.left,
+            rectangles.top,
+            rectangles.left,
+            rectangles.right - rectangles.left,
         )
     )
     offset, width = chosen - start, tf.maximum(width, 1)
@@ -126,7 +126,7 @@ def apply_function(
         draws: The batch's random numbers.
 
     Returns:
-        The images, and where their pixels came from, as `patches.follow` takes it.
+        The images, and where their pixels came from, as `rectangles.follow` takes it.
     """
     canvas = tf.shape(images, tf.int64)[1:3]
     numbers = tf.reshape(tf.range(tf.cast(tf.reduce_prod(canvas), tf.int32)) + 1, canvas)

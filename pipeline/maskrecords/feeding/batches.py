@@ -1,27 +1,27 @@
-"""A scene and its targets in the form that was asked for: scaled, ragged, windowed, supervised."""
+"""A loaded and its targets in the form that was asked for: scaled, ragged, windowed, supervised."""
 
 from typing import Any
 
 import tensorflow as tf
 
+from maskrecords.feeding.loading import LoadedBatch
 from maskrecords.feeding.request import MAPS, Request
 from maskrecords.feeding.scaling import Scaling
-from maskrecords.feeding.scenes import Scene
 from maskrecords.feeding.targets import Targets
 
 
-def make_batch(scene: Scene, request: Request, scale: Scaling) -> Any:
+def make_batch(loaded: LoadedBatch, request: Request, scale: Scaling) -> Any:
     """Returns a dict of the image and the targets, or a tuple for `model.fit`."""
-    options, targets = request.options, Targets(scene, request)
+    options, targets = request.options, Targets(loaded, request)
 
     def finish(name: str, value: Any) -> Any:
         if options.batching == "ragged" and name in ("image", "weights", *MAPS):
-            value = _ragged(value, scene.shapes)
+            value = _ragged(value, loaded.shapes)
         elif options.batching == "ragged" and name == "stack":
-            value = _ragged_stack(value, scene.shapes)
+            value = _ragged_stack(value, loaded.shapes)
         return _fold(value, options.window) if options.window else value
 
-    image = finish("image", scale(scene.images))
+    image = finish("image", scale(loaded.images))
     if not options.as_supervised:
         return {"image": image, **{name: finish(name, targets[name]) for name in request.names}}
 
@@ -34,14 +34,14 @@ def make_batch(scene: Scene, request: Request, scale: Scaling) -> Any:
         values["label"] = tf.maximum(values["label"], 0)
     parts = [{name: finish(name, value) for name, value in values.items()}]
     if request.is_weighted:
-        parts.append({name: finish(*_weights_of(name, targets, scene)) for name in names})
+        parts.append({name: finish(*_weights_of(name, targets, loaded)) for name in names})
     return image, *(part if len(names) > 1 else part[names[0]] for part in parts)
 
 
-def _weights_of(name: str, targets: Targets, scene: Scene) -> tuple[str, tf.Tensor]:
+def _weights_of(name: str, targets: Targets, loaded: LoadedBatch) -> tuple[str, tf.Tensor]:
     if name in MAPS:
         return "weights", targets.weights()
-    return "", targets.label_weights() if name == "label" else tf.ones_like(scene.keys, tf.float32)
+    return "", targets.label_weights() if name == "label" else tf.ones_like(loaded.keys, tf.float32)
 
 
 def _ragged(padded: tf.Tensor, shapes: tf.Tensor) -> tf.RaggedTensor:

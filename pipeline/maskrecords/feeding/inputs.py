@@ -8,12 +8,12 @@ import tensorflow as tf
 
 from maskrecords.errors import UsageError
 from maskrecords.feeding.batches import make_batch
+from maskrecords.feeding.loading import BatchLoader
 from maskrecords.feeding.options import InputOptions
 from maskrecords.feeding.order import batch_indices
-from maskrecords.feeding.plan import Plan, make_plan
+from maskrecords.feeding.planning import EpochPlan, plan_epoch
 from maskrecords.feeding.request import Request, make_request
 from maskrecords.feeding.scaling import make_scaling
-from maskrecords.feeding.scenes import SceneLoader
 from maskrecords.ops.geometry import SizeLike, plain_python
 from maskrecords.records.dataset import open_dataset
 
@@ -101,11 +101,11 @@ def input_fn(
     replica_batch = context.get_per_replica_batch_size(options.batch_size)
 
     stored = open_dataset(out, options.version)
-    plan = make_plan(stored, options)
+    plan = plan_epoch(stored, options)
     # Keras and tf.distribute may call this while tracing; the tables and the graph outlive that.
     with tf.init_scope():
         request = make_request(stored, plan)
-        loader = SceneLoader(stored, plan, with_rows=request.needs_rows)
+        loader = BatchLoader(stored, plan, with_rows=request.needs_rows)
         scale = make_scaling(plan, request.graph, loader.pixels)
 
     @plain_python
@@ -124,7 +124,7 @@ def input_fn(
     return batches.apply(tf.data.experimental.prefetch_to_device(device, 2)) if device else batches
 
 
-def _bytes_an_entry(plan: Plan, request: Request) -> int:
+def _bytes_an_entry(plan: EpochPlan, request: Request) -> int:
     """Returns about the most memory that making one entry takes."""
     stack = request.max_instances if "stack" in request.names else 0
     per_pixel = 12 * request.graph.channels + 4 * len(request.names) + stack

@@ -1,7 +1,6 @@
 """The arguments of `input_fn`, checked before any file is read. Loads no TensorFlow."""
 
 import inspect
-import re
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
@@ -9,7 +8,7 @@ import numpy as np
 import pydantic
 
 from maskrecords.errors import UsageError
-from maskrecords.options import Options, PathText
+from maskrecords.options import KeywordOptions, PathText
 from maskrecords.samples.geometry import ShapeOptions, Size
 
 _Fraction = Annotated[float, pydantic.Field(ge=0, le=1)]
@@ -28,26 +27,7 @@ _USUAL = {
 }
 
 
-class _Keywords(Options):
-    """Options whose errors name keywords, since no flag stands for them."""
-
-    def __init__(self, **values: Any) -> None:
-        names = list(type(self).model_fields)
-        if unknown := [name for name in values if name not in names]:
-            raise UsageError(f"Expected some of {names}, found {unknown[0]!r}.")
-        try:
-            super().__init__(**values)
-        except UsageError as error:
-            message = re.sub(r"--(size|resize) (\d+|[a-z-]+)", _assign, str(error))
-            message = re.sub(r"--([a-z-]+)", lambda flag: flag[1].replace("-", "_"), message)
-            raise UsageError(message) from None
-
-
-def _assign(flag: re.Match[str]) -> str:
-    return f"{flag[1]}={flag[2] if flag[2].isdecimal() else repr(flag[2])}"
-
-
-class Augment(_Keywords):
+class Augment(KeywordOptions):
     """Random changes, applied in the order listed. One draw moves the image and every target.
 
     Attributes:
@@ -142,7 +122,7 @@ def _as_lists(value: Any) -> Any:
     return np.asarray(value).tolist() if hasattr(value, "__array__") else value
 
 
-class ShapeKeywords(_Keywords, ShapeOptions):
+class ShapeKeywords(KeywordOptions, ShapeOptions):
     """The shape that images are given while they are read."""
 
 

@@ -4,13 +4,13 @@ import numpy as np
 import tensorflow as tf
 
 from maskrecords.errors import UsageError
-from maskrecords.feeding.plan import Plan
+from maskrecords.feeding.planning import EpochPlan
 from maskrecords.ops.geometry import plain_python
 
 
 @plain_python
 def batch_indices(
-    plan: Plan, batch_size: int, context: tf.distribute.InputContext
+    plan: EpochPlan, batch_size: int, context: tf.distribute.InputContext
 ) -> tf.data.Dataset:
     """Returns one worker's batches as pairs of int64 `[B]`: entries of the plan, and epochs."""
     options, workers = plan.options, context.num_input_pipelines

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from maskrecords.ops import geometry
-from maskrecords.ops.patches import Patches
+from maskrecords.ops.rectangles import Rectangles
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,19 +63,19 @@ class Placement:
 
         return move_image
 
-    def move(self, patches: Patches) -> Patches:
+    def move(self, rectangles: Rectangles) -> Rectangles:
         if self.scales:
-            patches = patches.scale(self.stored, self.scaled)
+            rectangles = rectangles.scale(self.stored, self.scaled)
         if self.crops:
-            patches = patches.crop(self.origin, self.size)
+            rectangles = rectangles.crop(self.origin, self.size)
         if self.flips is not None:
-            patches = patches.flip(self.flips, self.size)
+            rectangles = rectangles.flip(self.flips, self.size)
         if self.is_transposed is not None:
-            patches = patches.transpose(self.is_transposed)
-        return patches
+            rectangles = rectangles.transpose(self.is_transposed)
+        return rectangles
 
-    def move_runs(self, runs: Patches) -> Patches:
-        """Moves stored runs, and returns patches that are again one pixel high and not empty."""
+    def move_runs(self, runs: Rectangles) -> Rectangles:
+        """Moves stored runs, and returns rectangles that are again one pixel high and not empty."""
         moved = self.move(runs)
         if self.scales or self.is_transposed is not None:
             return moved.lines()

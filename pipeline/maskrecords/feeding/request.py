@@ -9,7 +9,7 @@ import numpy as np
 from maskrecords.errors import UsageError
 from maskrecords.feeding.anchors import anchors_of
 from maskrecords.feeding.options import InputOptions
-from maskrecords.feeding.plan import Plan
+from maskrecords.feeding.planning import EpochPlan
 from maskrecords.ops.graph import TransformGraph
 from maskrecords.ops.summary_rows import PIXEL
 from maskrecords.records.dataset import StoredDataset
@@ -64,7 +64,7 @@ class Request:
         return is_needed or not from_graph.isdisjoint(self.names)
 
 
-def make_request(dataset: StoredDataset, plan: Plan) -> Request:
+def make_request(dataset: StoredDataset, plan: EpochPlan) -> Request:
     """Loads the graph, and raises `UsageError` for a target that cannot be made."""
     options, manifest = plan.options, dataset.manifest
     summaries = list({row.summary.key: row.summary for _, row, _ in plan.items}.values())

@@ -5,17 +5,17 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from maskrecords.feeding.plan import Plan
+from maskrecords.decoding.pictures import PixelFormat
+from maskrecords.feeding.planning import EpochPlan
 from maskrecords.ops.decoding import dtype_of
 from maskrecords.ops.graph import TransformGraph
-from maskrecords.samples.pictures import PixelFormat
 
 _LOG = logging.getLogger(__name__)
 
 Scaling = Callable[[tf.Tensor], tf.Tensor]
 
 
-def make_scaling(plan: Plan, graph: TransformGraph, pixels: PixelFormat) -> Scaling:
+def make_scaling(plan: EpochPlan, graph: TransformGraph, pixels: PixelFormat) -> Scaling:
     """Returns the function that `normalize` names, for batches of images."""
     options = plan.options
     if options.normalize == "none":

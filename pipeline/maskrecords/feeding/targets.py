@@ -1,15 +1,15 @@
-"""A scene's runs to the tensors that a model learns from."""
+"""A loaded's runs to the tensors that a model learns from."""
 
 import functools
 from typing import Any
 
 import tensorflow as tf
 
+from maskrecords.feeding.loading import LoadedBatch
 from maskrecords.feeding.request import Request
-from maskrecords.feeding.scenes import Scene
-from maskrecords.ops import patches
+from maskrecords.ops import rectangles
 from maskrecords.ops.grid import encode_grid
-from maskrecords.ops.patches import Patches
+from maskrecords.ops.rectangles import Rectangles
 
 
 def _dimensions(tensor: tf.Tensor) -> list[Any]:
@@ -21,17 +21,17 @@ def _dimensions(tensor: tf.Tensor) -> list[Any]:
 class Targets:
     """Each built-in target is the method of its name. What several need is computed once."""
 
-    def __init__(self, scene: Scene, request: Request) -> None:
-        self._scene = scene
+    def __init__(self, loaded: LoadedBatch, request: Request) -> None:
+        self._loaded = loaded
         self._request = request
-        self._shape = _dimensions(scene.images)[:3]
-        self._count = tf.size(scene.frame_of)
+        self._shape = _dimensions(loaded.images)[:3]
+        self._count = tf.size(loaded.frame_of)
 
     def __getitem__(self, name: str) -> Any:
         return self._outputs[name] if name in self._request.extras else getattr(self, name)()
 
     def key(self) -> tf.Tensor:
-        return self._scene.keys
+        return self._loaded.keys
 
     def label(self) -> tf.Tensor:
         return tf.cast(self._outputs["label_id"], tf.int32)
@@ -47,11 +47,11 @@ class Targets:
     # A value for each pixel.
 
     def union(self) -> tf.Tensor:
-        masks = self._scene.masks
-        return patches.paint(masks, masks.frame, self._shape)[..., None]
+        masks = self._loaded.masks
+        return rectangles.paint(masks, masks.frame, self._shape)[..., None]
 
     def count(self) -> tf.Tensor:
-        return patches.paint_counts(self._scene.masks, self._shape)[..., None]
+        return rectangles.paint_counts(self._loaded.masks, self._shape)[..., None]
 
     def semantic(self) -> tf.Tensor:
         return self._semantic
@@ -60,12 +60,12 @@ class Targets:
         if not self._request.lists_objects_only:
             return self._numbers
         # Ids match the rows of `boxes`, so what that leaves out is numbered after them.
-        after = tf.gather(self._per_frame(self._is_listed), self._scene.frame_of)
+        after = tf.gather(self._per_frame(self._is_listed), self._loaded.frame_of)
         others = after + self._ranks(self._is_present & ~self._is_listed)
         return self._paint(tf.where(self._is_listed, self._slots, others) + 1)
 
     def boundary(self) -> tf.Tensor:
-        numbers, is_content = self._numbers, self._scene.is_content
+        numbers, is_content = self._numbers, self._loaded.is_content
         down = (numbers[:, 1:] != numbers[:, :-1]) & is_content[:, 1:] & is_content[:, :-1]
         across = numbers[:, :, 1:] != numbers[:, :, :-1]
         across &= is_content[:, :, 1:] & is_content[:, :, :-1]
@@ -75,21 +75,21 @@ class Targets:
         return tf.ensure_shape(tf.cast(differs & (numbers > 0), tf.uint8), numbers.shape)
 
     def weights(self) -> tf.Tensor:
-        scene = self._scene
-        is_learned = scene.is_content
+        loaded = self._loaded
+        is_learned = loaded.is_content
         if self._request.has_unlabelled_pixels:
-            for lines in (scene.ignored, scene.masks.of(self._is_crowd)):
-                is_learned &= patches.paint(lines, lines.frame, self._shape) == 0
+            for lines in (loaded.ignored, loaded.masks.of(self._is_crowd)):
+                is_learned &= rectangles.paint(lines, lines.frame, self._shape) == 0
         weights = tf.cast(is_learned, tf.float32)
         if self._request.options.class_weights:
             weights *= tf.gather(self._outputs["class_weights"][0], self._semantic)
-        return tf.ensure_shape(weights, scene.images.shape[:3])
+        return tf.ensure_shape(weights, loaded.images.shape[:3])
 
     # A value for each instance.
 
     def num_instances(self) -> tf.Tensor:
         counts = tf.minimum(self._per_frame(self._is_listed), self._request.max_instances)
-        return tf.ensure_shape(tf.cast(counts, tf.int32), self._scene.images.shape[:1])
+        return tf.ensure_shape(tf.cast(counts, tf.int32), self._loaded.images.shape[:1])
 
     def classes(self) -> tf.Tensor:
         return self._list(tf.cast(self._class_ids, tf.int32))
@@ -102,17 +102,17 @@ class Targets:
 
     def stack(self) -> tf.Tensor:
         (batch, height, width), count = self._shape, self._request.max_instances
-        masks = patches.paint(*self._listed_lines, [batch * count, height, width])
+        masks = rectangles.paint(*self._listed_lines, [batch * count, height, width])
         return tf.reshape(masks, [batch, count, height, width, 1])
 
     def sparse(self) -> tf.SparseTensor:
         (batch, height, width), count = self._shape, self._request.max_instances
-        pixels = patches.pixel_indices(*self._listed_lines, [batch * count, height, width])
+        pixels = rectangles.pixel_indices(*self._listed_lines, [batch * count, height, width])
         planes = pixels[:, :1]
         indices = tf.concat([planes // count, planes % count, pixels[:, 1:]], axis=1)
         ones = tf.ones(tf.shape(indices)[:1], tf.uint8)
         masks = tf.SparseTensor(indices, ones, [batch, count, height, width])
-        known = self._scene.images.shape
+        known = self._loaded.images.shape
         masks.set_shape([known[0], count, known[1], known[2]])
         return masks
 
@@ -124,7 +124,7 @@ class Targets:
         # Each instance's box is its frame from here on.
         cut = lines._replace(frame=lines.owner, owner=planes).crop(corners, ends - corners)
         small = cut.scale(ends - corners, tf.zeros_like(corners) + size).lines()
-        masks = patches.paint(small, small.owner, [batch * count, *size])
+        masks = rectangles.paint(small, small.owner, [batch * count, *size])
         return tf.reshape(masks, [batch, count, *size])
 
     def grid(self) -> tf.Tensor | tf.SparseTensor:
@@ -144,7 +144,7 @@ class Targets:
 
     @functools.cached_property
     def _outputs(self) -> dict[str, Any]:
-        return self._request.graph(self._scene.rows)
+        return self._request.graph(self._loaded.rows)
 
     @property
     def _class_ids(self) -> tf.Tensor:
@@ -153,16 +153,16 @@ class Targets:
     @functools.cached_property
     def _is_crowd(self) -> tf.Tensor:
         if self._request.has_unknown_classes:
-            return self._scene.is_crowd | (self._class_ids == 0)
-        return self._scene.is_crowd
+            return self._loaded.is_crowd | (self._class_ids == 0)
+        return self._loaded.is_crowd
 
     @property
     def _is_object(self) -> tf.Tensor:
-        return ~(self._is_crowd | self._scene.is_region)
+        return ~(self._is_crowd | self._loaded.is_region)
 
     @functools.cached_property
     def _is_present(self) -> tf.Tensor:
-        owners = self._scene.masks.owner
+        owners = self._loaded.masks.owner
         return tf.math.unsorted_segment_sum(tf.ones_like(owners), owners, self._count) > 0
 
     @functools.cached_property
@@ -180,20 +180,20 @@ class Targets:
         return self._is_listed & (self._slots < self._request.max_instances)
 
     @functools.cached_property
-    def _listed_lines(self) -> tuple[Patches, tf.Tensor]:
+    def _listed_lines(self) -> tuple[Rectangles, tf.Tensor]:
         """The lines of the instances that have a slot, and each one's plane among `B * N`."""
-        lines = self._scene.masks.of(self._has_slot)
-        planes = self._scene.frame_of * self._request.max_instances + self._slots
+        lines = self._loaded.masks.of(self._has_slot)
+        planes = self._loaded.frame_of * self._request.max_instances + self._slots
         return lines, tf.gather(planes, lines.owner)
 
     @functools.cached_property
     def _pixel_boxes(self) -> tf.Tensor:
-        return self._scene.masks.boxes(self._count)
+        return self._loaded.masks.boxes(self._count)
 
     @functools.cached_property
     def _boxes(self) -> tf.Tensor:
         if self._request.options.batching == "ragged":
-            sides = tf.gather(tf.tile(self._scene.shapes, [1, 2]), self._scene.frame_of)
+            sides = tf.gather(tf.tile(self._loaded.shapes, [1, 2]), self._loaded.frame_of)
         else:
             sides = tf.cast(tf.stack(self._shape[1:] * 2), tf.int64)
         return tf.cast(self._pixel_boxes / sides, tf.float32)
@@ -207,17 +207,17 @@ class Targets:
         return self._paint(self._class_ids)
 
     def _paint(self, values: tf.Tensor) -> tf.Tensor:
-        return patches.paint_values(self._scene.masks, values, self._shape)
+        return rectangles.paint_values(self._loaded.masks, values, self._shape)
 
     def _per_frame(self, is_counted: tf.Tensor) -> tf.Tensor:
         counted = tf.cast(is_counted, tf.int64)
-        return tf.math.unsorted_segment_sum(counted, self._scene.frame_of, self._shape[0])
+        return tf.math.unsorted_segment_sum(counted, self._loaded.frame_of, self._shape[0])
 
     def _ranks(self, is_counted: tf.Tensor) -> tf.Tensor:
         """For each instance, how many counted ones come before it in its sample."""
         firsts = tf.cumsum(self._per_frame(is_counted), exclusive=True)
         before = tf.cumsum(tf.cast(is_counted, tf.int64), exclusive=True)
-        return before - tf.gather(firsts, self._scene.frame_of)
+        return before - tf.gather(firsts, self._loaded.frame_of)
 
     def _list(self, values: tf.Tensor) -> tf.Tensor:
         return self._arrange(values, self._has_slot, self._slots, self._request.max_instances)
@@ -227,6 +227,6 @@ class Targets:
     ) -> tf.Tensor:
         """Returns `[B, length, ...]` for `[instances, ...]`, padded with zeros."""
         batch, inner = self._shape[0], values.shape[1:].as_list()
-        places = tf.where(is_kept, self._scene.frame_of * length + slots, -1)
+        places = tf.where(is_kept, self._loaded.frame_of * length + slots, -1)
         flat = tf.math.unsorted_segment_sum(values, places, batch * length)
         return tf.reshape(flat, [batch, length, *inner])

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
+from maskrecords.decoding.pictures import PixelFormat
 from maskrecords.ops.geometry import orient
-from maskrecords.samples.pictures import PixelFormat
 
 # For each EXIF orientation: reverse the rows, reverse the columns, then transpose.
 _UNDO = [[o in (3, 4, 6, 7), o in (2, 3, 7, 8), o >= 5] for o in range(9)]

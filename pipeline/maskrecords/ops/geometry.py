@@ -20,7 +20,7 @@ plain_python = tf.autograph.experimental.do_not_convert
 """Marks a function that never branches on a tensor, so AutoGraph need not rewrite it."""
 
 
-class Geometry(NamedTuple):
+class GeometryTensors(NamedTuple):
     """A scaling, then a window that crops or pads. Each field is int64 `[..., 2]`, rows first."""
 
     scaled: tf.Tensor
@@ -28,22 +28,22 @@ class Geometry(NamedTuple):
     size: tf.Tensor
 
 
-def geometry_of(shape: tf.Tensor, size: Shape, mode: Mode) -> Geometry:
+def geometry_of(shape: tf.Tensor, size: Shape, mode: Mode) -> GeometryTensors:
     """Returns how a mode brings images of shapes `[..., 2]` to a size, exactly as `build` does."""
     shape = tf.cast(shape, tf.int64)
     corner = tf.zeros_like(shape)
     frame = corner + size
     if mode == "stretch":
-        return Geometry(frame, corner, frame)
+        return GeometryTensors(frame, corner, frame)
     # Each side's length if the other side filled the frame is `stretched / other`.
     stretched, other = shape * size[::-1], shape[..., ::-1]
     if mode == "fit":
         rounded = (2 * stretched + other) // (2 * other)
-        return Geometry(tf.clip_by_value(rounded, 1, frame), corner, frame)
+        return GeometryTensors(tf.clip_by_value(rounded, 1, frame), corner, frame)
     cover = tf.maximum(stretched // other, frame)
     if mode == "short-side":
-        return Geometry(cover, corner, cover)
-    return Geometry(cover, _half(cover - frame), frame)
+        return GeometryTensors(cover, corner, cover)
+    return GeometryTensors(cover, _half(cover - frame), frame)
 
 
 def _half(lengths: tf.Tensor) -> tf.Tensor:

@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from maskrecords.errors import UsageError
+from maskrecords.internals.tensorflow import first_trace
 from maskrecords.ops.geometry import plain_python
 from maskrecords.ops.summary_rows import DTYPES, INPUTS, PIXEL
 
@@ -45,8 +46,7 @@ class TransformGraph(tf.Module):
 
     @property
     def _function(self) -> Any:
-        function = self._saved.transform_fn
-        return getattr(function, "concrete_functions", [function])[0]
+        return first_trace(self._saved.transform_fn)
 
     @property
     def output_names(self) -> list[str]:

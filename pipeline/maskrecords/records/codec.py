@@ -4,12 +4,12 @@ import hashlib
 
 import numpy as np
 
+from maskrecords.decoding.pictures import PixelFormat
 from maskrecords.records import examples, keys
 from maskrecords.records.images import StoredImage, decode_image
 from maskrecords.records.summaries import Summary, summarize
 from maskrecords.samples import runs
 from maskrecords.samples.geometry import Geometry
-from maskrecords.samples.pictures import PixelFormat
 from maskrecords.samples.sample import Instance, Sample
 
 

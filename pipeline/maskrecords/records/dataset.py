@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from maskrecords import storage
-from maskrecords.errors import DataError, UsageError
+from maskrecords.errors import DataError, Rejection, UsageError
 from maskrecords.records import codec, framing
 from maskrecords.records.manifest import Manifest, Shard, list_versions, read_manifest
-from maskrecords.records.receipts import Receipt, Rejected, Written
+from maskrecords.records.receipts import Receipt, StoredSample
+from maskrecords.records.rejections import read_rejections
 from maskrecords.records.summaries import Summary
 from maskrecords.samples.sample import Sample
 from maskrecords.storage import cache
@@ -37,7 +38,7 @@ class Row(NamedTuple):
     """One record: its summary, the source sample that it came from, and where its bytes are."""
 
     summary: Summary
-    source: Written
+    source: StoredSample
     shard: Shard
     offset: int
     length: int
@@ -58,10 +59,6 @@ def read_receipt(path: str) -> Receipt:
     if receipt_name(name.rpartition("-")[0], data) != name:
         raise DamagedFileError(path, "expected the receipt as written, found other content")
     return Receipt.model_validate_json(data)
-
-
-def read_rejections(path: str) -> list[Rejected]:
-    return [Rejected.model_validate_json(line) for line in storage.read_bytes(path).splitlines()]
 
 
 def read_record(path: str, offset: int, length: int) -> bytes:
@@ -107,6 +104,10 @@ class StoredDataset:
         rows = [row for shard in self.shards(split) for row in self._shard_rows(shard)]
         return sorted(rows, key=operator.attrgetter("summary.key"))
 
+    def summaries(self, split: str | None = None) -> list[Summary]:
+        """Returns the summary of each row."""
+        return [row.summary for row in self.rows(split)]
+
     def _shard_rows(self, shard: Shard) -> list[Row]:
         if shard.name not in self._rows:
             self._rows[shard.name] = [
@@ -116,9 +117,9 @@ class StoredDataset:
             ]
         return self._rows[shard.name]
 
-    def rejections(self) -> list[Rejected]:
+    def rejections(self) -> list[Rejection]:
         """Returns the inputs that this version leaves out, with their reasons."""
-        return read_rejections(storage.join(self.root, self.manifest.rejections))
+        return list(read_rejections(storage.join(self.root, self.manifest.rejections)))
 
     def local_path(self, shard: Shard) -> str:
         """Returns a shard's path on this machine, once it is there and has the right size."""
@@ -141,7 +142,7 @@ class StoredDataset:
                 self._fetch(storage.join(folder, path), sha256, f"{name}/{path}")
             return os.path.join(cache.folder(), name)
         for path, sha256 in self.manifest.transform_files.items():
-            if cache.sha256_of(storage.join(folder, path)) != sha256:
+            if storage.sha256_of(storage.join(folder, path)) != sha256:
                 raise DamagedFileError(
                     storage.join(folder, path),
                     "expected the file as written, found another or none",

@@ -7,10 +7,10 @@ import imagecodecs
 import numpy as np
 from PIL import Image
 
+from maskrecords.decoding.limits import Limits
+from maskrecords.decoding.pictures import Picture, PixelFormat, conform, read_picture
 from maskrecords.errors import UsageError
 from maskrecords.samples.geometry import Shape
-from maskrecords.samples.limits import Limits
-from maskrecords.samples.pictures import Picture, PixelFormat, conform, read_picture
 
 ImageFormat = Literal["auto", "raw", "png", "jpeg"]
 
@@ -49,11 +49,8 @@ def check_format(image_format: ImageFormat, pixels: PixelFormat) -> None:
 def reuse_file(picture: Picture, pixels: PixelFormat, wanted: ImageFormat) -> StoredImage | None:
     """Returns the source file itself, if it is in the wanted format and decodes to `pixels`."""
     bands, depth, has_alpha = picture.kind
-    fits = (bands + has_alpha == pixels.channels) or (bands, has_alpha, pixels.channels) == (
-        1,
-        0,
-        3,
-    )
+    is_grey_among_colour = bands == 1 and not has_alpha and pixels.channels == 3
+    fits = bands + has_alpha == pixels.channels or is_grey_among_colour
     if picture.data is None or wanted not in ("auto", picture.format):
         return None
     if not fits or depth != pixels.depth or (picture.format == "png" and picture.orientation != 1):

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import pydantic
 
 from maskrecords import storage
+from maskrecords.decoding.pictures import PixelFormat
 from maskrecords.errors import DataError, UsageError
 from maskrecords.records import paths
 from maskrecords.samples.geometry import Shape
@@ -107,6 +108,10 @@ class Manifest(_Part, frozen=True):
     tallies: dict[str, int]
     """Counts of what was skipped, removed or converted, by their plural name."""
     notes: tuple[str, ...]
+
+    @property
+    def pixels(self) -> PixelFormat:
+        return PixelFormat(self.channels, self.depth)
 
     @property
     def class_names(self) -> list[str]:

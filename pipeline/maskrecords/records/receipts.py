@@ -1,15 +1,19 @@
 """The receipt beside each shard: what it holds, where, and what that was made from."""
 
 import dataclasses
+from typing import Self
 
 import pydantic
 
+from maskrecords.decoding.pictures import PixelKind
 from maskrecords.records.summaries import Summary
-from maskrecords.samples.pictures import PixelKind
+
+# Format 1 stores `lost_instances` among the tallies, under this key. It is never shown.
+_LOST_KEY = "instances removed by resizing"
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
-class Placed:
+class StoredRecord:
     """A record's place in its shard: the offset and length of its bytes, framing included."""
 
     offset: int
@@ -18,7 +22,7 @@ class Placed:
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
-class Written:
+class StoredSample:
     """One sample of the source, and the record or tiles that it became.
 
     Attributes:
@@ -35,27 +39,24 @@ class Written:
     key: str
     fingerprint: str
     kind: PixelKind
-    records: tuple[Placed, ...]
+    records: tuple[StoredRecord, ...]
     group: str | None = None
     is_labelled: bool = True
     tallies: dict[str, int] = dataclasses.field(default_factory=dict)
     warnings: tuple[str, ...] = ()
 
+    @property
+    def lost_instances(self) -> int:
+        """How many of its instances were left with no pixel by resizing."""
+        return self.tallies.get(_LOST_KEY, 0)
 
-class Rejected(pydantic.BaseModel, frozen=True):
-    """An input that was not written.
+    @property
+    def other_tallies(self) -> dict[str, int]:
+        return {name: count for name, count in self.tallies.items() if name != _LOST_KEY}
 
-    Attributes:
-        path: The file or folder at fault.
-        reason: What was expected, what was found and the fix.
-        key: Its sample's key.
-        fingerprint: Present where the same input is sure to fail again, so it is not read again.
-    """
-
-    path: str
-    reason: str
-    key: str
-    fingerprint: str | None = None
+    def with_lost_instances(self, count: int) -> Self:
+        tallies = {**self.tallies, _LOST_KEY: count} if count else self.tallies
+        return dataclasses.replace(self, tallies=tallies)
 
 
 class Receipt(pydantic.BaseModel, frozen=True):
@@ -71,4 +72,4 @@ class Receipt(pydantic.BaseModel, frozen=True):
     split: str
     size: int
     sha256: str
-    samples: tuple[Written, ...]
+    samples: tuple[StoredSample, ...]

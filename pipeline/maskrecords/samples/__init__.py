@@ -1,1 +1,1 @@
-"""Samples, masks as runs, geometry and decoding. NumPy only: no TensorFlow and no Beam."""
+"""Samples, masks as runs, and the geometry that moves them. It needs NumPy and no TensorFlow."""

@@ -65,6 +65,10 @@ class Geometry:
             min(self.size[1], self.scaled[1] - self.origin[1]),
         )
 
+    def tile_key(self, key: str) -> str:
+        """Returns the key of this tile of the sample with the given key."""
+        return f"{key}@{self.origin[0]}_{self.origin[1]}"
+
     def edges(self, axis: int) -> np.ndarray:
         """Returns, for each source index and the end, the first stored index at or after it.
 
@@ -146,16 +150,17 @@ class ShapeOptions(Options):
 
     @pydantic.model_validator(mode="after")
     def _check_shape(self) -> Self:
+        resize, overlap = self.spell("resize", self.resize), self.spell("overlap")
         if self.size is None and self.resize != "fit":
-            raise ValueError(f"--resize {self.resize} needs a size. Add, for example, --size 256.")
+            raise ValueError(f"{resize} needs a size. Add, for example, {self.spell('size', 256)}.")
         if self.size and self.resize == "short-side" and self.size[0] != self.size[1]:
-            raise ValueError("--resize short-side takes one number as its size, found HxW.")
+            raise ValueError(f"{resize} takes one number as its size, found HxW.")
         if self.overlap and self.resize != "tile":
-            raise ValueError("--overlap applies to tiles. Add --resize tile, or leave it out.")
-        if self.size and self.overlap >= min(self.size):
+            tile = self.spell("resize", "tile")
+            raise ValueError(f"{overlap} applies to tiles. Add {tile}, or leave it out.")
+        if self.size and self.overlap >= (side := min(self.size)):
             raise ValueError(
-                f"--overlap must be less than the tile's side, {min(self.size)}, "
-                f"found {self.overlap}."
+                f"{overlap} must be less than the tile's side, {side}, found {self.overlap}."
             )
         return self
 

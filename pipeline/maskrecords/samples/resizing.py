@@ -65,5 +65,5 @@ def normalize_shape(sample: Sample, options: ShapeOptions) -> Iterator[Sample]:
     for tile in geometries:
         reaches = (boxes[:, 2:] > tile.origin) & (boxes[:, :2] < np.add(tile.origin, tile.size))
         nearby = tuple(sample.instances[index] for index in np.flatnonzero(reaches.all(axis=1)))
-        key = f"{sample.key}@{tile.origin[0]}_{tile.origin[1]}"
+        key = tile.tile_key(sample.key)
         yield transform_sample(dataclasses.replace(sample, key=key, instances=nearby), tile)

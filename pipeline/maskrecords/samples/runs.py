@@ -137,3 +137,15 @@ def transform(masks: Sequence[Runs], geometry: Geometry) -> list[Runs]:
     lines, starts, stops = _merge(lines, starts[source], stops[source])
     owners, rows = np.divmod(lines, height)
     return split(_runs(rows, starts, stops), np.bincount(owners, minlength=len(masks)))
+
+
+def by_value(found: Runs, values: np.ndarray) -> dict[int, Runs]:
+    """Returns the runs of each value, in rising order of value."""
+    distinct, counts = np.unique(values, return_counts=True)
+    pieces = split(found[np.argsort(values, kind="stable")], counts)
+    return dict(zip(distinct.tolist(), pieces, strict=True))
+
+
+def without(area: Runs, removed: Runs, shape: Shape) -> Runs:
+    """Returns the pixels of `area` that are not in `removed`."""
+    return complement(union([complement(area, shape), removed]), shape)

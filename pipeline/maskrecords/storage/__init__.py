@@ -5,6 +5,7 @@ straight to the operating system, so local work never imports Beam. Failures are
 """
 
 import contextlib
+import hashlib
 import os
 import posixpath
 import shutil
@@ -73,6 +74,18 @@ def read_bytes(path: str) -> bytes:
     return _backend(path).read_bytes(path)
 
 
+def sha256_of(path: str) -> str | None:
+    """Returns a file's checksum, or None if there is no such file."""
+    digest = hashlib.sha256()
+    try:
+        with open_file(path) as file:
+            while block := file.read(4 << 20):
+                digest.update(block)
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
+        return None
+    return digest.hexdigest()
+
+
 def delete(path: str) -> None:
     """Deletes a file if it is there."""
     _backend(path).delete(path)
@@ -117,6 +130,14 @@ def download(path: str, local_path: str) -> None:
         shutil.copyfileobj(source, target, 16 << 20)
 
 
+def copy(source: str, target: str) -> None:
+    """Copies a file between any two places. The copy appears complete or not at all."""
+    with draft(posixpath.dirname(target)) as unfinished:
+        download(source, unfinished)
+        sync(unfinished)
+        commit(unfinished, target)
+
+
 def delete_empty_folders(folder: str) -> None:
     """Deletes a local folder and those below it, as far as they hold no file."""
     if not is_remote(folder):
@@ -131,6 +152,6 @@ def local_copy(path: str) -> Iterator[str]:
     if not is_remote(path):
         yield path
         return
-    with draft(path) as copy:
-        download(path, copy)
-        yield copy
+    with draft(path) as temporary:
+        download(path, temporary)
+        yield temporary

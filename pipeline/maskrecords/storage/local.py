@@ -1,6 +1,7 @@
 """Files on a local disk."""
 
 import contextlib
+import fcntl
 import os
 from collections.abc import Iterator
 from stat import S_ISDIR, S_ISREG
@@ -85,3 +86,14 @@ def sync(path: str) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+@contextlib.contextmanager
+def locked(path: str, if_busy: Exception) -> Iterator[None]:
+    """Locks a file, or raises `if_busy`. The system releases the lock if the process dies."""
+    with open(path, "a") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise if_busy from None
+        yield

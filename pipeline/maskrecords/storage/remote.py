@@ -13,13 +13,13 @@ from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import PipelineOptions
 
 from maskrecords.errors import UsageError
-from maskrecords.storage import s3
+from maskrecords.internals.beam import file_systems_have_options, repair_s3_client
 from maskrecords.storage.local import File
 
 _EXTRAS = {"s3": ("boto3", "s3"), "gs": ("google.cloud.storage", "gcs")}
 _BLOCK_BYTES = 16 << 20
 
-s3.install()
+repair_s3_client()
 _configured: Sequence[str] | None = None
 
 
@@ -43,7 +43,7 @@ def _accessing(path: str) -> Iterator[None]:
         FileSystems.get_filesystem(path)
     except ValueError:
         raise UsageError(f"{path}: expected a path, or an s3:// or gs:// URL.") from None
-    if FileSystems._pipeline_options is None:
+    if not file_systems_have_options():
         configure(())
     try:
         yield

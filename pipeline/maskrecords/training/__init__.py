@@ -1,1 +1,1 @@
-"""Reference models, their training and export, and what uses an exported model."""
+"""Trains a network on a data set."""

@@ -13,12 +13,12 @@ from maskrecords.feeding.options import Augment
 from maskrecords.ops.graph import TransformGraph
 from maskrecords.options import load_callable
 from maskrecords.samples.geometry import Shape
-from maskrecords.training.description import Description
-from maskrecords.training.exported import ExportedModel
-from maskrecords.training.networks import Dimensions
+from maskrecords.serving.description import Description
+from maskrecords.serving.exported import ExportedModel
 from maskrecords.training.options import TrainOptions
 from maskrecords.training.planning import TRAIN, TrainingPlan
-from maskrecords.training.tasks import TASKS
+from maskrecords.training.tasks.graphs import TASKS
+from maskrecords.training.tasks.networks import Dimensions
 
 _LOG = logging.getLogger(__name__)
 

@@ -1,5 +1,6 @@
 """A run's whole state in one file, which is replaced whole or not at all."""
 
+import contextlib
 import json
 import os
 import tempfile
@@ -10,10 +11,17 @@ import tensorflow as tf
 
 from maskrecords import storage
 from maskrecords.errors import UsageError
+from maskrecords.storage import ownership
 
 _NAME = "checkpoint.zip"
 _SETTINGS = "maskrecords-run.json"
 _PREFIX = "state"
+
+
+def _read_settings(path: str) -> dict[str, Any] | None:
+    with storage.open_file(path) as file, contextlib.suppress(zipfile.BadZipFile, KeyError):
+        return json.loads(zipfile.ZipFile(file).read(_SETTINGS))
+    return None
 
 
 class CheckpointFile:
@@ -23,17 +31,7 @@ class CheckpointFile:
         """`settings` is what a run must share with another in order to go on from it."""
         self._folder, self._path = folder, storage.join(folder, _NAME)
         self._settings = json.loads(json.dumps(settings))
-        self._found = self._read_settings() if storage.stat(self._path) else None
-
-    def _read_settings(self) -> dict[str, Any]:
-        try:
-            with storage.open_file(self._path) as file, zipfile.ZipFile(file) as archive:
-                return json.loads(archive.read(_SETTINGS))
-        except (zipfile.BadZipFile, KeyError, ValueError):
-            raise UsageError(
-                f"{self._path}: expected a checkpoint of maskrecords, found another or a damaged "
-                "file. Move it away, or give another folder with --checkpoints."
-            ) from None
+        self._found = ownership.claim(self._path, _read_settings, "give another --checkpoints")
 
     def can_resume(self) -> bool:
         """Returns whether there is a checkpoint, and raises `UsageError` if it is another run's."""

@@ -12,13 +12,14 @@ import keras
 from maskrecords import console
 from maskrecords.errors import UsageError
 from maskrecords.ops.graph import TransformGraph
-from maskrecords.training import assembly, loop, planning, serving
+from maskrecords.serving import saving
+from maskrecords.serving.description import Description
+from maskrecords.training import assembly, loop, planning
 from maskrecords.training.checkpoints import CheckpointFile
-from maskrecords.training.description import Description
-from maskrecords.training.evaluation import evaluate
+from maskrecords.training.evaluating import evaluate
 from maskrecords.training.learner import Learner
 from maskrecords.training.planning import EVAL, TRAIN, TrainingPlan
-from maskrecords.training.tasks import TASKS
+from maskrecords.training.tasks.graphs import TASKS
 
 _LOG = logging.getLogger(__name__)
 
@@ -105,7 +106,7 @@ def run(plan: TrainingPlan) -> TrainResult:
         steps, loss = loop.fit(plan, learner, batches, held_out, checkpoint, record)
         served.set_weights(learner.network.get_weights())
         with console.progress("Exporting"):
-            serving.export(served, graph, model, plan.model_dir)
+            saving.export(served, graph, model, task.answer, plan.model_dir)
         metrics, per_class = {}, {}
         if has_eval:
             scores = evaluate(plan.model_dir, plan.dataset.root, version=model.dataset_version)

@@ -8,8 +8,8 @@ import keras
 import tensorflow as tf
 
 from maskrecords.errors import UsageError
-from maskrecords.training.losses import Batch
 from maskrecords.training.options import TrainOptions
+from maskrecords.training.tasks.losses import Batch
 
 _WARM_UP_SHARE = 0.05
 

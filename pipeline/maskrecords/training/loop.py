@@ -101,8 +101,7 @@ def tensorboard(folder: str) -> Iterator[Record]:
                     tf.summary.scalar(name, value)
             writer.flush()
             for file in storage.list_files(scratch):
-                data = storage.read_bytes(storage.join(scratch, file.path))
-                storage.write_bytes(storage.join(folder, file.path), data, durable=False)
+                storage.copy(storage.join(scratch, file.path), storage.join(folder, file.path))
 
         with contextlib.closing(writer):
             yield record

@@ -8,8 +8,7 @@ from maskrecords.errors import UsageError
 from maskrecords.feeding.options import Augment
 from maskrecords.options import PathText, option
 from maskrecords.samples.geometry import ShapeOptions, Size
-
-TaskName = Literal["segment", "instances", "detect", "classify"]
+from maskrecords.serving.description import TaskName
 
 
 class TrainOptions(ShapeOptions):

@@ -13,9 +13,9 @@ from maskrecords.records.dataset import StoredDataset, open_dataset
 from maskrecords.records.summaries import Summary
 from maskrecords.samples import geometry
 from maskrecords.samples.geometry import Shape, ShapeOptions
-from maskrecords.training import model_folder
-from maskrecords.training.description import Description, read_description
-from maskrecords.training.options import TaskName, TrainOptions
+from maskrecords.serving import model_folder
+from maskrecords.serving.description import Description, TaskName, read_description
+from maskrecords.training.options import TrainOptions
 
 TRAIN, EVAL = "train", "eval"
 
@@ -125,7 +125,7 @@ def plan_training(
 
 def summaries_of(dataset: StoredDataset, split: str) -> list[Summary]:
     """Returns none for a split that the data set lacks."""
-    return [row.summary for row in dataset.rows(split)] if split in dataset.manifest.splits else []
+    return dataset.summaries(split) if split in dataset.manifest.splits else []
 
 
 def can_score(task: TaskName, summary: Summary) -> bool:
@@ -176,9 +176,8 @@ def _geometry(
     dataset: StoredDataset, options: TrainOptions, summaries: list[Summary]
 ) -> tuple[ShapeOptions, ...]:
     """Returns the build's step, if it resized, and then the training's, if that is another."""
-    fields = ShapeOptions.model_fields
-    built = ShapeOptions(**{name: dataset.manifest.options[name] for name in fields})
-    asked = ShapeOptions(**{name: getattr(options, name) for name in fields})
+    built = ShapeOptions.taken_from(dataset.manifest.options)
+    asked = ShapeOptions.taken_from(dict(options))
     if steps := tuple(step for step in dict.fromkeys([built, asked]) if step.size):
         return steps
     heights, widths = zip(*(summary.shape for summary in summaries), strict=True)

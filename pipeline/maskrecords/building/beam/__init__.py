@@ -1,0 +1,1 @@
+"""The code of a build that needs Beam. The build runs it in helper processes."""

@@ -1,0 +1,95 @@
+"""Runs tf.Transform over summary rows, on the local runner whichever runner wrote the shards."""
+
+import pickle
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import apache_beam as beam
+import pyarrow as pa
+import tensorflow as tf
+import tensorflow_transform.beam as tft_beam
+from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+from tensorflow_transform.tf_metadata import schema_utils
+from tfx_bsl.public import tfxio
+
+from maskrecords.ops import summary_rows
+from maskrecords.ops.preprocessing import make_preprocessing_fn
+from maskrecords.options import load_callable
+from maskrecords.records.summaries import Summary
+
+_BATCH_ROWS = 2_000
+_CONSTANTS = {
+    "mean": "channel_mean",
+    "deviation": "channel_deviation",
+    "class_frequencies": "class_frequencies",
+    "class_weights": "class_weights",
+    "label_frequencies": "label_frequencies",
+    "label_weights": "label_weights",
+}
+
+
+def analyze(
+    summaries: Sequence[Summary], classes: Sequence[str], labels: Sequence[str], on_top: Any
+) -> tuple[dict[str, bytes], dict[str, list[float]]]:
+    """Returns the files of the tf.Transform output by relative path, and the graph's constants.
+
+    Args:
+        summaries: The rows to analyze.
+        classes: The object classes, from id 1.
+        labels: The whole-image labels, from id 0.
+        on_top: A user's `preprocessing_fn`, a reference to one, or None.
+    """
+    users = load_callable(on_top, "preprocessing_fn") if on_top else None
+    features = summary_rows.feature_spec(len(summaries[0].mean))
+    schema = schema_utils.schema_from_feature_spec(features)
+    tensors = tfxio.TFExampleBeamRecord("inmem", schema=schema).TensorAdapterConfig()
+    batches = [
+        _record_batch(summaries[start : start + _BATCH_ROWS], tensors.arrow_schema)
+        for start in range(0, len(summaries), _BATCH_ROWS)
+    ]
+    with tempfile.TemporaryDirectory() as scratch:
+        output = Path(scratch, "output")
+        with (
+            beam.Pipeline(FnApiRunner(), PipelineOptions([])) as pipeline,
+            tft_beam.Context(temp_dir=scratch),
+        ):
+            paths = beam.Create(_save(batches, scratch), reshuffle=False)
+            rows = pipeline | paths | beam.Map(_load)
+            analyze_rows = tft_beam.AnalyzeDataset(make_preprocessing_fn(classes, labels, users))
+            _ = (rows, tensors) | analyze_rows | tft_beam.WriteTransformFn(str(output))
+        files = {
+            path.relative_to(output).as_posix(): path.read_bytes()
+            for path in sorted(output.rglob("*"))
+            if path.is_file() and ".tft_metadata" not in path.parts
+        }
+        first_row = tfxio.TensorAdapter(tensors).ToBatchTensors(batches[0].slice(0, 1))
+        return files, _constants(output, first_row)
+
+
+def _record_batch(summaries: Iterable[Summary], schema: pa.Schema) -> pa.RecordBatch:
+    return pa.RecordBatch.from_pylist([summary_rows.row_of(one) for one in summaries], schema)
+
+
+def _save(batches: Sequence[pa.RecordBatch], folder: str) -> list[str]:
+    """`Create` would compress the rows into the pipeline's definition, which takes seconds."""
+    paths = [Path(folder, f"{number}.rows") for number in range(len(batches))]
+    for path, batch in zip(paths, batches, strict=True):
+        path.write_bytes(pickle.dumps(batch))
+    return [str(path) for path in paths]
+
+
+def _load(path: str) -> pa.RecordBatch:
+    return pickle.loads(Path(path).read_bytes())
+
+
+def _constants(folder: Path, row: Mapping[str, Any]) -> dict[str, list[float]]:
+    """Reads them from the saved graph, so that the manifest says what readers will apply."""
+    graph = tf.saved_model.load(str(folder / "transform_fn"))
+    outputs = graph.transform_fn(row)
+    return {
+        name: outputs[output][0].numpy().tolist() if output in outputs else []
+        for name, output in _CONSTANTS.items()
+    }

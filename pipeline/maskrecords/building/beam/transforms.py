@@ -1,0 +1,186 @@
+"""The Beam transforms of a build. They route; plain functions do the work.
+
+    ScanFolders(plan) | GroupMasks(plan) | NormalizeShapes(plan) | WriteRecords(plan, out)
+
+The graph is linear and has no side input, which is all that some runners can do. So a rejection
+travels in the same collection as the samples, and every transform passes it on.
+"""
+
+import os
+import pickle
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import apache_beam as beam
+import cloudpickle
+
+from maskrecords import storage
+from maskrecords.building.beam.shard_writer import write_shard
+from maskrecords.building.encoder import Resizable, SampleEncoder
+from maskrecords.building.planning import Plan
+from maskrecords.building.sharding import Sharding
+from maskrecords.building.splits import SplitRule
+from maskrecords.errors import Rejection, SampleError
+from maskrecords.formats.detection import survey_source
+from maskrecords.samples.geometry import ShapeOptions
+from maskrecords.samples.sample import Sample
+from maskrecords.sources.entry import Entry
+from maskrecords.sources.grouping import Grouping, Skipped
+from maskrecords.versions import output_folder
+from maskrecords.versions.workspace import Workspace
+
+_OWN_SHAPE = ShapeOptions()
+
+
+class _Coder(beam.coders.Coder):
+    """Unlike Beam's default coder, carries the annotations of a layout in a user's script."""
+
+    def encode(self, value: Any) -> bytes:
+        return cloudpickle.dumps(value)
+
+    def decode(self, encoded: bytes) -> Any:
+        return pickle.loads(encoded)
+
+
+# The type hints below select it, for these and for the rejections that travel with them.
+beam.coders.registry.register_coder(Entry, _Coder)
+beam.coders.registry.register_coder(Resizable, _Coder)
+
+
+class _Step(beam.PTransform):
+    def __init__(self, plan: Plan) -> None:
+        super().__init__()
+        self._plan = plan
+
+
+class ScanFolders(_Step):
+    """Yields an `Entry` for each image and each set of labels in the source, or a `Rejection`.
+
+    Args:
+        plan: From `plan_build`.
+        saved: Files that each hold part of an earlier scan, to read in place of the source.
+    """
+
+    def __init__(self, plan: Plan, *, saved: Sequence[str] | None = None) -> None:
+        super().__init__(plan)
+        self._saved = saved
+
+    def expand(self, pipeline: beam.Pipeline) -> beam.PCollection:
+        if self._saved is None:
+            roots, scan = beam.Create([0]), beam.FlatMap(_scan, self._plan)
+        else:
+            roots = beam.Create(self._saved)
+            scan = beam.FlatMap(_read_scan, self._plan.options.beam_args)
+        return pipeline | "Roots" >> roots | "Scan" >> scan.with_output_types(Entry)
+
+
+def _scan(_: int, plan: Plan) -> Iterator[Entry | Rejection]:
+    storage.configure(plan.options.beam_args)
+    pinned = plan.encoder.loader.meaning.model_dump(mode="json")
+    for parts in survey_source(plan.source, plan.options, pinned).found.values():
+        yield from parts
+
+
+def _read_scan(path: str, beam_args: Sequence[str]) -> list[Entry | Rejection]:
+    if storage.is_remote(path):
+        storage.configure(beam_args)
+    return pickle.loads(storage.read_bytes(path))
+
+
+class GroupMasks(_Step):
+    """Joins each image with its masks: one `Entry` or `Rejection` a key. No pixel is read."""
+
+    def expand(self, found: beam.PCollection) -> beam.PCollection:
+        return (
+            found
+            | "KeyBySample" >> beam.Map(_by_sample).with_output_types(tuple[str, Entry])
+            | "Group" >> beam.GroupByKey()
+            | "Merge" >> beam.FlatMap(_merge, self._plan.grouping).with_output_types(Entry)
+        )
+
+
+def _by_sample(part: Any) -> tuple[str, Any]:
+    return part.key, part
+
+
+def _merge(group: tuple[str, Iterable[Any]], grouping: Grouping) -> list[Any]:
+    merged = grouping.merge(*group)
+    return [] if isinstance(merged, Skipped) else [merged]
+
+
+class DecodeSamples(_Step):
+    """Turns each `Entry` into a `Sample` at its own size, for steps of your own on the pixels.
+
+    A build does without it: pixels then cross the shuffle of `WriteRecords`, not just paths.
+    """
+
+    def expand(self, entries: beam.PCollection) -> beam.PCollection:
+        return entries | "Decode" >> beam.Map(_decode, self._plan.encoder)
+
+
+def _decode(entry: Any, encoder: SampleEncoder) -> Any:
+    if isinstance(entry, Rejection):
+        return entry
+    try:
+        return encoder.decode(entry)[0]
+    except SampleError as error:
+        return Rejection(entry.key, error.path, error.reason)
+
+
+class NormalizeShapes(_Step):
+    """Gives each `Entry` or `Sample` the plan's size, for `WriteRecords`.
+
+    The resizing is attached here and carried out as the sample is written, so that decoding,
+    resizing and writing are one step on every runner.
+    """
+
+    def expand(self, samples: beam.PCollection) -> beam.PCollection:
+        reshape = beam.Map(_reshape, self._plan.options.shapes())
+        return samples | "Reshape" >> reshape.with_output_types(Resizable)
+
+
+def _reshape(item: Any, shapes: ShapeOptions) -> Any:
+    return item if isinstance(item, Rejection) else Resizable(item, shapes)
+
+
+class WriteRecords(_Step):
+    """Assigns splits and shards, writes sparse TFRecords, and yields the shards' names.
+
+    They become a version of the data set in `out` once `publish(plan, out)` is called.
+    """
+
+    def __init__(self, plan: Plan, out: str | os.PathLike[str]) -> None:
+        super().__init__(plan)
+        self._workspace = Workspace(storage.locate(out), plan.run)
+
+    def expand(self, samples: beam.PCollection) -> beam.PCollection:
+        plan = self._plan
+        output_folder.claim(self._workspace.root)
+        assign = beam.Map(_by_shard, plan.split_rule, plan.sharding)
+        write = beam.FlatMap(_write, self._workspace, plan.encoder, plan.options.beam_args)
+        return (
+            samples
+            | "KeyByShard" >> assign.with_output_types(tuple[str, Resizable])
+            | "Group" >> beam.GroupByKey()
+            | "Write" >> write
+        )
+
+
+def _by_shard(item: Any, rule: SplitRule, sharding: Sharding) -> tuple[str, Any]:
+    if isinstance(item, Rejection):
+        return "rejected/", item
+    if isinstance(item, Entry | Sample):
+        item = Resizable(item, _OWN_SHAPE)
+    return sharding.shard_of(item.key, rule.split_of(item.item)), item
+
+
+def _write(
+    shard: tuple[str, Iterable[Any]],
+    workspace: Workspace,
+    encoder: SampleEncoder,
+    beam_args: Sequence[str],
+) -> list[str]:
+    if storage.is_remote(workspace.root) or storage.is_remote(encoder.loader.files.root):
+        storage.configure(beam_args)
+    label, items = shard
+    return write_shard(workspace, encoder, label.partition("/")[0], items)

@@ -1,0 +1,149 @@
+"""From an entry to its records: decode, conform, reshape, encode. No TensorFlow and no Beam."""
+
+import collections
+import dataclasses
+import functools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from maskrecords.decoding.pictures import Picture, PixelFormat, conform
+from maskrecords.errors import SampleError
+from maskrecords.records import codec, images
+from maskrecords.records.receipts import StoredSample
+from maskrecords.records.summaries import Summary
+from maskrecords.samples import runs
+from maskrecords.samples.geometry import Geometry, ShapeOptions
+from maskrecords.samples.resizing import normalize_shape
+from maskrecords.samples.sample import Sample
+from maskrecords.sources.entry import Entry, Labels
+from maskrecords.sources.loading import Loader
+from maskrecords.versions.fingerprints import Fingerprints
+from maskrecords.versions.shards import EncodedSample
+
+
+class Resizable(NamedTuple):
+    """An entry or sample with the shape that it is to be given when it is written."""
+
+    item: Entry | Sample
+    shapes: ShapeOptions
+
+    @property
+    def key(self) -> str:
+        return self.item.key
+
+
+@dataclasses.dataclass(frozen=True)
+class SampleEncoder:
+    """All that decides a sample's records, its shape aside."""
+
+    loader: Loader
+    pixels: PixelFormat
+    image_format: images.ImageFormat
+    jpeg_quality: int
+
+    @functools.cached_property
+    def fingerprints(self) -> Fingerprints:
+        return Fingerprints(self.loader, self.pixels, self.image_format, self.jpeg_quality)
+
+    def decode(self, entry: Entry) -> tuple[Sample, Picture, Labels]:
+        """Reads an entry at its own size, or raises `SampleError`."""
+        path = entry.images[0].path
+        picture = self.loader.picture(entry)
+        labels = self.loader.labels(entry, picture)
+        sample = Sample(
+            key=entry.key,
+            image=conform(path, picture, self.pixels),
+            geometry=Geometry.identity((picture.pixels.shape[0], picture.pixels.shape[1])),
+            instances=tuple(labels.instances),
+            ignore=runs.union(labels.ignore) if labels.ignore else runs.NO_RUNS,
+            label=entry.label,
+            split=entry.split,
+            group=entry.group,
+            filename=path,
+            source_id=entry.source_id,
+        )
+        return sample, picture, labels
+
+    def encode(self, item: Entry | Sample, shapes: ShapeOptions) -> EncodedSample:
+        """Returns the records of an entry or of a decoded sample, or raises `SampleError`."""
+        if isinstance(item, Sample):
+            self._check(item)
+            records = list(self._records(item, shapes, None))
+            # Nothing says what a user's own step did to it, so no build may take it as current.
+            stored = StoredSample(item.key, "", self.pixels.kind, (), item.group)
+            return EncodedSample(stored, records)
+
+        # An annotation may keep what it reads while it is drawn, so it is hashed first.
+        fingerprint = self.fingerprints.of_entry(item, shapes)
+        sample, picture, labels = self.decode(item)
+        file = images.reuse_file(picture, self.pixels, self.image_format)
+        records = list(self._records(sample, shapes, file))
+        stored = StoredSample(
+            key=item.key,
+            fingerprint=fingerprint,
+            kind=picture.kind,
+            records=(),
+            group=item.group,
+            is_labelled=bool(item.annotations or item.label),
+            tallies=dict(labels.tallies + self._conversions(picture)),
+            warnings=tuple(labels.warnings),
+        )
+        if shapes.resize != "tile":
+            _, summary = records[0]
+            stored = stored.with_lost_instances(len(sample.instances) - len(summary.areas))
+        return EncodedSample(stored, records)
+
+    def _records(
+        self, sample: Sample, shapes: ShapeOptions, file: images.StoredImage | None
+    ) -> Iterator[tuple[bytes, Summary]]:
+        image_format: str = self.image_format
+        if image_format == "auto":
+            image_format = "raw" if shapes.size or self.pixels.channels > 4 else "png"
+        self._check_scaled(sample, shapes)
+        for shaped in normalize_shape(sample, shapes):
+            if file and image_format != "raw" and shaped.geometry.is_identity:
+                yield codec.encode_sample(shaped, file)
+            else:
+                image = images.encode_image(shaped.image, image_format, self.jpeg_quality)
+                yield codec.encode_sample(shaped, image)
+
+    def _check_scaled(self, sample: Sample, shapes: ShapeOptions) -> None:
+        """Scaling the short side of a thin strip can ask for billions of pixels."""
+        height, width = shapes.geometries(sample.geometry.size)[0].scaled
+        if height * width > (limit := self.loader.files.limits.max_pixels):
+            raise SampleError(
+                sample.filename or sample.key,
+                f"expected at most {limit:,} pixels once scaled, found {height}x{width}. "
+                "Give --resize fit, or raise --max-pixels.",
+            )
+
+    def _check(self, sample: Sample) -> None:
+        channels, depth = self.pixels
+        expected = (*sample.geometry.size, channels), f"uint{depth}"
+        found = sample.image.shape, sample.image.dtype.name
+        if found != expected:
+            raise SampleError(
+                sample.filename or sample.key,
+                f"expected an image of shape and type {expected}, found {found}. Keep the shape "
+                "and type in your own step, and let the plan's options change them.",
+            )
+
+    def _conversions(self, picture: Picture) -> collections.Counter[str]:
+        (bands, depth, has_alpha), (channels, stored_depth) = picture.kind, self.pixels
+        is_narrowed = depth > stored_depth
+        happened = {
+            "grey images stored as colour": bands == 1 and channels >= 3,
+            "colour images stored as grey": bands == 3 and channels <= 2,
+            "images whose transparency was dropped (--channels 4 keeps it)": (
+                has_alpha and channels in (1, 3)
+            ),
+            "images given an opaque alpha channel": (
+                not has_alpha and channels in (2, 4) and bands != channels
+            ),
+            "8-bit images widened to 16 bits": depth < stored_depth,
+            "16-bit images narrowed to 8 bits": is_narrowed,
+            "16-bit images so dim that 8 bits leave them black (--depth 16 keeps them)": (
+                is_narrowed and 0 < picture.pixels.max() < 256
+            ),
+        }
+        return collections.Counter(name for name, is_so in happened.items() if is_so)

@@ -1,0 +1,1 @@
+"""The processes that a build's work runs in."""

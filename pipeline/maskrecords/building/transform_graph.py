@@ -1,0 +1,113 @@
+"""Gives a version its tf.Transform graph: the last version's where that still holds."""
+
+import hashlib
+import importlib.machinery
+import inspect
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import cloudpickle
+
+from maskrecords import console, storage
+from maskrecords.building.runners.helper_process import HelperProcess
+from maskrecords.errors import UsageError
+from maskrecords.records import paths
+from maskrecords.records.manifest import Manifest, Statistics
+from maskrecords.records.receipts import Receipt
+from maskrecords.sources.hashing import digest, serialize
+from maskrecords.versions.describing import summaries_of
+
+ANALYSIS_VERSION = 1
+"""Raise it with any change to the built-in `preprocessing_fn`."""
+
+
+class GraphFields(NamedTuple):
+    """The manifest's fields of the same names."""
+
+    transform: str
+    transform_files: dict[str, str]
+    analysis: str
+    statistics: Statistics
+
+
+def analyzer(inline: bool) -> HelperProcess:
+    return HelperProcess("the analysis", "maskrecords.building.beam.analysis:analyze", inline)
+
+
+def analyzed_splits(splits: Sequence[str]) -> list[str]:
+    """Returns train, or failing that whatever is least held out."""
+    ranks = {name: -1 if name == "train" else (name == "test") for name in splits}
+    return sorted(name for name in splits if ranks[name] == min(ranks.values()))
+
+
+def code_of(function: Any) -> bytes:
+    """Returns bytes that change with a user's function. Importing it would load TensorFlow."""
+    if not function:
+        return b""
+    if callable(function):
+        file = getattr(inspect.getmodule(function), "__file__", None)
+        text = storage.read_bytes(file) if file and os.path.isfile(file) else b""
+        return cloudpickle.dumps(function) + text
+    module = str(function).rpartition(":")[0]
+    file = module if module.endswith(".py") else _module_file(module)
+    if not file or not os.path.isfile(file):
+        raise UsageError(
+            "--preprocessing-fn: expected module:function or file.py:function for a module that "
+            f"is installed or in this folder, found {function!r}."
+        )
+    return str(function).encode() + storage.read_bytes(file)
+
+
+def _module_file(module: str) -> str | None:
+    folders, spec = [*sys.path, os.getcwd()], None
+    for name in module.split("."):
+        spec = importlib.machinery.PathFinder.find_spec(name, folders)
+        folders = list((spec and spec.submodule_search_locations) or [])
+    return spec.origin if spec else None
+
+
+def is_whole(root: str, manifest: Manifest) -> bool:
+    folder = storage.join(root, manifest.transform)
+    files = manifest.transform_files.items()
+    return all(storage.sha256_of(storage.join(folder, path)) == sha256 for path, sha256 in files)
+
+
+def make_graph(
+    root: str,
+    receipts: Mapping[str, Receipt],
+    tables: tuple[Sequence[str], Sequence[str]],
+    on_top: Any,
+    previous: Manifest | None,
+    helper: HelperProcess,
+) -> GraphFields:
+    """Analyzes the train split and stores the result.
+
+    Args:
+        root: The data set's folder.
+        receipts: The version's shards, by name.
+        tables: The names of the object classes and of the whole-image labels, in order of id.
+        on_top: A user's `preprocessing_fn`, a reference to one, or None.
+        previous: The last version.
+        helper: From `analyzer`.
+    """
+    splits = analyzed_splits(sorted({receipt.split for receipt in receipts.values()}))
+    analyzed = [receipt for receipt in receipts.values() if receipt.split in splits]
+    summaries = sorted(summaries_of(analyzed), key=lambda summary: summary.key)
+    # A user's own pipeline leaves no fingerprints; its shards' checksums stand in for them.
+    contents = sorted(w.fingerprint or r.sha256 for r in analyzed for w in r.samples)
+    inputs = serialize((ANALYSIS_VERSION, splits, contents, tables)).encode() + code_of(on_top)
+    analysis = hashlib.sha256(inputs).hexdigest()[:16]
+    if previous and previous.analysis == analysis and is_whole(root, previous):
+        return GraphFields(
+            previous.transform, previous.transform_files, analysis, previous.statistics
+        )
+
+    with console.progress("Analyzing"):
+        files, constants = helper.call(summaries, *tables, on_top)
+    checksums = {path: hashlib.sha256(data).hexdigest() for path, data in files.items()}
+    folder = f"{paths.TRANSFORMS}/{digest(serialize(checksums), 16)}"
+    for path, data in files.items():
+        storage.write_bytes(storage.join(root, f"{folder}/{path}"), data)
+    return GraphFields(folder, checksums, analysis, Statistics(splits=splits, **constants))

@@ -1,0 +1,1 @@
+"""Decodes image files to arrays, and mask files to runs."""

@@ -1,0 +1,109 @@
+"""Mask files read as runs of raw values. What the values mean is for the layouts to say."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from maskrecords.decoding import png_bands
+from maskrecords.decoding.limits import Limits
+from maskrecords.decoding.rasters import Raster, read_raster
+from maskrecords.errors import SampleError
+from maskrecords.samples import runs
+from maskrecords.samples.geometry import Shape
+from maskrecords.samples.runs import Runs
+
+# Bands are unfiltered together, since a call costs more than a small band; this bounds a batch.
+_BATCH_BYTES = 1 << 20
+
+
+@dataclasses.dataclass(frozen=True, eq=False, slots=True)
+class LabelImage:
+    """The non-zero pixels of a mask file.
+
+    Attributes:
+        path: The file.
+        shape: Its (height, width), upright.
+        runs: Stretches of one value, sorted. Those of different values may touch.
+        values: `[R]`, the value of each run: a grey level, a palette index, or 0xRRGGBB.
+        palette: uint8 `[N, 3]` where the values are palette indices.
+        is_colour: The values are colours. A colour file that holds only greys counts as grey.
+        is_lossy: The values are only near those that were saved.
+        is_bilevel: The file has one bit a pixel, so its 1 is another file's 255.
+    """
+
+    path: str
+    shape: Shape
+    runs: Runs
+    values: np.ndarray
+    palette: np.ndarray | None = None
+    is_colour: bool = False
+    is_lossy: bool = False
+    is_bilevel: bool = False
+
+
+def read_label_images(files: Iterable[tuple[str, bytes]], limits: Limits) -> Iterator[LabelImage]:
+    """Decodes (path, bytes) pairs in order, or raises `SampleError`."""
+    batch: list[tuple[str, png_bands.Band]] = []
+    size = 0
+    for path, data in files:
+        band = png_bands.find_band(data, limits.max_pixels)
+        if batch and (band is None or band.layout != batch[0][1].layout or size > _BATCH_BYTES):
+            yield from _from_bands(batch)
+            batch, size = [], 0
+        if band is None:
+            yield _from_raster(path, read_raster(path, data, limits))
+        else:
+            batch.append((path, band))
+            size += len(band.rows)
+    if batch:
+        yield from _from_bands(batch)
+
+
+def _from_bands(batch: list[tuple[str, png_bands.Band]]) -> Iterator[LabelImage]:
+    decoded = png_bands.read_bands([band for _, band in batch])
+    for (path, band), (found, values) in zip(batch, decoded, strict=True):
+        file = band.png
+        shape = (file.height, file.width)
+        yield LabelImage(path, shape, found, values, file.palette, is_bilevel=file.depth == 1)
+
+
+def _from_raster(path: str, raster: Raster) -> LabelImage:
+    values = raster.values
+    if raster.has_alpha:
+        values = _without_alpha(values)
+    is_colour = values.shape[2] > 1 and bool((values != values[..., :1]).any())
+    if not is_colour:
+        plane = values[..., 0]
+    elif values.shape[2] == 3 and values.dtype == np.uint8:
+        plane = (values[..., 0].astype(np.int32) << 8 | values[..., 1]) << 8 | values[..., 2]
+    else:
+        raise SampleError(
+            path,
+            f"expected a mask of one channel or of 8-bit colours, found {values.shape[2]} "
+            f"different channels of {values.dtype}. Save each channel as a mask of its own.",
+        )
+    found, ids = runs.from_values(plane)
+    if ids.dtype.kind == "f":
+        if not (np.isfinite(ids) & (ids == np.rint(ids))).all():
+            raise SampleError(
+                path,
+                f"expected whole numbers in a mask, found fractions from {ids.min():g} to "
+                f"{ids.max():g}. Threshold it, or save it with integer ids.",
+            )
+        ids = ids.astype(np.int64)
+    palette = None if raster.palette is None else raster.palette[:, :3]
+    shape = (plane.shape[0], plane.shape[1])
+    return LabelImage(
+        path, shape, found, ids, palette, is_colour, raster.is_lossy, raster.bits == 1
+    )
+
+
+def _without_alpha(values: np.ndarray) -> np.ndarray:
+    """Clears the transparent pixels. For a shape drawn in black, the opacity is the mask."""
+    colour, alpha = values[..., :-1], values[..., -1:]
+    most = alpha.max()
+    if alpha.min() == most:
+        return colour
+    visible = colour * (alpha > most // 2)
+    return visible if visible.any() else alpha

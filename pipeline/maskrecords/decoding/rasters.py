@@ -1,0 +1,248 @@
+"""Image files to their stored values. The content decides the format, never the name."""
+
+import contextlib
+import dataclasses
+import io
+import logging
+import re
+import threading
+from collections.abc import Iterator
+
+import numpy as np
+import tifffile
+from PIL import (
+    BmpImagePlugin,
+    ExifTags,
+    GifImagePlugin,
+    Image,
+    ImageFile,
+    JpegImagePlugin,
+    PpmImagePlugin,
+    TiffImagePlugin,
+    WebPImagePlugin,
+)
+
+from maskrecords.decoding import png
+from maskrecords.decoding.limits import Limits
+from maskrecords.errors import SampleError
+
+_TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+# Pillow's readers by the start of a file. `Image.open` would apply Pillow's limit on pixels.
+_READERS: dict[bytes, type[ImageFile.ImageFile]] = {
+    rb"\xff\xd8\xff": JpegImagePlugin.JpegImageFile,
+    rb"BM": BmpImagePlugin.BmpImageFile,
+    rb"GIF8[79]a": GifImagePlugin.GifImageFile,
+    rb"RIFF....WEBPVP8": WebPImagePlugin.WebPImageFile,
+    rb"P[0-6fy]": PpmImagePlugin.PpmImageFile,
+    rb"II|MM": TiffImagePlugin.TiffImageFile,
+}
+_PIXEL_LIMIT_LOCK = threading.Lock()
+_FORMATS = "a PNG, JPEG, TIFF, BMP, GIF, WebP or PNM image"
+# Pages along an axis of these kinds are channels; along any other, slices or frames.
+_CHANNEL_AXES = "SC"
+_MAX_CHANNELS = 512
+_MAX_UNMARKED_CHANNELS = 16
+
+# libpng says this of every interlaced file, and then decodes it correctly.
+logging.getLogger("imagecodecs").addFilter(lambda record: "Interlace" not in record.getMessage())
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Raster:
+    """The values in an image file, before they are taken as colours or as labels.
+
+    Attributes:
+        values: `[H, W, C]`, upright. Indices where there is a palette.
+        format: "png", "jpeg", "tiff", ...
+        bits: Bits a value where that is less than 8, else None.
+        palette: uint8 `[N, 3]` or `[N, 4]`.
+        is_negative: 0 shows as white. Masks are read by value all the same, as tifffile and
+            ImageJ save theirs this way.
+        has_alpha: The last channel of `values` is opacity.
+        transparent: The one value, `[C]`, that stands for a transparent pixel.
+        orientation: The EXIF orientation, 1 to 8, that was undone.
+        is_lossy: The values are only near those that were saved.
+        is_portable: Every decoder reads these same colours from the file, orientation aside.
+    """
+
+    values: np.ndarray
+    format: str
+    bits: int | None = None
+    palette: np.ndarray | None = None
+    is_negative: bool = False
+    has_alpha: bool = False
+    transparent: np.ndarray | None = None
+    orientation: int = 1
+    is_lossy: bool = False
+    is_portable: bool = False
+
+
+def turn_upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
+    """Undoes an EXIF orientation on an `[H, W, ...]` array."""
+    if orientation in (2, 3, 7, 8):
+        pixels = pixels[:, ::-1]
+    if orientation in (3, 4, 6, 7):
+        pixels = pixels[::-1]
+    return pixels.swapaxes(0, 1) if orientation >= 5 else pixels
+
+
+@contextlib.contextmanager
+def reporting_damage(path: str) -> Iterator[None]:
+    """Turns whatever a decoder raises on a damaged file into a `SampleError`."""
+    try:
+        yield
+    except (SampleError, MemoryError):
+        raise
+    except Exception as error:
+        raise SampleError(
+            path,
+            f"expected {_FORMATS}, found a damaged one ({error}). Copy or export it again.",
+        ) from error
+
+
+def read_raster(path: str, data: bytes, limits: Limits) -> Raster:
+    """Decodes a file's bytes. The header is held to the limits before any pixel is decoded."""
+    with reporting_damage(path):
+        if data.startswith(png.SIGNATURE):
+            raster = _read_png(path, data, limits)
+        elif data.startswith(_TIFF_SIGNATURES):
+            raster = _read_tiff(path, data, limits)
+        else:
+            raster = _read_with_pillow(path, data, limits)
+    orientation = int(raster.orientation) if raster.orientation in range(1, 9) else 1
+    values = turn_upright(np.atleast_3d(raster.values), orientation)
+    return dataclasses.replace(raster, values=values, orientation=orientation)
+
+
+def _stack_error(path: str, found: str) -> SampleError:
+    return SampleError(
+        path,
+        f"expected one 2D image, found a 3D stack or animation ({found}). "
+        "Save each slice or frame as a file of its own.",
+    )
+
+
+def _read_png(path: str, data: bytes, limits: Limits) -> Raster:
+    file = png.parse(data)
+    limits.check_shape(path, (file.height, file.width))
+    if (frames := int.from_bytes(file.chunks.get(b"acTL", b"")[:4])) > 1:
+        raise _stack_error(path, f"{frames} frames")
+    palette, transparent = file.palette, None
+    if transparency := file.chunks.get(b"tRNS"):
+        if palette is not None:
+            opacity = transparency.ljust(len(palette), b"\xff")[: len(palette)]
+            palette = np.column_stack([palette, np.frombuffer(opacity, np.uint8)])
+        elif file.colour_type in (png.GREY, png.RGB):
+            transparent = np.frombuffer(transparency, ">u2")
+    orientation = 1
+    if b"eXIf" in file.chunks:
+        exif = Image.Exif()
+        exif.load(file.chunks[b"eXIf"])
+        orientation = exif.get(ExifTags.Base.Orientation, 1)
+    return Raster(
+        png.read_values(file),
+        "png",
+        bits=file.depth if file.depth < 8 else None,
+        palette=palette,
+        has_alpha=file.colour_type in (png.GREY_ALPHA, png.RGB_ALPHA),
+        transparent=transparent,
+        orientation=orientation,
+        is_portable=file.depth >= 8 and palette is None and not transparency,
+    )
+
+
+def _read_tiff(path: str, data: bytes, limits: Limits) -> Raster:
+    with tifffile.TiffFile(io.BytesIO(data)) as tiff:
+        series = tiff.series[0]
+        page = series.keyframe
+        order = series.axes
+        # tifffile saves an [H, W, C] array as H pages of W by C, unless C is 3 or 4.
+        if order == "QYX" and series.shape[2] < min(*series.shape[:2], _MAX_UNMARKED_CHANNELS + 1):
+            order = "YXS"
+        axes = dict(zip(order, series.shape, strict=True))
+        limits.check_shape(path, (axes["Y"], axes["X"]))
+        bands = [axis for axis, length in axes.items() if axis not in "YX" and length > 1]
+        slices = sum(other.shape == series.shape for other in tiff.series)
+        if len(bands) > 1 or (bands and bands[0] not in _CHANNEL_AXES) or slices > 1:
+            raise _stack_error(
+                path, f"shape {(slices, *series.shape) if slices > 1 else series.shape}"
+            )
+        if bands and axes[bands[0]] > _MAX_CHANNELS:
+            raise _stack_error(path, f"shape {series.shape}")
+        kinds = tifffile.PHOTOMETRIC
+        if page.photometric not in (kinds.MINISBLACK, kinds.MINISWHITE, kinds.RGB, kinds.PALETTE):
+            return _read_with_pillow(path, data, limits)
+        plane = (order.index("Y"), order.index("X"))
+        values = np.moveaxis(series.asarray(maxworkers=1), plane, (0, 1))
+        values = values.reshape(*values.shape[:2], -1)
+        values = values.astype(np.uint8) if values.dtype == bool else values
+        palette = None
+        if page.photometric == kinds.PALETTE and page.colormap is not None:
+            colours = page.colormap.T
+            palette = (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)
+        return Raster(
+            values,
+            "tiff",
+            bits=page.bitspersample if page.bitspersample < 8 else None,
+            palette=palette,
+            is_negative=page.photometric == kinds.MINISWHITE and values.dtype.kind == "u",
+            has_alpha=values.shape[2] in (2, 4) and any(page.extrasamples),
+            orientation=page.tags.valueof("Orientation", 1),
+            is_lossy=page.compression in (tifffile.COMPRESSION.JPEG, tifffile.COMPRESSION.OJPEG),
+        )
+
+
+def _load(path: str, data: bytes, limits: Limits) -> Image.Image:
+    image = None
+    for signature, reader in _READERS.items():
+        if re.match(signature, data, re.DOTALL):
+            # Pillow says with a SyntaxError that a file is not of the reader's format.
+            with contextlib.suppress(SyntaxError):
+                image = reader(io.BytesIO(data))
+    if image is None:
+        found = f"a file that starts with {data[:24]!r}" if data else "an empty file"
+        raise SampleError(path, f"expected {_FORMATS}, found {found}. Replace it, or remove it.")
+    limits.check_shape(path, (image.height, image.width))
+    if (frames := getattr(image, "n_frames", 1)) > 1:
+        raise _stack_error(path, f"{frames} frames")
+    image.load()
+    return image
+
+
+def _load_huge(path: str, data: bytes, limits: Limits) -> Image.Image:
+    """Loads a GIF, WebP or TIFF that is above Pillow's limit, which their readers apply too.
+
+    The limit belongs to the whole process, so only one thread at a time may lift it.
+    """
+    with _PIXEL_LIMIT_LOCK:
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            return _load(path, data, limits)
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
+
+
+def _read_with_pillow(path: str, data: bytes, limits: Limits) -> Raster:
+    try:
+        image = _load(path, data, limits)
+    except Image.DecompressionBombError:
+        image = _load_huge(path, data, limits)
+    name = str(image.format).lower()
+    orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+    mode, palette = image.mode, None
+    if mode == "P":
+        image.apply_transparency()
+        palette = np.array(image.getpalette("RGBA"), np.uint8).reshape(-1, 4)
+    elif mode not in ("1", "L", "LA", "I", "I;16", "F", "RGB", "RGBA"):
+        image = image.convert("RGB")
+    values = np.asarray(image)
+    return Raster(
+        (values != 0).astype(np.uint8) if mode == "1" else values,
+        name,
+        bits=1 if mode == "1" else None,
+        palette=palette,
+        has_alpha=mode in ("LA", "RGBA"),
+        orientation=orientation,
+        is_lossy=name == "jpeg" or (name == "webp" and b"VP8L" not in data[:4096]),
+        is_portable=name == "jpeg" and mode in ("L", "RGB"),
+    )

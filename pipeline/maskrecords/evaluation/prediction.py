@@ -1,0 +1,154 @@
+"""`predict`: image files through an exported model, to label images and JSON."""
+
+import collections
+import dataclasses
+import logging
+import os
+import posixpath
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from maskrecords import console, storage
+from maskrecords.decoding.limits import Limits
+from maskrecords.decoding.pictures import Picture, read_picture
+from maskrecords.errors import SampleError, UsageError
+from maskrecords.evaluation import prediction_files
+from maskrecords.serving.description import read_description
+from maskrecords.sources.listing import sort_files
+from maskrecords.storage import ownership
+
+_LOG = logging.getLogger(__name__)
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class PredictResult:
+    """What `predict` wrote.
+
+    Attributes:
+        task: The model's task.
+        classes: The class names, indexed by the ids in a label image of `segment`.
+        files: For each image's path, the paths of its predictions.
+        rejections: The `path` and `reason` of each image that could not be used.
+    """
+
+    task: str
+    classes: list[str]
+    files: dict[str, list[str]]
+    rejections: list[dict[str, str]]
+
+
+def predict(
+    model_dir: PathLike, images: PathLike | Iterable[PathLike], out: PathLike, **limits: Any
+) -> PredictResult:
+    """Writes `<out>/<image stem>.png`, `.json` or both, as the model's task has it.
+
+    An image that cannot be read is listed in the result, and does not stop the others.
+
+    Args:
+        model_dir: A folder that `train` wrote.
+        images: Files in any format that `build` reads, or folders, whose structure is kept.
+        out: The folder to write to. Only earlier predictions are ever replaced in it.
+        **limits: `max_pixels` and `max_file_bytes`, as for `build`.
+
+    Raises:
+        UsageError: An image is missing, or `out` has someone else's file in a prediction's place.
+    """
+    checked, description = Limits(**limits), read_description(model_dir)
+    folder = storage.locate(out)
+    ownership.check_folder(folder, "predictions")
+    given = [images] if isinstance(images, str | os.PathLike) else list(images)
+    stems = {
+        image: storage.join(folder, name)
+        for image, name in _names(map(storage.locate, given), folder).items()
+    }
+    _check_places(stems, prediction_files.SUFFIXES[description.task])
+
+    from maskrecords.serving.exported import ExportedModel
+
+    model, files, rejections = ExportedModel(model_dir), {}, []
+    with console.progress("Predicting", len(stems)) as advance:
+        for image, stem in stems.items():
+            try:
+                answer = model.answer(image, _read(image, checked, description.depth))
+                encoded = prediction_files.encode(image, answer, description)
+            except SampleError as error:
+                _LOG.warning("%s", error)
+                rejections.append({"path": error.path, "reason": error.reason})
+            else:
+                for suffix, data in encoded.items():
+                    storage.write_bytes(stem + suffix, data, durable=False)
+                files[image] = [stem + suffix for suffix in encoded]
+            advance(1)
+    return PredictResult(
+        task=description.task, classes=list(description.classes), files=files, rejections=rejections
+    )
+
+
+def _names(paths: Iterable[str], out: str) -> dict[str, str]:
+    """Returns each image's name in the output folder, without a suffix. No two are equal."""
+    names: dict[str, str] = {}
+    for path in paths:
+        found = {path: posixpath.basename(path)} if storage.stat(path) else _pictures_in(path, out)
+        if not found:
+            raise UsageError(f"{path}: expected an image or a folder of images, found none.")
+        names |= {image: posixpath.splitext(name)[0] for image, name in found.items()}
+
+    clashes = _clashes(names)
+    # First by as much of the path as tells them apart, then by the extension too.
+    endings: tuple[Callable[[str], str], ...] = (lambda name: posixpath.splitext(name)[0], str)
+    for ending in endings:
+        if clashing := _clashes(names):
+            folders = [image.split("/")[:-1] for image in clashing]
+            shared = os.path.commonprefix(folders)  # noqa: RUF071
+            start = len("/".join(shared)) + 1
+            names |= {image: ending(image[start:]) for image in clashing}
+    if left := _clashes(names):
+        raise UsageError(f"Expected images whose names differ, found {left}. Rename one of them.")
+    if clashes:
+        _LOG.warning(
+            "%d of %d images share a stem, so their predictions keep more of the path: %s is %s.",
+            *(len(clashes), len(names), clashes[0], names[clashes[0]]),
+        )
+    return names
+
+
+def _pictures_in(folder: str, out: str) -> dict[str, str]:
+    pictures = sort_files(storage.list_files(folder), folder, "").pictures
+    found = {storage.join(folder, file.path): file.path for file in pictures}
+    if out.startswith(f"{folder}/"):
+        return {path: name for path, name in found.items() if not path.startswith(f"{out}/")}
+    return found
+
+
+def _clashes(names: dict[str, str]) -> list[str]:
+    counts = collections.Counter(names.values())
+    return [image for image, name in names.items() if counts[name] > 1]
+
+
+def _check_places(stems: dict[str, str], suffixes: Iterable[str]) -> None:
+    replaced = [
+        (stem + suffix, earlier)
+        for image, stem in stems.items()
+        for suffix in suffixes
+        if (earlier := prediction_files.image_behind(stem + suffix)) not in (None, image)
+    ]
+    if replaced:
+        _LOG.warning(
+            "Replacing %d predictions for other images of the same stem, such as %s, for %s.",
+            *(len(replaced), *replaced[0]),
+        )
+
+
+def _read(path: str, limits: Limits, depth: int) -> Picture:
+    try:
+        if file := storage.stat(path):
+            limits.check_bytes(path, file.size)
+        data = storage.read_bytes(path)
+    except OSError as error:
+        raise SampleError(path, f"expected a readable file, found: {error.strerror}.") from error
+    picture = read_picture(path, data, limits)
+    if picture.kind.depth != depth:
+        _LOG.warning("%s: scaled from %d bits to the model's %d.", path, picture.kind.depth, depth)
+    return picture

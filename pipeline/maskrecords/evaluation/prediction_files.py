@@ -1,0 +1,103 @@
+"""The files that `predict` writes. Each is stamped, so that no other file is ever replaced.
+
+The stamp is a checksum of the content: a prediction that someone corrected is theirs.
+"""
+
+import contextlib
+import io
+import json
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from PIL import Image, PngImagePlugin
+
+from maskrecords import storage
+from maskrecords.errors import SampleError
+from maskrecords.serving.description import Description
+from maskrecords.storage import ownership
+
+SUFFIXES = {
+    "segment": (".png",),
+    "instances": (".png", ".json"),
+    "detect": (".json",),
+    "classify": (".json",),
+}
+
+_STAMP = "maskrecords"
+
+
+def encode(image: str, answer: Mapping[str, np.ndarray], model: Description) -> dict[str, bytes]:
+    """Returns the files of the answer for an image, by their suffix."""
+    height, width = answer["size"].tolist()
+    report: dict[str, Any] = {"image": image, "height": height, "width": width}
+    if model.task == "segment":
+        return {".png": _png(image, answer["class_map"], len(model.classes) - 1)}
+    if model.task == "classify":
+        chances = dict(zip(model.classes, _rounded(answer["probabilities"]), strict=True))
+        label = model.classes[answer["label"]]
+        return {".json": _json({**report, "label": label, "probabilities": chances})}
+
+    pixel_boxes = answer["boxes"].astype(float) * (height, width, height, width)
+    report["instances"] = [
+        {
+            "id": index + 1,
+            "label": model.classes[class_id],
+            "score": _rounded(answer["scores"][index]),
+            "box": _rounded(answer["boxes"][index]),
+            "pixel_box": pixel_boxes[index].round().astype(int).tolist(),
+        }
+        for index, class_id in enumerate(answer["classes"])
+    ]
+    if model.task == "detect":
+        return {".json": _json(report)}
+    numbers = _png(image, answer["instance_map"], len(report["instances"]))
+    return {".png": numbers, ".json": _json(report)}
+
+
+def image_behind(path: str) -> str | None:
+    """Returns the image that a file predicts, None for no file, or raises for someone else's."""
+    return ownership.claim(path, _read_stamp, "give another --out")
+
+
+def _read_stamp(path: str) -> str | None:
+    data = storage.read_bytes(path)
+    with contextlib.suppress(OSError, SyntaxError, TypeError, AttributeError):
+        if path.endswith(".json"):
+            report = json.loads(data)
+            if report.pop(_STAMP) == _checksum(json.dumps(report).encode()):
+                return report["image"]
+        else:
+            # Opened by its own class, a PNG is not held to Pillow's limit on pixels.
+            with PngImagePlugin.PngImageFile(io.BytesIO(data)) as png:
+                if png.info[_STAMP] == _checksum(png.tobytes()):
+                    return json.loads(png.info["image"])
+    return None
+
+
+def _png(image: str, ids: np.ndarray, highest: int) -> bytes:
+    if highest >= 2**16:
+        raise SampleError(
+            image, f"expected ids that a 16-bit PNG holds, found {highest:,}. Cut the image up."
+        )
+    picture = Image.fromarray(ids.astype(np.uint8 if highest < 2**8 else np.uint16))
+    notes = PngImagePlugin.PngInfo()
+    notes.add_text(_STAMP, _checksum(picture.tobytes()))
+    notes.add_text("image", json.dumps(image))
+    file = io.BytesIO()
+    picture.save(file, "PNG", pnginfo=notes)
+    return file.getvalue()
+
+
+def _json(report: dict[str, Any]) -> bytes:
+    stamped = {**report, _STAMP: _checksum(json.dumps(report).encode())}
+    return json.dumps(stamped, indent=2).encode()
+
+
+def _checksum(data: bytes) -> str:
+    return f"{zlib.crc32(data):08x}"
+
+
+def _rounded(values: np.ndarray) -> Any:
+    return values.astype(float).round(6).tolist()

@@ -1,0 +1,1 @@
+"""Writes a data set in other formats, with one file for each format."""

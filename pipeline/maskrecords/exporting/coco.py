@@ -1,0 +1,101 @@
+"""COCO: `annotations/instances_<split>.json`, with RLE masks, beside `images/`."""
+
+import itertools
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from maskrecords.exporting import masks
+from maskrecords.exporting.contents import Contents, ExportedSample
+from maskrecords.exporting.file_names import safe_paths
+from maskrecords.samples import runs
+from maskrecords.samples.sample import Instance
+from maskrecords.sources.listing import PICTURE_EXTENSIONS
+from maskrecords.sources.masks.meaning import IGNORE
+from maskrecords.sources.names import extension_of
+from maskrecords.storage.destination import Destination
+
+
+def write(contents: Contents, destination: Destination) -> None:
+    summaries = [row.summary for row in contents.rows]
+    stems = safe_paths(
+        (summary.key for summary in summaries),
+        nested=True,
+        # A folder called `a.png` would be in the way of the image of `a`.
+        is_reserved=lambda name: extension_of(name) in PICTURE_EXTENSIONS,
+    )
+    ids = contents.class_ids(contents.manifest.classes, lowest=0)
+    ignoring = sum(summary.num_ignored > 0 for summary in summaries)
+    if ignoring:
+        ids[IGNORE] = max(ids.values(), default=0) + 1
+    categories = [{"id": number, "name": name, "supercategory": ""} for name, number in ids.items()]
+
+    # pycocotools takes an annotation id of 0 for "no match".
+    numbers = itertools.count(1)
+    for split in contents.manifest.splits:
+        pictures = []
+        with destination.open(f"annotations/instances_{split}.json") as file:
+            # Annotations are written as they come, since those of a large split fill the memory.
+            file.write(b'{"annotations": [')
+            separator = "\n"
+            for item in contents.items(contents.split_rows(split)):
+                file_name = f"{stems[item.sample.key]}.{item.extension}"
+                destination.write(f"images/{file_name}", item.image.data)
+                pictures.append(_picture(item, file_name))
+                for annotation in _annotations(item, ids):
+                    file.write(
+                        (separator + json.dumps({"id": next(numbers), **annotation})).encode()
+                    )
+                    separator = ",\n"
+            rest = {
+                "info": {"description": "Exported by maskrecords", "split": split},
+                "licenses": [],
+                "categories": categories,
+                "images": pictures,
+            }
+            file.write(f"\n], {json.dumps(rest).removeprefix('{')}\n".encode())
+
+    contents.note_renamed(stems, "key", "each image's field `key`")
+    contents.note(
+        ignoring, "sample", f"COCO has no ignored pixels: those of {{}} are a crowd of {IGNORE}."
+    )
+    contents.note(
+        sum(len(summary.regions) for summary in summaries),
+        "class-map region",
+        "Other readers take the {} for objects; maskrecords reads their field `is_region`.",
+    )
+    contents.note(
+        sum(summary.label is not None for summary in summaries),
+        "sample",
+        "COCO has no whole-image labels: those of {} are in the extra field `label`.",
+    )
+
+
+def _picture(item: ExportedSample, file_name: str) -> dict[str, Any]:
+    sample = item.sample
+    height, width = sample.geometry.size
+    fields = {"id": item.id, "file_name": file_name, "height": height, "width": width}
+    extra = {"key": sample.key, "label": sample.label, "group": sample.group}
+    return fields | {name: value for name, value in extra.items() if value is not None}
+
+
+def _annotations(item: ExportedSample, ids: Mapping[str, int]) -> Iterator[dict[str, Any]]:
+    sample = item.sample
+    instances = list(sample.instances)
+    if len(sample.ignore):
+        instances.append(Instance(IGNORE, sample.ignore, sample.geometry.size, is_crowd=True))
+    areas, boxes = runs.measure([instance.runs for instance in instances])
+    for instance, area, box in zip(instances, areas.tolist(), boxes.tolist(), strict=True):
+        top, left, bottom, right = box
+        annotation = {
+            "image_id": item.id,
+            "category_id": ids[instance.label],
+            "iscrowd": int(instance.is_crowd),
+            "area": area,
+            "bbox": [left, top, right - left, bottom - top],
+        }
+        if instance.has_mask:
+            annotation["segmentation"] = masks.to_coco_rle(instance.runs, instance.shape)
+        if instance.is_region:
+            annotation["is_region"] = True
+        yield annotation

@@ -1,0 +1,146 @@
+"""What every format takes from a data set: samples with image files, and ids for both."""
+
+import collections
+import hashlib
+import io
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import tifffile
+
+from maskrecords.records import codec, examples, images
+from maskrecords.records.dataset import Row, StoredDataset
+from maskrecords.records.manifest import ClassEntry
+from maskrecords.samples.sample import Sample
+from maskrecords.text import counted, listed
+
+_EXTENSIONS = {"png": "png", "jpeg": "jpg", "tiff": "tif"}
+
+
+class ExportedSample(NamedTuple):
+    """A sample, its image as an upright file, and an id that no other in its split has."""
+
+    sample: Sample
+    image: images.StoredImage
+    id: int
+
+    @property
+    def extension(self) -> str:
+        return _EXTENSIONS[self.image.format]
+
+
+class Contents:
+    """One version of a data set on its way out.
+
+    Attributes:
+        manifest: Its classes and splits.
+        rows: Those of all splits.
+        notes: What the export changed, or could not hold.
+    """
+
+    def __init__(self, dataset: StoredDataset, advance: Callable[[int], None]) -> None:
+        self.manifest = dataset.manifest
+        self.rows = dataset.rows()
+        self.notes: list[str] = []
+        self._dataset = dataset
+        self._advance = advance
+        self._ids: dict[str | None, set[int]] = collections.defaultdict(set)
+        self._renumbered = 0
+
+    def split_rows(self, split: str) -> list[Row]:
+        return self._dataset.rows(split)
+
+    def items(self, rows: Sequence[Row]) -> Iterator[ExportedSample]:
+        for row in rows:
+            record = self._dataset.record(row)
+            sample = codec.decode_sample(record, row.shard.split, row.source.group)
+            stored = codec.stored_image(examples.Parsed(record))
+            yield ExportedSample(sample, _image_file(sample, stored), self._id_of(sample, row))
+            self._advance(1)
+
+    def _id_of(self, sample: Sample, row: Row) -> int:
+        """The record's id, or a hash of the key that is exact in JSON, where tiles share one."""
+        used = self._ids[sample.split]
+        number, digest = sample.source_id, sample.key.encode()
+        if number is None or number in used or len(row.source.records) > 1:
+            self._renumbered += 1
+            number = None
+        while number is None or number in used:
+            digest = hashlib.sha256(digest).digest()
+            number = int.from_bytes(digest[:8]) >> 11
+        used.add(number)
+        return number
+
+    def class_ids(self, table: Sequence[ClassEntry], lowest: int) -> dict[str, int]:
+        """Returns the source's id of each class, or ours where the source has none.
+
+        Args:
+            table: The object classes, or the whole-image labels.
+            lowest: If the source's ids start below this, all are moved up.
+        """
+        known = {e.name: e.source_id for e in table if e.source_id is not None}
+        if not known:
+            return {entry.name: entry.id for entry in table}
+        if shift := max(0, lowest - min(known.values())):
+            self.notes.append(
+                f"Class ids are the source's plus {shift}, since this format's start at {lowest}."
+            )
+        # A renamed class has the id of its former name, which the table keeps. The later one wins.
+        owners = {number + shift: name for name, number in known.items()}
+        ids = {name: number for number, name in owners.items()}
+        if others := [entry.name for entry in table if entry.name not in ids]:
+            ids.update(zip(others, itertools.count(max(owners) + 1)))
+            self.notes.append(
+                f"New ids went to classes without one of their own: {listed(map(repr, others))}."
+            )
+        return {entry.name: ids[entry.name] for entry in table}
+
+    def note(self, count: int, noun: str, text: str) -> None:
+        """Adds a note about `count` things, if there are any; `{}` in the text stands for them."""
+        if count:
+            self.notes.append(text.format(counted(count, noun)))
+
+    def note_renamed(self, paths: dict[str, str], noun: str, record: str) -> None:
+        renamed = [f"{text!r} as {path}" for text, path in paths.items() if text != path]
+        if renamed:
+            self.notes.append(
+                f"Wrote {counted(len(renamed), noun)} under a safe file name; {record} has the "
+                f"real ones: {listed(renamed, 3)}."
+            )
+
+    def note_records(self) -> None:
+        """Notes what holds for any format, once all items are taken."""
+        summaries = [row.summary for row in self.rows]
+        self.note(
+            sum(s.shape != s.original for s in summaries),
+            "image",
+            "The export has {} at the stored size, and no record of the source's. For the "
+            "source's pixels, export a build without --size.",
+        )
+        self.note(
+            sum(s.num_pixels < s.shape[0] * s.shape[1] for s in summaries),
+            "image",
+            "The padding of {} is exported as black background.",
+        )
+        self.note(
+            self._renumbered,
+            "image",
+            "New ids went to {} that shared one, as the tiles of an image do.",
+        )
+        self.note(
+            self.manifest.rejected, "rejected input", "Not in the data set or its export: {}."
+        )
+
+
+def _image_file(sample: Sample, stored: images.StoredImage) -> images.StoredImage:
+    """Returns the record's own file where any reader takes it as we do, or else a lossless one."""
+    if stored.format != "raw" and stored.orientation == 1:
+        return stored
+    if sample.image.shape[2] <= 4:
+        return images.encode_image(sample.image, "png")
+    file = io.BytesIO()
+    tifffile.imwrite(
+        file, sample.image, photometric="minisblack", planarconfig="contig", compression="zlib"
+    )
+    return images.StoredImage(file.getvalue(), "tiff")

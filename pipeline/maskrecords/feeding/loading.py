@@ -1,0 +1,169 @@
+"""Records to a batch of images with their masks in place, still as runs."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from maskrecords.feeding import augmenting
+from maskrecords.feeding.colors import jitter_color
+from maskrecords.feeding.placement import Placement
+from maskrecords.feeding.planning import EpochPlan
+from maskrecords.feeding.reading import RecordReader, parse
+from maskrecords.ops import geometry, rectangles, summary_rows
+from maskrecords.ops.decoding import decode_stored, dtype_of
+from maskrecords.ops.rectangles import Rectangles
+from maskrecords.records import keys
+from maskrecords.records.dataset import StoredDataset
+from maskrecords.records.keys import Feature
+
+_FEATURES = (
+    *(keys.ENCODED, keys.FORMAT, keys.ORIENTATION, keys.SCALED, keys.ORIGIN),
+    *(keys.RUNS, keys.NUM_RUNS, keys.IGNORE_RUNS, keys.IS_CROWD, keys.IS_REGION),
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class LoadedBatch:
+    """A batch before its targets are made. Instances are listed one sample after the other.
+
+    Attributes:
+        keys: `[B]`.
+        images: `[B, H, W, C]`, as stored.
+        shapes: `[B, 2]`, each image's shape before it was padded to the batch's.
+        is_content: `[B, H, W]`, false on padding.
+        masks: The lines of the instances. An instance may be left with none.
+        ignored: The lines that are not labelled.
+        frame_of: `[instances]`, the sample of each.
+        is_crowd: `[instances]`.
+        is_region: `[instances]`.
+        rows: The inputs of the tf.Transform graph, if they were asked for.
+    """
+
+    keys: tf.Tensor
+    images: tf.Tensor
+    shapes: tf.Tensor
+    is_content: tf.Tensor
+    masks: Rectangles
+    ignored: Rectangles
+    frame_of: tf.Tensor
+    is_crowd: tf.Tensor
+    is_region: tf.Tensor
+    rows: dict[str, Any]
+
+
+class BatchLoader:
+    """Reads, decodes, places and augments the entries of a plan."""
+
+    def __init__(self, dataset: StoredDataset, plan: EpochPlan, *, with_rows: bool) -> None:
+        self._plan = plan
+        self.pixels = dataset.manifest.pixels
+        self._formats = sorted({row.summary.format for _, row, _ in plan.items})
+        self._row_features = summary_rows.INPUTS if with_rows else {}
+        self._reader = RecordReader(dataset, [item.row for item in plan.items])
+        self._keys = tf.constant([item.key for item in plan.items])
+        self._entries = tf.constant(plan.entries, tf.int64)
+        self._canvases = tf.constant(plan.canvases)
+        numbers = {each: number for number, each in enumerate(plan.geometries)}
+        self._geometries = tf.constant(np.array([*map(dataclasses.astuple, numbers)]), tf.int64)
+        self._geometry_of = tf.constant([numbers[item.geometry] for item in plan.items])
+
+    def load(self, entries: tf.Tensor, epochs: tf.Tensor) -> LoadedBatch:
+        """Returns the samples of `[B]` entries; those of a window follow one another."""
+        plan, options, augment = self._plan, self._plan.options, self._plan.options.augment
+        items = tf.reshape(tf.gather(self._entries, entries), [-1])
+        features = (*_FEATURES, *self._row_features.values())
+        record = parse(self._reader.read(items), features, self.pixels.channels)
+        names = tf.gather(self._keys, items)
+        draws = augmenting.Draws(
+            options.seed, names, tf.repeat(epochs, options.frames), options.frames
+        )
+
+        geometries = tf.gather(self._geometries, tf.gather(self._geometry_of, items))
+        stored, scaled, origin, size = tf.unstack(geometries, axis=1)
+        masks = Rectangles.from_runs(record[keys.RUNS], record[keys.NUM_RUNS].values)
+        content = _content(tf.minimum(stored, record[keys.SCALED] - record[keys.ORIGIN]))
+        is_crowd = record[keys.IS_CROWD].values > 0
+        plain = Placement(stored, scaled, origin, size, plan.scales, plan.crops)
+        foreground = masks.of(~is_crowd) if augment.foreground else masks
+        placement = augmenting.draw_placement(plain, augment, draws, content, foreground)
+
+        if options.batching == "ragged":
+            canvas = tf.reduce_max(placement.shapes, axis=0)
+        else:
+            canvas = (
+                tf.constant(plan.canvas, tf.int64) if plan.canvas else self._canvases[entries[0]]
+            )
+        loaded = LoadedBatch(
+            keys=names,
+            images=self._images(record, placement, canvas),
+            shapes=placement.shapes,
+            is_content=_fill(placement.move(content), canvas),
+            masks=placement.move_runs(masks),
+            ignored=placement.move_runs(Rectangles.from_runs(record[keys.IGNORE_RUNS])),
+            frame_of=record[keys.IS_CROWD].indices[:, 0],
+            is_crowd=is_crowd,
+            is_region=record[keys.IS_REGION].values > 0,
+            rows={name: record[feature] for name, feature in self._row_features.items()},
+        )
+        return self._retouch(loaded, draws)
+
+    def _images(
+        self, record: dict[Feature, Any], placement: Placement, canvas: tf.Tensor
+    ) -> tf.Tensor:
+        encoded, dtype = record[keys.ENCODED], dtype_of(self.pixels)
+        is_padded = self._plan.options.batching != "fixed"
+        shape = [encoded.shape[0], *(self._plan.canvas or (None, None)), self.pixels.channels]
+
+        move_image = placement.image_mover()
+
+        def image_at(index: tf.Tensor) -> tf.Tensor:
+            data, kind, orientation = (
+                record[name][index] for name in (keys.ENCODED, keys.FORMAT, keys.ORIENTATION)
+            )
+            stored = placement.stored[index]
+            image = decode_stored(data, kind, orientation, stored, self.pixels, self._formats)
+            image = move_image(image, index)
+            return geometry.window(image, (0, 0), canvas) if is_padded else image
+
+        if self._formats == ["raw"] and placement.is_identity and not is_padded:
+            images = tf.reshape(tf.io.decode_raw(encoded, dtype), [-1, *shape[1:]])
+        else:
+            images = tf.map_fn(image_at, tf.range(tf.size(encoded)), fn_output_signature=dtype)
+        return tf.ensure_shape(images, shape)
+
+    def _retouch(self, loaded: LoadedBatch, draws: augmenting.Draws) -> LoadedBatch:
+        """Applies the augmentations that work on whole images."""
+        options, augment = self._plan.options, self._plan.options.augment
+        images = loaded.images
+        if augment.changes_color:
+            images = jitter_color(images, loaded.is_content, augment, draws, self._plan.suits_xla)
+        if not augment.function:
+            return dataclasses.replace(loaded, images=images)
+        shapes = None if options.batching == "fixed" else loaded.shapes
+        images, sources = augmenting.apply_function(
+            augment.function, images, loaded.is_content, shapes, draws
+        )
+        return dataclasses.replace(
+            loaded,
+            images=images,
+            is_content=sources > 0,
+            masks=rectangles.follow(loaded.masks, sources),
+            ignored=rectangles.follow(loaded.ignored, sources),
+        )
+
+
+def _content(shapes: tf.Tensor) -> Rectangles:
+    """Returns one rectangle for each frame, of these shapes, in its top left corner."""
+    heights, widths = tf.unstack(shapes, axis=1)
+    frames, corner = tf.range(tf.size(heights, tf.int64)), tf.zeros_like(heights)
+    return Rectangles(frames, frames, corner, corner, heights, widths)
+
+
+def _fill(content: Rectangles, canvas: tf.Tensor) -> tf.Tensor:
+    """Returns bool `[B, H, W]`, true inside each frame's one rectangle."""
+    rows, columns = tf.range(canvas[0]), tf.range(canvas[1])
+    in_rows = (content.top[:, None] <= rows) & (rows < content.bottom[:, None])
+    in_columns = (content.left[:, None] <= columns) & (columns < content.right[:, None])
+    return in_rows[:, :, None] & in_columns[:, None]

@@ -1,0 +1,164 @@
+"""The annotations of one image of a COCO file."""
+
+import array
+import dataclasses
+import itertools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from maskrecords.errors import SampleError
+from maskrecords.samples import rasterizing, runs
+from maskrecords.samples.geometry import Shape
+from maskrecords.samples.runs import Runs
+from maskrecords.samples.sample import Instance
+from maskrecords.sources.entry import Frame, Labels
+from maskrecords.sources.hashing import stored_as
+from maskrecords.sources.masks.mask_files import check_exact, read_masks
+from maskrecords.storage.local import File
+
+
+@stored_as("CocoObject", "label is_crowd is_region kind parts shape")
+class CocoObject(NamedTuple):
+    """One annotation. Its numbers are packed, which makes it a quarter of the size.
+
+    Attributes:
+        kind: "polygons", "lengths" or "string" (the two kinds of RLE), or "box".
+        parts: Each polygon or the box as float64, the lengths as int64, or the string.
+        shape: The (height, width) that an RLE was made for.
+    """
+
+    label: str
+    is_crowd: bool
+    is_region: bool
+    kind: str
+    parts: tuple[bytes, ...]
+    shape: Shape | None = None
+
+
+def _floats(numbers: Any) -> bytes:
+    try:
+        return array.array("d", numbers).tobytes()
+    except TypeError:  # Some tools write [x, y] pairs, or numbers as text.
+        return np.array(numbers, np.float64).tobytes()
+
+
+def is_set(flag: Any) -> bool:
+    return flag not in (None, 0, "0", "", "false", "False")
+
+
+def read_object(annotation: dict[str, Any], label: str) -> CocoObject:
+    """Raises KeyError, TypeError or ValueError on an annotation of another form."""
+    kinds = label, is_set(annotation.get("iscrowd")), is_set(annotation.get("is_region"))
+    outline = annotation.get("segmentation")
+    if isinstance(outline, list) and len(outline) == 1 and isinstance(outline[0], dict):
+        outline = outline[0]
+    if isinstance(outline, dict) and outline:
+        counts, (height, width) = outline["counts"], map(int, outline["size"])
+        if isinstance(counts, str):
+            return CocoObject(*kinds, "string", (counts.encode(),), (height, width))
+        lengths = np.array(counts, np.int64).tobytes()
+        return CocoObject(*kinds, "lengths", (lengths,), (height, width))
+    if outline and outline != [[]]:
+        polygons = outline if isinstance(outline[0], list) else [outline]
+        if len(polygons) > 2 and all(len(part) == 2 for part in polygons):
+            polygons = [list(itertools.chain(*polygons))]
+        return CocoObject(*kinds, "polygons", tuple(map(_floats, polygons)))
+    if not annotation.get("bbox"):
+        return CocoObject(*kinds, "polygons", (b"",))
+    left, top, across, down = map(float, annotation["bbox"][:4])
+    return CocoObject(*kinds, "box", (_floats([left, top, left + across, top + down]),))
+
+
+@stored_as("CocoObjects", "shape objects")
+@dataclasses.dataclass(frozen=True)
+class CocoObjects:
+    """An image's annotations, and the (height, width) that the file gives the image."""
+
+    shape: Shape | None
+    objects: tuple[CocoObject, ...]
+
+    def draw(self, frame: Frame, labels: Labels) -> None:
+        frame.files.limits.check_instances(frame.path, len(self.objects))
+        for shape in {self.shape, *(one.shape for one in self.objects)}:
+            frame.check_stated_shape(shape, "its COCO annotations")
+        if min(frame.shape) > 1 and all(map(_is_in_fractions, self.objects)):
+            raise SampleError(
+                frame.path,
+                "expected COCO coordinates in pixels, found only fractions from 0 to 1. Multiply "
+                "them by the image's width and height.",
+            )
+        for one in self.objects:
+            flags = {"is_crowd": one.is_crowd, "is_region": one.is_region}
+            if one.kind == "polygons":
+                polygons = [np.frombuffer(part) for part in one.parts]
+                labels.add_polygons(one.label, polygons, frame.shape, **flags)
+            elif one.kind == "box":
+                corners = np.frombuffer(one.parts[0]).tolist()
+                labels.add_box(one.label, corners, frame.shape, **flags)
+            else:
+                area = _decode_rle(one, frame)
+                labels.instances.append(Instance(one.label, area, frame.shape, **flags))
+
+
+def _is_in_fractions(one: CocoObject) -> bool:
+    if one.kind not in ("polygons", "box"):
+        return False
+    numbers = np.frombuffer(b"".join(one.parts))
+    # A box is held as its corners, so a centre and a size in fractions can pass 1.
+    most = 2 if one.kind == "box" else 1.1
+    return bool((np.abs(numbers) < most).all() and (numbers % 1).any())
+
+
+def _decode_rle(one: CocoObject, frame: Frame) -> Runs:
+    data = one.parts[0]
+    try:
+        is_string = one.kind == "string"
+        counts = rasterizing.expand_counts(data) if is_string else np.frombuffer(data, np.int64)
+        if (total := int(counts.sum())) != frame.shape[0] * frame.shape[1]:
+            raise ValueError(f"run lengths that add up to {total:,}")
+        return rasterizing.from_counts(counts, frame.shape)
+    except ValueError as error:
+        raise SampleError(
+            frame.path,
+            f"expected an RLE of {frame.shape[0]}x{frame.shape[1]} pixels for its {one.label!r}, "
+            f"found {error}. Export the annotation again.",
+        ) from None
+
+
+@stored_as("Segment", "id label is_crowd is_region")
+class Segment(NamedTuple):
+    id: int
+    label: str
+    is_crowd: bool
+    is_region: bool
+
+
+@stored_as("PanopticMap", "file segments")
+@dataclasses.dataclass(frozen=True)
+class PanopticMap:
+    """A PNG whose colours are segment ids, red lowest. Pixels of no segment are not labelled."""
+
+    file: File
+    segments: tuple[Segment, ...]
+
+    def draw(self, frame: Frame, labels: Labels) -> None:
+        mask = next(read_masks([self.file], frame))
+        check_exact(mask)
+        ids = mask.values.astype(np.int64)
+        listed = {segment.id for segment in self.segments}
+        if mask.is_colour:
+            ids = ids >> 16 | ids & 0xFF00 | (ids & 0xFF) << 16
+        elif not listed.issuperset(ids.tolist()) and listed.issuperset((ids * 0x010101).tolist()):
+            ids *= 0x010101
+        areas = runs.by_value(mask.runs, ids)
+        if unknown := areas.keys() - listed:
+            raise SampleError(
+                mask.path,
+                f"expected only the ids in its segments_info, found {min(unknown)} too. Export "
+                "the PNG and the JSON again, together.",
+            )
+        labels.ignore.append(runs.complement(mask.runs, frame.shape))
+        for id_, label, is_crowd, is_region in self.segments:
+            area = areas.get(id_, runs.NO_RUNS)
+            labels.instances.append(Instance(label, area, frame.shape, is_crowd, is_region))

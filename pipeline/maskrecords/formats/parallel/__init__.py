@@ -1,0 +1,1 @@
+"""Images and masks that are paired by their names."""

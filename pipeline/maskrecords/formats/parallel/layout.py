@@ -1,0 +1,209 @@
+"""An image tree and a mask tree, or images and masks side by side in one folder."""
+
+import collections
+import functools
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from maskrecords.errors import Rejection, UsageError
+from maskrecords.formats.parallel import conventions
+from maskrecords.formats.parallel.object_maps import ObjectMaps
+from maskrecords.samples.sample import DEFAULT_CLASS
+from maskrecords.sources import names
+from maskrecords.sources.entry import Entry
+from maskrecords.sources.layout import Layout, SourceClass
+from maskrecords.sources.masks.mask_files import MaskFiles
+from maskrecords.sources.matching import trees
+from maskrecords.sources.matching.mask_names import Match, PlacedFile, class_in, cuts
+from maskrecords.sources.matching.roles import MatchedPictures, match_pictures
+from maskrecords.sources.split_lists import with_listed_splits
+from maskrecords.sources.splits import folder_splits, split_in
+from maskrecords.storage.local import File
+from maskrecords.text import listed
+
+_FOR_SHOW = names.PREVIEW_WORDS | names.COLOUR_WORDS
+_OBJECT_WORDS = frozenset(("object", "objects", "instance", "instances", "inst"))
+_CLASS_WORDS = frozenset(("class", "classes", "semantic", "category"))
+
+
+class _Pair(NamedTuple):
+    mask: PlacedFile
+    image: PlacedFile
+    match: Match
+
+    @property
+    def tree(self) -> str:
+        return names.name_of(self.mask.folder.tree or "")
+
+    @property
+    def mask_folder(self) -> str:
+        """The mask's folder, without the parts that only name a role."""
+        return "/".join(self.mask.folder.spelled)
+
+
+class ParallelFolders(Layout):
+    name = "parallel"
+    looks_for = "images/x.jpg with masks/x.png, or x.jpg beside x_mask.png"
+    unlabelled = "skip"
+    has_other_classes = False
+
+    def evidence(self) -> str | None:
+        _, images, masks, matches = self._found
+        sure = (
+            m for m, match in zip(masks, matches, strict=True) if match and match.images[1:] == []
+        )
+        mask = next(sure, None)
+        if masks and not mask:
+            folders = {names.folder_of(image.file.path) for image in images}
+            is_named = any(trees.says_images(part) for f in folders for part in f.split("/"))
+            mask = masks[0] if is_named or self.source.options.masks else None
+        return mask.file.path if mask else None
+
+    @functools.cached_property
+    def _found(self) -> MatchedPictures:
+        return match_pictures(self.source)
+
+    def scan(self) -> Iterator[Entry | Rejection]:
+        base, images, masks, matches = self._found
+        if not masks:
+            return
+        start = len(base) + bool(base)
+        is_beside = masks[0].folder.tree is None and not self.source.options.images
+        key_of = names.without_extension if is_beside else names.key_of
+        keys = {image.file: key_of(image.file.path[start:]) for image in images}
+        pairs = []
+        strays: list[tuple[PlacedFile, Match | None]] = []
+        for mask, match in zip(masks, matches, strict=True):
+            if match and "copy" in names.words(match.affix):
+                strays.append((mask, None))
+            elif match and len({keys[image.file] for image in match.images}) == 1:
+                pairs.append(_Pair(mask, match.images[0], match))
+            else:
+                strays.append((mask, match))
+        pairs, objects = self._choose_trees(pairs)
+        unused = {mask.folder.tree for mask, match in zip(masks, matches, strict=True) if match}
+        unused -= {pair.mask.folder.tree for pair in pairs}
+        yield from (_stray(m, match) for m, match in strays if match or m.folder.tree not in unused)
+
+        if pairs:
+            mask, image, _ = pairs[0]
+            self.notes.append(f"Paired by name, as {image.file.path} with {mask.file.path}.")
+        files: dict[File, dict[str, list[File]]] = collections.defaultdict(dict)
+        mask_splits = folder_splits({pair.mask_folder for pair in pairs})
+        split_by_mask = {pair.image.file: mask_splits.get(pair.mask_folder) for pair in pairs}
+        for pair, label in self._with_classes(pairs, mask_splits):
+            files[pair.image.file].setdefault(label, []).append(pair.mask.file)
+        tree_names = {pair.tree for pair in pairs}
+        self.convention = conventions.of_trees(
+            self.source, tree_names, [p.mask.file for p in pairs]
+        )
+        is_pets = self.convention.table is conventions.PETS
+        splits = folder_splits({names.folder_of(file.path[start:]) for file in keys})
+        entries = []
+        for image_file, key in keys.items():
+            labelled = files.get(image_file, {})
+            if twins := _twins(labelled):
+                yield Rejection(key, twins[0], _TWINS.format(listed(twins)))
+            annotations = tuple(
+                ObjectMaps(tuple(found), objects=objects[image_file])
+                if image_file in objects
+                else MaskFiles(tuple(sorted(found)), label)
+                for label, found in sorted(labelled.items())
+            )
+            split = splits.get(names.folder_of(image_file.path[start:]))
+            split = split or split_by_mask.get(image_file)
+            breed = conventions.breed_of(key) if is_pets and annotations else None
+            entries.append(Entry(key, (image_file,), annotations, label=breed, split=split))
+        yield from with_listed_splits(self.source, entries, self.notes)
+
+    def _choose_trees(self, pairs: list[_Pair]) -> tuple[list[_Pair], dict[File, File]]:
+        """Where images have masks in several trees, returns the pairs to use and object maps."""
+        of_image = collections.defaultdict(set)
+        for pair in pairs:
+            of_image[pair.image.file].add(pair.mask.folder.tree or "")
+        paths = sorted({tree for found in of_image.values() if len(found) > 1 for tree in found})
+        if not paths:
+            return pairs, {}
+        rivals = {names.name_of(path) for path in paths}
+        shown = {name for name in rivals if names.says(name, _FOR_SHOW)}
+        if shown != rivals and shown:
+            return self._choose_trees([pair for pair in pairs if pair.tree not in shown])
+        objects = {name for name in rivals if names.says(name, _OBJECT_WORDS)}
+        if (
+            len(objects) == 1
+            and len(rivals) == 2
+            and names.says(min(rivals - objects), _CLASS_WORDS)
+        ):
+            of_objects = [pair for pair in pairs if pair.tree in objects]
+            of_classes = [pair for pair in pairs if pair.tree not in objects]
+            if self.source.options.mask_values == "instances":
+                return of_objects, {}
+            classed = {pair.image.file for pair in of_classes}
+            if lone := [p.mask.file.path for p in of_objects if p.image.file not in classed]:
+                self.notes.append(f"Object maps with no class map are not read: {listed(lone)}.")
+            return of_classes, {pair.image.file: pair.mask.file for pair in of_objects}
+        example = re.sub(r"(?<![^/])\d+(?=_)", "*", paths[0])
+        if "/" in example and example == paths[0]:
+            example = f"**/{names.name_of(example)}"
+        raise UsageError(
+            f"{self.source.root}: expected one mask folder for an image, found several: "
+            f"{listed(paths, 8)}. Choose with --masks, as in --masks {example!r}. A glob "
+            "that matches several makes each a class."
+        )
+
+    def _with_classes(self, pairs: list[_Pair], splits: dict[str, str]) -> list[tuple[_Pair, str]]:
+        """A mask's class is its folder within the tree, or what its name adds if that varies."""
+        if any(not names.says(pair.match.affix, _FOR_SHOW) for pair in pairs):
+            pairs = [pair for pair in pairs if not names.says(pair.match.affix, _FOR_SHOW)]
+        affixes = {affix: class_in(affix) for affix in {pair.match.affix for pair in pairs}}
+        varies = len(set(affixes.values())) > 1
+        if varies and "" in affixes.values():
+            odd = (pair.mask.file.path for pair in pairs if affixes[pair.match.affix])
+            self.notes.append(
+                "Some masks take a class from their names while others have none: "
+                f"{listed(odd, 3)}. If they are old versions or copies, remove them."
+            )
+        labelled = []
+        for pair in pairs:
+            mask, image, match = pair
+            folders = [
+                name
+                for depth, (part, name) in enumerate(zip(*mask.folder[:2], strict=True))
+                if part not in image.folder.place
+                and depth != match.image_folder
+                and not (pair.mask_folder in splits and split_in(name))
+            ]
+            folders = [
+                class_in(name) if names.says(name, names.MASK_WORDS) else name
+                for name in folders
+                if name != pair.tree and all(image.stem != start for start, _ in cuts(name))
+            ]
+            label = "/".join(filter(None, folders)) or affixes[match.affix] * varies
+            labelled.append((pair, label or DEFAULT_CLASS))
+        if (found := {label for _, label in labelled}) != {DEFAULT_CLASS}:
+            self.classes = [SourceClass(name) for name in sorted(found)]
+        return labelled
+
+
+_TWINS = "expected one mask of this name, found several: {}. Keep one, or rename the others."
+
+
+def _twins(labelled: dict[str, list[File]]) -> list[str]:
+    """Returns mask files that differ only in their extension."""
+    for files in labelled.values():
+        if len(files) > 1:
+            stems = collections.Counter(names.without_extension(file.path) for file in files)
+            if twins := [f.path for f in files if stems[names.without_extension(f.path)] > 1]:
+                return twins
+    return []
+
+
+def _stray(mask: PlacedFile, match: Match | None) -> Rejection:
+    path = mask.file.path
+    if match:
+        found = listed(image.file.path for image in match.images)
+        reason = f"expected one image for this mask, found {found}. Give --images to choose."
+    else:
+        reason = "expected an image with this mask's name, found none. Add it, or remove the mask."
+    return Rejection(path, path, reason)

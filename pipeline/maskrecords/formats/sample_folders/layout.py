@@ -1,0 +1,131 @@
+"""One folder a sample: `<id>/images/*` with `<id>/masks/*`, or `<id>/image.png` with its masks."""
+
+import functools
+from collections.abc import Iterator
+
+from maskrecords.formats.sample_folders.sample_lists import as_listed, read_sample_list
+from maskrecords.samples.sample import DEFAULT_CLASS
+from maskrecords.sources import names
+from maskrecords.sources.entry import Entry
+from maskrecords.sources.layout import Convention, Layout, SourceClass
+from maskrecords.sources.masks.mask_files import MaskFiles
+from maskrecords.sources.matching.mask_names import starts_of
+from maskrecords.sources.splits import folder_splits
+from maskrecords.storage.local import File
+from maskrecords.text import counted, listed
+
+_IMAGE_NAMES = ("images", "image", "imgs", "img")
+_MASK_FOLDERS = ("masks", "mask", "labels", "label")
+
+
+class SampleFolders(Layout):
+    name = "sample-folders"
+    looks_for = "<id>/images/* with <id>/masks/*, or <id>/image.png with masks beside it"
+    convention = Convention(one_object_a_file=True)
+    has_other_classes = False
+
+    @functools.cached_property
+    def _images(self) -> dict[str, list[File]]:
+        """The images of each sample folder."""
+        images: dict[str, list[File]] = {}
+        for folder, files in self.source.folders.items():
+            parent, _, name = folder.rpartition("/")
+            name = name.lower()
+            if name in _MASK_FOLDERS or names.name_of(parent).lower() in _MASK_FOLDERS:
+                continue
+            if name in _IMAGE_NAMES:
+                images.setdefault(parent, []).extend(files)
+            elif found := [f for f in files if names.stem_of(f.path).lower() in _IMAGE_NAMES]:
+                images.setdefault(folder, []).extend(found)
+            elif [names.stem_of(f.path).lower() for f in files] == [name] and any(
+                f"{folder}/{masks}" in self.source.folders for masks in _MASK_FOLDERS
+            ):
+                images.setdefault(folder, []).extend(files)
+        return images
+
+    def evidence(self) -> str | None:
+        """Sample folders hold one image each, where `train/images` holds many."""
+        images = self._images
+        single = [
+            folder
+            for folder, files in images.items()
+            if len(files) == 1 and names.name_of(folder).lower() not in names.SPLIT_WORDS
+        ]
+        if 2 * len(single) < len(images) or not single:
+            return None
+        if single == [""] and len(images) == 1:
+            return "./" if self._is_one_sample() else None
+        # One photo called `image` does not make a sample of a class's folder.
+        owners = ((self._owner(folder), folder) for folder in self.source.folders)
+        owned = sum(owner in images or owner != folder for owner, folder in owners)
+        beside = (names.name_of(file.path) for file in self.source.folders.get(single[0], ()))
+        has_mask = any(names.says(name, names.MASK_WORDS) for name in beside)
+        if 2 * owned + has_mask <= len(self.source.folders):
+            return None
+        return f"{single[0]}/"
+
+    def _is_one_sample(self) -> bool:
+        """Tells it from the smallest of parallel folders, and from a photo called `image`."""
+        image = self._images[""][0]
+        others = [file.path for file in self.source.listing.pictures if file != image]
+        if names.folder_of(image.path):
+            inside = [p for p in others if p.partition("/")[0].lower() in _MASK_FOLDERS]
+            stem = names.stem_of(image.path)
+            return any(stem not in starts_of(names.stem_of(p)) for p in inside)
+        return any(names.says(path, names.MASK_WORDS) for path in others)
+
+    def _owner(self, folder: str) -> str:
+        """Returns the sample folder that a folder belongs to, even if that has no image."""
+        above = folder
+        while above not in self._images and above:
+            above = above.rpartition("/")[0]
+        if above in self._images:
+            return above
+        parts = folder.split("/")
+        role = next((i for i, part in enumerate(parts) if part.lower() in _MASK_FOLDERS), None)
+        return "/".join(parts[:role])
+
+    def scan(self) -> Iterator[Entry]:
+        rows = self.class_table.rows if self.class_table else ()
+        class_of_folder = {row.folder: row.name for row in rows if row.folder}
+        masks: dict[str, list[MaskFiles]] = {folder: [] for folder in self._images}
+        unused: list[File] = []
+        for folder, files in self.source.folders.items():
+            owner = self._owner(folder)
+            images = self._images.get(owner, [])
+            role, _, label = folder[len(owner) :].strip("/").partition("/")
+            if role.lower() in _MASK_FOLDERS:
+                label = class_of_folder.get(label, label) or DEFAULT_CLASS
+                masks.setdefault(owner, []).append(MaskFiles(tuple(files), label))
+            elif images and names.folder_of(images[0].path) == folder:
+                if not role and (beside := tuple(f for f in files if _is_mask(f, images))):
+                    masks[owner].append(MaskFiles(beside))
+            elif owner and not images:
+                masks.setdefault(owner, [])
+            elif not names.says(folder[len(owner) :], names.PREVIEW_WORDS):
+                unused += files
+        if unused:
+            self.notes.append(
+                f"Left out {counted(len(unused), 'picture')} in neither an images nor a "
+                f"masks folder: {listed((file.path for file in unused), 3)}."
+            )
+        found = {part.label for parts in masks.values() for part in parts}
+        if found != {DEFAULT_CLASS}:
+            self.classes = [SourceClass(name) for name in sorted(found)]
+
+        splits = folder_splits({names.folder_of(folder) for folder in masks})
+        sample_list = read_sample_list(self.source)
+        for folder, parts in masks.items():
+            entry = Entry(
+                folder or names.name_of(self.source.root),
+                tuple(self._images.get(folder, ())),
+                tuple(sorted(parts, key=lambda part: part.files[0].path)),
+                split=splits.get(names.folder_of(folder)),
+                origin=folder,
+            )
+            line = sample_list.get(folder)
+            yield as_listed(entry, parts, line) if line else entry
+
+
+def _is_mask(file: File, images: list[File]) -> bool:
+    return file not in images and not names.says(names.name_of(file.path), names.PREVIEW_WORDS)

@@ -1,0 +1,95 @@
+"""`samples.jsonl`, in which an export says what its sample folders cannot."""
+
+import dataclasses
+import itertools
+import re
+
+import pydantic
+
+from maskrecords.errors import SampleError
+from maskrecords.samples.sample import Instance
+from maskrecords.sources import names, texts
+from maskrecords.sources.entry import Annotation, Entry, Frame, Labels
+from maskrecords.sources.hashing import stored_as
+from maskrecords.sources.masks.mask_files import MaskFiles
+from maskrecords.sources.source import Source
+
+_NAME = "samples.jsonl"
+
+
+class ListedMask(pydantic.BaseModel):
+    path: str
+    is_crowd: bool = False
+    is_region: bool = False
+    has_mask: bool = True
+
+
+class ListedSample(pydantic.BaseModel):
+    folder: str
+    key: str | None = None
+    split: str | None = pydantic.Field(None, pattern=r"^[\w-]+$")
+    source_id: int | None = None
+    label: str | None = None
+    group: str | None = None
+    masks: list[ListedMask] = []
+
+
+@stored_as("MarkedMasks", "files label kind")
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class MarkedMasks(MaskFiles):
+    """Mask files of crowds, regions or boxes. `kind` is (is_crowd, is_region, has_mask)."""
+
+    kind: tuple[bool, bool, bool]
+
+    def draw(self, frame: Frame, labels: Labels) -> None:
+        start = len(labels.instances)
+        super().draw(frame, labels)
+        drawn = labels.instances[start:]
+        labels.instances[start:] = [Instance(i.label, i.runs, i.shape, *self.kind) for i in drawn]
+
+
+def read_sample_list(source: Source) -> dict[str, ListedSample]:
+    """Returns what the list at the top of a source says of each folder."""
+    file = next((file for file in source.listing.others if file.path == _NAME), None)
+    text = texts.decode(_NAME, source.reader.read(file)) if file else ""
+    if not re.search(r'"folder"\s*:', text):
+        return {}
+    samples = {}
+    for number, line in texts.lines_of(text):
+        try:
+            sample = ListedSample.model_validate_json(line)
+        except pydantic.ValidationError as error:
+            problem = error.errors()[0]
+            raise SampleError(
+                _NAME,
+                f"expected a sample as `export` writes it on line {number}, found a fault "
+                f"({' '.join(map(str, (*problem['loc'], problem['msg'])))}). Mend that line.",
+            ) from None
+        samples[sample.folder] = sample
+    return samples
+
+
+def as_listed(entry: Entry, masks: list[MaskFiles], listed: ListedSample) -> Entry:
+    """Returns an entry with the list's fields. Masks that it does not name come last."""
+    plain = (False, False, True)
+    known = {
+        names.below(listed.folder, mask.path): (
+            place,
+            (mask.is_crowd, mask.is_region, mask.has_mask),
+        )
+        for place, mask in enumerate(listed.masks)
+    }
+    files = sorted(
+        (*known.get(file.path, (len(known), plain)), file, part.label)
+        for part in masks
+        for file in part.files
+    )
+    annotations: list[Annotation] = []
+    for (kind, label), alike in itertools.groupby(files, lambda item: (item[1], item[3])):
+        group = tuple(item[2] for item in alike)
+        is_plain = kind == plain
+        annotations.append(
+            MaskFiles(group, label) if is_plain else MarkedMasks(group, label, kind=kind)
+        )
+    fields = listed.model_dump(exclude={"folder", "masks"}, exclude_none=True)
+    return entry._replace(annotations=tuple(annotations), **fields)

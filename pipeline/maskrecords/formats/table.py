@@ -1,0 +1,95 @@
+"""A CSV file or DataFrame of image paths, with labels or with the paths of masks."""
+
+from collections.abc import Collection, Iterator
+
+from maskrecords.errors import Rejection
+from maskrecords.sources import names, tabular, texts
+from maskrecords.sources.entry import Entry
+from maskrecords.sources.layout import SourceClass
+from maskrecords.sources.masks.mask_files import MaskFiles
+from maskrecords.sources.matching import by_reference
+from maskrecords.sources.matching.locating import Locator
+from maskrecords.sources.source import choose
+from maskrecords.sources.tabular import Cells, Tabular
+from maskrecords.sources.texts import Table
+from maskrecords.text import listed
+
+_MASK = texts.headings(
+    "mask masks maskpath maskpaths maskfile maskfilename maskname maskid labelpath segmentation "
+    "segpath annotationpath gt gtpath"
+)
+_BOX_COLUMNS = {"xmin", "bbox", "x1"}
+
+
+class PathTable(Tabular):
+    name = "table"
+    looks_for = "a table with a column of image paths and one of labels or masks, such as path,kind"
+    unlabelled = "skip"
+    has_other_classes = False
+    columns = {  # noqa: RUF012
+        "path": tabular.PATH,
+        "label": tabular.LABEL,
+        "mask": _MASK,
+        "split": tabular.SPLIT,
+    }
+
+    def is_complete(self, roles: Collection[str]) -> bool:
+        return "path" in roles and ("label" in roles or "mask" in roles)
+
+    def evidence(self) -> str | None:
+        """In a folder, a table counts only if it names images that are there."""
+        if self.source.named or self.source.frame is not None:
+            return self.tables[0].path if self.tables else None
+        self.tables = [table for table in self.tables if self._names_images(table)]
+        return self.tables[0].path if self.tables else None
+
+    def _names_images(self, table: Table) -> bool:
+        place = self.places(table.header)["path"]
+        paths = choose({by_reference.plain_path(cells[place]) for _, cells in table.rows}, 50, str)
+        is_boxes = not _BOX_COLUMNS.isdisjoint(cell.lower() for cell in table.header)
+        found = self.images.locate(table.path, set(paths) - {""})
+        return not is_boxes and (not table.rows or any(found.values()))
+
+    def entries(self, table: Table, rows: list[tuple[int, Cells]]) -> Iterator[Entry | Rejection]:
+        for _, row in rows:
+            row.update({r: by_reference.plain_path(row[r]) for r in ("path", "mask") if r in row})
+        _take_label_files_as_masks(rows)
+        images = self.images.locate(table.path, {row["path"] for _, row in rows} - {""})
+        wanted = {row.get("mask", "") for _, row in rows} - {""}
+        masks = Locator(self.source, "masks").locate(table.path, wanted) if wanted else {}
+        self._declare_labels(table, {row.get("label", "") for _, row in rows} - {""})
+        for line, row in rows:
+            path, mask = row["path"], row.get("mask")
+            entry = self.start_entry(table, line, row, path, images.get(path, []))
+            where = tabular.at(table, line)
+            if isinstance(entry, Rejection):
+                yield entry
+            elif row.get("label") == "":
+                reason = (
+                    f"expected a label {where}, found an empty cell. Add it, or remove the row."
+                )
+                yield Rejection(entry.key, entry.images[0].path, reason)
+            elif mask and len(masks[mask]) != 1:
+                found = listed(file.path for file in masks[mask]) or "no such file"
+                reason = f"expected one mask file {where}, found {found}. Mend the path."
+                yield Rejection(entry.key, mask, reason)
+            else:
+                annotations = (MaskFiles(tuple(masks[mask])),) if mask else ()
+                yield entry._replace(annotations=annotations, label=row.get("label"))
+
+    def _declare_labels(self, table: Table, found: set[str]) -> None:
+        ordered = sorted(found.union(label.name for label in self.labels))
+        if found and self.source.frame is not None:
+            column = self.source.frame.iloc[:, self.places(table.header)["label"]]
+            ordered = list(map(tabular.cell_text, getattr(column.dtype, "categories", ordered)))
+        self.labels = [SourceClass(name) for name in ordered]
+
+
+def _take_label_files_as_masks(rows: list[tuple[int, Cells]]) -> None:
+    """In `image,label` tables for segmentation, the label is a file."""
+    cells = [row["label"] for _, row in rows if row.get("label") and "mask" not in row]
+    if cells and all(
+        names.extension_of(cell) in ("png", "tif", "tiff", "gif", "bmp", "jpg") for cell in cells
+    ):
+        for _, row in rows:
+            row["mask"] = by_reference.plain_path(row.pop("label"))

@@ -1,0 +1,89 @@
+"""Pascal VOC's XML files of boxes, one an image, as LabelImg and Roboflow write them."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+from xml.etree import ElementTree
+
+from maskrecords.errors import Rejection, SampleError
+from maskrecords.sources import names
+from maskrecords.sources.entry import Entry, Frame, Labels
+from maskrecords.sources.hashing import stored_as
+from maskrecords.sources.layout import Layout
+from maskrecords.sources.matching.label_files import Sidecars
+from maskrecords.sources.source import choose
+from maskrecords.storage.local import File
+
+_MOST_PROBED = 200
+_CORNERS = ("xmin", "ymin", "xmax", "ymax")
+
+
+@stored_as("VocFile", "file")
+@dataclasses.dataclass(frozen=True)
+class VocFile:
+    """Boxes count pixels from 1, and include their last row and column."""
+
+    file: File
+
+    def draw(self, frame: Frame, labels: Labels) -> None:
+        try:
+            root = ElementTree.fromstring(frame.files.read(self.file))
+            height, width = (
+                int(float(root.findtext(f"size/{side}") or 0)) for side in ("height", "width")
+            )
+            if height and width:
+                frame.check_shape(self.file.path, (height, width))
+            objects = root.findall("object")
+            frame.files.limits.check_instances(self.file.path, len(objects))
+            for one in objects:
+                name = (one.findtext("name") or "").strip()
+                corners = [one.findtext(f"bndbox/{corner}") or "" for corner in _CORNERS]
+                if not name or not all(corners):
+                    raise ValueError("an object that lacks them")
+                left, top, right, bottom = map(float, corners)
+                labels.add_box(name, (left - 1, top - 1, right, bottom), frame.shape)
+        except (ElementTree.ParseError, ValueError, OverflowError) as error:
+            raise SampleError(
+                self.file.path,
+                f"expected VOC's XML, with a name and a bndbox for each object, found {error}. "
+                "Mend it, or export it again.",
+            ) from None
+
+
+class VocBoxes(Layout):
+    name = "voc-boxes"
+    looks_for = "x.xml with <bndbox>, for x.jpg"
+    unlabelled = "skip"
+
+    def evidence(self) -> str | None:
+        for file in choose(self.source.documents("xml"), 8, lambda file: file.path):
+            try:
+                if b"<bndbox>" in self.source.reader.read(file):
+                    return file.path
+            except SampleError:
+                continue
+        return None
+
+    def scan(self) -> Iterator[Entry | Rejection]:
+        self._look_for_classes()
+        sidecars = Sidecars(self.source)
+        entries = []
+        for file in self.source.documents("xml"):
+            images = sidecars.images_of(file) or sidecars.called(
+                names.name_of(file.path), file.path
+            )
+            key = sidecars.key_of(file, images)
+            entries.append(Entry(key, tuple(images), (VocFile(file),), origin=file.path))
+        return sidecars.completed(entries, self.notes)
+
+    def _look_for_classes(self) -> None:
+        files = self.source.documents("xml")
+        seen = set()
+        for file in choose(files, _MOST_PROBED, lambda file: file.path):
+            # A faulty file is rejected when it is drawn.
+            with contextlib.suppress(SampleError, ElementTree.ParseError, ValueError):
+                found = ElementTree.fromstring(self.source.reader.read(file)).iterfind(
+                    "object/name"
+                )
+                seen |= {(name.text or "").strip() for name in found}
+        self._declare_seen(seen - {""}, min(len(files), _MOST_PROBED), len(files))

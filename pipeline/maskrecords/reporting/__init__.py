@@ -1,0 +1,1 @@
+"""Shows a data set to people: the report page and contact sheets."""

@@ -1,0 +1,200 @@
+"""Chooses the samples that a report shows, and makes their pictures."""
+
+import collections
+import dataclasses
+import io
+import itertools
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from maskrecords.checks.class_faults import holders_of_names
+from maskrecords.checks.findings import Finding
+from maskrecords.records.dataset import Row
+from maskrecords.reporting import drawing
+from maskrecords.samples import runs
+from maskrecords.samples.geometry import Shape
+from maskrecords.samples.sample import Sample
+from maskrecords.storage.destination import Destination
+
+SAMPLES_A_CASE = 4
+
+_SIDE = 560
+_MOST_TAGS = 24
+_MOST_GAIN = 8
+# In pixels of a picture, when it is shown on a card.
+_TAG_HEIGHT, _TAG_LETTER = 33, 12
+
+
+class Tag(NamedTuple):
+    """A class's name, placed by the corner of its largest instance, in percent of the picture."""
+
+    name: str
+    count_text: str
+    colour: str
+    top: float
+    left: float
+
+
+@dataclasses.dataclass(frozen=True)
+class Card:
+    """One sample in the gallery.
+
+    Attributes:
+        number: Its place.
+        row: What the data set knows of it.
+        picture: The path of its picture.
+        masks: That of its masks' picture, if it has any.
+        gain: The factor that would bring its brightest parts to white.
+        boxes: For each colour, an SVG path in the pixels of the sample.
+        tags: Its classes.
+    """
+
+    number: int
+    row: Row
+    picture: str
+    masks: str | None
+    gain: float
+    boxes: Mapping[str, str]
+    tags: Sequence[Tag]
+
+
+def _in_turns(pools: Iterable[Iterable[str]]) -> Iterator[str]:
+    """Yields the first of each pool, then the second of each, and so on."""
+    waiting = collections.deque(map(iter, pools))
+    while waiting:
+        pool = waiting.popleft()
+        if (key := next(pool, None)) is not None:
+            waiting.append(pool)
+            yield key
+
+
+def choose(rows: Sequence[Row], findings: Sequence[Finding], most: int) -> list[Row]:
+    """Returns the rows to show, those with findings first.
+
+    Up to half the places go to findings, a kind at a time. Then each split and class has its
+    turn, so that rare classes are seen. A hash orders each, since sorted keys are often alike.
+    """
+    mixed = sorted(rows, key=lambda row: zlib.crc32(row.summary.key.encode()))
+    splits = collections.defaultdict(list)
+    for row in mixed:
+        splits[row.shard.split].append(row)
+    pools = [*splits.values(), *(pool for t in holders_of_names(mixed) for pool in t.values())]
+
+    def varied() -> Iterator[str]:
+        return _in_turns((row.summary.key for row in pool) for pool in pools)
+
+    def faulty() -> Iterator[str]:
+        return _in_turns(
+            (key for case in finding.cases for key in case.samples[:SAMPLES_A_CASE])
+            for finding in findings
+        )
+
+    chosen: dict[str, None] = {}
+    one_of_each = itertools.islice(varied(), len(pools))
+    for keys, limit in (
+        (faulty(), most // 2),
+        (one_of_each, most),
+        (faulty(), most * 3 // 4),
+        (varied(), most),
+    ):
+        for key in keys:
+            if len(chosen) >= limit:
+                break
+            chosen[key] = None
+    places = {key: place for place, key in enumerate(chosen)}
+    with_findings = {key for finding in findings for key in finding.samples}
+    return sorted(
+        (row for row in rows if row.summary.key in places),
+        key=lambda row: (row.summary.key not in with_findings, places[row.summary.key]),
+    )
+
+
+def make_card(
+    number: int, row: Row, sample: Sample, places: Mapping[str, int], destination: Destination
+) -> Card:
+    """Writes a sample's pictures.
+
+    Args:
+        number: Its place in the gallery.
+        row: Its row.
+        sample: Its pixels and masks.
+        places: The colour of each class. With only one class, each instance has its own.
+        destination: The report's folder.
+    """
+    source, instances = sample.geometry.size, sample.instances
+    shape = drawing.shown_shape(source, _SIDE)
+    colours = [places[one.label] if len(places) > 1 else n for n, one in enumerate(instances)]
+    image = drawing.draw_image(_eight_bits(drawing.visible_bands(sample.image)), shape)
+    picture = _save(image, f"samples/{number}.jpg", destination, format="JPEG", quality=88)
+
+    coloured_masks = [
+        drawing.ColouredMask(one.runs, colour)
+        for one, colour in zip(instances, colours, strict=True)
+        if one.has_mask
+    ]
+    masks = None
+    if coloured_masks or len(sample.ignore):
+        overlay = drawing.draw_masks(coloured_masks, source, shape, sample.ignore, line=2)
+        masks = _save(overlay, f"samples/{number}.png", destination, format="PNG", compress_level=3)
+
+    areas, boxes = runs.measure([one.runs for one in instances])
+    paths: dict[str, str] = collections.defaultdict(str)
+    for one, colour, (top, left, bottom, right) in zip(
+        instances, colours, boxes.tolist(), strict=True
+    ):
+        if not one.is_region:
+            paths[drawing.colour_of(colour)] += f"M{left} {top}H{right}V{bottom}H{left}Z"
+
+    counts = collections.Counter(one.label for one in instances)
+    tags: dict[str, Tag] = {}
+    for index in np.argsort(-areas, kind="stable").tolist():
+        name = instances[index].label
+        if name not in tags and len(tags) < _MOST_TAGS:
+            top, left = (100 * boxes[index, :2] / source).tolist()
+            count = f"{counts[name]:,}" if counts[name] > 1 else ""
+            tag = Tag(name, count, drawing.colour_of(colours[index]), top, left)
+            tags[name] = _clear_of(tag, tags.values(), shape)
+    return Card(number, row, picture, masks, _gain(image), paths, list(tags.values()))
+
+
+def _clear_of(tag: Tag, others: Iterable[Tag], shape: Shape) -> Tag:
+    """Moves a tag down until it covers no other, by an estimate of their sizes on a card."""
+    height, letter = 100 * _TAG_HEIGHT / shape[0], 100 * _TAG_LETTER / shape[1]
+
+    def span(one: Tag) -> tuple[float, float]:
+        width = letter * (len(one.name) + len(one.count_text) + 2)
+        left = min(one.left, 100 - width)
+        return left, left + width
+
+    (left, right), top = span(tag), max(tag.top, height)
+    for other in sorted(others, key=lambda other: other.top):
+        other_left, other_right = span(other)
+        if left < other_right and other_left < right and abs(top - other.top) < height:
+            top = other.top + height
+    return tag._replace(top=round(min(top, 100), 1), left=round(tag.left, 1))
+
+
+def _eight_bits(pixels: np.ndarray) -> np.ndarray:
+    """16-bit images seldom use their whole range, so they are scaled to the part in use."""
+    if pixels.dtype == np.uint8:
+        return pixels
+    low, high = np.quantile(pixels, [0, 0.999], method="higher").tolist()
+    scaled = (pixels.astype(np.float32) - low) * (255 / max(high - low, 1))
+    return scaled.clip(0, 255).astype(np.uint8)
+
+
+def _gain(image: Image.Image) -> float:
+    counts = np.cumsum(np.reshape(image.histogram(), (-1, 256)).sum(axis=0))
+    bright = int(np.searchsorted(counts, 0.999 * counts[-1]))
+    return round(min(255 / max(bright, 1), _MOST_GAIN), 2)
+
+
+def _save(image: Image.Image, path: str, destination: Destination, **options: Any) -> str:
+    file = io.BytesIO()
+    image.save(file, **options)
+    destination.write(path, file.getvalue())
+    return path

@@ -1,0 +1,30 @@
+"""The options of `report` and `show`."""
+
+from typing import Annotated
+
+import pydantic
+
+from maskrecords.checks.options import FindingOptions
+from maskrecords.options import as_names, option
+from maskrecords.samples.geometry import ShapeOptions
+
+
+class ReportOptions(FindingOptions):
+    """Everything that `maskrecords report` can be told."""
+
+    gallery: int = option(300, "Show at most this many samples.", ge=0, le=10_000)
+
+
+class ShowOptions(ShapeOptions):
+    """The arguments of `input_fn` that `maskrecords show` can be told."""
+
+    split: str | None = option(None, "The split to draw from; train, if there is one.", "NAME")
+    augment: str | None = option(
+        None,
+        "Random changes, such as flip,turn,scale,color or flip=both,crop=96,foreground.",
+        "NAME,...",
+    )
+    targets: Annotated[tuple[str, ...], pydantic.BeforeValidator(as_names)] = option(
+        (), "The targets to draw; masks, boxes, weights and labels unless given.", "NAME,..."
+    )
+    seed: int = option(0, "Of the choice of samples and of the augmentation.")

@@ -1,0 +1,122 @@
+"""`show`: a contact sheet of what a model receives."""
+
+import io
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from PIL import Image, PngImagePlugin
+
+from maskrecords import storage
+from maskrecords.errors import UsageError
+from maskrecords.records.dataset import ALL, StoredDataset, open_dataset
+from maskrecords.reporting import panels
+from maskrecords.reporting.contact_sheet import draw_sheet
+from maskrecords.sources.names import extension_of
+from maskrecords.storage import ownership
+
+_MOST_PANELS = 256
+_SIGNATURE = "Software", "maskrecords show"
+
+
+def show(
+    batch: Any,
+    *,
+    n: int = 16,
+    classes: Sequence[str] = (),
+    labels: Sequence[str] = (),
+    path: str | os.PathLike[str] | None = None,
+    **options: Any,
+) -> Image.Image:
+    """Returns a contact sheet of a batch, with its targets drawn over its images.
+
+    A notebook shows the result inline. Pixels of weight 0 are hatched.
+
+    Args:
+        batch: A batch of `input_fn` in any form, or a `tf.data.Dataset` of them, or a data set's
+            folder, from which one training batch is drawn.
+        n: The most samples to show.
+        classes: Names by id, as in a manifest's `class_names`. A folder has its own.
+        labels: Likewise, for whole-image labels.
+        path: A PNG file to write. Only an earlier sheet is replaced.
+        **options: For a folder, those of `input_fn`, such as `size` and `augment`.
+    """
+    if not isinstance(n, int) or not 1 <= n <= _MOST_PANELS:
+        raise UsageError(f"n: expected 1 to {_MOST_PANELS} samples, found {n!r}.")
+    target = None if path is None else _check_path(storage.locate(path))
+    if isinstance(batch, str | os.PathLike):
+        dataset = open_dataset(batch, options.get("version"))
+        classes = classes or dataset.manifest.class_names
+        labels = labels or dataset.manifest.label_names
+        batch = _training_batches(dataset, n, options)
+    elif options:
+        raise UsageError(
+            f"Expected options such as {next(iter(options))!r} only with a data set's folder, "
+            "found a batch. Give them to `input_fn`."
+        )
+    if hasattr(batch, "element_spec"):
+        batch = next(iter(batch), None)
+
+    parts = panels.named_parts(batch)
+    shown = panels.make_panels(parts, n)
+    sheet = draw_sheet(shown, _heading(parts, shown), classes, labels)
+    if target:
+        file, text = io.BytesIO(), PngImagePlugin.PngInfo()
+        text.add_text(*_SIGNATURE)
+        sheet.save(file, "PNG", pnginfo=text)
+        storage.write_bytes(target, file.getvalue())
+    return sheet
+
+
+def _check_path(path: str) -> str:
+    if extension_of(path) != "png" or os.path.isdir(path):
+        raise UsageError(f"{path}: expected the name of a PNG file, such as batch.png.")
+    ownership.claim(path, _is_contact_sheet, "name a new file")
+    return path
+
+
+def _is_contact_sheet(path: str) -> bool:
+    with storage.open_file(path) as file:
+        return "tEXt{}\0{}".format(*_SIGNATURE).encode() in file.read(256)
+
+
+def _training_batches(dataset: StoredDataset, n: int, options: Mapping[str, Any]) -> Any:
+    """Returns `input_fn`'s batches, by default with every target that the data set can give."""
+    from maskrecords.feeding.inputs import input_fn
+
+    manifest = dataset.manifest
+    has_train = any(shard.split == "train" for shard in manifest.shards)
+    split = options.get("split", "train" if has_train else ALL)
+    summaries = dataset.summaries(split)
+    targets = ["weights", "key"]
+    if any(summary.areas for summary in summaries):
+        has_masks = not any(summary.box_only for summary in summaries)
+        targets = [*(["instance_map", "semantic"] if has_masks else []), "boxes", *targets]
+    is_uniform = len({summary.shape for summary in summaries}) == 1
+    if options.get("size"):
+        is_uniform = options.get("resize") != "short-side"
+    defaults = {
+        "split": split,
+        "batch_size": min(n, len(summaries)) or 1,
+        "targets": [*targets, *(["label"] if manifest.labels else [])],
+        "batching": "fixed" if is_uniform else "ragged",
+        "training": True,
+        "device": None,
+    }
+    return input_fn(dataset.root, **{**defaults, **options})
+
+
+def _heading(parts: Mapping[str, Any], shown: Sequence[panels.Panel]) -> list[str]:
+    """Says what the numbers are, since the pictures are scaled to be seen."""
+    low = min(panel.image.min() for panel in shown)
+    high = max(panel.image.max() for panel in shown)
+    shape = ", ".join(map(str, parts["image"].shape))
+    extent = f"from {round(float(low), 3):g} to {round(float(high), 3):g}"
+    lines = [f"image: {shown[0].image.dtype} [{shape}], {extent}"]
+    drawn = panels.drawn_names(parts)
+    words = {"grid": "grid (its cells)", "weights": "weights (hatched where 0)"}
+    if names := [words.get(name, name) for name in drawn if name not in ("image", "num_instances")]:
+        lines.append(f"Drawn: {', '.join(names)}")
+    if others := [str(name) for name in parts if name not in drawn]:
+        lines.append(f"Not drawn: {', '.join(others)}")
+    return lines

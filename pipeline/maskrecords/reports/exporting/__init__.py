@@ -1,1 +1,0 @@
-"""Data sets in other formats, one file for each."""

@@ -1,0 +1,115 @@
+"""Polygons, boxes and run-length codes to runs, without a dense mask in between."""
+
+import numpy as np
+
+from maskrecords.samples import runs
+from maskrecords.samples.geometry import Shape
+from maskrecords.samples.runs import Runs
+
+# pycocotools walks the whole outline, so points further out than this are cut off first.
+_MOST_OVERHANG = 100_000
+
+
+def _cut_into_lines(starts: np.ndarray, stops: np.ndarray, length: int) -> np.ndarray:
+    """Cuts stretches of flat indices wherever a line ends. Returns (line, start, stop) rows."""
+    kept = stops > starts
+    starts, stops = starts[kept], stops[kept]
+    first = starts // length
+    counts = (stops - 1) // length - first + 1
+    source = np.repeat(np.arange(len(starts)), counts)
+    lines = (first - np.cumsum(counts) + counts)[source] + np.arange(len(source))
+    edges = np.stack([starts[source], stops[source]], axis=1) - lines[:, None] * length
+    return np.column_stack([lines, edges.clip(0, length)])
+
+
+def from_row_major(starts: np.ndarray, stops: np.ndarray, shape: Shape) -> Runs:
+    """Returns the runs of stretches of pixels that are numbered along the rows, from 0."""
+    return runs.union([_cut_into_lines(starts, stops, shape[1])])
+
+
+def from_column_major(starts: np.ndarray, stops: np.ndarray, shape: Shape) -> Runs:
+    """The same for pixels that are numbered down the columns. The stretches must not overlap.
+
+    A row's run starts or stops wherever a column differs from the one before it. Sorted, the
+    edges of two columns' stretches pair up into just those rows.
+    """
+    stride = shape[0] + 1
+    columns = _cut_into_lines(starts, stops, shape[0])
+    edges = columns[:, :1] * stride + columns[:, 1:]
+    tops, bottoms = np.sort(np.concatenate([edges, edges + stride]), axis=None).reshape(-1, 2).T
+    counts = bottoms - tops
+    changes = np.repeat(tops - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
+    xs, rows = np.divmod(changes, stride)
+    pairs = np.sort(rows << 32 | xs).reshape(-1, 2)
+    return np.column_stack([pairs[:, 0] >> 32, pairs & 0xFFFFFFFF]).astype(np.int32)
+
+
+def from_counts(counts: np.ndarray, shape: Shape) -> Runs:
+    """Reads COCO's lengths of zeros and ones in turn. Raises ValueError if they misfit."""
+    edges = np.cumsum(counts, dtype=np.int64)
+    total = int(edges[-1]) if len(edges) else 0
+    if total > shape[0] * shape[1] or (counts < 0).any():
+        raise ValueError(f"run lengths that are negative or add up to {total:,}")
+    return from_column_major(edges[:-1:2], edges[1::2], shape)
+
+
+def expand_counts(text: bytes) -> np.ndarray:
+    """Returns the lengths in COCO's compressed string.
+
+    Each character holds five bits of a signed number, lowest first, and a sixth that says
+    whether more follow. From the fourth on, a number is the change from the last but one.
+    """
+    codes = np.frombuffer(text, np.uint8).astype(np.int64) - 48
+    if not len(codes):
+        return codes
+    if codes.min() < 0 or codes.max() > 63 or codes[-1] & 32:
+        raise ValueError("a damaged run-length string")
+    lasts = np.flatnonzero(codes < 32)
+    sizes = np.diff(lasts, prepend=-1)
+    firsts = lasts - sizes + 1
+    shifts = 5 * (np.arange(len(codes)) - np.repeat(firsts, sizes))
+    counts = np.add.reduceat((codes & 31) << shifts, firsts) - (codes[lasts] >> 4 << 5 * sizes)
+    counts[1::2], counts[2::2] = np.cumsum(counts[1::2]), np.cumsum(counts[2::2])
+    return counts
+
+
+def from_polygon(points: np.ndarray, shape: Shape) -> Runs:
+    """Fills a polygon, given as x, y, x, y, ... in pixels, exactly as pycocotools does."""
+    from pycocotools import mask as coco
+
+    if len(points) % 2 or not np.isfinite(points).all():
+        return runs.NO_RUNS
+    points = clipped(points.reshape(-1, 2), shape).reshape(-1)
+    if len(points) < 6:
+        return runs.NO_RUNS
+    code = coco.frPyObjects([points.tolist()], *shape)[0]
+    return from_counts(expand_counts(code["counts"]), shape)
+
+
+def clipped(points: np.ndarray, shape: Shape) -> np.ndarray:
+    """Cuts off what lies absurdly far outside the frame from a polygon's `[N, 2]` points."""
+    reach = max(shape) + _MOST_OVERHANG
+    if np.abs(points).max(initial=0) <= reach:
+        return points
+    for axis, sign in ((0, 1), (0, -1), (1, 1), (1, -1)):
+        kept = []
+        for before, point in zip(np.roll(points, 1, axis=0), points, strict=True):
+            over_before, over = sign * before[axis] - reach, sign * point[axis] - reach
+            if (over_before > 0) != (over > 0):
+                kept.append(before + (point - before) * (over_before / (over_before - over)))
+            if over <= 0:
+                kept.append(point)
+        points = np.array(kept).reshape(-1, 2)
+    return points.clip(-reach, reach)
+
+
+def from_corners(left: float, top: float, right: float, bottom: float, shape: Shape) -> Runs:
+    """Returns a box to the nearest pixel edges. One with any extent keeps at least a pixel."""
+    edges = []
+    for start, stop, size in ((top, bottom, shape[0]), (left, right, shape[1])):
+        start, stop = max(start, 0), min(stop, size)
+        if not start < stop:
+            return runs.NO_RUNS
+        first = min(int(start + 0.5), size - 1)
+        edges.append((first, max(int(stop + 0.5), first + 1)))
+    return runs.from_box(edges[0][0], edges[1][0], edges[0][1], edges[1][1])

@@ -1,0 +1,1 @@
+"""The exported model: its graph, its folder, and loading it again."""

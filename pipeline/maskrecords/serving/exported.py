@@ -1,0 +1,43 @@
+"""An exported model, loaded for use on NumPy images."""
+
+import os
+
+import numpy as np
+import tensorflow as tf
+
+from maskrecords import storage
+from maskrecords.decoding.pictures import Picture, conform
+from maskrecords.errors import DataError
+from maskrecords.serving import model_folder
+from maskrecords.serving.description import read_description
+
+
+class ExportedModel:
+    """The SavedModel in a folder.
+
+    Attributes:
+        description: Its task, classes and geometry.
+    """
+
+    def __init__(self, model_dir: str | os.PathLike[str]) -> None:
+        folder = storage.locate(model_dir)
+        self.description = read_description(folder)
+        with model_folder.local_copy(folder, self.description) as local:
+            try:
+                self._saved = tf.saved_model.load(local)
+            except (OSError, ValueError, IndexError, tf.errors.OpError) as error:
+                raise DataError(
+                    f"{folder}: expected a SavedModel, found one that TensorFlow cannot load "
+                    f"({error}). Copy the folder again, or train again with --resume."
+                ) from error
+
+    @property
+    def weights(self) -> list[np.ndarray]:
+        """Those of its network, in Keras's order."""
+        return [weight.numpy() for weight in self._saved.weights]
+
+    def answer(self, path: str, picture: Picture) -> dict[str, np.ndarray]:
+        """Returns the outputs for a picture, brought to the model's channels and depth."""
+        pixels = tf.constant(conform(path, picture, self.description.pixels))
+        outputs = self._saved.signatures["pixels"](pixels=pixels)
+        return {name: np.asarray(value) for name, value in outputs.items()}

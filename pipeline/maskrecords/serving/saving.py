@@ -1,0 +1,105 @@
+"""Exports a network with its geometry and tf.Transform graph, as a SavedModel of plain ops."""
+
+import tempfile
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from maskrecords.ops.decoding import dtype_of
+from maskrecords.ops.graph import TransformGraph
+from maskrecords.serving import model_folder, payloads
+from maskrecords.serving.answers import Answer, Network
+from maskrecords.serving.description import Description
+from maskrecords.serving.views import Views
+
+_MAPS = ("class_map", "instance_map")
+
+
+def export(
+    network: keras.Model,
+    graph: TransformGraph,
+    model: Description,
+    interpret: Callable[[Views, Network, Description], Answer],
+    folder: str,
+) -> None:
+    """Writes the model to a folder. docs/training.md lists its signatures."""
+    image = tf.TensorSpec([None, None, model.channels], dtype_of(model.pixels), "pixels")
+
+    def logits(pixels: tf.Tensor) -> tf.Tensor:
+        return tf.cast(network(graph.scale(pixels[None]), training=False)[0], tf.float32)
+
+    @_traced(image)
+    def answer(pixels: tf.Tensor) -> Answer:
+        outputs = interpret(_views(pixels, model), logits, model)
+        return {**outputs, "size": tf.shape(pixels)[:2], "class_names": tf.constant(model.classes)}
+
+    @_traced(tf.TensorSpec([None], tf.string, "images"))
+    def from_files(images: tf.Tensor) -> Answer:
+        return _for_each(answer, payloads.decode_file, images, model)
+
+    @_traced(tf.TensorSpec([None], tf.string, "examples"))
+    def from_examples(examples: tf.Tensor) -> Answer:
+        return _for_each(answer, payloads.decode_example, examples, model)
+
+    @_traced(tf.TensorSpec([], tf.string, "image"))
+    def inputs(image: tf.Tensor) -> Answer:
+        return {"views": preprocess(graph, model, image)}
+
+    saved = tf.Module()
+    saved.graph = graph
+    # Bare variables, so that loading needs neither Keras nor the code of a user's layers.
+    saved.weights = [weight.value for weight in network.weights]
+    saved.state = [variable.value for variable in network.variables]
+    signatures = {
+        "serving_default": from_files,
+        "examples": from_examples,
+        "pixels": answer,
+        "preprocess": inputs,
+    }
+    with tempfile.TemporaryDirectory() as scratch:
+        options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+        tf.saved_model.save(saved, scratch, signatures, options)
+        model_folder.publish(scratch, folder, model)
+
+
+def preprocess(graph: TransformGraph, model: Description, file: tf.Tensor) -> tf.Tensor:
+    """Returns float32 `[views, h, w, C]`, all that the network is shown of an image file."""
+    views = _views(payloads.decode_file(file, model.pixels), model)
+    return graph.scale(views.gather(lambda view: [view.pixels[None]])[0])
+
+
+def _views(image: tf.Tensor, model: Description) -> Views:
+    return Views(image, model.geometry, covers=model.task != "classify")
+
+
+def _traced(spec: tf.TensorSpec) -> Callable[[Callable[..., Answer]], Any]:
+    return tf.function(input_signature=[spec], autograph=False)
+
+
+def _for_each(
+    answer: Any, decode: Callable[..., tf.Tensor], batch: tf.Tensor, model: Description
+) -> Answer:
+    """Answers a batch. Maps and lists are padded with zeros or "" to the largest."""
+
+    def spec_of(name: str, output: tf.Tensor) -> Any:
+        if name in _MAPS:
+            return tf.RaggedTensorSpec([None, None], output.dtype, ragged_rank=1)
+        if output.shape.is_fully_defined():
+            return tf.TensorSpec(output.shape, output.dtype)
+        return tf.RaggedTensorSpec(output.shape, output.dtype, ragged_rank=0)
+
+    def one(payload: tf.Tensor) -> Answer:
+        outputs = answer(decode(payload, model.pixels))
+        return {
+            name: tf.RaggedTensor.from_tensor(value) if name in _MAPS else value
+            for name, value in outputs.items()
+        }
+
+    single = answer.get_concrete_function().structured_outputs
+    specs = {name: spec_of(name, output) for name, output in single.items()}
+    return {
+        name: value.to_tensor() if isinstance(value, tf.RaggedTensor) else value
+        for name, value in tf.map_fn(one, batch, fn_output_signature=specs).items()
+    }

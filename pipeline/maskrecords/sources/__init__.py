@@ -1,0 +1,1 @@
+"""What every format shares: listing a source, matching its files, and making samples of them."""

@@ -1,0 +1,196 @@
+"""What a scan finds: the files and annotations of a sample, with no pixel read yet."""
+
+import collections
+import dataclasses
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from maskrecords import storage
+from maskrecords.decoding.limits import Limits
+from maskrecords.errors import SampleError
+from maskrecords.samples import rasterizing, runs
+from maskrecords.samples.geometry import Shape
+from maskrecords.samples.runs import Runs
+from maskrecords.samples.sample import Instance
+from maskrecords.sources.masks.meaning import MaskMeaning
+from maskrecords.storage.local import File
+
+DEGENERATE_POLYGONS = "degenerate polygons skipped"
+
+
+class UnreadableFileError(SampleError):
+    """A file's bytes could not be had. That may pass, so the next build tries again."""
+
+
+@dataclasses.dataclass(frozen=True)
+class FileReader:
+    """Reads the files of one source within the limits."""
+
+    root: str
+    limits: Limits
+
+    def read(self, file: File) -> bytes:
+        self.limits.check_bytes(file.path, file.size)
+        try:
+            return storage.read_bytes(storage.join(self.root, file.path))
+        except OSError as error:
+            raise UnreadableFileError(
+                file.path,
+                f"expected a readable file, found: {error.strerror or error}. "
+                "Check its permissions and, if it is a link, its target.",
+            ) from error
+
+
+@dataclasses.dataclass(frozen=True)
+class Frame:
+    """What an annotation needs in order to be drawn.
+
+    Attributes:
+        path: The sample's image.
+        shape: That image's (height, width), upright.
+        files: Reads the source's files.
+        meaning: What the values of this data set's mask files mean.
+    """
+
+    path: str
+    shape: Shape
+    files: FileReader
+    meaning: MaskMeaning
+
+    def check_shape(self, path: str, shape: Shape) -> None:
+        """Raises `SampleError` unless the labels in `path`, made for `shape`, fit the image."""
+        if shape != self.shape:
+            raise SampleError(
+                path,
+                f"expected (height, width) {self.shape} to match {self.path}, found {shape}. "
+                + self._fix_for(shape),
+            )
+
+    def check_stated_shape(self, shape: Shape | None, stated_by: str) -> None:
+        """The same for labels that have no file of their own, and may state no shape."""
+        if shape and shape != self.shape:
+            raise SampleError(
+                self.path,
+                f"expected (height, width) {shape} as in {stated_by}, found {self.shape}. "
+                + self._fix_for(shape),
+            )
+
+    def _fix_for(self, shape: Shape) -> str:
+        if shape == self.shape[::-1]:
+            return "Photos are turned upright by their EXIF orientation; label them that way up."
+        return "Export the labels again at the image's size."
+
+
+@dataclasses.dataclass
+class Labels:
+    """The labels of one sample, which its annotations add to.
+
+    Attributes:
+        instances: In the source's order. Empty ones are left out and counted later.
+        ignore: Areas that are not labelled.
+        tallies: Things to count in the closing summary, by their plural name.
+        warnings: Sentences that start with a file's path, for what is kept but needs a look.
+    """
+
+    instances: list[Instance] = dataclasses.field(default_factory=list)
+    ignore: list[Runs] = dataclasses.field(default_factory=list)
+    tallies: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
+    warnings: list[str] = dataclasses.field(default_factory=list)
+
+    def add_mask(self, label: str, mask: np.ndarray, *, is_crowd: bool = False) -> None:
+        """Adds an instance from an `[H, W]` array of the frame's shape, non-zero where it lies."""
+        height, width = mask.shape
+        self.instances.append(Instance(label, runs.from_mask(mask), (height, width), is_crowd))
+
+    def add_polygons(
+        self,
+        label: str,
+        polygons: Sequence[ArrayLike],
+        shape: Shape,
+        *,
+        is_crowd: bool = False,
+        is_region: bool = False,
+    ) -> None:
+        """Adds one instance that is the union of polygons, filled as pycocotools fills them.
+
+        Args:
+            label: Its class.
+            polygons: Each is x, y, x, y, ... or a list of (x, y) pairs, in pixels. One that
+                encloses no pixel is skipped, and counted in the build's summary.
+            shape: The frame's shape.
+            is_crowd: The instance is many objects that are labelled as one.
+            is_region: The instance is all of its class in the image.
+        """
+        filled = (rasterizing.from_polygon(np.asarray(p, float).ravel(), shape) for p in polygons)
+        areas = [area for area in filled if len(area)]
+        if skipped := len(polygons) - len(areas):
+            self.tallies[DEGENERATE_POLYGONS] += skipped
+        if areas:
+            area = areas[0] if len(areas) == 1 else runs.union(areas)
+            self.instances.append(Instance(label, area, shape, is_crowd, is_region))
+
+    def add_box(
+        self,
+        label: str,
+        corners: Sequence[float],
+        shape: Shape,
+        *,
+        is_crowd: bool = False,
+        is_region: bool = False,
+    ) -> None:
+        """Adds an instance that has no mask. The other arguments are those of `add_polygons`.
+
+        `corners` is (left, top, right, bottom) in pixels, so (0, 0, 1, 1) is the first pixel.
+        """
+        left, top, right, bottom = corners
+        area = rasterizing.from_corners(left, top, right, bottom, shape)
+        self.instances.append(Instance(label, area, shape, is_crowd, is_region, has_mask=False))
+
+
+class Annotation(Protocol):
+    """Labels that are not drawn yet.
+
+    It travels to a worker by pickle, and its fields decide whether its sample has changed. So
+    make it a frozen dataclass that holds a `File` for each file that it reads.
+    """
+
+    def draw(self, frame: Frame, labels: Labels) -> None:
+        """Adds its instances to `labels`, or raises `SampleError`."""
+
+
+class EmbeddedImage(Protocol):
+    """An image held inside another file. Like an `Annotation`, it is compared by its fields."""
+
+    @property
+    def path(self) -> str:
+        """The file that holds it."""
+
+    def extract(self, files: FileReader) -> bytes:
+        """Returns the encoded image, or raises `SampleError`."""
+
+
+class Entry(NamedTuple):
+    """All or part of one sample. Entries with one key are merged.
+
+    Attributes:
+        key: The relative path of the sample's folder or image, without extension.
+        images: A sample must end up with exactly one.
+        annotations: A sample with neither these nor a label is unlabelled.
+        label: The class of the whole image.
+        split: The split that the source puts it in.
+        group: What it shares with the samples that must stay in its split.
+        source_id: The source's own id for the image.
+        origin: The file or folder to name if the sample has no image.
+    """
+
+    key: str
+    images: tuple[File | EmbeddedImage, ...] = ()
+    annotations: tuple[Annotation, ...] = ()
+    label: str | None = None
+    split: str | None = None
+    group: str | None = None
+    source_id: int | None = None
+    origin: str = ""

@@ -1,0 +1,94 @@
+"""The interface of a layout."""
+
+import abc
+import functools
+from collections.abc import Iterable, Sequence
+from typing import ClassVar, NamedTuple
+
+from maskrecords.errors import Rejection
+from maskrecords.sources.entry import Entry
+from maskrecords.sources.hashing import stored_as
+from maskrecords.sources.masks.class_tables import ClassTable, find_class_table
+from maskrecords.sources.options import MaskValues, Unlabelled
+from maskrecords.sources.source import Source
+from maskrecords.text import listed
+
+
+class SourceClass(NamedTuple):
+    """A class that the source declares, with the source's own id for it."""
+
+    name: str
+    source_id: int | None = None
+
+
+@stored_as("Convention", "values table ignore ignore_colours one_object_a_file is_numbered")
+class Convention(NamedTuple):
+    """What a layout knows about its labels. The user's options go before it.
+
+    Attributes:
+        values: What mask values stand for.
+        table: The classes, unless the source has a class table.
+        ignore: Mask values that are not labelled.
+        ignore_colours: The same for colours, as 0xRRGGBB.
+        one_object_a_file: A mask with one value is one object, even if a class has that value.
+        is_numbered: Labels give classes by their number in the class table.
+    """
+
+    values: MaskValues | None = None
+    table: ClassTable | None = None
+    ignore: tuple[int, ...] = ()
+    ignore_colours: tuple[int, ...] = ()
+    one_object_a_file: bool = False
+    is_numbered: bool = False
+
+
+class Layout(abc.ABC):
+    """Says which files of a source make a sample, and what its labels mean.
+
+    Only `scan` must be written. It may set the attributes as it goes.
+
+    Attributes:
+        name: Its value of `--layout`.
+        looks_for: What its sources hold, for the message when none is found.
+        unlabelled: What becomes of an image without labels, unless `--unlabelled` says.
+        classes: The object classes that the source declares, in its order.
+        labels: The same for whole-image labels.
+        has_other_classes: Annotations may turn out to name classes that `classes` lacks.
+        has_groups: `--group-by` named a column, and the entries have their groups.
+        convention: What the layout knows about its labels.
+        notes: Sentences for the user about what the scan found.
+    """
+
+    name: ClassVar[str] = "custom"
+    looks_for: ClassVar[str] = "what its scan() reads"
+    unlabelled: Unlabelled = "empty"
+    classes: Sequence[SourceClass] = ()
+    labels: Sequence[SourceClass] = ()
+    has_other_classes: bool = True
+    has_groups: bool = False
+    convention: Convention = Convention()
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.notes: list[str] = []
+
+    def evidence(self) -> str | None:
+        """Returns a file or folder which shows that the source has this layout, if it has."""
+        return None
+
+    @functools.cached_property
+    def class_table(self) -> ClassTable | None:
+        """The table that `--classes` names, or else the one that lies beside the data."""
+        return find_class_table(self.source)
+
+    def _declare_seen(self, classes: Iterable[str], read: int, total: int) -> None:
+        """Takes the classes in `read` of `total` label files as the source's, if that is all."""
+        if read == total:
+            self.classes = [SourceClass(name) for name in sorted(classes)]
+            self.has_other_classes = False
+        elif not self.class_table:
+            self.notes.append(f"Classes in {read:,} of the files: {listed(sorted(classes), 20)}.")
+
+    @abc.abstractmethod
+    def scan(self) -> Iterable[Entry | Rejection]:
+        """Yields what the source holds, in any order. Entries with one key are merged."""

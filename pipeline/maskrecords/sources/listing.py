@@ -1,0 +1,100 @@
+"""Sorts a folder's files into pictures, other files and litter."""
+
+import collections
+import re
+from typing import NamedTuple
+
+from maskrecords import storage
+from maskrecords.errors import UsageError
+from maskrecords.sources import names
+from maskrecords.storage.local import File
+
+# Those from heic on cannot be decoded. They count as pictures so that they are reported.
+PICTURE_EXTENSIONS = names.vocabulary(
+    "png jpg jpeg jpe jfif tif tiff bmp gif webp ppm pgm pbm pnm heic heif avif jxl jp2 dcm dicom "
+    "exr svs"
+)
+_OTHER_EXTENSIONS = names.vocabulary(
+    "txt json jsonl xml csv tsv yaml yml names md rst pdf html py ipynb sh log cache db ini zip "
+    "gz tar npy npz mat pkl xlsx"
+)
+_MARKER = ".maskrecords"
+_LITTER_FOLDER = re.compile(r"(?:^|/)(?:\.[^/]*|__MACOSX|@eaDir|\$RECYCLE\.BIN)(?:/|$)")
+_LITTER_NAMES = ("thumbs.db", "desktop.ini")
+_SIGNATURE = re.compile(
+    rb"\x89PNG|\xff\xd8\xff|GIF8|II[*+]\0|MM\0[*+]|RIFF....WEBP|BM....\0\0\0\0", re.DOTALL
+)
+_MOST_SNIFFED = 64
+
+
+class Listing(NamedTuple):
+    """The files below a folder, each list sorted by path."""
+
+    pictures: list[File]
+    others: list[File]
+
+
+def sort_files(files: list[File], root: str, base: str) -> Listing:
+    """Sorts the files of the folder `base`, and gives them paths that start from `root`."""
+    pictures, others, outputs = [], [], []
+    current, is_litter = "", False
+    for file in files:
+        folder, _, name = file.path.rpartition("/")
+        if folder != current:
+            current, is_litter = folder, bool(_LITTER_FOLDER.search(folder))
+        if is_litter or name.startswith(".") or not name:
+            if name == _MARKER:
+                outputs.append(f"{folder}/")
+        elif name.rpartition(".")[2].lower() in PICTURE_EXTENSIONS and "." in name:
+            pictures.append(file)
+        elif name.lower() not in _LITTER_NAMES:
+            others.append(file)
+
+    if "/" in outputs:
+        raise UsageError(
+            f"{storage.join(root, base)}: expected a source, found a data set that maskrecords "
+            "built. The command is `maskrecords build SRC OUT`, with two different folders."
+        )
+    if outputs:
+        built = tuple(outputs)
+        pictures, others = (
+            [file for file in part if not file.path.startswith(built)]
+            for part in (pictures, others)
+        )
+    if base:
+        pictures, others = (
+            [File(f"{base}/{path}", size, stamp) for path, size, stamp in part]
+            for part in (pictures, others)
+        )
+    if disguised := _disguised_pictures(others, root):
+        return Listing(sorted([*pictures, *disguised]), [f for f in others if f not in disguised])
+    return Listing(pictures, others)
+
+
+def _disguised_pictures(files: list[File], root: str) -> set[File]:
+    """Finds pictures with no extension, or a strange one. Of many alike, the first few decide."""
+    by_extension = collections.defaultdict(list)
+    for file in files:
+        extension = names.extension_of(file.path)
+        if extension not in _OTHER_EXTENSIONS:
+            by_extension[extension if extension.isalpha() else ""].append(file)
+    pictures: set[File] = set()
+    for alike in by_extension.values():
+        found = [file for file in alike[:_MOST_SNIFFED] if _starts_like_a_picture(root, file)]
+        pictures.update(found, alike[_MOST_SNIFFED:] if 2 * len(found) > _MOST_SNIFFED else ())
+    return pictures
+
+
+def _starts_like_a_picture(root: str, file: File) -> bool:
+    try:
+        with storage.open_file(storage.join(root, file.path)) as stream:
+            return bool(_SIGNATURE.match(stream.read(16)))
+    except OSError:
+        return False
+
+
+def by_folder(files: list[File]) -> dict[str, list[File]]:
+    folders = collections.defaultdict(list)
+    for file in files:
+        folders[file.path.rpartition("/")[0]].append(file)
+    return dict(folders)

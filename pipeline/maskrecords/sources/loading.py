@@ -1,0 +1,48 @@
+"""Reads the pixels and labels that an entry points to."""
+
+import dataclasses
+
+from maskrecords.decoding.pictures import Picture, read_picture
+from maskrecords.sources.entry import Entry, FileReader, Frame, Labels
+from maskrecords.sources.masks.meaning import MaskMeaning
+from maskrecords.storage.local import File
+
+
+@dataclasses.dataclass(frozen=True)
+class Loader:
+    """All that a worker needs, beside an entry, in order to read a sample."""
+
+    files: FileReader
+    meaning: MaskMeaning
+
+    def picture(self, entry: Entry) -> Picture:
+        """Decodes a merged entry's image, or raises `SampleError`."""
+        image = entry.images[0]
+        data = self.files.read(image) if isinstance(image, File) else image.extract(self.files)
+        return read_picture(image.path, data, self.files.limits)
+
+    def labels(self, entry: Entry, picture: Picture) -> Labels:
+        """Draws a merged entry's annotations, or raises `SampleError`. No instance is empty."""
+        height, width = picture.pixels.shape[:2]
+        frame = Frame(entry.images[0].path, (height, width), self.files, self.meaning)
+        labels = Labels()
+        for annotation in entry.annotations:
+            annotation.draw(frame, labels)
+            self.files.limits.check_instances(frame.path, len(labels.instances))
+        for shape in {instance.shape for instance in labels.instances}:
+            frame.check_stated_shape(shape, "its labels")
+        drawn = [instance for instance in labels.instances if len(instance.runs)]
+        if empty := len(labels.instances) - len(drawn):
+            labels.tallies["empty masks skipped"] += empty
+        labels.instances = drawn
+        if not all(map(self.meaning.is_class, {instance.label for instance in drawn})):
+            self._set_aside(labels)
+        return labels
+
+    def _set_aside(self, labels: Labels) -> None:
+        """Takes out the instances of classes that are background or ignored."""
+        drawn, meaning = labels.instances, self.meaning
+        labels.ignore += [one.runs for one in drawn if meaning.is_ignored(one.label)]
+        labels.instances = [one for one in drawn if meaning.is_class(one.label)]
+        if dropped := sum(meaning.is_background(one.label) for one in drawn):
+            labels.tallies["annotations of the background skipped"] += dropped

@@ -1,0 +1,1 @@
+"""Decides what the values in mask files mean, and reads the files accordingly."""

@@ -1,0 +1,244 @@
+"""Tables that name the classes, and say which value or colour each has."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from maskrecords import storage
+from maskrecords.errors import SampleError, UsageError
+from maskrecords.sources import names, texts
+from maskrecords.sources.hashing import stored_as
+from maskrecords.sources.masks.meaning import IGNORE, parse_colour
+from maskrecords.sources.source import Source
+from maskrecords.storage.local import File
+from maskrecords.text import listed
+
+_NAME = ("name", "classname", "classnames", "labelname", "title", "class", "label", "category")
+_VALUE = (
+    *("pixelvalue", "value", "id", "classid", "labelid", "index", "idx", "classindex"),
+    *("categoryid", "label", "class"),
+)
+_COLOUR = ("color", "colour", "rgb", "hex", "colorrgb", "rgbvalues", "colorcode")
+_IMAGE_COLUMNS = ("path", "filename", "file", "image", "imageid", "imagepath", "filepath")
+_WRAPPERS = ("names", "classes", "categories", "labels", "id2label")
+_FILE_NAME = re.compile(
+    r"(?:_?classes|(?:class|label)_?(?:names|dict(?:_seg)?|map|colou?rs|list|info)|labels?_class_dict"
+    r"|labels|categories|id2label|colou?r_?map|objectinfo150)\.(?:txt|csv|tsv|json|ya?ml)"
+    r"|.*\.names|_darknet\.labels"
+)
+_NUMBERS = r"(?:-?\d+|#[0-9a-fA-F]{6})(?:[\s,;:|()\[\]]+(?:\d+|#[0-9a-fA-F]{6}))*"
+_GAP = r"[\s,;:|=()\[\]]"
+_LINE = re.compile(
+    rf"{_GAP}*(?:(?P<before>{_NUMBERS})\.?{_GAP}+)?(?P<name>.+?)"
+    rf"(?:{_GAP}+(?P<after>{_NUMBERS})(?:[)\]]|:.*)?)?[\s,;]*"
+)
+_DASH = re.compile(r"(?<=\d)\s+(?:-|->|=>)\s+|\s+(?:-|->|=>)\s+(?=[\d#(\[])")
+_FORMS = "one class a line, as `name`, `value name` or `name red green blue`, or such columns"
+
+
+@stored_as("ClassRow", "name value colour folder")
+class ClassRow(NamedTuple):
+    """A class, with its value in masks and its colour as 0xRRGGBB, where the table gives them."""
+
+    name: str
+    value: int | None = None
+    colour: int | None = None
+    folder: str | None = None
+
+
+@stored_as("ClassTable", "path rows")
+class ClassTable(NamedTuple):
+    """The rows of a class table, and the file or convention that they come from."""
+
+    path: str
+    rows: Sequence[ClassRow]
+
+    def numbered(self, first: int = 0) -> dict[int, str]:
+        """Returns each value's name. Rows without values count from `first`."""
+        # LabelMe lists `__ignore__` first, as -1.
+        first -= self.rows[0].name == IGNORE
+        return {
+            place if row.value is None else row.value: row.name
+            for place, row in enumerate(self.rows, first)
+        }
+
+
+def find_class_table(source: Source) -> ClassTable | None:
+    """Returns the table that `--classes` names, or else the one that lies beside the data."""
+    if given := source.options.classes:
+        file = source.find(storage.locate(given)) or source.find(given)
+        if file is None:
+            raise UsageError(f"--classes: expected a file, found none at {given!r}.")
+        if table := read_class_table(file.path, source.reader.read(file)):
+            return table
+        raise UsageError(f"{file.path}: expected {_FORMS}, found no class.")
+    # The folder of an annotation file whose images lie elsewhere may hold anything.
+    if source.frame is not None or (source.named and source.options.images):
+        return None
+    found = [
+        f for f in source.listing.others if _FILE_NAME.fullmatch(names.name_of(f.path).lower())
+    ]
+    for depth in range(4):
+        files = [file for file in found if file.path.count("/") == depth][:8]
+        if tables := [table for file in files if (table := _read_found(source, file))]:
+            richest = max(tables, key=lambda t: sum(part is not None for part in t.rows[0]))
+            if len({tuple(row.name for row in t.rows if row.name != IGNORE) for t in tables}) > 1:
+                raise UsageError(
+                    f"{source.root}: expected one class table, found different ones: "
+                    f"{listed(table.path for table in tables)}. If one holds for all masks, "
+                    "choose it with --classes. If each folder numbers its classes anew, as "
+                    "LabelMe's export does, build from the annotation files instead."
+                )
+            return richest
+    return None
+
+
+def _read_found(source: Source, file: File) -> ClassTable | None:
+    """A file called `labels` may well hold something else, so its faults are not reported."""
+    try:
+        table = read_class_table(file.path, source.reader.read(file))
+    except SampleError:
+        if names.stem_of(file.path).lower() == "labels":
+            return None
+        raise
+    lists_images = table and re.search(r"\.(png|jpe?g|tiff?)\b", table.rows[-1].name, re.I)
+    return None if lists_images else table
+
+
+def read_class_table(path: str, data: bytes) -> ClassTable | None:
+    """Returns None for a file that lists no class, or that lists images."""
+    extension = names.extension_of(path)
+    try:
+        if extension in ("json", "yaml", "yml"):
+            parse = texts.parse_json if extension == "json" else texts.parse_yaml
+            rows = rows_of_document(parse(path, data))
+        else:
+            rows = _rows_of_text(path, texts.decode(path, data))
+    except (ValueError, TypeError) as error:
+        raise SampleError(path, f"expected {_FORMS}, found {error}. Mend that entry.") from None
+    for field in ("value", "colour"):
+        owners: dict[int, str] = {}
+        for row in rows:
+            code = getattr(row, field)
+            # Tables with values, such as Cityscapes', reuse colours.
+            is_key = code is not None and (field == "value" or row.value is None) and not row.folder
+            if is_key and owners.setdefault(code, row.name) != row.name:
+                raise SampleError(
+                    path,
+                    f"expected a {field} of its own for each class, found one for both "
+                    f"{owners[code]!r} and {row.name!r}. Change or remove one.",
+                )
+    return ClassTable(path, rows) if rows else None
+
+
+def rows_of_document(document: Any) -> list[ClassRow]:
+    """Reads a list of names or of records, or a mapping between names and values or colours."""
+    rows = _rows_of(document)
+    if not all(row.name for row in rows):
+        raise ValueError("a class with an empty name")
+    return rows
+
+
+def _rows_of(document: Any) -> list[ClassRow]:
+    if isinstance(document, dict):
+        for wrapper in _WRAPPERS:
+            if isinstance(document.get(wrapper), list | dict):
+                return _rows_of(document[wrapper])
+        return [_row_of_pair(key, value) for key, value in document.items()]
+    if not isinstance(document, list):
+        raise ValueError(f"{str(document)[:40]!r}")
+    return [
+        _row_of_record(list(item), list(item.values()))
+        if isinstance(item, dict)
+        else ClassRow(str(item).strip())
+        for item in document
+    ]
+
+
+def _row_of_pair(key: str, value: Any) -> ClassRow:
+    is_number = bool(re.fullmatch(r"-?\d+", key))
+    if isinstance(value, dict):
+        return _row_of_record([*value, "id" if is_number else "name"], [*value.values(), key])
+    if is_number:
+        return ClassRow(str(value).strip(), int(key))
+    if (colour := parse_colour(key)) is not None:
+        return ClassRow(str(value).strip(), colour=colour)
+    if (colour := parse_colour(str(value))) is not None:
+        return ClassRow(key, colour=colour)
+    return ClassRow(key, _integer(value))
+
+
+def _integer(cell: Any) -> int:
+    if not re.fullmatch(r"[-+]?\d+([.,]0*)?", text := str(cell).strip()):
+        raise ValueError(f"{text[:40]!r} in place of a whole number")
+    return int(re.split("[.,]", text)[0])
+
+
+def _row_of_record(header: Sequence[str], cells: Sequence[Any]) -> ClassRow:
+    name = texts.column(header, _NAME)
+    if name is None or not str(cells[name]).strip():
+        raise ValueError(f"an entry with no name ({listed(cells)})")
+    value = texts.column(["" if i == name else cell for i, cell in enumerate(header)], _VALUE)
+    bands = [texts.column(header, (word[0], word)) for word in ("red", "green", "blue")]
+    places = [texts.column(header, _COLOUR)] if None in bands else bands
+    parts = [cells[place] for place in places if place is not None and cells[place] != ""]
+    written = ",".join(str(_integer(part) if len(parts) == 3 else part) for part in parts)
+    if (colour := parse_colour(written)) is None and parts and value is None:
+        raise ValueError(f"{written!r} in place of a colour")
+    folder = texts.column(header, ("folder",))
+    return ClassRow(
+        str(cells[name]).strip() if folder is None else str(cells[name]),
+        None if value is None or cells[value] is None else _integer(cells[value]),
+        colour,
+        None if folder is None else cells[folder],
+    )
+
+
+def _rows_of_text(path: str, text: str) -> list[ClassRow]:
+    def is_header(cells: list[str]) -> bool:
+        known = (*_NAME, *_VALUE, *_COLOUR, *_IMAGE_COLUMNS, "r", "red")
+        count = sum(texts.heading(cell) in known for cell in cells)
+        is_lone = len(cells) == 1 and names.extension_of(path) == "csv"
+        return (count >= 2 or (count == 1 and is_lone)) and not cells[0].startswith("#")
+
+    def lists_images(cells: list[str]) -> bool:
+        return len(cells) > 1 and texts.column(cells, _IMAGE_COLUMNS) is not None
+
+    if texts.find_header(text, lists_images):
+        return []
+    if table := texts.parse_table(path, text, is_header):
+        return [_row_of_record(table.header, cells) for _, cells in table.rows]
+    lines = [line for _, line in texts.lines_of(text) if line.strip(",; \t")]
+    if lines and is_header(lines[0].split()):
+        lines = lines[1:]
+    if len(lines) == 1 and not re.search(r"\b\d|#", lines[0]):
+        lines = [name.strip() for name in re.split("[,;]", lines[0]) if name.strip()]
+    rows = [_row_of_line(line) for line in lines]
+    coded = [row for row in rows if row.value is not None or row.colour is not None]
+    # In `type 1` and `type 2`, the numbers are part of the names.
+    if len(coded) == len(rows) and (len({row.name for row in rows}) > 1 or len(rows) < 2):
+        return rows
+    has_colours = any(row.colour is not None for row in rows)
+    are_distinct = len({row.name for row in coded}) == len(coded)
+    if len(coded) < len(rows) and are_distinct and (has_colours or len(coded) > 0.6 * len(rows)):
+        odd = next(row.name for row in rows if row not in coded)
+        raise ValueError(f"the line {odd!r}, which has no value or colour like the others")
+    return [ClassRow(line.rstrip(",;").strip('"')) for line in lines]
+
+
+def _row_of_line(line: str) -> ClassRow:
+    match = _LINE.fullmatch(_DASH.sub(": ", line.replace('"', "")))
+    if not match:
+        return ClassRow(line)
+    before, after = (re.findall(r"#\w+|-?\d+", match[part] or "") for part in ("before", "after"))
+    name, rest = match["name"], match.string[match.end("name") :]
+    if before and len(after) == 1 and not after[0].startswith("#"):
+        name, after = match.string[match.start("name") :].strip('",; '), []
+    elif not before and len(after) in (2, 4) and re.match(r" \d+[,;:\t]", rest):
+        name = f"{name} {after.pop(0)}"
+    numbers = before + after
+    value = numbers.pop(0) if len(numbers) in (1, 2, 4, 7) and numbers[0][0] != "#" else None
+    colour = parse_colour(",".join(numbers[:3]))
+    if colour is None and len(numbers) == 3:
+        raise ValueError(f"{line!r}, whose colour is not three numbers up to 255")
+    return ClassRow(name, None if value is None else int(value), colour)

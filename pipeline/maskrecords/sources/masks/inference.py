@@ -1,0 +1,189 @@
+"""Decides what a data set's mask values mean, from the options, a class table and a few files."""
+
+import collections
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from maskrecords.errors import UsageError
+from maskrecords.samples.sample import DEFAULT_CLASS
+from maskrecords.sources.entry import Entry
+from maskrecords.sources.hashing import digest, serialize
+from maskrecords.sources.layout import Convention
+from maskrecords.sources.masks import soft_masks
+from maskrecords.sources.masks.class_maps import meaning_from_table
+from maskrecords.sources.masks.class_tables import ClassTable
+from maskrecords.sources.masks.meaning import Choice, MaskMeaning, describe, parse_colour
+from maskrecords.sources.masks.probing import Probe, mask_files_of, probe_entries
+from maskrecords.sources.options import SourceOptions
+from maskrecords.sources.source import Source
+from maskrecords.text import fold, listed
+
+_MOST_UNNAMED_COLOURS = 64
+_LEAST_AGREEING = 16
+
+
+def _choice(given: Sequence[str], known: Mapping[str, int | None] | None, flag: str) -> Choice:
+    """Sorts what the user gave into values, colours and class names."""
+    values, colours, chosen = [], [], []
+    for text in given:
+        same = [name for name in known or () if fold(name) == fold(text)]
+        if (colour := parse_colour(text)) is not None:
+            colours.append(colour)
+        elif re.fullmatch(r"-?\d+", text):
+            values.append(int(text))
+            chosen += same or [name for name, id_ in (known or {}).items() if id_ == int(text)]
+        elif same or known is None:
+            chosen += same or [text]
+        else:
+            classes = f"one of the classes {listed(known, 12)}" if known else "a class"
+            raise UsageError(
+                f"{flag}: expected a value, a colour such as 255,0,0, or {classes}, found "
+                f"{text!r}.{'' if known else ' No class is named here; give --classes.'}"
+            )
+    return Choice(values=tuple(values), colours=tuple(colours), names=tuple(chosen))
+
+
+def decide_meaning(
+    source: Source,
+    convention: Convention,
+    table: ClassTable | None,
+    known: Mapping[str, int | None] | None,
+    entries: Sequence[Entry],
+    pinned: Mapping[str, Any] | None,
+) -> tuple[MaskMeaning, list[str]]:
+    """Returns the meaning of a source's masks, and the unnamed classes that were seen in them.
+
+    Args:
+        source: The source.
+        convention: What its layout says about its masks.
+        table: Its class table.
+        known: The source's id for each class that it names; None if there may be other classes.
+        entries: Its samples.
+        pinned: The previous version's meaning. It stands while the options and the table do.
+    """
+    options = source.options
+    background = _choice(options.background, known, "--background")
+    ignore = _choice(options.ignore, known, "--ignore")
+    if both := set(options.background) & set(options.ignore):
+        raise UsageError(f"Expected {min(both)!r} in --background or in --ignore, found both.")
+    masked = [entry for entry in entries if entry.annotations and mask_files_of(entry)]
+    if not masked:
+        numbered = table.numbered() if table and convention.is_numbered else {}
+        return MaskMeaning(names=numbered, background=background, ignore=ignore), []
+
+    given = (options.mask_values, options.background, options.ignore, table and table.rows)
+    basis = digest(serialize((given, convention)), 16)
+    if pinned and pinned.get("basis") == basis:
+        return MaskMeaning.model_validate(pinned), []
+    probes = probe_entries(source, masked)
+    ignore = ignore.model_copy(
+        update={
+            "values": (*ignore.values, *sorted({*convention.ignore} - {*background.values})),
+            "colours": (*ignore.colours, *convention.ignore_colours),
+        }
+    )
+    is_settled = any(probe.mask.values.any() for probe in probes)
+    meaning = MaskMeaning(background=background, ignore=ignore, basis=basis * is_settled)
+    has_classes = any(masks.label != DEFAULT_CLASS for masks in mask_files_of(masked[0]))
+    is_one_each = has_classes or convention.one_object_a_file
+    return _infer(options, convention, table, probes, meaning, is_one_each)
+
+
+def describe_meaning(meaning: MaskMeaning, table: ClassTable | None) -> str:
+    if meaning.values == "binary":
+        return "Masks are binary: each file is one instance."
+    if meaning.values == "instances":
+        return "Mask values are instances: each value in a file is one object."
+    if not table:
+        return "Mask values are classes, named by their value. --classes FILE gives them names."
+    pairs = (
+        f"{describe(value, meaning.by_colour)} {name}" for value, name in meaning.names.items()
+    )
+    return f"Mask values are classes, from {table.path}: {listed(pairs, 4)}."
+
+
+def _infer(
+    options: SourceOptions,
+    convention: Convention,
+    table: ClassTable | None,
+    probes: list[Probe],
+    given: MaskMeaning,
+    is_one_each: bool,
+) -> tuple[MaskMeaning, list[str]]:
+    plain = given.with_zero_as_background()
+    shown = [probe for probe in probes if not probe.mask.is_bilevel] or probes
+    found = sorted({value for probe in shown for value in probe.left(plain).tolist()})
+    is_colour = any(probe.mask.is_colour and not probe.is_soft for probe in probes)
+    is_binary = len(found) <= 1
+    kind = options.mask_values or convention.values
+    if not (kind or table or is_binary) and (usual := _usual_value(shown, plain)) is not None:
+        found, is_binary = [usual], True
+    if kind is None and table and not table.rows[0].folder:
+        listed: set[int | None] = {*table.numbered(), len(table.rows)}
+        listed |= {row.colour for row in table.rows} | {c & 255 for c in _greys(table)}
+        is_listed = bool(found) and found[0] in listed and not any(p.is_soft for p in probes)
+        kind = "classes" if not is_binary or (is_listed and not is_one_each) else None
+
+    if kind == "classes" and table:
+        return meaning_from_table(table, probes, given), []
+    drawn = [probe.mask for probe in probes if probe.mask.values.any()]
+    if drawn and all(map(soft_masks.is_lost, drawn)):
+        raise UsageError(
+            f"The masks, such as {drawn[0].path}, are lossy files such as JPEGs with no value "
+            "from 128 up, so their labels cannot be told from noise. Export them again as PNG."
+        )
+    if kind == "classes":
+        if is_colour and len(found) > _MOST_UNNAMED_COLOURS:
+            raise _doubt(probes, plain, found, is_colour)
+        meaning = plain.model_copy(update={"values": kind, "by_colour": is_colour})
+        return meaning, [] if is_colour else [str(value) for value in found]
+    if kind is None and not is_binary:
+        raise _doubt(probes, plain, found, is_colour)
+    classes = [row.name for row in table.rows if plain.is_class(row.name)] if table else []
+    update = {
+        "values": kind or "binary",
+        "foreground": None if kind else found[0] if found else 255,
+        "default_class": classes[0] if len(classes) == 1 else None,
+    }
+    return plain.model_copy(update=update), []
+
+
+def _usual_value(probes: list[Probe], meaning: MaskMeaning) -> int | None:
+    """Returns the one value of all masks but a stray one, which is rejected when it is read."""
+    seen = [values for probe in probes if (values := tuple(probe.left(meaning).tolist()))]
+    values, count = collections.Counter(seen).most_common(1)[0]
+    is_usual = len(values) == 1 and count >= max(_LEAST_AGREEING, len(seen) - 1)
+    return values[0] if is_usual else None
+
+
+def _greys(table: ClassTable) -> list[int]:
+    colours = (row.colour for row in table.rows if row.colour is not None)
+    return [colour for colour in colours if colour == (colour & 255) * 0x010101]
+
+
+def _doubt(
+    probes: list[Probe], meaning: MaskMeaning, found: list[int], is_colour: bool
+) -> UsageError:
+    example = max(probes, key=lambda probe: len(probe.left(meaning))).mask
+    hint = ""
+    if any(0 in probe.mask.values for probe in probes):
+        found = sorted({0, *found})
+    elif meaning.background.values == (0,):
+        hint = " No pixel is 0, so name the background, if there is one, with --background."
+    if is_colour and len(found) > _MOST_UNNAMED_COLOURS:
+        hint = " If they are photos and no masks, give --layout class-folders or --layout images."
+    values = listed((describe(value, is_colour) for value in found), 12)
+    if is_colour:
+        return UsageError(
+            f"The masks, such as {example.path}, hold the colours {values}, and nothing says what "
+            "they mean. Give --classes FILE, with a line `name,red,green,blue` for each class; or "
+            f"--mask-values instances if each colour is one object; or --mask-values binary.{hint}"
+        )
+    hint += " If 255 marks pixels that are not labelled, add --ignore 255." * (found[-1] == 255)
+    return UsageError(
+        f"The masks, such as {example.path}, hold the values {values}"
+        f"{f' (up to {found[-1]})' * (len(found) > 12)}, and nothing says what they mean. Give "
+        "--mask-values instances if each value is one object, --mask-values classes if it is a "
+        f"class (--classes FILE names them), or --mask-values binary if all are foreground.{hint}"
+    )

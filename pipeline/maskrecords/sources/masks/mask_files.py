@@ -1,0 +1,220 @@
+"""The annotation that is made of mask files, and the ways that their values are read."""
+
+import dataclasses
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from maskrecords.decoding.label_images import LabelImage, read_label_images
+from maskrecords.errors import SampleError
+from maskrecords.samples import runs
+from maskrecords.samples.runs import Runs
+from maskrecords.samples.sample import DEFAULT_CLASS, Instance
+from maskrecords.sources.entry import Frame, Labels
+from maskrecords.sources.hashing import stored_as
+from maskrecords.sources.masks import soft_masks
+from maskrecords.sources.masks.meaning import BACKGROUND, IGNORE, MaskMeaning, colours_of, describe
+from maskrecords.storage.local import File
+from maskrecords.text import counted, listed
+
+# How far each channel of a colour may be from its entry in the class table.
+_TOLERANCE, _LOSSY_TOLERANCE = 8, 32
+
+
+@stored_as("MaskFiles", "files label")
+@dataclasses.dataclass(frozen=True)
+class MaskFiles:
+    """Mask files of one sample, whose instances take one class unless their values name it."""
+
+    files: tuple[File, ...]
+    label: str = DEFAULT_CLASS
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Mask files are most of what a build shuffles; as columns they cost a fraction."""
+        paths, sizes, stamps = zip(*self.files, strict=True) if self.files else ((), (), ())
+        start = os.path.commonprefix(paths)  # noqa: RUF071
+        ends = [path[len(start) :] for path in paths]
+        return _unpack, (type(self), {**vars(self), "files": (start, ends, sizes, stamps)})
+
+    def draw(self, frame: Frame, labels: Labels) -> None:
+        meaning = frame.meaning
+        label = self.label
+        if label == DEFAULT_CLASS:
+            label = meaning.default_class or label
+        frame.files.limits.check_instances(frame.path, len(self.files))
+        masks = read_masks(self.files, frame)
+        if label == IGNORE:
+            labels.ignore += [runs.union([mask.runs]) for mask in masks]
+        elif meaning.values == "binary":
+            wholes = _binary_runs(list(masks), meaning, labels)
+            labels.instances += [Instance(label, area, frame.shape) for area in wholes]
+        elif meaning.values == "classes":
+            for mask in masks:
+                labels.instances += [
+                    Instance(name, area, frame.shape, is_region=True)
+                    for name, area in class_areas(mask, meaning, labels).items()
+                ]
+        else:
+            for mask in masks:
+                check_exact(mask)
+                found, values = _foreground(mask, meaning, labels)
+                frame.files.limits.check_instances(mask.path, len(np.unique(values)))
+                areas = runs.by_value(found, values).values() or [runs.NO_RUNS]
+                labels.instances += [Instance(label, area, frame.shape) for area in areas]
+
+
+def _unpack(kind: type[MaskFiles], fields: dict[str, Any]) -> MaskFiles:
+    start, ends, sizes, stamps = fields["files"]
+    files = tuple(map(File, [start + end for end in ends], sizes, stamps))
+    return kind(**{**fields, "files": files})
+
+
+def read_masks(files: Sequence[File], frame: Frame) -> Iterator[LabelImage]:
+    """Decodes mask files, each of which must cover the image exactly."""
+    contents = ((file.path, frame.files.read(file)) for file in files)
+    for mask in read_label_images(contents, frame.files.limits):
+        if mask.shape != frame.shape:
+            frame.check_shape(mask.path, mask.shape)
+        yield mask
+
+
+def check_exact(mask: LabelImage) -> None:
+    if mask.is_lossy:
+        raise SampleError(
+            mask.path,
+            "expected exact ids, found a lossy file such as a JPEG, which blends them. Export "
+            "it as PNG, or give --mask-values binary.",
+        )
+
+
+def with_zeros(mask: LabelImage) -> tuple[Runs, np.ndarray]:
+    """Returns runs and values that cover the whole mask."""
+    zeros = runs.complement(mask.runs, mask.shape)
+    values = np.concatenate([np.zeros(len(zeros), mask.values.dtype), mask.values])
+    return np.concatenate([zeros, mask.runs]), values
+
+
+def _foreground(mask: LabelImage, meaning: MaskMeaning, labels: Labels) -> tuple[Runs, np.ndarray]:
+    """Notes what is ignored, and returns the rest but the background."""
+    is_plain = 0 in meaning.background.values
+    found, values = (mask.runs, mask.values) if is_plain else with_zeros(mask)
+    ignored = meaning.ignore.covers(mask, values)
+    if ignored.any():
+        labels.ignore.append(runs.union([found[ignored]]))
+    kept = ~ignored & ~meaning.background.covers(mask, values)
+    return found[kept], values[kept]
+
+
+def _binary_runs(masks: list[LabelImage], meaning: MaskMeaning, labels: Labels) -> list[Runs]:
+    """One look at all of a sample's values settles the usual case, where they are the same."""
+    values = np.concatenate([mask.values for mask in masks] or [np.empty(0)])
+    is_plain = meaning.background.values == (0,) and not meaning.background.colours
+    if is_plain and not meaning.ignore.values and not meaning.ignore.colours:
+        expected = meaning.foreground or values.max(initial=0)
+        if (values == expected).all() and not any(mask.is_lossy for mask in masks):
+            return [mask.runs for mask in masks]
+    return [_binary_area(mask, meaning, labels) for mask in masks]
+
+
+def _binary_area(mask: LabelImage, meaning: MaskMeaning, labels: Labels) -> Runs:
+    is_certain = meaning.foreground is None
+    is_soft = (mask.is_lossy and is_certain) or soft_masks.is_soft(mask, is_binary=is_certain)
+    if is_soft or (mask.is_lossy and soft_masks.is_dark(mask)):
+        labels.tallies["masks thresholded at half"] += 1
+        return _foreground(soft_masks.hardened(mask), meaning, labels)[0]
+    found, values = _foreground(mask, meaning, labels)
+    if (
+        meaning.foreground is not None
+        and not mask.is_bilevel
+        and (values != meaning.foreground).any()
+    ):
+        shown = listed((describe(v, mask.is_colour) for v in np.unique(values).tolist()), 8)
+        raise SampleError(
+            mask.path,
+            "expected a binary mask like the rest of the data set, whose foreground is "
+            f"{describe(meaning.foreground, meaning.foreground > 0xFFFF)}, found the values "
+            f"{shown}. Mend the file, or give --mask-values binary, instances or classes.",
+        )
+    return runs.union([found])
+
+
+def class_areas(mask: LabelImage, meaning: MaskMeaning, labels: Labels) -> dict[str, Runs]:
+    """Notes what is ignored in a class map, and returns the area of each class."""
+    found, values = with_zeros(mask)
+    distinct, places = np.unique(values, return_inverse=True)
+    if meaning.by_colour and meaning.names:
+        classes = _match_colours(mask, distinct, meaning)
+    else:
+        classes = _match_values(mask, distinct, meaning)
+    for choice, role in ((meaning.background, BACKGROUND), (meaning.ignore, IGNORE)):
+        for place in np.flatnonzero(choice.covers(mask, distinct)).tolist():
+            classes[place] = role
+
+    codes = {name: code for code, name in enumerate(dict.fromkeys(classes))}
+    pieces = runs.by_value(found, np.array([codes[name] for name in classes])[places])
+    areas = {}
+    for name, code in codes.items():
+        if name is None:
+            unknown = [
+                v for v, name in zip(distinct.tolist(), classes, strict=True) if name is None
+            ]
+            labels.ignore.append(_unmatched(mask, unknown, pieces[code], meaning, labels))
+        elif meaning.is_ignored(name):
+            labels.ignore.append(runs.union([pieces[code]]))
+        elif not meaning.is_background(name):
+            areas[name] = runs.union([pieces[code]])
+    return areas
+
+
+def _match_values(mask: LabelImage, distinct: np.ndarray, meaning: MaskMeaning) -> list[str | None]:
+    check_exact(mask)
+    if meaning.by_colour:
+        return [describe(colour, True) for colour in colours_of(mask, distinct).tolist()]
+    if mask.is_colour:
+        raise SampleError(
+            mask.path,
+            "expected class values like the rest of the data set, found colours. Export it as "
+            "the others were.",
+        )
+    return [meaning.names.get(v) if meaning.names else str(v) for v in distinct.tolist()]
+
+
+def _match_colours(
+    mask: LabelImage, distinct: np.ndarray, meaning: MaskMeaning
+) -> list[str | None]:
+    """Returns the nearest entry of each colour, or None where none is near."""
+    entries = {
+        **meaning.names,
+        **dict.fromkeys(meaning.background.all_colours(), BACKGROUND),
+        **dict.fromkeys(meaning.ignore.all_colours(), IGNORE),
+    }
+    shifts = np.array([16, 8, 0])
+    channels = (colours_of(mask, distinct)[:, None] >> shifts & 255).astype(np.int16)
+    least = np.full(len(distinct), 1 + (_LOSSY_TOLERANCE if mask.is_lossy else _TOLERANCE))
+    nearest = np.full(len(distinct), -1)
+    for place, colour in enumerate(entries):
+        distance = np.abs(channels - (colour >> shifts & 255)).max(axis=1)
+        nearest[distance < least] = place
+        least = np.minimum(least, distance)
+    found = [*entries.values(), None]
+    return [found[place] for place in nearest.tolist()]
+
+
+def _unmatched(
+    mask: LabelImage, values: list[int], found: Runs, meaning: MaskMeaning, labels: Labels
+) -> Runs:
+    if not meaning.by_colour:
+        raise SampleError(
+            mask.path,
+            f"expected only values that the class table has, found {listed(values, 8)}. "
+            f"Add them to the table, or give --ignore {values[0]} or --background {values[0]}.",
+        )
+    colours = (describe(colour, True) for colour in colours_of(mask, np.array(values)).tolist())
+    labels.tallies["pixels of an unknown colour ignored"] += runs.area(found)
+    labels.warnings.append(
+        f"{mask.path}: {counted(runs.area(found), 'pixel')} ignored, for matching no colour "
+        f"in the class table: {listed(colours)}."
+    )
+    return runs.union([found])

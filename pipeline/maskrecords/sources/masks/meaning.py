@@ -1,0 +1,129 @@
+"""What the values in a data set's mask files mean."""
+
+import re
+
+import numpy as np
+import pydantic
+
+from maskrecords.decoding.label_images import LabelImage
+from maskrecords.sources.hashing import digest, serialize
+from maskrecords.sources.options import MaskValues
+
+IGNORE = "__ignore__"
+"""The class name, in every layout, of areas that are not labelled."""
+BACKGROUND = "background"
+
+_GREY = 0x010101
+
+
+def is_background_name(name: str) -> bool:
+    return name.strip("_").lower() in (BACKGROUND, "bg")
+
+
+def parse_colour(text: str) -> int | None:
+    """Returns 0xRRGGBB for `#ff8000`, `255,128,0` or `(255 128 0)`, and None for other text."""
+    if match := re.fullmatch(r"#([0-9a-fA-F]{6})", text.strip()):
+        return int(match[1], 16)
+    parts = re.split(r"[\s,;'\"]+", text.strip().removeprefix("rgb").strip("()[]'\" "))
+    if len(parts) == 3 and all(part.isdecimal() and int(part) < 256 for part in parts):
+        return int.from_bytes(bytes(map(int, parts)))
+    return None
+
+
+def describe(value: int, is_colour: bool) -> str:
+    return f"#{value:06x}" if is_colour else str(value)
+
+
+def colours_of(mask: LabelImage, values: np.ndarray) -> np.ndarray:
+    """Returns the colour, 0xRRGGBB, that each of a mask's values shows as; -1 for none."""
+    values = values.astype(np.int64)
+    if mask.is_colour:
+        return values
+    colours: np.ndarray = np.arange(256) * _GREY
+    if mask.palette is not None:
+        colours = mask.palette.astype(np.int64) @ [1 << 16, 1 << 8, 1]
+    elif mask.is_bilevel:
+        colours = colours[[0, 255]]
+    is_shown = (values >= 0) & (values < len(colours))
+    return np.where(is_shown, colours[values * is_shown], -1)
+
+
+class Choice(pydantic.BaseModel, frozen=True):
+    """The values, colours and classes that are background, or that are ignored."""
+
+    values: tuple[int, ...] = ()
+    colours: tuple[int, ...] = ()
+    names: tuple[str, ...] = ()
+
+    def all_colours(self) -> list[int]:
+        """In a colour mask, a value stands for that grey."""
+        return [*self.colours, *(value * _GREY for value in self.values if 0 <= value < 256)]
+
+    def covers(self, mask: LabelImage, values: np.ndarray) -> np.ndarray:
+        if mask.is_colour:
+            return np.isin(values, self.all_colours())
+        covered = np.isin(values, self.values)
+        if self.colours:
+            covered |= np.isin(colours_of(mask, values), self.colours)
+        return covered
+
+
+class MaskMeaning(pydantic.BaseModel, frozen=True):
+    """Decided once for a whole data set, and pinned in its manifest.
+
+    Attributes:
+        values: What a value stands for.
+        foreground: Where `values` was inferred to be binary, the one value that may be found.
+        names: The class of each value, or of each colour, as 0xRRGGBB.
+        by_colour: Classes are told by colour, not by value.
+        default_class: The class of instances that nothing else names.
+        background: What is no object.
+        ignore: What is not labelled.
+        basis: A hash of the options and the class table that this was decided from. Empty where
+            no mask had anything to show.
+    """
+
+    values: MaskValues = "binary"
+    foreground: int | None = None
+    names: dict[int, str] = {}
+    by_colour: bool = False
+    default_class: str | None = None
+    background: Choice = Choice(values=(0,))
+    ignore: Choice = Choice()
+    basis: str = ""
+
+    def is_background(self, name: str) -> bool:
+        if self.is_ignored(name):
+            return False
+        return name in self.background.names or is_background_name(name)
+
+    def is_ignored(self, name: str) -> bool:
+        return name == IGNORE or name in self.ignore.names
+
+    def is_class(self, name: str) -> bool:
+        return not self.is_background(name) and not self.is_ignored(name)
+
+    def hashes(self) -> list[str]:
+        """Returns a hash of this meaning with its first class, then its first two, and so on.
+
+        If a stored hash is in the list, the class table has since only grown at its end.
+        Where classes are told by the nearest colour, a new one can take pixels from an old one, and
+        the list holds only the hash of the whole.
+        """
+        rules = self.model_dump_json(exclude={"names", "basis"})
+        first, *others = [*map(serialize, sorted(self.names.items()))] or [""]
+        if self.by_colour:
+            return [digest("".join([rules, first, *others]), 12)]
+        hashes = [digest(rules + first, 12)]
+        for entry in others:
+            hashes.append(digest(hashes[-1] + entry, 12))
+        return hashes
+
+    def with_zero_as_background(self) -> "MaskMeaning":
+        """Zero is the background unless something else is, or zero is something else."""
+        is_taken = 0 in self.names or 0 in self.ignore.all_colours()
+        has_other = self.background.values or self.background.colours
+        if is_taken or has_other or any(map(self.is_background, self.names.values())):
+            return self
+        zero = self.background.model_copy(update={"values": (0,)})
+        return self.model_copy(update={"background": zero})

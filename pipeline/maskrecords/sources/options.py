@@ -1,0 +1,75 @@
+"""The options that say how to read a source."""
+
+from typing import Annotated, Any, Literal
+
+import pydantic
+
+from maskrecords.decoding.limits import Limits
+from maskrecords.options import PathText, option
+
+Unlabelled = Literal["skip", "empty", "reject"]
+MaskValues = Literal["binary", "instances", "classes"]
+
+
+def _as_texts(given: Any) -> Any:
+    """Takes one choice or several. A tuple of three integers is one colour."""
+
+    def is_colour(item: Any) -> bool:
+        return isinstance(item, tuple) and [type(part) for part in item] == [int] * 3
+
+    if given is None:
+        return ()
+    items = given if isinstance(given, list | tuple | set) and not is_colour(given) else [given]
+    return tuple(",".join(map(str, item)) if is_colour(item) else str(item) for item in items)
+
+
+_Choices = Annotated[tuple[str, ...], pydantic.BeforeValidator(_as_texts)]
+
+
+class SourceOptions(Limits):
+    """How to read a source."""
+
+    layout: Any = option(
+        None,
+        "How SRC is laid out: sample-folders, parallel, cityscapes, coco, yolo, labelme, "
+        "voc-boxes, rle-csv, table, class-folders, images, or your own module:Class. "
+        "Detected unless given.",
+        "NAME",
+    )
+    images: PathText | None = option(
+        None, "Where the images are, within SRC or elsewhere.", "FOLDER|GLOB"
+    )
+    masks: PathText | None = option(
+        None, "Where the mask files are, within SRC or elsewhere.", "FOLDER|GLOB"
+    )
+    mask_values: MaskValues | None = option(
+        None, "What the values in a mask file are. Inferred where there is no doubt."
+    )
+    classes: PathText | None = option(
+        None, "A table of class names, with values or colours. Looked for in SRC too.", "FILE"
+    )
+    background: _Choices = option(
+        (), "A mask value, class name or colour that is background. May be repeated.", "V"
+    )
+    ignore: _Choices = option(
+        (), "A mask value, class name or colour that is not labelled. May be repeated.", "V"
+    )
+    unlabelled: Unlabelled | None = option(
+        None, "What becomes of an image with no mask or label. The default follows the layout."
+    )
+    group_by: str | None = option(
+        None,
+        "Keep samples in one split if this regular expression finds the same text in their keys, "
+        "or if this column of a table is the same.",
+        "REGEX|COLUMN",
+    )
+    path_column: str | None = option(None, "The column of a table that names the image.", "NAME")
+    label_column: str | None = option(None, "The column that holds the class.", "NAME")
+    mask_column: str | None = option(
+        None, "The column that holds a mask's path, or its run lengths.", "NAME"
+    )
+    split_column: str | None = option(None, "The column that holds the split.", "NAME")
+    rle_order: Literal["columns", "rows"] = option(
+        "columns", "Whether a run-length table counts pixels down columns or along rows."
+    )
+    checksum: bool = option(False, "Tell changed files by their content, not by size and time.")

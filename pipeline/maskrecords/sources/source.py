@@ -1,0 +1,182 @@
+"""A source's files, listed once."""
+
+import concurrent.futures
+import dataclasses
+import fnmatch
+import functools
+import heapq
+import os
+import posixpath
+import re
+import zlib
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+from maskrecords import storage
+from maskrecords.decoding.limits import Limits
+from maskrecords.errors import DataError, UsageError
+from maskrecords.options import flag
+from maskrecords.sources import names
+from maskrecords.sources.entry import FileReader
+from maskrecords.sources.listing import Listing, by_folder, sort_files
+from maskrecords.sources.options import SourceOptions
+from maskrecords.storage.local import File
+from maskrecords.text import fold
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+
+def choose(items: Iterable[_Item], count: int, name: Callable[[_Item], str]) -> list[_Item]:
+    """Returns a few items to look into. Adding others seldom changes which."""
+    return heapq.nsmallest(count, items, key=lambda item: zlib.crc32(os.fsencode(name(item))))
+
+
+def in_threads(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
+    with concurrent.futures.ThreadPoolExecutor(8) as pool:
+        return list(pool.map(function, items))
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Source:
+    """The folder that a layout reads.
+
+    Attributes:
+        root: The folder.
+        options: What the user said about it.
+        named: The annotation file, where that was given in place of a folder.
+        frame: The DataFrame, where that was given.
+    """
+
+    root: str
+    options: SourceOptions
+    named: File | None = None
+    frame: Any = None
+
+    @functools.cached_property
+    def reader(self) -> FileReader:
+        """Reads a file's bytes."""
+        return FileReader(self.root, Limits.taken_from(dict(self.options)))
+
+    @functools.cached_property
+    def listing(self) -> Listing:
+        return self._list("")
+
+    @functools.cached_property
+    def files(self) -> list[File]:
+        """Everything below the root but litter, sorted by path."""
+        return sorted(self.listing.pictures + self.listing.others)
+
+    @functools.cached_property
+    def folders(self) -> dict[str, list[File]]:
+        """The pictures in each folder that has any."""
+        return by_folder(self.listing.pictures)
+
+    def documents(self, *extensions: str) -> list[File]:
+        """Returns the files with these extensions, or just the one that the user named."""
+        files = [self.named] if self.named else self.listing.others
+        return [file for file in files if names.extension_of(file.path) in extensions]
+
+    def find(self, path: str) -> File | None:
+        """Returns the file at a path that is absolute or starts from the root."""
+        location = storage.join(self.root, path)
+        if not storage.is_remote(location):
+            location = posixpath.normpath(location)
+        file = storage.stat(location)
+        return file and self._stamped(file._replace(path=self.relative(location)))
+
+    def relative(self, location: str) -> str:
+        """Returns a path from the root where there is one, so that the source can move."""
+        return "" if location == self.root else location.removeprefix(f"{self.root}/")
+
+    def select(self, option: str) -> tuple[str, list[File]]:
+        """Returns the folder that `--images` or `--masks` starts from, and the pictures meant."""
+        given = getattr(self.options, option)
+        parts = given.rstrip("/").split("/")
+        magic = next((i for i, part in enumerate(parts) if re.search(r"[*?[]", part)), None)
+        # A folder's own name may hold glob characters, so the longest plain reading goes first.
+        for plain in range(len(parts), len(parts) - 1 if magic is None else magic - 1, -1):
+            start, pattern = "/".join(parts[:plain]), parts[plain:]
+            for base in self._readings(start):
+                skip = len(base) + bool(base)
+                files = self.pictures_below(base)
+                if pattern:
+                    files = [f for f in files if _matches(f.path[skip:].split("/"), pattern)]
+                if files:
+                    return base, files
+        raise UsageError(
+            f"{flag(option)}: expected a folder or glob with images, found none at {given!r}, "
+            f"from {self.root} or from the current folder."
+        )
+
+    def pictures_below(self, base: str) -> list[File]:
+        is_outside = base.startswith("/") or storage.is_remote(base)
+        if is_outside or (base and (self.named or self.frame is not None)):
+            return self._list(base).pictures
+        prefix = f"{base}/" if base else ""
+        return [file for file in self.listing.pictures if file.path.startswith(prefix)]
+
+    def _readings(self, path: str) -> list[str]:
+        """Returns what a user's path may mean: from the root, then from the current folder."""
+        inside = storage.locate(storage.join(self.root, path))
+        readings = [inside, storage.locate(path)] if path else [inside]
+        return list(dict.fromkeys(map(self.relative, readings)))
+
+    def _list(self, base: str) -> Listing:
+        folder = storage.join(self.root, base) if base else self.root
+        try:
+            files = storage.list_files(folder)
+        except OSError as error:
+            raise DataError(
+                f"{error.filename or folder}: expected a folder that can be listed, found: "
+                f"{error.strerror or error}. Check its permissions, or move it out of the source."
+            ) from error
+        listing = sort_files(files, self.root, base)
+        if not self.options.checksum:
+            return listing
+        return Listing(*(in_threads(self._stamped, files) for files in listing))
+
+    def _stamped(self, file: File) -> File:
+        if not self.options.checksum or file.size > self.options.max_file_bytes:
+            return file
+        try:
+            sha256 = storage.sha256_of(storage.join(self.root, file.path))
+        except OSError:
+            sha256 = None  # Its sample is rejected when the file is read.
+        return file._replace(stamp=int(sha256[:32], 16)) if sha256 else file
+
+
+def _matches(parts: Sequence[str], pattern: Sequence[str]) -> bool:
+    """Whether a glob matches a path, or a folder above it."""
+    if not pattern or not parts:
+        return not pattern
+    if pattern[0] == "**":
+        return _matches(parts, pattern[1:]) or _matches(parts[1:], pattern)
+    return fnmatch.fnmatchcase(fold(parts[0]), fold(pattern[0])) and _matches(
+        parts[1:], pattern[1:]
+    )
+
+
+def open_source(src: Any, options: SourceOptions) -> Source:
+    """Opens a folder, an annotation file or a DataFrame."""
+    if hasattr(src, "columns"):
+        return Source(storage.locate("."), options, frame=src)
+    if not isinstance(src, str | os.PathLike):
+        raise UsageError(
+            f"SRC: expected a folder, an annotation file or a DataFrame, found "
+            f"{type(src).__name__}."
+        )
+    location = storage.locate(src)
+    if file := storage.stat(location):
+        root = posixpath.dirname(location)
+        source = Source(root, options)
+        named = source._stamped(file._replace(path=names.name_of(location)))
+        return dataclasses.replace(source, named=named)
+    source = Source(location, options)
+    is_there = storage.is_remote(location) or os.path.isdir(location)
+    if not is_there or (storage.is_remote(location) and not any(source.listing)):
+        raise UsageError(
+            f"{location}: expected a folder or an annotation file, found nothing there. "
+            "Check the path."
+        )
+    return source

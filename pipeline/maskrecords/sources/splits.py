@@ -1,0 +1,88 @@
+"""The splits that a source already has."""
+
+import collections
+from collections.abc import Collection, Iterable, Mapping
+
+from maskrecords.errors import Rejection
+from maskrecords.sources import names
+from maskrecords.sources.entry import Entry
+from maskrecords.text import counted, listed
+
+_ORDER = ("train", "eval", "test")
+_ROLE_WORDS = names.IMAGE_WORDS | names.MASK_WORDS | names.FILLER_WORDS | names.PREVIEW_WORDS
+
+
+def split_in(name: str) -> str | None:
+    """Returns the one split that a name such as `instances_val2017` speaks of."""
+    found = {names.SPLIT_WORDS[word] for word in names.words(name) if word in names.SPLIT_WORDS}
+    if found == {"train", "eval"}:
+        return "train"
+    return found.pop() if len(found) == 1 else None
+
+
+def split_of_path(path: str) -> str | None:
+    """Returns the split that a file's name speaks of, or else its nearest folder that does."""
+    return next(filter(None, map(split_in, reversed(path.split("/")))), None)
+
+
+def folder_splits(folders: Collection[str]) -> dict[str, str]:
+    """Returns the split of each folder that lies in one.
+
+    A folder called `train` is a split beside `val` or alone, but not beside `bus` and `car`.
+    """
+    children = names.children_of(folders)
+    splits = {}
+    pending: list[tuple[str, str | None]] = [("", None)]
+    while pending:
+        folder, split = pending.pop()
+        if split:
+            splits[folder] = split
+        inside = children.get(folder, ())
+        found = {} if split else _split_level(inside)
+        pending += [(child, split or found.get(child)) for child in inside]
+    return splits
+
+
+def _split_level(siblings: Collection[str]) -> dict[str, str]:
+    if len(siblings) > 64:
+        return {}
+    found = {path: split for path in siblings if (split := split_in(names.name_of(path)))}
+    rest = {path: set(names.words(names.name_of(path))) - _ROLE_WORDS for path in siblings}
+    plain = {path for path in found if rest[path] <= names.SPLIT_WORDS.keys()}
+    if len(set(found.values())) > 1:
+        # Samples called `train_001` and `test_001` are many; folders of splits are few.
+        return found if len(found) <= 8 else {path: found[path] for path in plain}
+    return found if all(path in plain or not rest[path] for path in siblings) else {}
+
+
+def settle_overlaps(found: Mapping[str, list[Entry | Rejection]]) -> list[str]:
+    """Leaves each sample in one split, the first of train, eval and test. Returns notes."""
+    moved = collections.defaultdict(list)
+    for key, parts in found.items():
+        if len(parts) < 2:
+            continue
+        splits = {part.split for part in parts if isinstance(part, Entry) and part.split}
+        if len(splits) > 1:
+            kept, *others = sorted(splits, key=lambda s: ((*_ORDER, s).index(s), s))
+            parts[:] = [p._replace(split=kept) if isinstance(p, Entry) else p for p in parts]
+            moved[kept, " and ".join(others)].append(key)
+    return [
+        f"The source's {kept} and {others} splits have the same files, "
+        f"{counted(len(keys), 'sample')} ({listed(sorted(keys), 3)}). Each is written "
+        f"once, to {kept}."
+        for (kept, others), keys in sorted(moved.items())
+    ]
+
+
+def describe_splits(entries: Iterable[Entry]) -> list[str]:
+    """Returns notes on source splits that will not serve for training as they are."""
+    counts = collections.Counter(entry.split for entry in entries)
+    outside = counts.pop(None, 0)
+    fix = "To divide the samples anew, give --splits train=0.8,eval=0.2."
+    if outside:
+        return []
+    if len(counts) == 1:
+        return [f"The source has only one split, {next(iter(counts))}. {fix}"]
+    if counts and "eval" not in counts:
+        return [f"The source has no validation split, and test never chooses a model. {fix}"]
+    return []

@@ -1,0 +1,208 @@
+"""What the layouts that are a CSV file or a DataFrame share: columns, rows and their images."""
+
+import abc
+import functools
+import re
+import unicodedata
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, ClassVar
+
+from maskrecords.errors import DataError, Rejection, UsageError
+from maskrecords.options import flag
+from maskrecords.sources import names, texts
+from maskrecords.sources.entry import Entry
+from maskrecords.sources.layout import Layout
+from maskrecords.sources.matching import by_reference
+from maskrecords.sources.matching.locating import Locator
+from maskrecords.sources.splits import split_of_path
+from maskrecords.sources.texts import Table
+from maskrecords.storage.local import File
+from maskrecords.text import listed
+
+PATH = texts.headings(
+    "path imagepath imgpath filepath filepaths paths filename filenames file imagefile imagename "
+    "imgname image images img imageid imgid satimagepath fname idcode id name"
+)
+LABEL = texts.headings(
+    "kind label labels class classname labelname category classid categoryid target species breed "
+    "diagnosis celltype type"
+)
+SPLIT = ("split", "set", "subset", "partition", "dataset", "datasets", "isvalid")
+_IS_VALID = {"true": "eval", "1": "eval", "false": "train", "0": "train"}
+FRAME = "the DataFrame"
+_MOST_TABLES = 32
+
+Cells = dict[str, str]
+
+
+class Tabular(Layout):
+    """A layout whose rows each name an image.
+
+    Attributes:
+        columns: The headings that each role's column may have, unless an option names it.
+    """
+
+    columns: ClassVar[dict[str, Sequence[str]]]
+
+    @abc.abstractmethod
+    def is_complete(self, roles: Collection[str]) -> bool:
+        """Whether a table with these roles has this layout."""
+
+    @abc.abstractmethod
+    def entries(self, table: Table, rows: list[tuple[int, Cells]]) -> Iterator[Entry | Rejection]:
+        """Yields the samples of a table's rows, which come by role and with their line."""
+
+    def places(self, header: Sequence[str]) -> dict[str, int]:
+        """Returns the column of each role that has one. Named columns are given out first."""
+        options, free, found = self.source.options, list(header), {}
+        given = {role: getattr(options, f"{role}_column", None) for role in self.columns}
+        given["group"] = options.group_by
+        for role in sorted(given, key=lambda role: not given[role]):
+            name = given[role]
+            headings = [texts.heading(name)] if name else self.columns.get(role, ("group",))
+            if (place := texts.column(header if role == "group" else free, headings)) is not None:
+                found[role] = place
+                free[place] = free[place] if role == "group" else "\0used"
+        is_pattern = re.search(r"[^\w -]", options.group_by or "")
+        if is_pattern and options.group_by not in header:
+            found.pop("group", None)
+        return found
+
+    def is_header(self, cells: list[str]) -> bool:
+        return self.is_complete(self.places(cells))
+
+    @functools.cached_property
+    def tables(self) -> list[Table]:
+        source = self.source
+        if source.frame is not None:
+            table = _frame_table(source.frame)
+            return [table] if self.is_header(list(table.header)) else []
+        files = [source.named] if source.named else source.documents("csv", "tsv")
+        if not source.named:
+            files = [f for f in files if "submission" not in f.path.lower()]
+            files = sorted(files, key=lambda file: file.path.count("/"))[:_MOST_TABLES]
+        tables: list[Table] = []
+        for file in files:
+            data = source.reader.read(file)
+            # Another table's encoding is of no concern, so the header is looked for first.
+            start = data[: 1 << 16].replace(b"\0", b"").decode("utf-8-sig", "ignore")
+            if texts.find_header(start.replace("\r", "\n"), self.is_header):
+                text = texts.decode(file.path, data)
+                tables += filter(None, [texts.parse_table(file.path, text, self.is_header)])
+        return tables
+
+    def rows(self, table: Table) -> list[tuple[int, Cells]]:
+        places = self.places(table.header)
+        width = len(table.header)
+        rows = []
+        for line, cells in table.rows:
+            row = {role: cells[place] for role, place in places.items()}
+            if any(cells[width:]):
+                row["fault"] = (
+                    f"expected {width} cells {at(table, line)}, found {len(cells)}. Put quotation "
+                    "marks around a cell that holds the separator."
+                )
+            rows.append((line, row))
+        if "split" in places and texts.heading(table.header[places["split"]]) == "isvalid":
+            for _, row in rows:
+                row["split"] = _IS_VALID.get(row["split"].lower(), row["split"])
+        if "label" in places:
+            _tidy_labels([row for _, row in rows if row["label"]])
+        return rows
+
+    def scan(self) -> Iterator[Entry | Rejection]:
+        if not self.tables:
+            raise self.no_table()
+        for table in self.tables:
+            places = self.places(table.header)
+            for role in self.columns:
+                given = getattr(self.source.options, f"{role}_column", None)
+                if given and role not in places:
+                    raise UsageError(
+                        f"{flag(f'{role}_column')}: expected one of the columns of {table.path}, "
+                        f"{listed(table.header, 20)}, found {given!r}."
+                    )
+            self.has_groups |= "group" in places and bool(self.source.options.group_by)
+            used = (f"{table.header[place]!r} as {role}" for role, place in places.items())
+            self.notes.append(f"Columns of {table.path}: {', '.join(used)}.")
+            yield from self.entries(table, self.rows(table))
+
+    def no_table(self) -> UsageError | DataError:
+        source = self.source
+        if source.frame is not None:
+            where, found = FRAME, f"the columns {listed(source.frame.columns, 20)}"
+        elif file := source.named or next(iter(source.documents("csv", "tsv")), None):
+            first = next(texts.lines_of(texts.decode(file.path, source.reader.read(file))), (1, ""))
+            where, found = file.path, f"the first line {first[1][:120]!r}"
+        else:
+            return DataError(f"{source.root}: expected {self.looks_for}, found no CSV file.")
+        return UsageError(
+            f"{where}: expected {self.looks_for}, found {found}. Add such a header, or name the "
+            "columns with --path-column and --label-column or --mask-column."
+        )
+
+    @functools.cached_property
+    def images(self) -> Locator:
+        return Locator(self.source, "images")
+
+    def start_entry(
+        self, table: Table, line: int, row: Cells, path: str, files: list[File]
+    ) -> Entry | Rejection:
+        """Returns a row's sample without its labels."""
+        key = self.images.key_of(path)
+        if not path:
+            reason = f"expected an image's path {at(table, line)}, found an empty cell. Add it."
+            return Rejection(f"{table.path}#{line}", table.path, reason)
+        if "fault" in row:
+            return Rejection(key, table.path, row["fault"])
+        if not files:
+            return Rejection(
+                key, path, f"{by_reference.missing_image(path)[:-1]} {at(table, line)}."
+            )
+        try:
+            split = _split(row["split"]) if "split" in row else split_of_path(table.path)
+        except ValueError:
+            reason = (
+                f"expected a split such as train, val or test {at(table, line)}, found "
+                f"{row['split']!r}. Mend it, or name another column with --split-column."
+            )
+            return Rejection(key, files[0].path, reason)
+        if len(self.tables) > 1 and "/" not in path and self.images.has_namesakes:
+            key = self.images.key_of(files[0].path)
+        group = row.get("group") or None
+        return Entry(key, tuple(files), split=split, group=group, origin=table.path)
+
+
+def at(table: Table, line: int) -> str:
+    return f"in row {line} of {FRAME}" if table.path == FRAME else f"on line {line} of {table.path}"
+
+
+def _tidy_labels(rows: list[Cells]) -> None:
+    """One name is one class however its accents are coded, and pandas saves 1 as 1.0."""
+    are_whole = all(re.fullmatch(r"\d+(\.0)?", row["label"]) for row in rows)
+    for row in rows:
+        label = row["label"]
+        row["label"] = (
+            label.removesuffix(".0") if are_whole else unicodedata.normalize("NFC", label)
+        )
+
+
+def _split(cell: str) -> str | None:
+    name = cell.lower()
+    if name and (name == "all" or not re.fullmatch(r"[a-z][a-z0-9_]*", name)):
+        raise ValueError(name)
+    return names.SPLIT_WORDS.get(name, name) or None
+
+
+def cell_text(value: Any) -> str:
+    """A column of whole numbers with a gap in it comes from pandas as floats."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+
+
+def _frame_table(frame: Any) -> Table:
+    columns = [
+        [cell_text(value) for value in column.astype(object).where(column.notna(), "")]
+        for _, column in frame.items()
+    ]
+    rows = [(line, cells) for line, cells in enumerate(zip(*columns, strict=True)) if any(cells)]
+    return Table(FRAME, [str(name) for name in frame.columns], rows)

@@ -1,0 +1,27 @@
+"""Text for messages, and ways to compare and hash text that give one result on every system."""
+
+import hashlib
+import unicodedata
+from collections.abc import Iterable
+
+
+def listed(items: Iterable[object], most: int = 5) -> str:
+    """Returns the first few items, for a message."""
+    texts = [str(item) for item in items]
+    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + more
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def fold(name: str) -> str:
+    """Returns what is left of a name across systems that differ in case and in accents' coding."""
+    return name.lower() if name.isascii() else unicodedata.normalize("NFC", name).casefold()
+
+
+def stable_fraction(text: str, purpose: str) -> float:
+    """Maps text evenly to [0, 1), the same everywhere, and independently for each purpose."""
+    digest = hashlib.sha256(f"{purpose}:{text}".encode()).digest()
+    return (int.from_bytes(digest[:8]) >> 11) / 2**53

@@ -1,0 +1,112 @@
+"""Each task's answers against the samples of a data set. Classes are matched by name."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from maskrecords.samples import runs
+from maskrecords.samples.sample import Instance, Sample
+from maskrecords.training.tasks.metrics import Agreement, AveragePrecision, Overlaps, Scores
+
+Answer = Mapping[str, np.ndarray]
+Answered = Iterable[tuple[Sample, Answer]]
+"""Samples without their padding, each with the model's answer."""
+
+
+def segment(answered: Answered, names: Sequence[str]) -> Scores:
+    """`names` starts with the model's classes, and goes on with those that only the data has."""
+    agreement, ids = Agreement(names), {name: id for id, name in enumerate(names)}
+    for sample, answer in answered:
+        height, width = sample.image.shape[:2]
+        truth = np.zeros((height, width), np.int32)
+        for instance in sample.instances:
+            truth.put(_pixels(instance.runs, width), ids[instance.label])
+        unlabelled = runs.union([sample.ignore, *(i.runs for i in sample.instances if i.is_crowd)])
+        is_scored = ~runs.to_mask(unlabelled, (height, width))
+        agreement.add(truth[is_scored], answer["class_map"][is_scored])
+    return agreement.iou()
+
+
+def instances(answered: Answered, names: Sequence[str]) -> Scores:
+    precision = AveragePrecision()
+    for sample, answer in answered:
+        objects, count = _objects(sample), len(answer["scores"])
+        is_scored = ~runs.to_mask(sample.ignore, answer["instance_map"].shape)
+        # Ignored pixels get a number of their own, which is then left out of every area.
+        numbers = np.where(is_scored, answer["instance_map"], count + 1)
+        shared = np.zeros((count + 2, len(objects)))
+        for column, instance in enumerate(objects):
+            under = numbers.take(_pixels(instance.runs, numbers.shape[1]))
+            shared[:, column] = np.bincount(under, minlength=count + 2)
+        areas, whole = (
+            np.bincount(each.ravel(), minlength=count + 2)[1:-1]
+            for each in (numbers, answer["instance_map"])
+        )
+        overlaps = Overlaps(shared[1:-1], areas, shared[:-1].sum(axis=0), 1 - areas / whole)
+        _add(precision, answer, names, objects, overlaps)
+    return precision.scores("mask_ap")
+
+
+def detect(answered: Answered, names: Sequence[str]) -> Scores:
+    precision = AveragePrecision()
+    for sample, answer in answered:
+        objects, shape = _objects(sample), sample.image.shape[:2]
+        true = runs.measure([instance.runs for instance in objects])[1]
+        found = answer["boxes"].astype(float) * np.tile(shape, 2)
+        lows = np.maximum(found[:, None, :2], true[:, :2])
+        highs = np.minimum(found[:, None, 2:], true[:, 2:])
+        overlaps = Overlaps(
+            np.maximum(highs - lows, 0).prod(axis=2),
+            (found[:, 2:] - found[:, :2]).prod(axis=1),
+            (true[:, 2:] - true[:, :2]).prod(axis=1),
+            _ignored_shares(sample, found),
+        )
+        _add(precision, answer, names, objects, overlaps)
+    return precision.scores("box_map")
+
+
+def classify(answered: Answered, names: Sequence[str]) -> Scores:
+    agreement, ids = Agreement(names), {name: id for id, name in enumerate(names)}
+    for sample, answer in answered:
+        if sample.label is not None:
+            agreement.add(np.array([ids[sample.label]]), answer["label"].reshape(1))
+    return agreement.accuracy()
+
+
+def _objects(sample: Sample) -> list[Instance]:
+    return [
+        instance for instance in sample.instances if instance.is_crowd or not instance.is_region
+    ]
+
+
+def _add(
+    precision: AveragePrecision,
+    answer: Answer,
+    names: Sequence[str],
+    objects: Sequence[Instance],
+    overlaps: Overlaps,
+) -> None:
+    precision.add(
+        [names[id] for id in answer["classes"]],
+        answer["scores"],
+        [instance.label for instance in objects],
+        np.array([instance.is_crowd for instance in objects], bool),
+        overlaps,
+    )
+
+
+def _pixels(mask: runs.Runs, width: int) -> np.ndarray:
+    """Returns the flat indices of a mask's pixels, at a cost that follows its area alone."""
+    rows, starts, stops = mask.astype(np.int64).T
+    lengths = stops - starts
+    return np.repeat(rows * width + stops - np.cumsum(lengths), lengths) + np.arange(lengths.sum())
+
+
+def _ignored_shares(sample: Sample, boxes: np.ndarray) -> np.ndarray:
+    if not len(sample.ignore):
+        return np.zeros(len(boxes))
+    ignored = runs.to_mask(sample.ignore, sample.image.shape[:2])
+    windows = (
+        ignored[top:bottom, left:right] for top, left, bottom, right in boxes.round().astype(int)
+    )
+    return np.array([window.mean() if window.size else 0 for window in windows])

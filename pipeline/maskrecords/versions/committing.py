@@ -1,0 +1,36 @@
+"""Writes a version's files. Replacing the manifest is the one step that readers see."""
+
+import datetime
+from collections.abc import Mapping
+from typing import Any
+
+from maskrecords import storage
+from maskrecords.records import paths
+from maskrecords.records.manifest import Manifest
+from maskrecords.versions.inventory import StoredShard
+
+
+def next_version(previous: Manifest | None) -> dict[str, Any]:
+    """Returns the manifest's fields that name the version after `previous`."""
+    version = previous.version + 1 if previous else 1
+    return {
+        "version": version,
+        "created": datetime.datetime.now(datetime.UTC).replace(microsecond=0),
+        "rejections": paths.version_rejections(version),
+    }
+
+
+def store_receipts(root: str, shards: Mapping[str, StoredShard]) -> None:
+    """Copies the receipts that are still in the work folder to their shards' side."""
+    for name, (_, path) in shards.items():
+        if path != (final := storage.join(root, paths.receipt(name))):
+            storage.write_bytes(final, storage.read_bytes(path))
+    storage.sync(storage.join(root, paths.SHARDS))
+
+
+def commit_version(root: str, manifest: Manifest, rejection_lines: bytes) -> None:
+    data = manifest.model_dump_json(indent=1).encode()
+    storage.write_bytes(storage.join(root, manifest.rejections), rejection_lines)
+    storage.write_bytes(storage.join(root, paths.version_manifest(manifest.version)), data)
+    storage.write_bytes(storage.join(root, paths.MANIFEST), data)
+    storage.sync(root)

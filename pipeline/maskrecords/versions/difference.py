@@ -1,0 +1,87 @@
+"""Compares what a source holds with what is stored, to find the least that must be done."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from maskrecords.records.receipts import StoredSample
+from maskrecords.records.rejections import Rejections
+from maskrecords.versions.fingerprints import Fingerprints
+from maskrecords.versions.inventory import Inventory
+
+
+class WantedSample(NamedTuple):
+    """How a sample must be stored in order to be up to date."""
+
+    fingerprint: str
+    split: str
+    group: str | None
+
+
+class Move(NamedTuple):
+    """A sample whose records are up to date, in a shard that is not."""
+
+    shard: str
+    written: StoredSample
+    split: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Changes:
+    """Every wanted sample, under exactly one heading.
+
+    Attributes:
+        kept: The shards that stay as they are.
+        moves: The samples to copy into new shards, without decoding.
+        rejections: The samples that are known to fail.
+        pending: The keys of the samples to decode.
+        repairs: For those that were in a damaged shard, its name.
+    """
+
+    kept: list[str]
+    moves: list[Move]
+    rejections: Rejections
+    pending: list[str]
+    repairs: dict[str, str]
+
+
+def compare(
+    wanted: Mapping[str, WantedSample], inventory: Inventory, fingerprints: Fingerprints
+) -> Changes:
+    """Finds each wanted sample in the inventory, or among the rejections, or leaves it pending."""
+    left = dict(wanted)
+
+    def take_all(split: str, samples: Iterable[StoredSample]) -> bool:
+        stored = {s.key: WantedSample(fingerprints.of_stored(s), split, s.group) for s in samples}
+        is_current = stored.items() <= left.items()
+        for key in stored if is_current else ():
+            del left[key]
+        return is_current
+
+    kept = [name for name, (r, _) in inventory.shards.items() if take_all(r.split, r.samples)]
+    repairs = {
+        written.key: name
+        for name, receipt in inventory.damaged.items()
+        if take_all(receipt.split, receipt.samples)
+        for written in receipt.samples
+    }
+
+    moves = []
+    for name, (receipt, _) in list(inventory.shards.items()):
+        usable = [
+            written
+            for written in receipt.samples
+            if written.key in left
+            and left[written.key].fingerprint == fingerprints.of_stored(written)
+        ]
+        for written in usable if usable and inventory.is_whole(name) else ():
+            _, split, group = left.pop(written.key)
+            moves.append(Move(name, dataclasses.replace(written, group=group), split))
+
+    left.update((key, wanted[key]) for key in repairs)
+    rejections: Rejections = {}
+    for key, (rejection, known) in inventory.rejections.items():
+        if key in left and known in (None, fingerprints.of_failure(left[key].fingerprint)):
+            rejections[rejection] = known
+            del left[key]
+    return Changes(kept, moves, rejections, sorted(left), repairs)

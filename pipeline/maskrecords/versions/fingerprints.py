@@ -1,0 +1,47 @@
+"""Hashes that tell whether a sample's stored records are still up to date."""
+
+from maskrecords.decoding.pictures import PixelFormat
+from maskrecords.records.receipts import StoredSample
+from maskrecords.samples.geometry import ShapeOptions
+from maskrecords.sources.entry import Entry
+from maskrecords.sources.hashing import digest, serialize
+from maskrecords.sources.loading import Loader
+
+DECODER_VERSION = 1
+"""Raise it with any change that gives other records for the same input: all are then redone."""
+
+
+class Fingerprints:
+    """Hashes entries together with the settings that shape their records.
+
+    A fingerprint is `<hash of the entry and the settings>-<hash of what mask values mean>`.
+    """
+
+    def __init__(
+        self, loader: Loader, pixels: PixelFormat, image_format: str, jpeg_quality: int
+    ) -> None:
+        quality = jpeg_quality if image_format == "jpeg" else None
+        self._settings = DECODER_VERSION, *pixels, image_format, quality
+        self._limits = loader.files.limits.model_dump_json()
+        *self._shorter_meanings, self._meaning = loader.meaning.hashes()
+
+    def of_entry(self, entry: Entry, shapes: ShapeOptions) -> str:
+        """Returns a hash that changes whenever the entry's records might."""
+        shape = shapes.size, shapes.resize, shapes.overlap
+        content = entry.key, entry.images, entry.annotations, entry.label, entry.source_id
+        return f"{digest(serialize((self._settings, shape, content)), 24)}-{self._meaning}"
+
+    def of_stored(self, sample: StoredSample) -> str:
+        """Returns a stored sample's fingerprint, brought up to date if classes were only appended.
+
+        That does not hold for a sample with ignored pixels, which may have a class now.
+        """
+        content, _, meaning = sample.fingerprint.partition("-")
+        if meaning == self._meaning or meaning not in self._shorter_meanings:
+            return sample.fingerprint
+        has_ignored = any(record.summary.num_ignored for record in sample.records)
+        return sample.fingerprint if has_ignored else f"{content}-{self._meaning}"
+
+    def of_failure(self, fingerprint: str) -> str:
+        """Returns a hash that changes whenever a rejected entry might be accepted."""
+        return digest(fingerprint + self._limits, 24)

@@ -1,0 +1,117 @@
+"""What a data set's folder already holds that a build can use: shards, and known rejections."""
+
+import contextlib
+import logging
+from typing import NamedTuple
+
+from maskrecords import storage
+from maskrecords.errors import Rejection
+from maskrecords.records import paths
+from maskrecords.records.dataset import DamagedFileError, read_receipt
+from maskrecords.records.manifest import Manifest
+from maskrecords.records.receipts import Receipt
+from maskrecords.records.rejections import read_rejections
+from maskrecords.versions.workspace import WorkFile, list_work
+
+_LOG = logging.getLogger(__name__)
+
+
+class StoredShard(NamedTuple):
+    """A shard's receipt, and the file that holds it: beside the shard, or in the work folder."""
+
+    receipt: Receipt
+    receipt_path: str
+
+
+class Inventory:
+    """The shards of the current version, and those that runs have written since.
+
+    Attributes:
+        published: The receipts of the current version, as far as they can be read.
+        shards: The shards that are taken to be whole, by name, published ones first.
+        damaged: The receipts of published shards that are not.
+        rejections: Each with its fingerprint, by key. One that has none is from this run.
+    """
+
+    def __init__(self, root: str, run: str) -> None:
+        self.root = root
+        self.published: list[Receipt] = []
+        self.shards: dict[str, StoredShard] = {}
+        self.damaged: dict[str, Receipt] = {}
+        self.rejections: dict[str, tuple[Rejection, str | None]] = {}
+        self._run = run
+        self._seen: set[str] = set()
+        self._checked: set[str] = set()
+
+    def add_published(self, manifest: Manifest) -> None:
+        """Takes in a version's shards, checking that each is there and has the right size."""
+        sizes = {f.path: f.size for f in storage.list_files(storage.join(self.root, paths.SHARDS))}
+        for shard in manifest.shards:
+            path = storage.join(self.root, shard.receipt)
+            try:
+                receipt = read_receipt(path)
+            except DamagedFileError:
+                _LOG.warning("%s is missing or damaged, and will be made again.", path)
+                continue
+            self.published.append(receipt)
+            self.shards[shard.name] = StoredShard(receipt, path)
+            if sizes.get(shard.path.rpartition("/")[2]) != shard.size:
+                self._condemn(shard.name)
+        self._add_rejections(storage.join(self.root, manifest.rejections), is_current=False)
+
+    def add_work(self, only_this_run: bool = False) -> int:
+        """Takes in what is new in the work folder, and returns how many samples that covers."""
+        files = [
+            file
+            for file in list_work(self.root)
+            if file.path not in self._seen and (file.run == self._run or not only_this_run)
+        ]
+        self._seen.update(file.path for file in files)
+        return sum(map(self._add_work_file, files))
+
+    def _add_work_file(self, file: WorkFile) -> int:
+        is_current = file.run == self._run
+        if file.kind == "jsonl":
+            return self._add_rejections(file.path, is_current)
+        if file.kind != "json":
+            return 0
+        try:
+            receipt = read_receipt(file.path)
+        except DamagedFileError:
+            return 0
+        self.shards[file.name] = StoredShard(receipt, file.path)
+        # A power cut may have come between an earlier run's writing and its syncing.
+        if not is_current and not self.is_whole(file.name):
+            return 0
+        self.damaged.pop(file.name, None)
+        self._checked.add(file.name)
+        storage.sync(storage.join(self.root, paths.shard(file.name)))
+        return len(receipt.samples)
+
+    def _add_rejections(self, path: str, is_current: bool) -> int:
+        # Without them, those samples are only read and rejected once more.
+        with contextlib.suppress(FileNotFoundError, ValueError):
+            found = {
+                rejection.key: (rejection, fingerprint)
+                for rejection, fingerprint in read_rejections(path).items()
+                if fingerprint or is_current
+            }
+            self.rejections.update(found)
+            return len(found)
+        return 0
+
+    def is_whole(self, name: str) -> bool:
+        """Reads a shard to compare its checksum, and sets the shard aside if that differs."""
+        if name in self.shards and name not in self._checked:
+            self._checked.add(name)
+            path = storage.join(self.root, paths.shard(name))
+            if storage.sha256_of(path) != self.shards[name].receipt.sha256:
+                self._condemn(name)
+        return name in self.shards
+
+    def _condemn(self, name: str) -> None:
+        receipt = self.shards.pop(name).receipt
+        if receipt in self.published:
+            path = storage.join(self.root, paths.shard(name))
+            _LOG.warning("%s is missing or damaged, and will be made again.", path)
+            self.damaged[name] = receipt

@@ -1,0 +1,70 @@
+"""Whose the files in an output folder are. Nothing is replaced or deleted that is not ours."""
+
+import os
+import posixpath
+import re
+from collections.abc import Collection
+
+from maskrecords import storage
+from maskrecords.records import paths
+from maskrecords.records.manifest import find_manifest
+from maskrecords.storage import ownership
+from maskrecords.versions.workspace import list_work
+
+_FOLDERS = (paths.SHARDS, paths.VERSIONS, paths.TRANSFORMS, paths.WORK)
+_DRAFT = re.compile(rf"\.[0-9a-f]{{32}}{re.escape(storage.DRAFT_SUFFIX)}")
+
+
+def check(root: str) -> None:
+    """Raises unless a build can write to the folder without touching someone else's file."""
+    ownership.check_folder(root, "the data set")
+    if storage.stat(storage.join(root, paths.MARKER)) or find_manifest(root):
+        return
+    for name in (paths.MANIFEST, paths.REJECTED, *_FOLDERS):
+        path = storage.join(root, name)
+        if storage.stat(path) or storage.list_files(path):
+            raise ownership.refusal(path)
+
+
+def claim(root: str) -> None:
+    """Marks a folder as a data set's, after `check`."""
+    marker = storage.join(root, paths.MARKER)
+    if storage.stat(marker):
+        return
+    check(root)
+    if storage.is_remote(root):
+        storage.write_bytes(marker, b"")
+    else:
+        # Builds lock this file, so it is created in place and never replaced.
+        os.makedirs(root, exist_ok=True)
+        open(marker, "a").close()
+
+
+def shard_name(path: str, suffix: str) -> str | None:
+    """Returns the name in a file name of the shards folder, if a build gave it."""
+    name = path.removesuffix(suffix)
+    return name if name != path and paths.SHARD_NAME.fullmatch(name) else None
+
+
+def delete_drafts(root: str) -> None:
+    """Deletes the half-written files of runs that were killed."""
+    if storage.is_remote(root):
+        return
+    nested = [f"{f}/{file.path}" for f in _FOLDERS for file in storage.list_files(f"{root}/{f}")]
+    for path in [*os.listdir(root), *nested]:
+        if _DRAFT.fullmatch(posixpath.basename(path)):
+            storage.delete(storage.join(root, path))
+
+
+def delete_unpublished(root: str, published: Collection[str]) -> None:
+    """Empties the work folder, and deletes the shards that no version has taken up."""
+    folder = storage.join(root, paths.SHARDS)
+    files = [file.path for file in storage.list_files(folder)]
+    kept = {*published, *(shard_name(path, ".json") for path in files)}
+    for path in files:
+        if (name := shard_name(path, ".tfrecord")) and name not in kept:
+            storage.delete(storage.join(folder, path))
+    for work in list_work(root):
+        storage.delete(work.path)
+    storage.delete(storage.join(root, paths.SUSPECTS))
+    storage.delete_empty_folders(storage.join(root, paths.WORK))
