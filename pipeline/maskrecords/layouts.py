@@ -2,8 +2,10 @@
 
 from maskrecords.errors import Rejection
 from maskrecords.sources.entry import Annotation, Entry, Frame, Labels
-from maskrecords.sources.layout import Layout, SourceClass
+from maskrecords.sources.layout import Layout, Rank, SourceClass
 from maskrecords.sources.masks.mask_files import MaskFiles
+from maskrecords.sources.matching.by_reference import find_images
+from maskrecords.sources.matching.label_files import pair_label_files
 from maskrecords.sources.source import Source
 from maskrecords.storage.local import File
 
@@ -15,7 +17,10 @@ __all__ = [
     "Labels",
     "Layout",
     "MaskFiles",
+    "Rank",
     "Rejection",
     "Source",
     "SourceClass",
+    "find_images",
+    "pair_label_files",
 ]

@@ -9,6 +9,7 @@ import pydantic
 from maskrecords.building.splits import parse_shares
 from maskrecords.decoding.limits import Limits
 from maskrecords.errors import UsageError
+from maskrecords.formats.registry import registered_layouts
 from maskrecords.options import flag, option
 from maskrecords.records.images import ImageFormat
 from maskrecords.samples.geometry import ShapeOptions
@@ -24,6 +25,12 @@ def _check_depth(depth: int) -> int:
 class BuildOptions(SourceOptions, ShapeOptions):
     """Everything that `maskrecords build` can be told."""
 
+    layout: Any = option(
+        None,
+        f"The layout of SRC: {', '.join(registered_layouts())}, or your own module:Class. It is "
+        "detected unless you give it.",
+        "NAME",
+    )
     channels: int | None = option(
         None, "Channels of every image: 1 grey, 3 colour, 2 and 4 with alpha.", ge=1
     )

@@ -77,17 +77,17 @@ class InstanceIds:
 class Cityscapes(Layout):
     name = "cityscapes"
     looks_for = "*_leftImg8bit.png with *_gtFine_instanceIds.png"
+    refines = ("parallel",)
+    chosen_by = ("masks",)
     unlabelled = "skip"
     convention = Convention(table=_TABLE, is_numbered=True)
 
     @functools.cached_property
     def _masks(self) -> dict[str, File]:
         """The best mask of each frame: fine before coarse, and with objects before without."""
-        source = self.source
-        files = source.select("masks")[1] if source.options.masks else source.listing.pictures
         found = [
             (match[2] == "gtFine", match[3] == "instanceIds", match[1], file)
-            for file in files
+            for file in self.source.select("masks")[1]
             if file.path.endswith("Ids.png")
             and (match := _MASK.fullmatch(names.name_of(file.path)))
         ]
@@ -97,10 +97,7 @@ class Cityscapes(Layout):
         return next((file.path for file in self._masks.values()), None)
 
     def scan(self) -> Iterator[Entry]:
-        source = self.source
-        base, files = source.select("images") if source.options.images else ("", source.listing[0])
-        masks = dict(self._masks)
-        paths = {file: file.path[len(base) :].lstrip("/") for file in files}
+        masks, paths = dict(self._masks), self.source.image_paths
         splits = folder_splits({names.folder_of(path) for path in paths.values()})
         for file, path in paths.items():
             if match := _IMAGE.fullmatch(names.name_of(path)):

@@ -1,46 +1,19 @@
-"""A folder for each class of whole images, and plain folders of images with no labels."""
+"""A folder for each class, holding the images that have that label."""
 
 import functools
 from collections.abc import Iterator
 
-from maskrecords.sources import names
+from maskrecords.formats.images import Images
 from maskrecords.sources.entry import Entry
-from maskrecords.sources.layout import Layout, SourceClass
-from maskrecords.sources.listing import by_folder
+from maskrecords.sources.layout import Rank, SourceClass
+from maskrecords.sources.missed_labels import check_no_labels_are_missed
 from maskrecords.sources.splits import folder_splits
-from maskrecords.storage.local import File
-
-
-class Images(Layout):
-    name = "images"
-    looks_for = "a folder of images with no labels"
-
-    @functools.cached_property
-    def _folders(self) -> dict[str, list[File]]:
-        """The images by folder, from SRC or from `--images`."""
-        if not self.source.options.images:
-            return self.source.folders
-        base, files = self.source.select("images")
-        return {path[len(base) :].lstrip("/"): found for path, found in by_folder(files).items()}
-
-    def evidence(self) -> str | None:
-        return next((files[0].path for files in self._folders.values()), None)
-
-    def _label_of(self, folder: str) -> str | None:
-        return None
-
-    def scan(self) -> Iterator[Entry]:
-        splits = folder_splits(self._folders)
-        for folder, files in self._folders.items():
-            label, split = self._label_of(folder), splits.get(folder)
-            for file in files:
-                key = names.below(folder, names.stem_of(file.path))
-                yield Entry(key, (file,), label=label, split=split)
 
 
 class ClassFolders(Images):
     name = "class-folders"
     looks_for = "<class>/x.jpg, or train/<class>/x.jpg"
+    rank = Rank.FOLDER_NAMES
     unlabelled = "skip"
 
     @functools.cached_property
@@ -69,8 +42,11 @@ class ClassFolders(Images):
     def evidence(self) -> str | None:
         inside = sum(len(self._folders[folder]) for folder in self._classes)
         beside = len(self._folders.get("", ()))
-        is_varied = len(set(self._classes.values())) > 1
-        return f"{min(self._classes)}/" if is_varied and inside > beside else None
+        if len(set(self._classes.values())) < 2 or inside <= beside:
+            return None
+        # The folders give the labels, so a list beside them would say nothing new.
+        check_no_labels_are_missed(self, in_lists=False)
+        return f"{min(self._classes)}/"
 
     def _label_of(self, folder: str) -> str | None:
         return self._classes.get(folder)

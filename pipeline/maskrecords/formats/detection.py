@@ -1,43 +1,28 @@
-"""Chooses the layout of a source."""
+"""Chooses the layout of a source, by the evidence and the rank that each layout declares."""
 
+import functools
 import gc
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
-from maskrecords.errors import DataError, UsageError
-from maskrecords.formats.cityscapes import Cityscapes
-from maskrecords.formats.class_folders import ClassFolders, Images
-from maskrecords.formats.coco.layout import Coco
-from maskrecords.formats.labelme.layout import LabelMe
-from maskrecords.formats.parallel.layout import ParallelFolders
-from maskrecords.formats.rle_csv import RunLengthTable
-from maskrecords.formats.sample_folders.layout import SampleFolders
-from maskrecords.formats.table import PathTable
-from maskrecords.formats.voc_boxes import VocBoxes
-from maskrecords.formats.yolo import Yolo
+from maskrecords.errors import DataError, MaskRecordsError, UsageError
+from maskrecords.formats.registry import registered_layouts
 from maskrecords.options import load_callable
 from maskrecords.sources import names
-from maskrecords.sources.layout import Layout
-from maskrecords.sources.missed_labels import check_no_labels_are_missed
+from maskrecords.sources.layout import Layout, Rank
 from maskrecords.sources.options import SourceOptions
 from maskrecords.sources.source import Source, open_source
 from maskrecords.sources.survey import Survey, survey_layout
+from maskrecords.sources.tabular import Tabular
 from maskrecords.text import listed
 
-LAYOUTS: dict[str, type[Layout]] = {
-    layout.name: layout
-    for layout in (
-        *(SampleFolders, ParallelFolders, Cityscapes, Coco, Yolo, LabelMe, VocBoxes),
-        *(RunLengthTable, PathTable, ClassFolders, Images),
-    )
-}
-_BY_EXTENSION: dict[str, tuple[type[Layout], ...]] = {
-    "json": (Coco, LabelMe),
-    "yaml": (Yolo,),
-    "yml": (Yolo,),
-    "xml": (VocBoxes,),
-    **dict.fromkeys(("csv", "tsv", "txt"), (RunLengthTable, PathTable)),
-}
+# The first of these options that is given decides which layouts are tried.
+_CHOOSING_OPTIONS = ("path_column", "label_column", "mask_column", "masks")
+
+
+class _Fit(NamedTuple):
+    layout: Layout
+    evidence: str
 
 
 def survey_source(
@@ -58,83 +43,80 @@ def survey_source(
 
 
 def choose_layout(source: Source) -> Layout:
-    """Returns the layout that `--layout` names, or the only one that fits."""
+    """Returns the layout that `--layout` names, or else the one whose evidence ranks highest."""
     if source.options.layout is not None:
         return _named_layout(source.options.layout)(source)
-    if source.named or source.frame is not None:
-        return _layout_of_file(source)
-    fits = _labelled_layouts(source)
+    candidates = _candidates(source)
+    fits = sorted(_best_fits(source, candidates), key=lambda fit: fit.layout.name)
+    if not fits:
+        raise _nothing_fits(source, candidates)
     if len(fits) > 1:
         found = " and ".join(f"{layout.name} ({evidence})" for layout, evidence in fits)
         choices = " or ".join(f"--layout {layout.name}" for layout, _ in fits)
         raise UsageError(f"{source.root}: expected one layout, found {found}. Give {choices}.")
-    if fits:
-        return fits[0][0]
-    for layout, _ in _first_fit(source, VocBoxes):
-        return layout
-    for layout, _ in _first_fit(source, ClassFolders, Images):
-        check_no_labels_are_missed(layout)
-        return layout
+    return fits[0].layout
+
+
+def _candidates(source: Source) -> list[type[Layout]]:
+    kinds = registered_layouts().values()
+    if source.frame is not None:
+        return [kind for kind in kinds if issubclass(kind, Tabular)]
+    if source.named:
+        return [kind for kind in kinds if names.extension_of(source.named.path) in kind.extensions]
+    for option in _CHOOSING_OPTIONS:
+        if getattr(source.options, option):
+            return [kind for kind in kinds if option in kind.chosen_by]
+    return list(kinds)
+
+
+def _best_fits(source: Source, kinds: list[type[Layout]]) -> list[_Fit]:
+    """Looking for evidence takes time and may raise, so a layout that cannot win is not asked."""
+
+    @functools.cache
+    def fit_of(kind: type[Layout]) -> _Fit | None:
+        if any(fit_of(other) for other in kinds if kind.name in other.refines):
+            return None
+        layout = kind(source)
+        evidence = layout.evidence()
+        return _Fit(layout, evidence) if evidence else None
+
+    fits, best = [], Rank.FALLBACK
+    for kind in kinds:
+        if kind.rank >= best and (fit := fit_of(kind)):
+            fits.append(fit)
+            best = max(best, fit.layout.rank)
+    return [fit for fit in fits if fit.layout.rank == best]
+
+
+def _nothing_fits(source: Source, kinds: list[type[Layout]]) -> MaskRecordsError:
+    if source.named:
+        expected = " or ".join(kind.looks_for for kind in kinds)
+        fix = (
+            "Unpack an archive, save a spreadsheet as CSV, or give the folder that holds an image."
+        )
+        return UsageError(
+            f"{source.root}/{source.named.path}: expected "
+            f"{expected or 'a folder, or a JSON, YAML or CSV file'}, found another kind of file. "
+            f"{'Export it as COCO JSON.' if kinds else fix}"
+        )
     others = [file.path for file in source.listing.others]
-    raise DataError(
-        f"{source.root}: found no samples, and no image. "
-        + (f"It holds {listed(others, 3)}. " if others else "It is empty. ")
-        + "Looked for:\n"
-        + "\n".join(f"  {name}: {layout.looks_for}" for name, layout in LAYOUTS.items())
+    contents = f"It holds {listed(others, 3)}." if others else "It is empty."
+    wanted = "".join(f"\n  {kind.name}: {kind.looks_for}" for kind in kinds)
+    return DataError(
+        f"{source.root}: found no samples, and no image. {contents} Looked for:{wanted}"
     )
 
 
 def _named_layout(given: Any) -> type[Layout]:
+    layouts = registered_layouts()
     if isinstance(given, str) and ":" not in given:
-        if (name := given.lower().replace("_", "-")) in LAYOUTS:
-            return LAYOUTS[name]
+        if (name := given.lower().replace("_", "-")) in layouts:
+            return layouts[name]
     elif isinstance(given, str | type):
         found = load_callable(given, "layout")
         if isinstance(found, type) and issubclass(found, Layout):
             return found
     raise UsageError(
-        f"--layout: expected {', '.join(LAYOUTS)}, or a subclass of maskrecords.layouts.Layout as "
+        f"--layout: expected {', '.join(layouts)}, or a subclass of maskrecords.layouts.Layout as "
         f"module:Class, found {given!r}."
-    )
-
-
-def _first_fit(source: Source, *kinds: type[Layout]) -> list[tuple[Layout, str]]:
-    for kind in kinds:
-        layout = kind(source)
-        if evidence := layout.evidence():
-            return [(layout, evidence)]
-    return []
-
-
-def _labelled_layouts(source: Source) -> list[tuple[Layout, str]]:
-    """Of layouts that see the same files, only the most particular one is taken."""
-    options = source.options
-    if options.path_column or options.label_column or options.mask_column:
-        tables = _first_fit(source, RunLengthTable, PathTable)
-        return tables or [(PathTable(source), "")]
-    documents = _first_fit(source, Coco, LabelMe)
-    if any(isinstance(layout, Coco) and layout.is_panoptic for layout, _ in documents):
-        return documents
-    if options.masks:
-        return _first_fit(source, Cityscapes) or [(ParallelFolders(source), "")]
-    documents += _first_fit(source, Yolo) + _first_fit(source, RunLengthTable, PathTable)
-    masks = _first_fit(source, *[SampleFolders] * (not options.images), Cityscapes, ParallelFolders)
-    if documents and masks and isinstance(masks[0][0], SampleFolders):
-        # One image in an `images` folder is no rival to the file that labels it.
-        masks = masks if any(entry.annotations for entry in masks[0][0].scan()) else []
-    return masks + documents
-
-
-def _layout_of_file(source: Source) -> Layout:
-    path = source.named.path if source.named else ".csv"
-    kinds = _BY_EXTENSION.get(names.extension_of(path), ())
-    for layout, _ in _first_fit(source, *kinds):
-        return layout
-    if PathTable in kinds:
-        raise PathTable(source).no_table()
-    expected = " or ".join(kind.looks_for for kind in kinds)
-    fix = "Unpack an archive, save a spreadsheet as CSV, or give the folder that holds an image."
-    raise UsageError(
-        f"{source.root}/{path}: expected {expected or 'a folder, or a JSON, YAML or CSV file'}, "
-        f"found another kind of file. {'Export it as COCO JSON.' if kinds else fix}"
     )

@@ -72,8 +72,7 @@ class RunLengths:
 class RunLengthTable(Tabular):
     name = "rle-csv"
     looks_for = "a table with the columns ImageId,EncodedPixels"
-    unlabelled = "skip"
-    has_other_classes = False
+    refines = ("table",)
     columns = {  # noqa: RUF012
         "path": (*_JOINED, *tabular.PATH),
         "mask": (*_CODES, *_MAYBE_CODES),
@@ -114,7 +113,7 @@ class RunLengthTable(Tabular):
         )
         self.classes = [SourceClass(name) for name in ordered]
 
-        files = self.images.locate(table.path, by_image.keys() - {""})
+        files = self.images.locate(by_image.keys() - {""}, table.path)
         for path, own in by_image.items():
             parts = [self.start_entry(table, *row, path, files.get(path, [])) for row in own]
             drawn = [(line, row) for line, row in own if row["mask"].lower() not in _NONE]

@@ -3,12 +3,13 @@
 from collections.abc import Collection, Iterator
 
 from maskrecords.errors import Rejection
+from maskrecords.options import flag
 from maskrecords.sources import names, tabular, texts
 from maskrecords.sources.entry import Entry
-from maskrecords.sources.layout import SourceClass
+from maskrecords.sources.layout import Rank, SourceClass
 from maskrecords.sources.masks.mask_files import MaskFiles
 from maskrecords.sources.matching import by_reference
-from maskrecords.sources.matching.locating import Locator
+from maskrecords.sources.matching.by_reference import ImagesByReference
 from maskrecords.sources.source import choose
 from maskrecords.sources.tabular import Cells, Tabular
 from maskrecords.sources.texts import Table
@@ -24,8 +25,6 @@ _BOX_COLUMNS = {"xmin", "bbox", "x1"}
 class PathTable(Tabular):
     name = "table"
     looks_for = "a table with a column of image paths and one of labels or masks, such as path,kind"
-    unlabelled = "skip"
-    has_other_classes = False
     columns = {  # noqa: RUF012
         "path": tabular.PATH,
         "label": tabular.LABEL,
@@ -37,26 +36,35 @@ class PathTable(Tabular):
         return "path" in roles and ("label" in roles or "mask" in roles)
 
     def evidence(self) -> str | None:
-        """In a folder, a table counts only if it names images that are there."""
-        if self.source.named or self.source.frame is not None:
-            return self.tables[0].path if self.tables else None
-        self.tables = [table for table in self.tables if self._names_images(table)]
-        return self.tables[0].path if self.tables else None
+        """A table counts if the user asked for one, or if it names images that are there."""
+        source = self.source
+        if source.named or source.frame is not None:
+            if not self.tables:
+                self.rank = Rank.FALLBACK  # If nothing else fits, `scan` says what the table lacks.
+            return source.named.path if source.named else tabular.FRAME
+        if naming_images := [table for table in self.tables if self._names_images(table)]:
+            self.tables = naming_images
+            return self.tables[0].path
+        return next((flag(name) for name in self.chosen_by if getattr(source.options, name)), None)
 
     def _names_images(self, table: Table) -> bool:
         place = self.places(table.header)["path"]
         paths = choose({by_reference.plain_path(cells[place]) for _, cells in table.rows}, 50, str)
         is_boxes = not _BOX_COLUMNS.isdisjoint(cell.lower() for cell in table.header)
-        found = self.images.locate(table.path, set(paths) - {""})
+        found = self.images.locate(set(paths) - {""}, table.path)
         return not is_boxes and (not table.rows or any(found.values()))
 
     def entries(self, table: Table, rows: list[tuple[int, Cells]]) -> Iterator[Entry | Rejection]:
         for _, row in rows:
             row.update({r: by_reference.plain_path(row[r]) for r in ("path", "mask") if r in row})
         _take_label_files_as_masks(rows)
-        images = self.images.locate(table.path, {row["path"] for _, row in rows} - {""})
+        images = self.images.locate({row["path"] for _, row in rows} - {""}, table.path)
         wanted = {row.get("mask", "") for _, row in rows} - {""}
-        masks = Locator(self.source, "masks").locate(table.path, wanted) if wanted else {}
+        masks = (
+            ImagesByReference(self.source, for_masks=True).locate(wanted, table.path)
+            if wanted
+            else {}
+        )
         self._declare_labels(table, {row.get("label", "") for _, row in rows} - {""})
         for line, row in rows:
             path, mask = row["path"], row.get("mask")

@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from xml.etree import ElementTree
 
 from maskrecords.errors import Rejection, SampleError
-from maskrecords.sources import names
 from maskrecords.sources.entry import Entry, Frame, Labels
 from maskrecords.sources.hashing import stored_as
-from maskrecords.sources.layout import Layout
-from maskrecords.sources.matching.label_files import Sidecars
+from maskrecords.sources.layout import Layout, Rank
+from maskrecords.sources.matching.label_files import pair_label_files
 from maskrecords.sources.source import choose
 from maskrecords.storage.local import File
 
@@ -53,37 +52,24 @@ class VocFile:
 class VocBoxes(Layout):
     name = "voc-boxes"
     looks_for = "x.xml with <bndbox>, for x.jpg"
+    rank = Rank.BOXES
+    extensions = ("xml",)
     unlabelled = "skip"
 
     def evidence(self) -> str | None:
-        for file in choose(self.source.documents("xml"), 8, lambda file: file.path):
-            try:
-                if b"<bndbox>" in self.source.reader.read(file):
-                    return file.path
-            except SampleError:
-                continue
-        return None
+        probed = choose(self.source.documents("xml"), 8, lambda file: file.path)
+        return next((file.path for file in probed if b"<bndbox>" in self.source.peek(file)), None)
 
     def scan(self) -> Iterator[Entry | Rejection]:
-        self._look_for_classes()
-        sidecars = Sidecars(self.source)
-        entries = []
-        for file in self.source.documents("xml"):
-            images = sidecars.images_of(file) or sidecars.called(
-                names.name_of(file.path), file.path
-            )
-            key = sidecars.key_of(file, images)
-            entries.append(Entry(key, tuple(images), (VocFile(file),), origin=file.path))
-        return sidecars.completed(entries, self.notes)
-
-    def _look_for_classes(self) -> None:
         files = self.source.documents("xml")
+        self._look_for_classes(files)
+        return pair_label_files(self, {file: VocFile(file) for file in files})
+
+    def _look_for_classes(self, files: list[File]) -> None:
         seen = set()
         for file in choose(files, _MOST_PROBED, lambda file: file.path):
             # A faulty file is rejected when it is drawn.
             with contextlib.suppress(SampleError, ElementTree.ParseError, ValueError):
-                found = ElementTree.fromstring(self.source.reader.read(file)).iterfind(
-                    "object/name"
-                )
-                seen |= {(name.text or "").strip() for name in found}
+                root = ElementTree.fromstring(self.source.reader.read(file))
+                seen |= {(name.text or "").strip() for name in root.iterfind("object/name")}
         self._declare_seen(seen - {""}, min(len(files), _MOST_PROBED), len(files))

@@ -23,11 +23,12 @@ from maskrecords.sources.masks.class_tables import (
     rows_of_document,
 )
 from maskrecords.sources.matching import by_reference, trees
-from maskrecords.sources.source import Source, choose
-from maskrecords.sources.split_lists import EntryIndex, read_list, with_listed_splits
-from maskrecords.sources.splits import folder_splits
+from maskrecords.sources.matching.label_files import LabelFiles
+from maskrecords.sources.source import Source, choose, shallowest
+from maskrecords.sources.split_lists import ImageLists, with_listed_splits
+from maskrecords.sources.splits import with_folder_splits
 from maskrecords.storage.local import File
-from maskrecords.text import counted, fold, listed
+from maskrecords.text import counted, listed
 
 _LINE = re.compile(
     rb"^(\xef\xbb\xbf)?\s*\d+(\.0*)?([ \t,]+[-+]?[\d.]+([eE][-+]?\d+)?){4,}\s*$", re.M
@@ -93,15 +94,14 @@ class YoloFile:
 class Yolo(Layout):
     name = "yolo"
     looks_for = "images/x.jpg with labels/x.txt"
+    extensions = ("yaml", "yml")
     convention = Convention(is_numbered=True)
 
     @functools.cached_property
     def _config(self) -> tuple[str, dict[str, Any]]:
         """The path and content of the YAML file that names the classes."""
         found = []
-        for file in sorted(self.source.documents("yaml", "yml"), key=lambda f: f.path.count("/"))[
-            :32
-        ]:
+        for file in shallowest(self.source.documents("yaml", "yml"), 32):
             data = self.source.reader.read(file)
             if self.source.named or re.search(rb"names[\"']?\s*:", data.replace(b"\0", b"")):
                 content = texts.parse_yaml(file.path, data)
@@ -134,39 +134,26 @@ class Yolo(Layout):
         return ClassTable(path, rows) if rows else None
 
     @functools.cached_property
-    def _images(self) -> dict[File, str]:
-        """Each image's key."""
-        source = self.source
-        base, files = source.select("images") if source.options.images else ("", source.listing[0])
-        return {file: names.key_of(file.path[len(base) :].lstrip("/")) for file in files}
+    def _pairing(self) -> LabelFiles:
+        return LabelFiles(self.source)
 
     @functools.cached_property
     def _label_files(self) -> dict[File, str | None]:
-        """Each label file's image, by its key."""
-        files = [f for f in self.source.listing.others if names.extension_of(f.path) == "txt"]
-        keys = {fold(key): key for key in self._images.values()} if files else {}
-        exact = set(keys and self._images.values())
+        """Each label file, with the key of its image if it has one."""
         found = {}
-        for file in files:
-            own = names.key_of(file.path)
-            key = own if own in exact else keys.get(fold(own))
-            if not key and names.says(names.folder_of(own), names.MASK_WORDS):
-                key = self._keys_by_place.get(_place_of(own))
-            stem = names.name_of(own).lower()
-            if key or not (_NOT_LABELS.fullmatch(stem) or stem in names.SPLIT_WORDS):
-                found[file] = key
+        for file in self.source.listing.others:
+            if names.extension_of(file.path) == "txt":
+                key, stem = self._key_of_image(file), names.stem_of(file.path).lower()
+                if key or not (_NOT_LABELS.fullmatch(stem) or stem in names.SPLIT_WORDS):
+                    found[file] = key
         return found
 
-    @functools.cached_property
-    def _keys_by_place(self) -> dict[tuple[object, ...], str]:
-        """For trees such as `train_images` and `train_labels`."""
-        return {_place_of(key): key for key in self._images.values()}
+    def _key_of_image(self, label_file: File) -> str | None:
+        images = self._pairing.images_of(label_file) or self._pairing.in_twin_tree(label_file)
+        return self._pairing.keys[images[-1]] if images else None
 
     def _holds_labels(self, file: File) -> bool:
-        try:
-            return bool(_LINE.search(self.source.reader.read(file)[:100_000].replace(b"\r", b"\n")))
-        except SampleError:
-            return False
+        return bool(_LINE.search(self.source.peek(file)[:100_000].replace(b"\r", b"\n")))
 
     def evidence(self) -> str | None:
         if self.source.named:
@@ -178,7 +165,7 @@ class Yolo(Layout):
 
     def scan(self) -> Iterator[Entry]:
         self._move_to_data()
-        config = self._config[1]
+        config, keys = self._config[1], self._pairing.keys
         labelled = collections.defaultdict(list)
         folders = {names.folder_of(file.path) for file, key in self._label_files.items() if key}
         for file, key in self._label_files.items():
@@ -190,31 +177,26 @@ class Yolo(Layout):
                 yield Entry(file.path, origin=file.path)
 
         # Pictures in other folders, such as plots of a training run, are no samples.
-        folders = {
-            names.folder_of(file.path) for file, key in self._images.items() if key in labelled
-        }
+        folders = {names.folder_of(file.path) for file, key in keys.items() if key in labelled}
         files = [
             file
-            for file in self._images
+            for file in keys
             if (folder := names.folder_of(file.path)) in folders
             or any(map(trees.says_images, folder.split("/")))
             or self.source.options.images
         ]
-        if rest := sorted(file.path for file in self._images.keys() - files):
+        if rest := sorted(file.path for file in keys.keys() - files):
             self.notes.append(
                 f"Left out {counted(len(rest), 'picture')} outside the image folders: "
                 f"{listed(rest, 3)}."
             )
-        entries = [
-            Entry(self._images[f], (f,), tuple(labelled.get(self._images[f], ()))) for f in files
-        ]
+        entries = [Entry(keys[f], (f,), tuple(labelled.get(keys[f], ()))) for f in files]
         if configured := self._configured_splits(entries):
-            for place, entry in enumerate(entries):
-                yield from (entry._replace(split=split) for split in configured.get(place, [None]))
-            return
-        splits = folder_splits({names.folder_of(entry.key) for entry in entries})
-        entries = [e._replace(split=splits.get(names.folder_of(e.key))) for e in entries]
-        yield from with_listed_splits(self.source, entries, self.notes)
+            for entry in entries:
+                for split in configured.get(entry.images[0].path, [None]):
+                    yield entry._replace(split=split)
+        else:
+            yield from with_listed_splits(self.source, with_folder_splits(entries), self.notes)
 
     def _move_to_data(self) -> None:
         """Follows the `path` of a configuration that was given as SRC, if it leads anywhere."""
@@ -227,51 +209,39 @@ class Yolo(Layout):
                     self.source = moved
                     return
 
-    def _configured_splits(self, entries: list[Entry]) -> dict[int, list[str | None]]:
-        """Returns the splits of each entry. Paths are often stale, so their ends are matched."""
+    def _configured_splits(self, entries: list[Entry]) -> dict[str, list[str | None]]:
+        """Returns the splits that the configuration gives each image, by the image's path."""
         path, config = self._config
-        folders = collections.defaultdict(list)
-        for place, entry in enumerate(entries):
-            folders[f"/{names.folder_of(entry.images[0].path)}/"].append(place)
-        found: dict[int, list[str | None]] = collections.defaultdict(list)
+        found: dict[str, list[str | None]] = collections.defaultdict(list)
         for word, given in config.items():
             if not (split := names.SPLIT_WORDS.get(word.lower())) or given in ("", "null", "~"):
                 continue
             for written in given if isinstance(given, list) else [given]:
-                places = self._places(by_reference.plain_path(str(written)), folders, entries)
-                if not places:
+                images = self._images_at(by_reference.plain_path(str(written)), entries)
+                if not images:
                     self.notes.append(f"{path} gives {written!r} for {word}, which has no image.")
-                for place in places:
-                    found[place].append(split)
+                for image in images:
+                    found[image].append(split)
         return found
 
-    def _places(
-        self, written: str, folders: dict[str, list[int]], entries: list[Entry]
-    ) -> list[int]:
+    def _images_at(self, written: str, entries: list[Entry]) -> list[str]:
+        """Returns the images of a list or a folder. Its path is often stale, so its end is used."""
         parts = [part for part in written.split("/") if part not in ("", ".", "..")]
         if written.lower().endswith(".txt"):
             lists = [f for f in self.source.listing.others if names.name_of(f.path) == parts[-1]]
-            index = EntryIndex(entries)
-            return [
-                p for f in lists[:1] for line in read_list(self.source, f) for p in index.find(line)
-            ]
+            lines = ImageLists(self.source, entries).read(lists[0]) if lists else ()
+            return [path for _, paths in lines for path in paths]
+        folders = collections.defaultdict(list)
+        for entry in entries:
+            folders[f"/{names.folder_of(entry.images[0].path)}/"].append(entry.images[0].path)
         # The end of `valid/images` alone would match the images of every split.
-        least = (
-            2 if len(parts) > 1 and not names.without_roles(parts[-1]) and len(folders) > 1 else 1
-        )
-        for start in range(len(parts) - least + 1):
+        ends_in_role = len(parts) > 1 and not names.without_roles(parts[-1])
+        for start in range(len(parts) - 1 if ends_in_role and len(folders) > 1 else len(parts)):
             tail = f"/{'/'.join(parts[start:])}/"
-            matches = [f for f in folders if f.startswith(tail)] or [
-                f for f in folders if tail in f
-            ]
-            if matches:
-                return [place for folder in matches for place in folders[folder]]
+            matches = [folder for folder in folders if tail in folder]
+            if matches := [folder for folder in matches if folder.startswith(tail)] or matches:
+                return [path for folder in matches for path in folders[folder]]
         return []
-
-
-def _place_of(key: str) -> tuple[object, ...]:
-    *folders, stem = key.split("/")
-    return trees.folder_at(folders).place, fold(stem)
 
 
 def _is_in_labels(file: File) -> bool:

@@ -1,6 +1,7 @@
 """The interface of a layout."""
 
 import abc
+import enum
 import functools
 from collections.abc import Iterable, Sequence
 from typing import ClassVar, NamedTuple
@@ -42,6 +43,23 @@ class Convention(NamedTuple):
     is_numbered: bool = False
 
 
+class Rank(enum.IntEnum):
+    """How much a layout's evidence counts. Of the layouts that fit, the highest rank wins."""
+
+    FALLBACK = enum.auto()
+    """It fits almost anything, as a folder of plain images does."""
+    FOLDER_NAMES = enum.auto()
+    """Only the names of folders could be labels."""
+    BOXES = enum.auto()
+    """It found boxes, which data sets often carry beside their masks."""
+    STRUCTURE = enum.auto()
+    """It found its arrangement of folders, but no labels in them."""
+    LABELS = enum.auto()
+    """It found labels in its own form."""
+    CONCLUSIVE = enum.auto()
+    """It found labels that account for the files which other layouts would take for theirs."""
+
+
 class Layout(abc.ABC):
     """Says which files of a source make a sample, and what its labels mean.
 
@@ -50,6 +68,10 @@ class Layout(abc.ABC):
     Attributes:
         name: Its value of `--layout`.
         looks_for: What its sources hold, for the message when none is found.
+        rank: How much its evidence counts. `evidence` may change it to suit what it finds.
+        refines: The names of more general layouts, which are not tried if this one fits.
+        extensions: The extensions of the files that it reads if one is given as SRC.
+        chosen_by: The options that rule out every layout that does not list them here.
         unlabelled: What becomes of an image without labels, unless `--unlabelled` says.
         classes: The object classes that the source declares, in its order.
         labels: The same for whole-image labels.
@@ -61,6 +83,10 @@ class Layout(abc.ABC):
 
     name: ClassVar[str] = "custom"
     looks_for: ClassVar[str] = "what its scan() reads"
+    rank: Rank = Rank.LABELS
+    refines: ClassVar[Sequence[str]] = ()
+    extensions: ClassVar[Sequence[str]] = ()
+    chosen_by: ClassVar[Sequence[str]] = ()
     unlabelled: Unlabelled = "empty"
     classes: Sequence[SourceClass] = ()
     labels: Sequence[SourceClass] = ()

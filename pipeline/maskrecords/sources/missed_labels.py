@@ -8,7 +8,7 @@ from maskrecords.sources import names, tabular, texts
 from maskrecords.sources.layout import Layout
 from maskrecords.sources.masks.probing import probe_files
 from maskrecords.sources.matching import mask_names, trees
-from maskrecords.sources.source import Source, choose
+from maskrecords.sources.source import Source, choose, shallowest
 from maskrecords.storage.local import File
 from maskrecords.text import listed
 
@@ -19,12 +19,12 @@ _MOST_MASK_BYTES = 1 << 20
 _MOST_MASK_VALUES = 8
 
 
-def check_no_labels_are_missed(layout: Layout) -> None:
+def check_no_labels_are_missed(layout: Layout, in_lists: bool) -> None:
     """Refuses to read as plain images a source that seems to have labels in an unknown form."""
     source = layout.source
     signs = [_role_folders, _label_files, _suffixed_pictures, _mask_like_pictures]
-    # Class folders have their labels, so a list beside them says nothing new.
-    signs += [_label_lists] * (layout.name == "images")
+    if in_lists:
+        signs.append(_label_lists)
     if found := next(filter(None, (sign(source) for sign in signs)), None):
         raise UsageError(
             f"{source.root}: expected labels in a known layout, found {found} To read the pictures "
@@ -37,10 +37,9 @@ def _role_folders(source: Source) -> str | None:
     roles = sorted(part for part in parts if "".join(names.words(part)) in _ROLE_NAMES)
     folders = trees.read_folders(source.folders)
     masked = [path for path, folder in folders.items() if folder.tree]
-    has_masks = 5 * sum(len(source.folders[path]) for path in masked) >= len(
-        source.listing.pictures
-    )
-    roles += masked[:1] * has_masks
+    masks = sum(len(source.folders[path]) for path in masked)
+    if has_masks := 5 * masks >= len(source.listing.pictures):
+        roles += masked[:1]
     tops = {folder.partition("/")[0] for folder in source.folders}
     if has_masks or (len(tops) > 1 and tops.intersection(roles)):
         return (
@@ -62,7 +61,7 @@ def _label_files(source: Source) -> str | None:
     if 2 * len(beside) >= len(stems):
         return f"a file of another form for each image, such as {beside[0]}. Export them as COCO."
     documents = source.documents("csv", "tsv", "json", "jsonl", "xml")
-    for file in sorted(documents, key=lambda file: file.path.count("/"))[:8]:
+    for file in shallowest(documents, 8):
         if _names_pictures(source, file):
             return (
                 f"{file.path}, which names the images in another form. For a table, give "
@@ -78,7 +77,7 @@ def _label_lists(source: Source) -> str | None:
         return f"the spreadsheet {file.path}. {fix}"
     stems = {names.stem_of(file.path) for file in source.listing.pictures}
     lists = [f for f in source.documents("txt", "csv", "tsv") if names.stem_of(f.path) not in stems]
-    for file in sorted(lists, key=lambda file: file.path.count("/"))[:8]:
+    for file in shallowest(lists, 8):
         rows = [re.split(r"[,;\s]+", line.strip()) for line in _start_of(source, file).splitlines()]
         column = texts.column(rows[0], tabular.PATH) if rows else None
         cells = (row[column or 0] for row in rows if len(row) > max(column or 0, 1))
@@ -95,7 +94,7 @@ def _label_lists(source: Source) -> str | None:
 def _may_hold_labels(file: File) -> bool:
     """Text beside an image may be a caption."""
     extension = names.extension_of(file.path)
-    is_filed = names.says(names.name_of(names.folder_of(file.path)), names.MASK_WORDS)
+    is_filed = names.says(names.parent_name(file.path), names.MASK_WORDS)
     return extension in _LABEL_EXTENSIONS or (extension == "txt" and is_filed)
 
 

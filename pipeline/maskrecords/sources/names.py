@@ -5,7 +5,7 @@ import functools
 import itertools
 import operator
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 
 def vocabulary(text: str) -> frozenset[str]:
@@ -73,6 +73,11 @@ def name_of(path: str) -> str:
     return path.rpartition("/")[2]
 
 
+def parent_name(path: str) -> str:
+    """Returns the name of the folder that holds a path."""
+    return name_of(folder_of(path))
+
+
 def extension_of(path: str) -> str:
     """Returns the extension in lower case, without its dot."""
     _, dot, extension = path.rpartition(".")
@@ -111,7 +116,3 @@ def key_of(path: str) -> str:
 def shared_start(one: Iterable[str], other: Iterable[str]) -> int:
     """Returns how many of their first parts two paths share."""
     return sum(1 for _ in itertools.takewhile(bool, map(operator.eq, one, other)))
-
-
-def shared_end(one: Sequence[str], other: Sequence[str]) -> int:
-    return shared_start(reversed(one), reversed(other))

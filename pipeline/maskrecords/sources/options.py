@@ -29,13 +29,7 @@ _Choices = Annotated[tuple[str, ...], pydantic.BeforeValidator(_as_texts)]
 class SourceOptions(Limits):
     """How to read a source."""
 
-    layout: Any = option(
-        None,
-        "How SRC is laid out: sample-folders, parallel, cityscapes, coco, yolo, labelme, "
-        "voc-boxes, rle-csv, table, class-folders, images, or your own module:Class. "
-        "Detected unless given.",
-        "NAME",
-    )
+    layout: Any = None
     images: PathText | None = option(
         None, "Where the images are, within SRC or elsewhere.", "FOLDER|GLOB"
     )

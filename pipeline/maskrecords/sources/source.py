@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 from maskrecords import storage
 from maskrecords.decoding.limits import Limits
-from maskrecords.errors import DataError, UsageError
+from maskrecords.errors import DataError, SampleError, UsageError
 from maskrecords.options import flag
 from maskrecords.sources import names
 from maskrecords.sources.entry import FileReader
@@ -30,6 +30,11 @@ _Result = TypeVar("_Result")
 def choose(items: Iterable[_Item], count: int, name: Callable[[_Item], str]) -> list[_Item]:
     """Returns a few items to look into. Adding others seldom changes which."""
     return heapq.nsmallest(count, items, key=lambda item: zlib.crc32(os.fsencode(name(item))))
+
+
+def shallowest(files: Iterable[File], count: int) -> list[File]:
+    """Returns the files that lie nearest to the root."""
+    return sorted(files, key=lambda file: file.path.count("/"))[:count]
 
 
 def in_threads(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
@@ -72,10 +77,23 @@ class Source:
         """The pictures in each folder that has any."""
         return by_folder(self.listing.pictures)
 
+    @functools.cached_property
+    def image_paths(self) -> dict[File, str]:
+        """The pictures that may be images, each with its path from `--images` or the root."""
+        base, files = self.select("images")
+        return {file: file.path[len(base) :].lstrip("/") for file in files}
+
     def documents(self, *extensions: str) -> list[File]:
         """Returns the files with these extensions, or just the one that the user named."""
         files = [self.named] if self.named else self.listing.others
         return [file for file in files if names.extension_of(file.path) in extensions]
+
+    def peek(self, file: File) -> bytes:
+        """Returns a file's bytes, or none if it cannot be read, which the build will report."""
+        try:
+            return self.reader.read(file)
+        except SampleError:
+            return b""
 
     def find(self, path: str) -> File | None:
         """Returns the file at a path that is absolute or starts from the root."""
@@ -90,8 +108,13 @@ class Source:
         return "" if location == self.root else location.removeprefix(f"{self.root}/")
 
     def select(self, option: str) -> tuple[str, list[File]]:
-        """Returns the folder that `--images` or `--masks` starts from, and the pictures meant."""
+        """Returns the folder that `--images` or `--masks` starts from, and the pictures it means.
+
+        If the option was not given, those are the root and all of its pictures.
+        """
         given = getattr(self.options, option)
+        if not given:
+            return "", self.listing.pictures
         parts = given.rstrip("/").split("/")
         magic = next((i for i, part in enumerate(parts) if re.search(r"[*?[]", part)), None)
         # A folder's own name may hold glob characters, so the longest plain reading goes first.

@@ -1,7 +1,7 @@
 """The splits that a source already has."""
 
 import collections
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from maskrecords.errors import Rejection
 from maskrecords.sources import names
@@ -41,6 +41,12 @@ def folder_splits(folders: Collection[str]) -> dict[str, str]:
         found = {} if split else _split_level(inside)
         pending += [(child, split or found.get(child)) for child in inside]
     return splits
+
+
+def with_folder_splits(entries: Sequence[Entry]) -> list[Entry]:
+    """Gives each entry the split that the folder of its key lies in."""
+    splits = folder_splits({names.folder_of(entry.key) for entry in entries})
+    return [entry._replace(split=splits.get(names.folder_of(entry.key))) for entry in entries]
 
 
 def _split_level(siblings: Collection[str]) -> dict[str, str]:

@@ -13,7 +13,8 @@ from maskrecords.sources import names, texts
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.layout import Layout
 from maskrecords.sources.matching import by_reference
-from maskrecords.sources.matching.locating import Locator
+from maskrecords.sources.matching.by_reference import ImagesByReference
+from maskrecords.sources.source import shallowest
 from maskrecords.sources.splits import split_of_path
 from maskrecords.sources.texts import Table
 from maskrecords.storage.local import File
@@ -42,6 +43,10 @@ class Tabular(Layout):
         columns: The headings that each role's column may have, unless an option names it.
     """
 
+    extensions = ("csv", "tsv", "txt")
+    chosen_by = ("path_column", "label_column", "mask_column")
+    unlabelled = "skip"
+    has_other_classes = False
     columns: ClassVar[dict[str, Sequence[str]]]
 
     @abc.abstractmethod
@@ -80,7 +85,7 @@ class Tabular(Layout):
         files = [source.named] if source.named else source.documents("csv", "tsv")
         if not source.named:
             files = [f for f in files if "submission" not in f.path.lower()]
-            files = sorted(files, key=lambda file: file.path.count("/"))[:_MOST_TABLES]
+            files = shallowest(files, _MOST_TABLES)
         tables: list[Table] = []
         for file in files:
             data = source.reader.read(file)
@@ -142,8 +147,14 @@ class Tabular(Layout):
         )
 
     @functools.cached_property
-    def images(self) -> Locator:
-        return Locator(self.source, "images")
+    def images(self) -> ImagesByReference:
+        return ImagesByReference(self.source)
+
+    @functools.cached_property
+    def _has_namesakes(self) -> bool:
+        """Whether several folders hold images of one name, as when each split counts from 1."""
+        files = self.images.files
+        return len({names.name_of(file.path) for file in files}) < len(files)
 
     def start_entry(
         self, table: Table, line: int, row: Cells, path: str, files: list[File]
@@ -156,9 +167,7 @@ class Tabular(Layout):
         if "fault" in row:
             return Rejection(key, table.path, row["fault"])
         if not files:
-            return Rejection(
-                key, path, f"{by_reference.missing_image(path)[:-1]} {at(table, line)}."
-            )
+            return Rejection(key, path, by_reference.missing_image(path, f" {at(table, line)}"))
         try:
             split = _split(row["split"]) if "split" in row else split_of_path(table.path)
         except ValueError:
@@ -167,7 +176,7 @@ class Tabular(Layout):
                 f"{row['split']!r}. Mend it, or name another column with --split-column."
             )
             return Rejection(key, files[0].path, reason)
-        if len(self.tables) > 1 and "/" not in path and self.images.has_namesakes:
+        if len(self.tables) > 1 and "/" not in path and self._has_namesakes:
             key = self.images.key_of(files[0].path)
         group = row.get("group") or None
         return Entry(key, tuple(files), split=split, group=group, origin=table.path)

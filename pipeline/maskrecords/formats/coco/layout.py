@@ -17,11 +17,11 @@ from maskrecords.formats.coco.annotations import (
 from maskrecords.samples.sample import DEFAULT_CLASS
 from maskrecords.sources import names, texts
 from maskrecords.sources.entry import Annotation, Entry
-from maskrecords.sources.layout import Layout, SourceClass
+from maskrecords.sources.layout import Layout, Rank, SourceClass
 from maskrecords.sources.listing import by_folder
 from maskrecords.sources.masks.class_tables import ClassTable, find_class_table
 from maskrecords.sources.matching import by_reference
-from maskrecords.sources.matching.by_reference import ImageFinder
+from maskrecords.sources.matching.by_reference import ImagesByReference
 from maskrecords.sources.source import Source
 from maskrecords.sources.splits import split_of_path
 from maskrecords.storage.local import File
@@ -61,6 +61,9 @@ def _number(value: Any) -> int | None:
 class Coco(Layout):
     name = "coco"
     looks_for = "a JSON file with images, annotations and categories"
+    refines = ("labelme",)
+    extensions = ("json",)
+    chosen_by = ("masks",)
     has_other_classes = False
 
     def __init__(self, source: Source) -> None:
@@ -107,15 +110,15 @@ class Coco(Layout):
             return None
         return content if "annotations" in content or "categories" in content else None
 
-    @property
-    def is_panoptic(self) -> bool:
-        return any(_is_panoptic(document.content) for document in self._documents)
-
     def evidence(self) -> str | None:
+        if any(_is_panoptic(document.content) for document in self._documents):
+            self.rank = Rank.CONCLUSIVE  # Its PNGs are not the masks of some other layout.
+        elif self.source.options.masks and not self.source.named:
+            return None
         return self._documents[0].path if self._documents else None
 
     def scan(self) -> Iterator[Entry | Rejection]:
-        finder = ImageFinder.of(self.source)
+        finder = ImagesByReference(self.source)
         images: list[_Image] = []
         # Each document is let go once it is read, since parsed JSON is large.
         documents = self._documents
@@ -142,7 +145,7 @@ class Coco(Layout):
                 f"{listed(rest, 3)}."
             )
 
-    def _images_of(self, document: _Document, finder: ImageFinder) -> Iterator[_Image]:
+    def _images_of(self, document: _Document, finder: ImagesByReference) -> Iterator[_Image]:
         path, content = document
         categories = {_id(c["id"]): c for c in content.get("categories") or ()}
         declared = [SourceClass(_name(c), _number(c["id"])) for c in categories.values()]
@@ -158,11 +161,10 @@ class Coco(Layout):
         files = finder.resolve(set(written), path)
         maps: dict[str, list[File]] | None = None
         if _is_panoptic(content):
-            source = self.source
-            pngs = source.select("masks")[1] if source.options.masks else source.listing.pictures
             wanted = {annotation["file_name"] for annotation in content["annotations"]}
             photos = {file for found in files.values() for file in found}
-            maps = ImageFinder([f for f in pngs if f not in photos]).resolve(wanted, path, True)
+            pngs = [file for file in self.source.select("masks")[1] if file not in photos]
+            maps = ImagesByReference(self.source, for_masks=True, files=pngs).resolve(wanted, path)
 
         stated = _text(content.get("info"), "split") or ""
         is_plain = re.fullmatch(r"[\w-]+", stated) and stated != "all"
@@ -190,9 +192,7 @@ class Coco(Layout):
                 )
                 entry = Rejection(key, path, reason)
             if not files[name]:
-                entry = Rejection(
-                    key, name, f"{by_reference.missing_image(name)[:-1]} from {path}."
-                )
+                entry = Rejection(key, name, by_reference.missing_image(name, f" from {path}"))
             yield _Image(path, name, files[name], entry)
         for id_ in annotations.keys() - ids.keys():
             reason = (

@@ -35,10 +35,14 @@ _LEAST_POINTS = {
 }
 
 
+class OtherJsonError(SampleError):
+    """A JSON file is sound, but is not one of LabelMe's."""
+
+
 def read_document(file: File, files: FileReader) -> dict[str, Any]:
     document = texts.parse_json(file.path, files.read(file))
     if not isinstance(document, dict) or not isinstance(document.get("shapes"), list):
-        raise SampleError(
+        raise OtherJsonError(
             file.path, "expected a LabelMe file, found JSON without `shapes`. Move it away."
         )
     return document

@@ -15,7 +15,8 @@ from maskrecords.sources.entry import Entry
 from maskrecords.sources.layout import Layout, SourceClass
 from maskrecords.sources.masks.mask_files import MaskFiles
 from maskrecords.sources.matching import trees
-from maskrecords.sources.matching.mask_names import Match, PlacedFile, class_in, cuts
+from maskrecords.sources.matching.by_stem import PlacedFile
+from maskrecords.sources.matching.mask_names import Match, class_in, cuts
 from maskrecords.sources.matching.roles import MatchedPictures, match_pictures
 from maskrecords.sources.split_lists import with_listed_splits
 from maskrecords.sources.splits import folder_splits, split_in
@@ -45,6 +46,7 @@ class _Pair(NamedTuple):
 class ParallelFolders(Layout):
     name = "parallel"
     looks_for = "images/x.jpg with masks/x.png, or x.jpg beside x_mask.png"
+    chosen_by = ("masks",)
     unlabelled = "skip"
     has_other_classes = False
 

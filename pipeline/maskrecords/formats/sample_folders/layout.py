@@ -7,7 +7,7 @@ from maskrecords.formats.sample_folders.sample_lists import as_listed, read_samp
 from maskrecords.samples.sample import DEFAULT_CLASS
 from maskrecords.sources import names
 from maskrecords.sources.entry import Entry
-from maskrecords.sources.layout import Convention, Layout, SourceClass
+from maskrecords.sources.layout import Convention, Layout, Rank, SourceClass
 from maskrecords.sources.masks.mask_files import MaskFiles
 from maskrecords.sources.matching.mask_names import starts_of
 from maskrecords.sources.splits import folder_splits
@@ -21,6 +21,7 @@ _MASK_FOLDERS = ("masks", "mask", "labels", "label")
 class SampleFolders(Layout):
     name = "sample-folders"
     looks_for = "<id>/images/* with <id>/masks/*, or <id>/image.png with masks beside it"
+    refines = ("cityscapes", "parallel")
     convention = Convention(one_object_a_file=True)
     has_other_classes = False
 
@@ -44,7 +45,13 @@ class SampleFolders(Layout):
         return images
 
     def evidence(self) -> str | None:
-        """Sample folders hold one image each, where `train/images` holds many."""
+        found = None if self.source.options.images else self._first_sample()
+        if found and not any(self._sorted_pictures[0].values()):
+            self.rank = Rank.STRUCTURE
+        return found
+
+    def _first_sample(self) -> str | None:
+        """Sample folders hold one image each, whereas `train/images` holds many."""
         images = self._images
         single = [
             folder
@@ -85,25 +92,34 @@ class SampleFolders(Layout):
         role = next((i for i, part in enumerate(parts) if part.lower() in _MASK_FOLDERS), None)
         return "/".join(parts[:role])
 
-    def scan(self) -> Iterator[Entry]:
-        rows = self.class_table.rows if self.class_table else ()
-        class_of_folder = {row.folder: row.name for row in rows if row.folder}
-        masks: dict[str, list[MaskFiles]] = {folder: [] for folder in self._images}
+    @functools.cached_property
+    def _sorted_pictures(self) -> tuple[dict[str, list[tuple[str, list[File]]]], list[File]]:
+        """Each sample's masks with the name of their class folder, and the pictures left over."""
+        masks: dict[str, list[tuple[str, list[File]]]] = {folder: [] for folder in self._images}
         unused: list[File] = []
         for folder, files in self.source.folders.items():
             owner = self._owner(folder)
             images = self._images.get(owner, [])
             role, _, label = folder[len(owner) :].strip("/").partition("/")
             if role.lower() in _MASK_FOLDERS:
-                label = class_of_folder.get(label, label) or DEFAULT_CLASS
-                masks.setdefault(owner, []).append(MaskFiles(tuple(files), label))
+                masks.setdefault(owner, []).append((label, files))
             elif images and names.folder_of(images[0].path) == folder:
-                if not role and (beside := tuple(f for f in files if _is_mask(f, images))):
-                    masks[owner].append(MaskFiles(beside))
+                if not role and (beside := [f for f in files if _is_mask(f, images)]):
+                    masks[owner].append(("", beside))
             elif owner and not images:
                 masks.setdefault(owner, [])
             elif not names.says(folder[len(owner) :], names.PREVIEW_WORDS):
                 unused += files
+        return masks, unused
+
+    def scan(self) -> Iterator[Entry]:
+        rows = self.class_table.rows if self.class_table else ()
+        classes = {"": DEFAULT_CLASS} | {row.folder: row.name for row in rows if row.folder}
+        mask_folders, unused = self._sorted_pictures
+        masks = {
+            owner: [MaskFiles(tuple(files), classes.get(name, name)) for name, files in folders]
+            for owner, folders in mask_folders.items()
+        }
         if unused:
             self.notes.append(
                 f"Left out {counted(len(unused), 'picture')} in neither an images nor a "

@@ -1,73 +1,121 @@
-"""Pairs images with label files of the same name, as LabelMe and LabelImg write them."""
+"""Pairs images with label files of the same stem, as LabelMe, LabelImg and YOLO have them."""
 
 import collections
-from collections.abc import Iterator, Sequence
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from maskrecords.errors import Rejection
 from maskrecords.sources import names
-from maskrecords.sources.entry import Entry
+from maskrecords.sources.entry import Annotation, Entry
+from maskrecords.sources.layout import Layout
+from maskrecords.sources.matching import trees
+from maskrecords.sources.matching.by_stem import ImagesByStem, PlacedFile
+from maskrecords.sources.matching.trees import Folder
 from maskrecords.sources.source import Source
 from maskrecords.sources.split_lists import with_listed_splits
-from maskrecords.sources.splits import folder_splits, split_of_path
+from maskrecords.sources.splits import split_of_path, with_folder_splits
 from maskrecords.storage.local import File
 from maskrecords.text import fold, listed
 
 _NOT_IMAGES = names.PREVIEW_WORDS | {"mask", "masks", "class", "object"}
 
 
-class Sidecars:
-    """The images of a source, by the label file that each would have."""
+def pair_label_files(
+    layout: Layout, annotations: Mapping[File, Annotation]
+) -> Iterator[Entry | Rejection]:
+    """Makes the entries of a source that has one label file for each image.
+
+    `x.txt` labels the `x.jpg` beside it, at the same place in a tree of images, or, if there is
+    just one of that name, anywhere. Images that have no label file are included, and splits are
+    taken from folders and from lists such as `train.txt`.
+
+    Args:
+        layout: The layout whose source is read.
+        annotations: The annotation that draws each label file.
+    """
+    label_files = LabelFiles(layout.source)
+    entries = []
+    for file, annotation in annotations.items():
+        images = label_files.images_of(file) or label_files.only_image(file.path, file)
+        key = label_files.key_of(file, images)
+        entries.append(Entry(key, tuple(images), (annotation,), origin=file.path))
+    return label_files.complete(entries, layout.notes)
+
+
+def _by_path(folder: str) -> Folder:
+    return Folder(place=(fold(folder),))
+
+
+def _by_words(folder: str) -> Folder:
+    return trees.folder_at(folder.split("/"))
+
+
+class LabelFiles:
+    """Tells which images of a source a label file belongs to.
+
+    Attributes:
+        keys: The key of each image.
+    """
 
     def __init__(self, source: Source) -> None:
         self._source = source
-        base, files = source.select("images") if source.options.images else ("", source.listing[0])
-        self._keys = {file: names.key_of(file.path[len(base) :].lstrip("/")) for file in files}
-        self._by_path = {fold(file.path): file for file in files}
-        self._by_key = collections.defaultdict(list)
-        self._by_stem = collections.defaultdict(list)
-        for file, key in self._keys.items():
-            self._by_key[fold(key)].append(file)
-            if not names.says(names.name_of(names.folder_of(file.path)), _NOT_IMAGES):
-                self._by_stem[fold(names.name_of(key))].append(file)
+        self.keys = {file: names.key_of(path) for file, path in source.image_paths.items()}
+        self._index = functools.cache(self._build_index)
+
+    def _build_index(self, place_of: Callable[[str], Folder]) -> ImagesByStem:
+        parts = ((file, *key.rpartition("/")) for file, key in self.keys.items())
+        return ImagesByStem([PlacedFile(f, place_of(folder), stem) for f, folder, _, stem in parts])
+
+    def _images_at(self, key: str, place_of: Callable[[str], Folder]) -> list[File]:
+        folder, _, stem = key.rpartition("/")
+        namesakes = self._index(place_of).by_place(fold(stem))
+        return [image.file for image in namesakes.get(place_of(folder).place, ())]
 
     def images_of(self, label_file: File) -> list[File]:
-        """Returns the images with the file's name, beside it or at its place in their own tree."""
+        """Returns the images with the file's stem, beside it or at its place in their own tree."""
         key = names.key_of(label_file.path)
-        found = self._by_key.get(fold(key), [])
-        return [file for file in found if self._keys[file] == key] or found
+        found = self._images_at(key, _by_path)
+        return [file for file in found if self.keys[file] == key] or found
 
-    def at(self, path: str) -> list[File]:
-        file = self._by_path.get(fold(path))
-        return [file] if file else []
+    def in_twin_tree(self, label_file: File) -> list[File]:
+        """Returns the images in a tree such as `train_images`, for a file in `train_labels`."""
+        key = names.key_of(label_file.path)
+        is_in_tree = names.says(names.folder_of(key), names.MASK_WORDS)
+        return self._images_at(key, _by_words) if is_in_tree else []
 
-    def called(self, name: str, label_path: str = "") -> list[File]:
-        """Returns the image with this name if there is only one, and it is in no other split."""
-        found = self._by_stem.get(fold(names.without_extension(name)), [])
-        splits = {split_of_path(names.folder_of(p)) for p in (label_path, *(f.path for f in found))}
+    def only_image(self, path: str, label_file: File) -> list[File]:
+        """Returns the image with a path's stem, if it is the only one and in no other split."""
+        namesakes = (
+            image.file
+            for images in self._index(_by_path).by_place(fold(names.stem_of(path))).values()
+            for image in images
+            if not names.says(names.parent_name(image.file.path), _NOT_IMAGES)
+        )
+        found = list(itertools.islice(namesakes, 2))
+        splits = {split_of_path(names.folder_of(file.path)) for file in (label_file, *found)}
         return found if len(found) == 1 and len(splits - {None}) < 2 else []
 
     def key_of(self, label_file: File, images: Sequence[File]) -> str:
         own = names.key_of(label_file.path)
-        return self._keys.get(images[0], own) if images else own
+        return self.keys.get(images[0], own) if images else own
 
-    def completed(self, entries: list[Entry], notes: list[str]) -> Iterator[Entry | Rejection]:
+    def complete(self, entries: list[Entry], notes: list[str]) -> Iterator[Entry | Rejection]:
         """Adds the images that have no label file, and gives each entry its split."""
         used = {image for entry in entries for image in entry.images}
-        keys = collections.defaultdict(list)
+        origins = collections.defaultdict(list)
         for entry in entries:
-            keys[entry.key].append(entry.origin)
-        for key, paths in keys.items():
+            origins[entry.key].append(entry.origin)
+        for key, paths in origins.items():
             if len(paths) > 1:
                 reason = f"expected one label file for {key!r}, found {listed(paths)}. Keep one."
                 yield Rejection(key, paths[0], reason)
         if not self._source.named:
             entries = entries + [
                 Entry(key, (file,))
-                for file, key in self._keys.items()
+                for file, key in self.keys.items()
                 if file not in used
-                and key not in keys
+                and key not in origins
                 and not names.says(names.folder_of(file.path), _NOT_IMAGES)
             ]
-        splits = folder_splits({names.folder_of(entry.key) for entry in entries})
-        entries = [e._replace(split=splits.get(names.folder_of(e.key))) for e in entries]
-        yield from with_listed_splits(self._source, entries, notes)
+        yield from with_listed_splits(self._source, with_folder_splits(entries), notes)

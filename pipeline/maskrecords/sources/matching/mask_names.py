@@ -3,27 +3,15 @@
 import collections
 import functools
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from maskrecords.sources import names
-from maskrecords.sources.matching.trees import Folder, Place, distance
-from maskrecords.storage.local import File
-from maskrecords.text import fold
+from maskrecords.sources.matching.by_stem import ImagesByStem, PlacedFile
 
 _SEPARATOR = re.compile(r"[-_. ]+")
 _NO_PART_OF_A_NAME = names.IMAGE_WORDS | names.FILLER_WORDS | {"sat", "rgb"}
 _NO_PART_OF_A_CLASS = names.MASK_WORDS | names.IMAGE_WORDS | names.FILLER_WORDS
-# With more image folders than this, a mask folder is matched only with those at or above it.
-_MOST_PLACES_COMPARED = 500
-
-
-class PlacedFile(NamedTuple):
-    """An image or mask file, what its folder is, and its name without extension."""
-
-    file: File
-    folder: Folder
-    stem: str
 
 
 class Match(NamedTuple):
@@ -38,9 +26,6 @@ class Match(NamedTuple):
     images: Sequence[PlacedFile]
     affix: str = ""
     image_folder: int | None = None
-
-
-_Index = dict[object, dict[Place, list[PlacedFile]]]
 
 
 def _core(stem: str) -> tuple[str, ...]:
@@ -81,16 +66,13 @@ def class_in(affix: str) -> str:
     return "_".join(parts)
 
 
-class Pairing:
-    """Finds the images of masks."""
+class MaskNames:
+    """The rules by which a mask's name may differ from the name of its image."""
 
     def __init__(self, images: Sequence[PlacedFile], masks: Sequence[PlacedFile]) -> None:
         self._images = images
         self._masks = masks
-        self._places = {image.folder.place for image in images}
-        self._taken = self._places & {mask.folder.place for mask in masks}
-        self._indexes: dict[Callable[[str], object], _Index] = {}
-        self._near = functools.cache(self._places_near)
+        self._index = ImagesByStem(images, (mask.folder.place for mask in masks))
 
     def by_role_words(self) -> list[Match | None]:
         """Returns each mask's match, allowing only for words such as `mask` and `img`."""
@@ -99,7 +81,7 @@ class Pairing:
     def by_best_rule(self) -> list[Match | None]:
         """Returns each mask's match. A looser rule is used only if most masks need it."""
         best = self.by_role_words()
-        if any(mask.folder.place not in self._places for mask in self._masks):
+        if any(mask.folder.place not in self._index.places for mask in self._masks):
             best = max(best, [self._by_folder(mask) for mask in self._masks], key=_score)
         for rule in (self._by_any_affix, self._by_images_suffix, self._by_numbers):
             if 2 * _score(best)[0] < len(self._masks):
@@ -107,55 +89,30 @@ class Pairing:
                 best = looser if _score(looser)[0] > 2 * _score(best)[0] else best
         return best
 
-    def _places_near(self, place: Place) -> Mapping[Place, int]:
-        others = self._places
-        if len(others) > _MOST_PLACES_COMPARED:
-            others = others.intersection(place[:end] for end in range(len(place) + 1))
-        if place in self._places:
-            others = others - self._taken | {place}
-        return {other: far for other in others if (far := distance(place, other)) is not None}
-
-    def _find(self, form: Callable[[str], object], name: object, place: Place) -> list[PlacedFile]:
-        """Returns the nearest images whose stem, in the given form, is `name`."""
-        if form not in self._indexes:
-            index: _Index = collections.defaultdict(dict)
-            for image in self._images:
-                index[form(image.stem)].setdefault(image.folder.place, []).append(image)
-            self._indexes[form] = index
-        if not (named := self._indexes[form].get(name)):
-            return []
-        if place in named:
-            return named[place]
-        near = self._near(place)
-        shared = sorted(near.keys() & named.keys(), key=lambda other: (near[other], other))
-        return [i for other in shared if near[other] == near[shared[0]] for i in named[other]]
-
-    def _named(self, stem: str, place: Place) -> list[PlacedFile]:
-        found = self._find(fold, fold(stem), place)
-        return [i for i in found if i.stem == stem] or found if len(found) > 1 else found
-
     def _by_role(self, mask: PlacedFile) -> Match | None:
         stem, place = mask.stem, mask.folder.place
-        if found := self._named(stem, place):
+        if found := self._index.named(stem, place):
             return Match(found)
         for start, end in cuts(stem):
-            if starts_with_mask_word(end) and (found := self._named(start, place)):
+            if starts_with_mask_word(end) and (found := self._index.named(start, place)):
                 return Match(found, end)
         for start, end in cuts(stem):
-            if start.lower() in names.MASK_WORDS and (found := self._named(end, place)):
+            if start.lower() in names.MASK_WORDS and (found := self._index.named(end, place)):
                 return Match(found)
         if stem.lower().endswith(tuple(f".{e}" for e in names.FILLER_WORDS)) and (
-            found := self._named(names.without_extension(stem), place)
+            found := self._index.named(names.without_extension(stem), place)
         ):
             return Match(found)
 
         core = _core(stem)
         role = next((i for i, word in enumerate(core) if word in names.MASK_WORDS), len(core))
         whole = tuple(word for word in core if word not in names.MASK_WORDS)
-        tries = [(whole, "")] + [(core[:role], "_".join(core[role:]))] * (0 < role < len(core))
+        tries = [(whole, "")]
+        if 0 < role < len(core):
+            tries.append((core[:role], "_".join(core[role:])))
         for name, affix in tries:
             for form in (_core, _core_without_split):
-                found = self._find(form, name, place)
+                found = self._index.nearest(name, place, form)
                 # `a_1` is not `a1`: one of the two names must have had a role's word in it.
                 found = [i for i in found if whole != core or names.words(i.stem) != name]
                 if found:
@@ -166,7 +123,7 @@ class Pairing:
         """`masks/<image>/*`."""
         place, spelled, _ = mask.folder
         for depth in reversed(range(len(place))):
-            if found := self._named(spelled[depth], place[:depth]):
+            if found := self._index.named(spelled[depth], place[:depth]):
                 return Match(found, image_folder=depth)
         return None
 
@@ -176,22 +133,22 @@ class Pairing:
         stem, place = mask.stem, mask.folder.place
         halves = list(cuts(stem))
         for name, affix in [*halves, *((end, start) for start, end in reversed(halves))]:
-            found = self._named(name, place)
+            found = self._index.named(name, place)
             if not found and affix.isdigit():
                 core = tuple(word for word in _core(name) if word not in names.MASK_WORDS)
-                found = self._find(_core, core, place) if core else []
+                found = self._index.nearest(core, place, _core) if core else []
             if found:
                 return Match(found, affix)
         return None
 
     @functools.cached_property
-    def _without_suffix(self) -> "Pairing | None":
+    def _without_suffix(self) -> "MaskNames | None":
         """The same images less a suffix that all of them have."""
         halves = [next(cuts(image.stem), ("", "")) for image in self._images]
         if len({end for _, end in halves}) != 1 or not halves[0][1]:
             return None
         named = zip(self._images, halves, strict=True)
-        return Pairing([image._replace(stem=start) for image, (start, _) in named], self._masks)
+        return MaskNames([image._replace(stem=start) for image, (start, _) in named], self._masks)
 
     def _by_images_suffix(self, mask: PlacedFile) -> Match | None:
         """`a_0000` or `a_ortho` with `a` or `a_mask`."""
@@ -208,7 +165,7 @@ class Pairing:
     def _by_numbers(self, mask: PlacedFile) -> Match | None:
         """`t007` with `man_seg007`."""
         numbers = _numbers(mask.stem)
-        found = self._find(_numbers, numbers, mask.folder.place) if numbers else []
+        found = self._index.nearest(numbers, mask.folder.place, _numbers) if numbers else []
         folders = {names.folder_of(picture.file.path) for picture in (mask, *found)}
         return Match(found) if found and folders <= self._numbered_folders else None
 
@@ -219,7 +176,8 @@ def _nearest(mask: PlacedFile, match: Match | None) -> Match | None:
         return match
     own = mask.file.path.split("/")[:-1]
     shared = [names.shared_start(own, image.file.path.split("/")[:-1]) for image in match.images]
-    kept = [image for image, n in zip(match.images, shared, strict=True) if n == max(shared)]
+    most = max(shared)
+    kept = [image for image, count in zip(match.images, shared, strict=True) if count == most]
     return match._replace(images=kept)
 
 

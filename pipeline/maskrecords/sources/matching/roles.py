@@ -7,13 +7,8 @@ from typing import NamedTuple
 from maskrecords.sources import names
 from maskrecords.sources.listing import by_folder
 from maskrecords.sources.matching import trees
-from maskrecords.sources.matching.mask_names import (
-    Match,
-    Pairing,
-    PlacedFile,
-    cuts,
-    starts_with_mask_word,
-)
+from maskrecords.sources.matching.by_stem import PlacedFile
+from maskrecords.sources.matching.mask_names import MaskNames, Match, cuts, starts_with_mask_word
 from maskrecords.sources.source import Source
 from maskrecords.sources.splits import split_in
 from maskrecords.storage.local import File
@@ -55,16 +50,16 @@ def match_pictures(source: Source) -> MatchedPictures:
         if not masks and (base.startswith("/") or re.search(r"[*?]", options.images)):
             masks = rest
 
-    matches = Pairing(images, masks).by_best_rule() if masks else []
+    matches = MaskNames(images, masks).by_best_rule() if masks else []
     if options.masks and images and not any(matches):
         # The masks' places start below their folder, so let the images' start below theirs.
         places = sorted({image.folder.place for image in images})
         skip = names.shared_start(places[0], places[-1])
         images = [i._replace(folder=trees.folder_at(i.folder.spelled[skip:])) for i in images]
-        matches = Pairing(images, masks).by_best_rule()
+        matches = MaskNames(images, masks).by_best_rule()
         if not any(matches):
             images, masks = list(map(_by_split, images)), list(map(_by_split, masks))
-            matches = Pairing(images, masks).by_best_rule()
+            matches = MaskNames(images, masks).by_best_rule()
     if not options.masks:
         # Images that have masks beside them show that the mask tree was misjudged.
         own = _side_by_side(images)
@@ -123,7 +118,7 @@ def _side_by_side(
         return None
     images = [picture for picture in pictures if picture.file not in chosen]
     masks = [p._replace(folder=p.folder._replace(tree=None)) for p in pictures if p.file in chosen]
-    matches = Pairing(images, masks).by_role_words()
+    matches = MaskNames(images, masks).by_role_words()
     return (images, masks, matches) if any(matches) else None
 
 
