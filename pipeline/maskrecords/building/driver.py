@@ -1,4 +1,4 @@
-"""`build`: survey the source, write what changed, analyze, publish."""
+"""`build` surveys the source, writes what changed, analyzes it and publishes a version."""
 
 import collections
 import dataclasses
@@ -19,6 +19,7 @@ from maskrecords.decoding.pictures import PixelFormat
 from maskrecords.formats.detection import survey_source
 from maskrecords.records.manifest import Manifest, find_manifest
 from maskrecords.sources.survey import Survey
+from maskrecords.text import counted
 from maskrecords.versions import describing, guards, output_folder
 from maskrecords.versions.inventory import Inventory
 from maskrecords.versions.locking import locked
@@ -41,7 +42,7 @@ def build(
 
     Raises:
         UsageError: The call was wrong.
-        MaskRecordsError: The data or the run failed. An earlier version is as it was.
+        MaskRecordsError: The data or the run failed. The last version is left as it was.
     """
     checked = BuildOptions.from_keywords(**options)
     transform_graph.code_of(checked.preprocessing_fn)
@@ -60,7 +61,7 @@ def build(
             pinned = previous.mask_meaning if previous else None
             survey = survey_source(src, checked, pinned, keeps_splits=not checked.splits)
             pixels = _first_format(survey, checked, previous)
-        _LOG.info("Layout: %s, %s samples.", survey.layout, f"{len(survey.entries):,}")
+        _LOG.info("Layout: %s, %s.", survey.layout, counted(len(survey.entries), "sample"))
         plan = make_plan(src, survey, checked, pixels)
         if dry_run:
             return _forecast(survey, plan)
@@ -78,16 +79,11 @@ def _first_format(survey: Survey, options: BuildOptions, previous: Manifest | No
 def _forecast(survey: Survey, plan: Plan) -> BuildResult:
     splits = collections.Counter(map(plan.split_rule.split_of, survey.entries))
     annotations = (annotation for entry in survey.entries for annotation in entry.annotations)
-    named = {getattr(annotation, "label", None) for annotation in annotations}
-    labelled = {entry.label for entry in survey.entries}
+    named = {name for annotation in annotations if (name := getattr(annotation, "label", None))}
+    labelled = {entry.label for entry in survey.entries if entry.label}
     unlabelled = sum(not entry.annotations and not entry.label for entry in survey.entries)
-    classes, labels = (
-        [entry.name for entry in describing.extend_table((), declared, filter(None, seen), 0)]
-        for declared, seen in (
-            (plan.classes, () if plan.classes else named),
-            (plan.labels, labelled),
-        )
-    )
+    classes = describing.extend_table((), plan.classes, () if plan.classes else named, 1)
+    labels = describing.extend_table((), plan.labels, labelled, 0)
     return BuildResult(
         samples=len(survey.entries),
         instances=None,
@@ -96,8 +92,8 @@ def _forecast(survey: Survey, plan: Plan) -> BuildResult:
         layout=survey.layout,
         channels=plan.encoder.pixels.channels,
         depth=plan.encoder.pixels.depth,
-        classes=classes,
-        labels=labels,
+        classes=[entry.name for entry in classes],
+        labels=[entry.name for entry in labels],
         tallies=dict(describing.label_tallies(unlabelled, plan.skipped)),
         notes=list(plan.notes),
         rejections=as_dicts(survey.rejections),
@@ -109,7 +105,7 @@ def _take_inventory(root: str, plan: Plan) -> Inventory:
     if previous := find_manifest(root):
         inventory.add_published(previous)
         for name in list(inventory.shards) if plan.options.checksum else read_suspects(root):
-            inventory.is_whole(name)
+            inventory.is_intact(name)
     inventory.add_work()
     if previous and plan.options.lowers_a_limit(previous.options):
         # Only reading a sample again can tell whether it is within a lowered limit.
@@ -132,7 +128,7 @@ def _build(
     removed = guards.check_removed(inventory.published, survey, options.max_removed)
 
     changes, decoded = updating.update_shards(survey, plan, inventory, writer, analyzer.start)
-    kinds = {w.key: w.kind for name in changes.kept for w in inventory.shards[name].receipt.samples}
+    kinds = {sample.key: sample.kind for sample in inventory.samples(changes.kept)}
     if kinds and (pixels := choose_format(kinds, options)) != plan.encoder.pixels:
         _LOG.info("The images need %d channels of %d bits: writing them all as such.", *pixels)
         plan = dataclasses.replace(plan, encoder=dataclasses.replace(plan.encoder, pixels=pixels))

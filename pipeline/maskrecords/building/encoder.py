@@ -1,4 +1,4 @@
-"""From an entry to its records: decode, conform, reshape, encode. No TensorFlow and no Beam."""
+"""Decodes, resizes and encodes an entry as its records, without TensorFlow or Beam."""
 
 import collections
 import dataclasses
@@ -34,7 +34,7 @@ class Resizable(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class SampleEncoder:
-    """All that decides a sample's records, its shape aside."""
+    """Turns entries into records, in one data set's pixel format and image format."""
 
     loader: Loader
     pixels: PixelFormat
@@ -69,7 +69,7 @@ class SampleEncoder:
         if isinstance(item, Sample):
             self._check(item)
             records = list(self._records(item, shapes, None))
-            # Nothing says what a user's own step did to it, so no build may take it as current.
+            # A user's own step may have changed it, so it gets no fingerprint that could match.
             stored = StoredSample(item.key, "", self.pixels.kind, (), item.group)
             return EncodedSample(stored, records)
 

@@ -23,7 +23,7 @@ def _check_depth(depth: int) -> int:
 
 
 class BuildOptions(SourceOptions, ShapeOptions):
-    """Everything that `maskrecords build` can be told."""
+    """All the options of `maskrecords build`."""
 
     layout: Any = option(
         None,
@@ -32,25 +32,25 @@ class BuildOptions(SourceOptions, ShapeOptions):
         "NAME",
     )
     channels: int | None = option(
-        None, "Channels of every image: 1 grey, 3 colour, 2 and 4 with alpha.", ge=1
+        None, "Channels to store: 1 for grey, 3 for colour, and 2 or 4 for those with alpha.", ge=1
     )
     depth: Annotated[int, pydantic.AfterValidator(_check_depth)] | None = option(
-        None, "Bits a value. Needed where 8- and 16-bit images are mixed.", "8|16"
+        None, "Bits per pixel value. Needed if 8-bit and 16-bit images are mixed.", "8|16"
     )
     image_format: ImageFormat = option(
         "auto",
-        "How records hold images. auto loses nothing: raw pixels with --size, and otherwise the "
-        "source's own PNG or JPEG bytes, or PNG.",
+        "How images are stored. auto is lossless: it stores raw pixels if --size is given, and "
+        "otherwise the source's own PNG or JPEG file, or a new PNG.",
     )
-    jpeg_quality: int = option(95, "For --image-format jpeg.", ge=1, le=100)
+    jpeg_quality: int = option(95, "The quality for --image-format jpeg.", ge=1, le=100)
     splits: Annotated[dict[str, float], pydantic.BeforeValidator(parse_shares)] | None = option(
         None,
-        "Shares of a stable hash split. The default is the source's own splits, or else "
-        "train=0.8,eval=0.2.",
+        "Divide the samples into these splits by a hash of their keys. The default is the "
+        "source's own splits, or else train=0.8,eval=0.2.",
         "NAME=SHARE,...",
     )
     preprocessing_fn: Any = option(
-        None, "A tf.Transform function to analyze on top of the built-in one.", "MODULE:FUNCTION"
+        None, "Your own tf.Transform function, run after the built-in one.", "MODULE:FUNCTION"
     )
     max_rejected: float = option(
         0.01, "Publish nothing if a larger share of the samples is rejected.", "SHARE", ge=0, le=1
@@ -64,7 +64,7 @@ class BuildOptions(SourceOptions, ShapeOptions):
         le=1,
     )
     workers: int | None = option(
-        None, "Worker processes; one a core unless given. 0 runs everything in this process.", ge=0
+        None, "Number of worker processes. The default is one per core, and 0 starts none.", ge=0
     )
     beam_args: tuple[str, ...] = ()
 
@@ -89,7 +89,7 @@ class BuildOptions(SourceOptions, ShapeOptions):
         return any(getattr(self, name) < stored.get(name, 0) for name in Limits.model_fields)
 
     def for_manifest(self) -> dict[str, Any]:
-        """Returns the options that shape the data set. Beam's may hold secrets, and stay out."""
+        """Returns the options that shape the data set. Beam's may hold secrets, so are left out."""
         return self.model_dump(
             mode="json",
             exclude={"workers", "beam_args", "max_rejected", "max_removed"},
@@ -98,7 +98,7 @@ class BuildOptions(SourceOptions, ShapeOptions):
 
 
 def _check_beam_args(arguments: Sequence[str]) -> None:
-    """Beam itself lets an option that it does not know pass with a warning."""
+    """Refuses unknown options, about which Beam itself would only warn."""
     from maskrecords.building.beam.options import unknown_arguments
 
     if unknown := unknown_arguments(arguments):

@@ -18,6 +18,7 @@ from maskrecords.records.paths import SPLIT_NAME
 from maskrecords.sources.grouping import Grouping
 from maskrecords.sources.layout import SourceClass
 from maskrecords.sources.survey import Survey
+from maskrecords.text import counted
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,14 +41,14 @@ class Plan:
 
 
 def make_plan(source: Any, survey: Survey, options: BuildOptions, pixels: PixelFormat) -> Plan:
-    """Plans a build, short of its shards, which depend on what an earlier build left."""
+    """Plans everything but the shards, which depend on what an earlier build left."""
     rule = SplitRule(options.splits)
     hashed = [entry for entry in survey.entries if rule.is_hashed(entry)]
     notes = list(survey.notes)
     if 0 < len(hashed) < len(survey.entries):
         notes.append(
-            f"{len(hashed):,} samples, such as {hashed[0].key}, are in none of the source's "
-            "splits, and were shared out between train and eval."
+            f"The source's splits leave out {counted(len(hashed), 'sample')}, such as "
+            f"{hashed[0].key}. Such samples were shared out between train and eval."
         )
     for name in {entry.split for entry in survey.entries if not rule.is_hashed(entry)}:
         if name == ALL or not SPLIT_NAME.fullmatch(name or ""):

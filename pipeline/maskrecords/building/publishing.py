@@ -31,9 +31,7 @@ def publish(plan: Plan, out: str | os.PathLike[str]) -> BuildResult:
     ):
         inventory = Inventory(root, plan.run)
         inventory.add_work(only_this_run=True)
-        keys = collections.Counter(
-            w.key for s in inventory.shards.values() for w in s.receipt.samples
-        )
+        keys = collections.Counter(sample.key for sample in inventory.samples(inventory.shards))
         if repeated := [key for key, count in keys.items() if count > 1]:
             raise DataError(
                 f"Expected each key once, found {repeated[0]!r} {keys[repeated[0]]} times. Give "
@@ -53,7 +51,7 @@ def publish_shards(
 ) -> BuildResult:
     """Publishes a version unless it equals the last one. The caller holds the lock."""
     receipts = {name: shard.receipt for name, shard in shards.items()}
-    samples = [written for receipt in receipts.values() for written in receipt.samples]
+    samples = describing.samples_of(receipts.values())
     rejected = sorted(rejections)
     guards.check_rejected(root, rejected, len(samples), plan.options.max_rejected)
 
@@ -75,7 +73,7 @@ def publish_shards(
     return result_of(
         manifest,
         changed=manifest is not previous,
-        warnings=sorted(warning for written in samples for warning in written.warnings),
+        warnings=sorted(warning for sample in samples for warning in sample.warnings),
         rejections=as_dicts(rejected),
     )
 
@@ -88,15 +86,12 @@ def _describe(
     previous: Manifest | None,
     analyzer: HelperProcess,
 ) -> Manifest:
-    summaries = list(describing.summaries_of(receipts.values()))
+    summaries = describing.summaries_of(receipts.values())
     seen_classes = {name for summary in summaries for name in summary.classes}
     seen_labels = {summary.label for summary in summaries if summary.label}
-    classes = describing.extend_table(
-        previous.classes if previous else (), plan.classes, seen_classes, 1
-    )
-    labels = describing.extend_table(
-        previous.labels if previous else (), plan.labels, seen_labels, 0
-    )
+    old_classes, old_labels = (previous.classes, previous.labels) if previous else ((), ())
+    classes = describing.extend_table(old_classes, plan.classes, seen_classes, first_id=1)
+    labels = describing.extend_table(old_labels, plan.labels, seen_labels, first_id=0)
     tables = [entry.name for entry in classes], [entry.name for entry in labels]
     made = transform_graph.make_graph(
         root, receipts, tables, plan.options.preprocessing_fn, previous, analyzer

@@ -13,20 +13,20 @@ class BuildResult:
     """The outcome of a build, or the forecast of a dry run.
 
     Attributes:
-        samples: Records in the data set; with tiles, one for each.
-        instances: Their instances. A dry run reads no mask, and gives None.
-        rejected: Inputs that were left out.
-        decoded: Samples that this run decoded.
+        samples: The number of records in the data set. Each tile is a record.
+        instances: The number of instances, or None for a dry run, which reads no mask.
+        rejected: The number of inputs that were left out.
+        decoded: The number of samples that this run decoded.
         splits: The number of records in each split.
-        removed: Samples of the last version that are no longer in the source.
+        removed: The number of the last version's samples that are no longer in the source.
         version: The data set's current version; None for a dry run.
         changed: Whether this run published it.
         layout: The name of the source's layout.
-        channels: Of every image.
-        depth: Bits a value.
+        channels: The number of channels of every image.
+        depth: The bits per pixel value.
         classes: The object classes, from id 1.
         labels: The whole-image labels, from id 0.
-        tallies: Counts of what was skipped, removed or converted, by their plural name.
+        tallies: Counts of what was skipped, removed or converted. Each key says what is counted.
         notes: Sentences about choices that were made.
         warnings: Sentences about files that were kept but need a look.
         rejections: The `path` and `reason` of each input that was left out.

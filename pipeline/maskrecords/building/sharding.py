@@ -1,4 +1,4 @@
-"""Which shard a new sample goes to."""
+"""Decides which shard a new sample goes to."""
 
 import collections
 import dataclasses
@@ -25,7 +25,7 @@ class Sharding:
 
     Attributes:
         counts: The number of shards of each split.
-        pinned: For samples of a damaged shard, its name, so that it is made again as it was.
+        pinned: The shard of each sample that was in a damaged one, which is made again as it was.
     """
 
     counts: Mapping[str, int]
@@ -35,7 +35,7 @@ class Sharding:
     def for_entries(
         cls, entries: Sequence[Entry], rule: SplitRule, shapes: ShapeOptions, pixels: PixelFormat
     ) -> Self:
-        """Plans shards of about equal size. The number of workers has no say in it."""
+        """Plans shards of about equal size. The plan does not depend on the number of workers."""
         source_bytes = sum(getattr(entry.images[0], "size", 0) for entry in entries)
         stored_bytes = source_bytes
         if shapes.size and shapes.resize != "tile":

@@ -1,14 +1,16 @@
-"""Which split a sample belongs to."""
+"""Decides which split a sample belongs to."""
 
 import bisect
 import dataclasses
 import itertools
 import math
 from collections.abc import Mapping
-from typing import Any, Protocol
+from typing import Any
 
 from maskrecords.records.dataset import ALL
 from maskrecords.records.paths import SPLIT_NAME
+from maskrecords.samples.sample import Sample
+from maskrecords.sources.entry import Entry
 from maskrecords.text import stable_fraction
 
 DEFAULT_SHARES = {"train": 0.8, "eval": 0.2}
@@ -34,30 +36,19 @@ def parse_shares(value: Any) -> dict[str, float]:
     return shares
 
 
-class Splittable(Protocol):
-    """An entry or a sample."""
-
-    @property
-    def key(self) -> str: ...
-    @property
-    def split(self) -> str | None: ...
-    @property
-    def group(self) -> str | None: ...
-
-
 @dataclasses.dataclass(frozen=True)
 class SplitRule:
-    """The source's own split unless shares are given; otherwise a hash of the group or the key.
+    """Keeps the source's splits. With shares, or without such splits, hashes the group or key.
 
     A sample's split depends on no other sample, so adding samples moves none.
     """
 
     shares: Mapping[str, float] | None = None
 
-    def is_hashed(self, sample: Splittable) -> bool:
+    def is_hashed(self, sample: Entry | Sample) -> bool:
         return self.shares is not None or sample.split is None
 
-    def split_of(self, sample: Splittable) -> str:
+    def split_of(self, sample: Entry | Sample) -> str:
         if self.shares is None and sample.split is not None:
             return sample.split
         # With train first and the others by name, the order of the shares does not matter.

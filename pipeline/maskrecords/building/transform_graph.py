@@ -1,4 +1,4 @@
-"""Gives a version its tf.Transform graph: the last version's where that still holds."""
+"""Gives a version its tf.Transform graph, reusing the last version's if that still holds."""
 
 import hashlib
 import importlib.machinery
@@ -37,13 +37,13 @@ def analyzer(inline: bool) -> HelperProcess:
 
 
 def analyzed_splits(splits: Sequence[str]) -> list[str]:
-    """Returns train, or failing that whatever is least held out."""
+    """Returns train if it exists, otherwise every split but test, and test only if it is alone."""
     ranks = {name: -1 if name == "train" else (name == "test") for name in splits}
     return sorted(name for name in splits if ranks[name] == min(ranks.values()))
 
 
 def code_of(function: Any) -> bytes:
-    """Returns bytes that change with a user's function. Importing it would load TensorFlow."""
+    """Returns bytes that change with a user's function, without importing it and TensorFlow."""
     if not function:
         return b""
     if callable(function):
@@ -68,7 +68,7 @@ def _module_file(module: str) -> str | None:
     return spec.origin if spec else None
 
 
-def is_whole(root: str, manifest: Manifest) -> bool:
+def is_intact(root: str, manifest: Manifest) -> bool:
     folder = storage.join(root, manifest.transform)
     files = manifest.transform_files.items()
     return all(storage.sha256_of(storage.join(folder, path)) == sha256 for path, sha256 in files)
@@ -78,7 +78,7 @@ def make_graph(
     root: str,
     receipts: Mapping[str, Receipt],
     tables: tuple[Sequence[str], Sequence[str]],
-    on_top: Any,
+    users_fn: Any,
     previous: Manifest | None,
     helper: HelperProcess,
 ) -> GraphFields:
@@ -88,7 +88,7 @@ def make_graph(
         root: The data set's folder.
         receipts: The version's shards, by name.
         tables: The names of the object classes and of the whole-image labels, in order of id.
-        on_top: A user's `preprocessing_fn`, a reference to one, or None.
+        users_fn: A user's `preprocessing_fn`, a reference to one, or None.
         previous: The last version.
         helper: From `analyzer`.
     """
@@ -96,16 +96,16 @@ def make_graph(
     analyzed = [receipt for receipt in receipts.values() if receipt.split in splits]
     summaries = sorted(summaries_of(analyzed), key=lambda summary: summary.key)
     # A user's own pipeline leaves no fingerprints; its shards' checksums stand in for them.
-    contents = sorted(w.fingerprint or r.sha256 for r in analyzed for w in r.samples)
-    inputs = serialize((ANALYSIS_VERSION, splits, contents, tables)).encode() + code_of(on_top)
+    contents = sorted(s.fingerprint or r.sha256 for r in analyzed for s in r.samples)
+    inputs = serialize((ANALYSIS_VERSION, splits, contents, tables)).encode() + code_of(users_fn)
     analysis = hashlib.sha256(inputs).hexdigest()[:16]
-    if previous and previous.analysis == analysis and is_whole(root, previous):
+    if previous and previous.analysis == analysis and is_intact(root, previous):
         return GraphFields(
             previous.transform, previous.transform_files, analysis, previous.statistics
         )
 
     with console.progress("Analyzing"):
-        files, constants = helper.call(summaries, *tables, on_top)
+        files, constants = helper.call(summaries, *tables, users_fn)
     checksums = {path: hashlib.sha256(data).hexdigest() for path, data in files.items()}
     folder = f"{paths.TRANSFORMS}/{digest(serialize(checksums), 16)}"
     for path, data in files.items():

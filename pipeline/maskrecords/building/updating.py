@@ -36,12 +36,12 @@ def update_shards(
     helper: HelperProcess,
     on_work: Callable[[], None],
 ) -> tuple[Changes, set[str]]:
-    """Returns changes with nothing left to move or decode, and the keys that were decoded.
+    """Copies and decodes what is outdated. Returns the final state and the decoded keys.
 
     Args:
         survey: The source.
         plan: How to store it.
-        inventory: What is there already; it takes in what is written.
+        inventory: What is stored already. New shards are added to it.
         helper: From `writer`.
         on_work: Called as soon as it is clear that a shard will be written.
     """
@@ -62,9 +62,9 @@ def update_shards(
     if changes.pending:
         _decode(survey, plan, inventory, changes, helper)
 
-    # A runner's word that it has finished is not taken for it: every sample needs a receipt.
+    # A runner may report success without having written everything, so the receipts are checked.
     after = compare(wanted, inventory, plan.encoder.fingerprints)
-    if missing := [*after.pending, *(move.written.key for move in after.moves)]:
+    if missing := [*after.pending, *(move.sample.key for move in after.moves)]:
         raise MaskRecordsError(
             f"Expected a receipt for every sample, found none for {len(missing):,}, such as "
             f"{missing[0]}. Check that all workers see the same SRC and OUT and run the same "

@@ -49,7 +49,7 @@ _TABLE = ClassTable("Cityscapes", [ClassRow(name, value) for value, name in _CLA
 @stored_as("InstanceIds", "file tells_objects")
 @dataclasses.dataclass(frozen=True)
 class InstanceIds:
-    """A value is a class, or a class times 1000 plus an object's number."""
+    """A mask whose values are a class, or a class times 1000 plus an object's number."""
 
     file: File
     tells_objects: bool

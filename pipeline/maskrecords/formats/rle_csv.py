@@ -63,10 +63,9 @@ class RunLengths:
             raise ValueError(f"a run that ends at {stops.max():,}")
         if (starts[1:] < stops[:-1]).any():
             raise ValueError("runs that overlap, as when starts count from the run before")
-        read = (
-            rasterizing.from_column_major if self.order == "columns" else rasterizing.from_row_major
-        )
-        return read(starts, stops, shape)
+        if self.order == "columns":
+            return rasterizing.from_column_major(starts, stops, shape)
+        return rasterizing.from_row_major(starts, stops, shape)
 
 
 class RunLengthTable(Tabular):
@@ -108,10 +107,7 @@ class RunLengthTable(Tabular):
                 row["label"] = numbered.get(int(label), label)
             by_image[by_reference.plain_path(row["path"])].append((line, row))
         found = {row.get("label") for _, row in rows} | {known.name for known in self.classes}
-        ordered = sorted(
-            filter(None, found), key=lambda name: (name.isdecimal() and len(name), name)
-        )
-        self.classes = [SourceClass(name) for name in ordered]
+        self.classes = [SourceClass(name) for name in sorted(filter(None, found), key=_class_order)]
 
         files = self.images.locate(by_image.keys() - {""}, table.path)
         for path, own in by_image.items():
@@ -119,9 +115,8 @@ class RunLengthTable(Tabular):
             drawn = [(line, row) for line, row in own if row["mask"].lower() not in _NONE]
             for line, row in drawn:
                 if row.get("label") == "":
-                    reason = (
-                        f"expected a class {tabular.at(table, line)}, found an empty cell. Add it."
-                    )
+                    where = tabular.at(table, line)
+                    reason = f"expected a class {where}, found an empty cell. Add it."
                     yield Rejection(parts[0].key, table.path, reason)
             masks = tuple((row.get("label", DEFAULT_CLASS), row["mask"]) for _, row in drawn)
             sides = [own[0][1].get(side, "") for side in ("height", "width")]
@@ -130,9 +125,8 @@ class RunLengthTable(Tabular):
             for part in dict.fromkeys(parts):
                 yield part._replace(annotations=annotations) if isinstance(part, Entry) else part
         if len(self.tables) == 1:
-            yield from self._unlisted_images(
-                table, {file for found in files.values() for file in found}
-            )
+            used = {file for found in files.values() for file in found}
+            yield from self._unlisted_images(table, used)
 
     def _unlisted_images(self, table: Table, used: set[File]) -> Iterator[Entry]:
         """Yields the images that have no row, from the folders of those that have."""
@@ -143,3 +137,8 @@ class RunLengthTable(Tabular):
                 split = None if has_column else split_of_path(table.path)
                 key = names.stem_of(file.path) if len(folders) == 1 else names.key_of(file.path)
                 yield Entry(key.lstrip("/"), (file,), split=split)
+
+
+def _class_order(name: str) -> tuple[int, str]:
+    """Sorts names alphabetically, and after them numbers by their value."""
+    return len(name) if name.isdecimal() else 0, name

@@ -1,4 +1,4 @@
-"""Pascal VOC's XML files of boxes, one an image, as LabelImg and Roboflow write them."""
+"""Pascal VOC's XML files of boxes, one per image, as LabelImg and Roboflow write them."""
 
 import contextlib
 import dataclasses
@@ -20,7 +20,7 @@ _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 @stored_as("VocFile", "file")
 @dataclasses.dataclass(frozen=True)
 class VocFile:
-    """Boxes count pixels from 1, and include their last row and column."""
+    """An XML file, whose boxes count pixels from 1 and include their last row and column."""
 
     file: File
 

@@ -1,4 +1,4 @@
-"""YOLO: a text file an image, with a class and a box or polygon on each line."""
+"""YOLO: one text file per image, with a class and a box or polygon on each line."""
 
 import collections
 import dataclasses

@@ -1,4 +1,4 @@
-"""A sample to a record, and back."""
+"""Encodes a sample as a record, and decodes it again."""
 
 import hashlib
 
@@ -14,7 +14,7 @@ from maskrecords.samples.sample import Instance, Sample
 
 
 def _source_id(sample: Sample) -> int:
-    """The source's id, or a hash of the key small enough to be exact in JSON and in a double."""
+    """Returns the source's id, or a hash of the key that is small enough for JSON to keep exact."""
     if sample.source_id is not None:
         return sample.source_id
     return int.from_bytes(hashlib.sha256(sample.key.encode()).digest()[:8]) >> 11

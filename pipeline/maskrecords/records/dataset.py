@@ -17,6 +17,7 @@ from maskrecords.samples.sample import Sample
 from maskrecords.storage import cache
 
 ALL = "all"
+_NOT_AS_WRITTEN = "expected the file as written, found it changed or missing"
 
 
 class DamagedFileError(DataError):
@@ -35,7 +36,7 @@ class DamagedFileError(DataError):
 
 
 class Row(NamedTuple):
-    """One record: its summary, the source sample that it came from, and where its bytes are."""
+    """Describes one record: its summary, the sample that it came from, and where its bytes are."""
 
     summary: Summary
     source: StoredSample
@@ -89,7 +90,7 @@ class StoredDataset:
         return list_versions(self.root, read_manifest(self.root))
 
     def shards(self, split: str | None = None) -> list[Shard]:
-        """Returns the shards of a split, or of all."""
+        """Returns the shards of one split, or of all splits."""
         if split is None or split == ALL:
             return list(self.manifest.shards)
         if split not in self.manifest.splits:
@@ -111,9 +112,9 @@ class StoredDataset:
     def _shard_rows(self, shard: Shard) -> list[Row]:
         if shard.name not in self._rows:
             self._rows[shard.name] = [
-                Row(placed.summary, written, shard, placed.offset, placed.length)
-                for written in read_receipt(storage.join(self.root, shard.receipt)).samples
-                for placed in written.records
+                Row(record.summary, sample, shard, record.offset, record.length)
+                for sample in read_receipt(storage.join(self.root, shard.receipt)).samples
+                for record in sample.records
             ]
         return self._rows[shard.name]
 
@@ -122,7 +123,7 @@ class StoredDataset:
         return list(read_rejections(storage.join(self.root, self.manifest.rejections)))
 
     def local_path(self, shard: Shard) -> str:
-        """Returns a shard's path on this machine, once it is there and has the right size."""
+        """Returns a shard's local path. Downloads the shard if necessary, and checks its size."""
         if shard.name not in self._local_paths:
             path = storage.join(self.root, shard.path)
             local = self._fetch(path, shard.sha256) if storage.is_remote(path) else path
@@ -143,17 +144,14 @@ class StoredDataset:
             return os.path.join(cache.folder(), name)
         for path, sha256 in self.manifest.transform_files.items():
             if storage.sha256_of(storage.join(folder, path)) != sha256:
-                raise DamagedFileError(
-                    storage.join(folder, path),
-                    "expected the file as written, found another or none",
-                )
+                raise DamagedFileError(storage.join(folder, path), _NOT_AS_WRITTEN)
         return folder
 
     @staticmethod
     def _fetch(path: str, sha256: str, name: str | None = None) -> str:
         local = cache.fetch(path, sha256, name or f"{sha256}.tfrecord")
         if local is None:
-            raise DamagedFileError(path, "expected the file as written, found another or none")
+            raise DamagedFileError(path, _NOT_AS_WRITTEN)
         return local
 
     def record(self, row: Row) -> bytes:
@@ -178,8 +176,8 @@ def read_samples(
 
     Args:
         out: The data set's folder.
-        split: Every split unless one is named.
-        version: The current version unless an earlier one is named.
+        split: The split to read. The default is all of them.
+        version: The version to read. The default is the current one.
     """
     dataset = open_dataset(out, version)
     return map(dataset.sample, dataset.rows(split))

@@ -1,4 +1,4 @@
-"""`tf.train.Example` without TensorFlow, which takes seconds to import in every worker."""
+"""Reads and writes `tf.train.Example` without TensorFlow, which takes seconds to import."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,7 +11,7 @@ _Field = descriptor_pb2.FieldDescriptorProto
 
 
 def _example_class() -> Any:
-    """Declares TensorFlow's messages in a pool of our own, where they cannot clash with its."""
+    """Declares TensorFlow's messages in a separate pool, so that the two never clash."""
     file = descriptor_pb2.FileDescriptorProto(name="example.proto", syntax="proto3")
     feature = file.message_type.add(name="Feature")
     feature.oneof_decl.add(name="kind")

@@ -1,4 +1,4 @@
-"""Every feature of a record, with its type and length. Model Garden's names where it has one."""
+"""Every feature of a record, with its type and length. The names follow TF Model Garden's."""
 
 from typing import Literal, NamedTuple
 

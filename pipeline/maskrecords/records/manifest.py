@@ -1,4 +1,4 @@
-"""The manifest: all that one version of a data set consists of, with relative paths."""
+"""The manifest, which describes one version of a data set and lists its files by relative path."""
 
 import datetime
 import json
@@ -38,7 +38,7 @@ class Shard(_Part, frozen=True):
     receipt: str
     samples: int
     size: int
-    """In bytes."""
+    """The file's size in bytes."""
     sha256: str
 
 
@@ -56,7 +56,7 @@ class Statistics(_Part, frozen=True):
     """The splits that were analyzed."""
     mean: tuple[float, ...]
     deviation: tuple[float, ...]
-    """Of each channel; 1 for a constant channel."""
+    """The standard deviation of each channel, or 1 for a constant channel."""
     class_frequencies: tuple[float, ...]
     """Each class's share of the labelled pixels, background first."""
     class_weights: tuple[float, ...]
@@ -80,7 +80,7 @@ class Manifest(_Part, frozen=True):
     """What the values in mask files were taken to mean."""
     channels: int
     depth: int
-    """Bits a value: 8 or 16."""
+    """The bits per pixel value: 8 or 16."""
     image_formats: tuple[str, ...]
     """The values that `image/format` can take."""
     shapes: tuple[Shape, ...]
@@ -100,13 +100,13 @@ class Manifest(_Part, frozen=True):
     transform_files: dict[str, str]
     """The SHA-256 of each file in that folder."""
     analysis: str
-    """A hash of all that the analysis depends on."""
+    """A hash of everything that the analysis depends on."""
     statistics: Statistics
     rejected: int
     rejections: str
     """The file that lists what was rejected."""
     tallies: dict[str, int]
-    """Counts of what was skipped, removed or converted, by their plural name."""
+    """Counts of what was skipped, removed or converted. Each key says what is counted."""
     notes: tuple[str, ...]
 
     @property
@@ -115,12 +115,12 @@ class Manifest(_Part, frozen=True):
 
     @property
     def class_names(self) -> list[str]:
-        """Indexed by id, so "background" comes first."""
+        """The names of the classes, indexed by id, so "background" comes first."""
         return ["background", *(entry.name for entry in self.classes)]
 
     @property
     def label_names(self) -> list[str]:
-        """Indexed by id."""
+        """The names of the whole-image labels, indexed by id."""
         return [entry.name for entry in self.labels]
 
 

@@ -14,7 +14,7 @@ WORK = ".work"
 SUSPECTS = f"{WORK}/suspects.json"
 
 SPLIT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
-SHARD_NAME = re.compile(rf"{SPLIT_NAME.pattern}-[0-9a-f]{{16}}")
+SHARD_FILE = re.compile(rf"({SPLIT_NAME.pattern}-[0-9a-f]{{16}})\.(tfrecord|json)")
 
 
 def shard(name: str) -> str:

@@ -1,4 +1,4 @@
-"""The receipt beside each shard: what it holds, where, and what that was made from."""
+"""The receipt beside each shard: which samples it holds, where, and what they were made from."""
 
 import dataclasses
 from typing import Self
@@ -28,12 +28,12 @@ class StoredSample:
     Attributes:
         key: The sample's key.
         fingerprint: A hash of its files, its annotations and the options that shape its records.
-        kind: What its image would need in order to lose nothing.
-        records: One, or one for each tile.
+        kind: The bands, depth and transparency of its source image.
+        records: Its record, or one record for each tile.
         group: What it shares with the samples that must stay in its split.
         is_labelled: The source had a mask, annotation or label for it.
-        tallies: Counts for the closing summary, by their plural name.
-        warnings: What was kept but needs a look.
+        tallies: Counts for the build's summary. Each key says what is counted.
+        warnings: Sentences about files that were kept but should be checked.
     """
 
     key: str
@@ -60,14 +60,7 @@ class StoredSample:
 
 
 class Receipt(pydantic.BaseModel, frozen=True):
-    """What a shard holds.
-
-    Attributes:
-        split: The shard's split.
-        size: Its bytes.
-        sha256: Its checksum.
-        samples: What it holds, in order.
-    """
+    """A shard's split, its size in bytes, its checksum, and its samples in their order."""
 
     split: str
     size: int

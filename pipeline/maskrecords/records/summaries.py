@@ -1,4 +1,4 @@
-"""The small row that describes a record, so that most questions need no pixels."""
+"""A small summary of each record, so that most questions can be answered without its pixels."""
 
 import dataclasses
 
@@ -16,27 +16,27 @@ _BLOCK_PIXELS = 8192
 
 @dataclasses.dataclass(frozen=True, slots=True)
 class Summary:
-    """One record in brief. Pixel figures leave padding out.
+    """The main facts about one record. Figures about pixels leave out the padding.
 
     Attributes:
         key: The record's key.
         shape: Its (height, width).
-        original: That of its source image.
-        format: How it holds its image.
+        original: The (height, width) of its source image.
+        format: The encoding of its image: raw, png or jpeg.
         label: The class of the whole image.
-        mean: Of each channel.
-        variance: Of each channel.
-        num_pixels: Pixels that are not padding.
-        num_background: Those of them in no instance and not ignored.
-        num_ignored: Those of them that the source marks as not labelled.
+        mean: The mean of each channel.
+        variance: The variance of each channel.
+        num_pixels: The number of pixels that are not padding.
+        num_background: The number of pixels that are in no instance and are not ignored.
+        num_ignored: The number of pixels that the source marks as not labelled.
         classes: The class of each instance.
-        areas: The pixels of each instance.
+        areas: The number of pixels of each instance.
         crowds: The indices of the instances that are crowds.
-        regions: Of those that are class-map regions.
-        box_only: Of those that have no mask.
-        duplicates: Of those that have the same pixels as an earlier one.
+        regions: The indices of the instances that are regions of a class map.
+        box_only: The indices of the instances that have no mask.
+        duplicates: The indices of the instances that have the same pixels as an earlier one.
         checksum: The CRC-32 of the pixels.
-        mask_checksum: That of the instances' runs, one after the other; 0 with no instance.
+        mask_checksum: The CRC-32 of all the instances' runs, or 0 if there is no instance.
         sketch: The image at 8x8 in 8-bit grey, in hexadecimal, for finding near copies.
     """
 

@@ -22,7 +22,7 @@ DEGENERATE_POLYGONS = "degenerate polygons skipped"
 
 
 class UnreadableFileError(SampleError):
-    """A file's bytes could not be had. That may pass, so the next build tries again."""
+    """A file could not be read. The cause may be temporary, so the next build tries again."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Frame:
             )
 
     def check_stated_shape(self, shape: Shape | None, stated_by: str) -> None:
-        """The same for labels that have no file of their own, and may state no shape."""
+        """Does the same for labels that have no file of their own, and may state no shape."""
         if shape and shape != self.shape:
             raise SampleError(
                 self.path,
@@ -89,10 +89,10 @@ class Labels:
     """The labels of one sample, which its annotations add to.
 
     Attributes:
-        instances: In the source's order. Empty ones are left out and counted later.
+        instances: The instances, in the source's order. Empty ones are later dropped and counted.
         ignore: Areas that are not labelled.
-        tallies: Things to count in the closing summary, by their plural name.
-        warnings: Sentences that start with a file's path, for what is kept but needs a look.
+        tallies: Counts for the build's summary. Each key says what is counted.
+        warnings: Sentences about files that are kept but need checking. Each starts with a path.
     """
 
     instances: list[Instance] = dataclasses.field(default_factory=list)
@@ -177,8 +177,8 @@ class Entry(NamedTuple):
 
     Attributes:
         key: The relative path of the sample's folder or image, without extension.
-        images: A sample must end up with exactly one.
-        annotations: A sample with neither these nor a label is unlabelled.
+        images: Its image files. After merging, a sample must have exactly one.
+        annotations: Its labels. A sample with neither these nor a `label` is unlabelled.
         label: The class of the whole image.
         split: The split that the source puts it in.
         group: What it shares with the samples that must stay in its split.

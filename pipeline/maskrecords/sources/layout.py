@@ -24,13 +24,13 @@ class SourceClass(NamedTuple):
 
 @stored_as("Convention", "values table ignore ignore_colours one_object_a_file is_numbered")
 class Convention(NamedTuple):
-    """What a layout knows about its labels. The user's options go before it.
+    """What a layout knows about its labels. The user's options override it.
 
     Attributes:
         values: What mask values stand for.
         table: The classes, unless the source has a class table.
         ignore: Mask values that are not labelled.
-        ignore_colours: The same for colours, as 0xRRGGBB.
+        ignore_colours: Mask colours that are not labelled, as 0xRRGGBB.
         one_object_a_file: A mask with one value is one object, even if a class has that value.
         is_numbered: Labels give classes by their number in the class table.
     """
@@ -63,7 +63,7 @@ class Rank(enum.IntEnum):
 class Layout(abc.ABC):
     """Says which files of a source make a sample, and what its labels mean.
 
-    Only `scan` must be written. It may set the attributes as it goes.
+    A subclass needs only `scan`, which may set the attributes as it goes.
 
     Attributes:
         name: Its value of `--layout`.
@@ -74,7 +74,7 @@ class Layout(abc.ABC):
         chosen_by: The options that rule out every layout that does not list them here.
         unlabelled: What becomes of an image without labels, unless `--unlabelled` says.
         classes: The object classes that the source declares, in its order.
-        labels: The same for whole-image labels.
+        labels: The whole-image labels that the source declares, in its order.
         has_other_classes: Annotations may turn out to name classes that `classes` lacks.
         has_groups: `--group-by` named a column, and the entries have their groups.
         convention: What the layout knows about its labels.
@@ -108,7 +108,7 @@ class Layout(abc.ABC):
         return find_class_table(self.source)
 
     def _declare_seen(self, classes: Iterable[str], read: int, total: int) -> None:
-        """Takes the classes in `read` of `total` label files as the source's, if that is all."""
+        """Declares the classes seen in `read` of `total` label files, unless some were not read."""
         if read == total:
             self.classes = [SourceClass(name) for name in sorted(classes)]
             self.has_other_classes = False

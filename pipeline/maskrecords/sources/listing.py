@@ -55,24 +55,21 @@ def sort_files(files: list[File], root: str, base: str) -> Listing:
             f"{storage.join(root, base)}: expected a source, found a data set that maskrecords "
             "built. The command is `maskrecords build SRC OUT`, with two different folders."
         )
-    if outputs:
-        built = tuple(outputs)
-        pictures, others = (
-            [file for file in part if not file.path.startswith(built)]
-            for part in (pictures, others)
-        )
-    if base:
-        pictures, others = (
-            [File(f"{base}/{path}", size, stamp) for path, size, stamp in part]
-            for part in (pictures, others)
-        )
+    if outputs or base:
+        pictures, others = (_rebased(part, base, tuple(outputs)) for part in (pictures, others))
     if disguised := _disguised_pictures(others, root):
         return Listing(sorted([*pictures, *disguised]), [f for f in others if f not in disguised])
     return Listing(pictures, others)
 
 
+def _rebased(files: list[File], base: str, outputs: tuple[str, ...]) -> list[File]:
+    """Puts `base` before each path, and drops the files of data sets that lie in the source."""
+    kept = (file for file in files if not file.path.startswith(outputs))
+    return [File(names.below(base, path), size, stamp) for path, size, stamp in kept]
+
+
 def _disguised_pictures(files: list[File], root: str) -> set[File]:
-    """Finds pictures with no extension, or a strange one. Of many alike, the first few decide."""
+    """Finds pictures with no extension or an odd one. The first files of each extension decide."""
     by_extension = collections.defaultdict(list)
     for file in files:
         extension = names.extension_of(file.path)

@@ -10,7 +10,7 @@ from maskrecords.storage.local import File
 
 @dataclasses.dataclass(frozen=True)
 class Loader:
-    """All that a worker needs, beside an entry, in order to read a sample."""
+    """Reads the image and the labels of entries. Each worker gets a copy."""
 
     files: FileReader
     meaning: MaskMeaning

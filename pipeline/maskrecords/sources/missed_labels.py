@@ -71,10 +71,10 @@ def _label_files(source: Source) -> str | None:
 
 
 def _label_lists(source: Source) -> str | None:
-    """A spreadsheet, or lines of an image's name and something more, as in `7.jpg cat`."""
+    """Looks for a spreadsheet, or for lines that say something of an image, as `7.jpg cat` does."""
     fix = "Save it as a CSV file with the columns path,label."
-    for file in source.documents("xlsx", "xls", "ods"):
-        return f"the spreadsheet {file.path}. {fix}"
+    if spreadsheets := source.documents("xlsx", "xls", "ods"):
+        return f"the spreadsheet {spreadsheets[0].path}. {fix}"
     stems = {names.stem_of(file.path) for file in source.listing.pictures}
     lists = [f for f in source.documents("txt", "csv", "tsv") if names.stem_of(f.path) not in stems]
     for file in shallowest(lists, 8):
@@ -92,7 +92,7 @@ def _label_lists(source: Source) -> str | None:
 
 
 def _may_hold_labels(file: File) -> bool:
-    """Text beside an image may be a caption."""
+    """A text file counts only in a folder of labels, since beside an image it may be a caption."""
     extension = names.extension_of(file.path)
     is_filed = names.says(names.parent_name(file.path), names.MASK_WORDS)
     return extension in _LABEL_EXTENSIONS or (extension == "txt" and is_filed)
@@ -131,7 +131,7 @@ def _suffixed_pictures(source: Source) -> str | None:
 
 
 def _mask_like_pictures(source: Source) -> str | None:
-    """Some pictures, not all, are a few flat greys on black and share another's name."""
+    """Looks for pictures that are a few flat greys on black, and are named after other ones."""
     pictures = source.listing.pictures
     chosen = choose(pictures, _PROBED_PICTURES, lambda file: file.path)
     small = [

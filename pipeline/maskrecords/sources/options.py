@@ -37,10 +37,12 @@ class SourceOptions(Limits):
         None, "Where the mask files are, within SRC or elsewhere.", "FOLDER|GLOB"
     )
     mask_values: MaskValues | None = option(
-        None, "What the values in a mask file are. Inferred where there is no doubt."
+        None, "What the values in mask files mean. It is inferred where there is no doubt."
     )
     classes: PathText | None = option(
-        None, "A table of class names, with values or colours. Looked for in SRC too.", "FILE"
+        None,
+        "A table of class names, with values or colours. One in SRC is found by itself.",
+        "FILE",
     )
     background: _Choices = option(
         (), "A mask value, class name or colour that is background. May be repeated.", "V"
@@ -49,7 +51,7 @@ class SourceOptions(Limits):
         (), "A mask value, class name or colour that is not labelled. May be repeated.", "V"
     )
     unlabelled: Unlabelled | None = option(
-        None, "What becomes of an image with no mask or label. The default follows the layout."
+        None, "What to do with an image that has no mask or label. Each layout has a default."
     )
     group_by: str | None = option(
         None,
@@ -66,4 +68,4 @@ class SourceOptions(Limits):
     rle_order: Literal["columns", "rows"] = option(
         "columns", "Whether a run-length table counts pixels down columns or along rows."
     )
-    checksum: bool = option(False, "Tell changed files by their content, not by size and time.")
+    checksum: bool = option(False, "Detect changed files by their content, not by size and time.")

@@ -28,7 +28,7 @@ _Result = TypeVar("_Result")
 
 
 def choose(items: Iterable[_Item], count: int, name: Callable[[_Item], str]) -> list[_Item]:
-    """Returns a few items to look into. Adding others seldom changes which."""
+    """Picks a few items by a hash of their names, so that new items seldom change the choice."""
     return heapq.nsmallest(count, items, key=lambda item: zlib.crc32(os.fsencode(name(item))))
 
 

@@ -48,7 +48,7 @@ class ImageLists:
 
 
 def with_listed_splits(source: Source, entries: list[Entry], notes: list[str]) -> Iterator[Entry]:
-    """Yields each entry once for each split that lists it. Splits from folders go first."""
+    """Yields each entry once for each split that lists it. Splits from folders override lists."""
     lists = collections.defaultdict(list)
     for file in source.listing.others:
         stem = names.stem_of(file.path).lower()

@@ -8,7 +8,7 @@ from typing import Any
 
 from maskrecords.errors import DataError, Rejection, UsageError
 from maskrecords.sources.entry import Entry
-from maskrecords.sources.grouping import Grouping
+from maskrecords.sources.grouping import Grouping, Skipped
 from maskrecords.sources.layout import Layout, SourceClass
 from maskrecords.sources.loading import Loader
 from maskrecords.sources.masks.inference import decide_meaning, describe_meaning
@@ -20,7 +20,7 @@ from maskrecords.text import counted, listed
 
 @dataclasses.dataclass(frozen=True)
 class Survey:
-    """What a source holds, short of its pixels.
+    """What a source holds, as far as that is known without reading its pixels.
 
     Attributes:
         layout: The layout's name.
@@ -31,7 +31,7 @@ class Survey:
         rejections: What could not be made a sample, sorted by key.
         skipped: The keys of the images that are left out for having no labels.
         classes: The object classes that the source declares, in its order.
-        labels: The same for whole-image labels.
+        labels: The whole-image labels that the source declares, in its order.
         notes: Sentences for the user.
     """
 
@@ -59,22 +59,20 @@ def survey_layout(layout: Layout, pinned: Mapping[str, Any] | None, keeps_splits
     found = _scan(layout)
     notes = settle_overlaps(found)
     grouping = Grouping(options.unlabelled or layout.unlabelled, _group_pattern(layout))
-    entries, rejections, skipped = [], [], []
-    for key in sorted(found):
-        merged = grouping.merge(key, found[key])
-        if isinstance(merged, Entry):
-            entries.append(merged)
-        elif isinstance(merged, Rejection):
-            rejections.append(merged)
-        else:
-            skipped.append(key)
+    merged = [grouping.merge(key, found[key]) for key in sorted(found)]
+    entries = [one for one in merged if isinstance(one, Entry)]
+    rejections = [one for one in merged if isinstance(one, Rejection)]
+    skipped = [one.key for one in merged if isinstance(one, Skipped)]
 
     meaning, classes, labels = _settle_classes(layout, entries, pinned)
     notes = [*layout.notes, *notes, *_describe_groups(grouping, entries)]
     if keeps_splits:
         notes += describe_splits(entries)
     if skipped:
-        notes.append(_describe_skipped(skipped))
+        notes.append(
+            f"Skipped {counted(len(skipped), 'image')} with no mask or label: "
+            f"{listed(skipped, 3)}. --unlabelled empty keeps them, as having no object."
+        )
     return Survey(
         layout.name,
         found,
@@ -124,13 +122,13 @@ def _settle_classes(
 ) -> tuple[MaskMeaning, list[SourceClass], list[SourceClass]]:
     """Returns the meaning of mask values, the object classes and the whole-image labels."""
     table = layout.class_table or layout.convention.table
-    listed = [SourceClass(row.name, row.value) for row in table.rows] if table else []
+    rows = [SourceClass(row.name, row.value) for row in table.rows] if table else []
     labels = list(layout.labels)
     if labels and not any(entry.annotations for entry in entries):
         used = {label.name for label in labels}
-        labels = [*listed, *labels] if used & {row.name for row in listed} else labels
-        listed = []
-    known = _distinct([*listed, *layout.classes])
+        labels = [*rows, *labels] if used & {row.name for row in rows} else labels
+        rows = []
+    known = _distinct([*rows, *layout.classes])
     is_open = layout.has_other_classes and not table
     meaning, unnamed = decide_meaning(
         layout.source, layout.convention, table, None if is_open else dict(known), entries, pinned
@@ -194,10 +192,3 @@ def _describe_groups(grouping: Grouping, entries: Sequence[Entry]) -> list[str]:
             f"{listed(spread, 3)}. Give --splits to keep each group in one split."
         )
     return notes
-
-
-def _describe_skipped(skipped: Sequence[str]) -> str:
-    return (
-        f"Skipped {counted(len(skipped), 'image')} with no mask or label: "
-        f"{listed(skipped, 3)}. --unlabelled empty keeps them, as having no object."
-    )

@@ -67,7 +67,8 @@ class Tabular(Layout):
             headings = [texts.heading(name)] if name else self.columns.get(role, ("group",))
             if (place := texts.column(header if role == "group" else free, headings)) is not None:
                 found[role] = place
-                free[place] = free[place] if role == "group" else "\0used"
+                if role != "group":
+                    free[place] = "\0used"
         is_pattern = re.search(r"[^\w -]", options.group_by or "")
         if is_pattern and options.group_by not in header:
             found.pop("group", None)
@@ -89,7 +90,7 @@ class Tabular(Layout):
         tables: list[Table] = []
         for file in files:
             data = source.reader.read(file)
-            # Another table's encoding is of no concern, so the header is looked for first.
+            # The header is checked first, so that an unrelated table's encoding causes no error.
             start = data[: 1 << 16].replace(b"\0", b"").decode("utf-8-sig", "ignore")
             if texts.find_header(start.replace("\r", "\n"), self.is_header):
                 text = texts.decode(file.path, data)
@@ -187,13 +188,11 @@ def at(table: Table, line: int) -> str:
 
 
 def _tidy_labels(rows: list[Cells]) -> None:
-    """One name is one class however its accents are coded, and pandas saves 1 as 1.0."""
+    """Gives each label one spelling: accents can be coded in two ways, and pandas writes 1.0."""
     are_whole = all(re.fullmatch(r"\d+(\.0)?", row["label"]) for row in rows)
     for row in rows:
-        label = row["label"]
-        row["label"] = (
-            label.removesuffix(".0") if are_whole else unicodedata.normalize("NFC", label)
-        )
+        label = unicodedata.normalize("NFC", row["label"])
+        row["label"] = label.removesuffix(".0") if are_whole else label
 
 
 def _split(cell: str) -> str | None:

@@ -32,7 +32,7 @@ def copy_samples(workspace: Workspace, moves: Iterable[Move]) -> Iterator[int]:
 
 def _batches(moves: Sequence[Move]) -> Iterator[Sequence[Move]]:
     """Cuts the moves evenly, in their order, so that each new shard draws on few old ones."""
-    size = sum(placed.length for move in moves for placed in move.written.records)
+    size = sum(record.length for move in moves for record in move.sample.records)
     count = max(math.ceil(size / SHARD_BYTES), math.ceil(len(moves) / SHARD_SAMPLES))
     step = math.ceil(len(moves) / count)
     return (moves[start : start + step] for start in range(0, len(moves), step))
@@ -44,9 +44,9 @@ def _read(root: str, moves: Sequence[Move]) -> Iterator[EncodedSample]:
             name: stack.enter_context(storage.local_copy(storage.join(root, paths.shard(name))))
             for name in {move.shard for move in moves}
         }
-        for shard, written, _ in sorted(moves, key=lambda m: position_in_shard(m.written.key)):
+        for shard, sample, _ in sorted(moves, key=lambda m: position_in_shard(m.sample.key)):
             records = [
-                (read_record(local[shard], placed.offset, placed.length), placed.summary)
-                for placed in written.records
+                (read_record(local[shard], record.offset, record.length), record.summary)
+                for record in sample.records
             ]
-            yield EncodedSample(written, records)
+            yield EncodedSample(sample, records)

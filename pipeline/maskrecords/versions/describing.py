@@ -1,12 +1,12 @@
 """Derives a manifest's tables and counts from receipts."""
 
 import collections
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from maskrecords.records import paths
 from maskrecords.records.manifest import ClassEntry, Shard, Split
-from maskrecords.records.receipts import Receipt
+from maskrecords.records.receipts import Receipt, StoredSample
 from maskrecords.records.summaries import Summary
 from maskrecords.sources.layout import SourceClass
 
@@ -14,11 +14,12 @@ _LISTED_SHAPES = 20
 _SPLIT_ORDER = {"train": 0, "eval": 1}
 
 
-def summaries_of(receipts: Iterable[Receipt]) -> Iterator[Summary]:
-    for receipt in receipts:
-        for written in receipt.samples:
-            for placed in written.records:
-                yield placed.summary
+def samples_of(receipts: Iterable[Receipt]) -> list[StoredSample]:
+    return [sample for receipt in receipts for sample in receipt.samples]
+
+
+def summaries_of(receipts: Iterable[Receipt]) -> list[Summary]:
+    return [record.summary for sample in samples_of(receipts) for record in sample.records]
 
 
 def in_split_order(names: Iterable[str]) -> list[str]:
@@ -28,7 +29,7 @@ def in_split_order(names: Iterable[str]) -> list[str]:
 def extend_table(
     table: Sequence[ClassEntry], declared: Sequence[SourceClass], seen: Iterable[str], first_id: int
 ) -> tuple[ClassEntry, ...]:
-    """Appends the names that a table lacks: those the source declares, then the others sorted."""
+    """Appends new names to a table: first the declared ones in order, then the rest sorted."""
     source_ids = {entry.name: entry.source_id for entry in table}
     source_ids.update((name, source_id) for name, source_id in declared)
     source_ids.update((name, None) for name in sorted(set(seen) - source_ids.keys()))
@@ -45,7 +46,7 @@ def describe_shards(receipts: Mapping[str, Receipt]) -> tuple[Shard, ...]:
             split=receipt.split,
             path=paths.shard(name),
             receipt=paths.receipt(name),
-            samples=sum(len(written.records) for written in receipt.samples),
+            samples=sum(len(sample.records) for sample in receipt.samples),
             size=receipt.size,
             sha256=receipt.sha256,
         )
@@ -80,9 +81,9 @@ def label_tallies(unlabelled: int, skipped: int) -> collections.Counter[str]:
 
 
 def count_tallies(receipts: Iterable[Receipt], skipped: int) -> dict[str, int]:
-    samples = [written for receipt in receipts for written in receipt.samples]
-    tallies = label_tallies(sum(not written.is_labelled for written in samples), skipped)
-    for written in samples:
-        tallies.update(written.other_tallies)
-        tallies["instances removed by resizing"] += written.lost_instances
+    samples = samples_of(receipts)
+    tallies = label_tallies(sum(not sample.is_labelled for sample in samples), skipped)
+    for sample in samples:
+        tallies.update(sample.other_tallies)
+        tallies["instances removed by resizing"] += sample.lost_instances
     return dict(sorted((+tallies).items()))

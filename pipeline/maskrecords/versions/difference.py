@@ -1,4 +1,4 @@
-"""Compares what a source holds with what is stored, to find the least that must be done."""
+"""Compares what a source holds with what is stored, to find the least work that updates it."""
 
 import dataclasses
 from collections.abc import Iterable, Mapping
@@ -19,23 +19,23 @@ class WantedSample(NamedTuple):
 
 
 class Move(NamedTuple):
-    """A sample whose records are up to date, in a shard that is not."""
+    """A sample whose records are up to date, but must be copied out of an outdated shard."""
 
     shard: str
-    written: StoredSample
+    sample: StoredSample
     split: str
 
 
 @dataclasses.dataclass(frozen=True)
 class Changes:
-    """Every wanted sample, under exactly one heading.
+    """What an update must do. Each sample is in exactly one of the first four attributes.
 
     Attributes:
         kept: The shards that stay as they are.
         moves: The samples to copy into new shards, without decoding.
         rejections: The samples that are known to fail.
         pending: The keys of the samples to decode.
-        repairs: For those that were in a damaged shard, its name.
+        repairs: For each pending sample that was in a damaged shard, the name of that shard.
     """
 
     kept: list[str]
@@ -52,31 +52,32 @@ def compare(
     left = dict(wanted)
 
     def take_all(split: str, samples: Iterable[StoredSample]) -> bool:
+        """Takes a shard's samples out of `left`, if every one is stored just as it is wanted."""
         stored = {s.key: WantedSample(fingerprints.of_stored(s), split, s.group) for s in samples}
-        is_current = stored.items() <= left.items()
-        for key in stored if is_current else ():
-            del left[key]
+        if is_current := stored.items() <= left.items():
+            for key in stored:
+                del left[key]
         return is_current
 
     kept = [name for name, (r, _) in inventory.shards.items() if take_all(r.split, r.samples)]
     repairs = {
-        written.key: name
+        sample.key: name
         for name, receipt in inventory.damaged.items()
         if take_all(receipt.split, receipt.samples)
-        for written in receipt.samples
+        for sample in receipt.samples
     }
 
     moves = []
     for name, (receipt, _) in list(inventory.shards.items()):
         usable = [
-            written
-            for written in receipt.samples
-            if written.key in left
-            and left[written.key].fingerprint == fingerprints.of_stored(written)
+            sample
+            for sample in receipt.samples
+            if sample.key in left and left[sample.key].fingerprint == fingerprints.of_stored(sample)
         ]
-        for written in usable if usable and inventory.is_whole(name) else ():
-            _, split, group = left.pop(written.key)
-            moves.append(Move(name, dataclasses.replace(written, group=group), split))
+        if usable and inventory.is_intact(name):
+            for sample in usable:
+                _, split, group = left.pop(sample.key)
+                moves.append(Move(name, dataclasses.replace(sample, group=group), split))
 
     left.update((key, wanted[key]) for key in repairs)
     rejections: Rejections = {}

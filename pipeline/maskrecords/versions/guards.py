@@ -8,6 +8,7 @@ from maskrecords.records import paths
 from maskrecords.records.receipts import Receipt
 from maskrecords.records.rejections import to_lines
 from maskrecords.sources.survey import Survey
+from maskrecords.versions.describing import samples_of
 
 _SHOWN = 3
 
@@ -44,17 +45,17 @@ def check_rejected(root: str, rejections: Sequence[Rejection], accepted: int, li
 def check_removed(published: Sequence[Receipt], survey: Survey, limit: float) -> int:
     """Returns how many published samples left the source, or raises if too many lost their data.
 
-    A sample whose image is there but whose labels are gone counts too: half a source is as
-    likely to be missing its masks as its images.
+    A sample whose image is there but whose labels are gone counts too, because a partly mounted
+    source is as likely to lack its masks as its images.
     """
     is_labelled = {e.key: bool(e.annotations or e.label) for e in survey.entries}
-    before = [written for receipt in published for written in receipt.samples]
-    gone = [w.key for w in before if w.key not in is_labelled]
-    bared = [w.key for w in before if w.is_labelled and is_labelled.get(w.key) is False]
-    labelled = sum(written.is_labelled for written in before)
+    before = samples_of(published)
+    gone = [s.key for s in before if s.key not in is_labelled]
+    stripped = [s.key for s in before if s.is_labelled and is_labelled.get(s.key) is False]
+    labelled = sum(sample.is_labelled for sample in before)
     for lost, total, what in (
-        (gone + bared, len(before), "samples have vanished or lost their labels"),
-        (bared, labelled, "labelled samples have lost their labels"),
+        (gone + stripped, len(before), "samples have vanished or lost their labels"),
+        (stripped, labelled, "labelled samples have lost their labels"),
     ):
         if lost and len(lost) / total > limit:
             raise DataError(

@@ -12,15 +12,15 @@ from maskrecords.records.receipts import StoredSample
 
 @dataclasses.dataclass(frozen=True)
 class History:
-    """The differences from an earlier version. Samples are the source's, so tiles count once.
+    """The differences from an earlier version. The tiles of one image count as one sample.
 
     Attributes:
-        earlier: Its manifest.
-        added: The keys that it lacks.
-        removed: Those that only it has.
-        changed: Those whose image, masks or labels differ.
-        moved: Those in another split.
-        new_names: The classes and labels that it lacks.
+        earlier: The earlier version's manifest.
+        added: The keys of the samples that are new.
+        removed: The keys of the samples that are gone.
+        changed: The keys of the samples whose image, masks or labels differ.
+        moved: The keys of the samples that are now in another split.
+        new_names: The classes and labels that are new.
         options: For each option that differs, its value then and now.
     """
 
@@ -34,7 +34,7 @@ class History:
 
 
 def compare_with_previous(dataset: StoredDataset) -> History | None:
-    """Returns None where no earlier version is kept. Shards that both have are not looked at."""
+    """Compares a version with the one before it. Returns None if no earlier one is kept."""
     current = dataset.manifest
     versions = [version for version in dataset.versions() if version < current.version]
     if not versions:
@@ -47,13 +47,11 @@ def compare_with_previous(dataset: StoredDataset) -> History | None:
         earlier=earlier,
         added=sorted(now.keys() - then.keys()),
         removed=sorted(then.keys() - now.keys()),
-        # Summaries and not fingerprints, which also change when a file is merely touched.
+        # Fingerprints would also differ for a file that was only touched, so summaries are used.
         changed=[key for key in both if _summaries(then[key][1]) != _summaries(now[key][1])],
         moved=[key for key in both if then[key][0] != now[key][0]],
-        new_names=[
-            *(name for name in current.class_names if name not in earlier.class_names),
-            *(name for name in current.label_names if name not in earlier.label_names),
-        ],
+        new_names=[name for name in current.class_names if name not in earlier.class_names]
+        + [name for name in current.label_names if name not in earlier.label_names],
         options={
             name: (earlier.options.get(name), value)
             for name, value in current.options.items()
@@ -64,11 +62,11 @@ def compare_with_previous(dataset: StoredDataset) -> History | None:
 
 def _samples(root: str, shards: Collection[Shard]) -> dict[str, tuple[str, StoredSample]]:
     return {
-        written.key: (shard.split, written)
+        sample.key: (shard.split, sample)
         for shard in shards
-        for written in read_receipt(storage.join(root, shard.receipt)).samples
+        for sample in read_receipt(storage.join(root, shard.receipt)).samples
     }
 
 
-def _summaries(written: StoredSample) -> list[Any]:
-    return [placed.summary for placed in written.records]
+def _summaries(sample: StoredSample) -> list[Any]:
+    return [record.summary for record in sample.records]

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from maskrecords import storage
@@ -9,8 +10,9 @@ from maskrecords.errors import Rejection
 from maskrecords.records import paths
 from maskrecords.records.dataset import DamagedFileError, read_receipt
 from maskrecords.records.manifest import Manifest
-from maskrecords.records.receipts import Receipt
+from maskrecords.records.receipts import Receipt, StoredSample
 from maskrecords.records.rejections import read_rejections
+from maskrecords.versions.describing import samples_of
 from maskrecords.versions.workspace import WorkFile, list_work
 
 _LOG = logging.getLogger(__name__)
@@ -28,8 +30,8 @@ class Inventory:
 
     Attributes:
         published: The receipts of the current version, as far as they can be read.
-        shards: The shards that are taken to be whole, by name, published ones first.
-        damaged: The receipts of published shards that are not.
+        shards: The shards that are believed to be intact, by name, published ones first.
+        damaged: The receipts of the published shards that are missing or damaged.
         rejections: Each with its fingerprint, by key. One that has none is from this run.
     """
 
@@ -42,6 +44,9 @@ class Inventory:
         self._run = run
         self._seen: set[str] = set()
         self._checked: set[str] = set()
+
+    def samples(self, shards: Iterable[str]) -> list[StoredSample]:
+        return samples_of(self.shards[name].receipt for name in shards)
 
     def add_published(self, manifest: Manifest) -> None:
         """Takes in a version's shards, checking that each is there and has the right size."""
@@ -56,7 +61,7 @@ class Inventory:
             self.published.append(receipt)
             self.shards[shard.name] = StoredShard(receipt, path)
             if sizes.get(shard.path.rpartition("/")[2]) != shard.size:
-                self._condemn(shard.name)
+                self._set_aside(shard.name)
         self._add_rejections(storage.join(self.root, manifest.rejections), is_current=False)
 
     def add_work(self, only_this_run: bool = False) -> int:
@@ -81,7 +86,7 @@ class Inventory:
             return 0
         self.shards[file.name] = StoredShard(receipt, file.path)
         # A power cut may have come between an earlier run's writing and its syncing.
-        if not is_current and not self.is_whole(file.name):
+        if not is_current and not self.is_intact(file.name):
             return 0
         self.damaged.pop(file.name, None)
         self._checked.add(file.name)
@@ -89,7 +94,7 @@ class Inventory:
         return len(receipt.samples)
 
     def _add_rejections(self, path: str, is_current: bool) -> int:
-        # Without them, those samples are only read and rejected once more.
+        # If the list is lost, its samples are simply read and rejected again.
         with contextlib.suppress(FileNotFoundError, ValueError):
             found = {
                 rejection.key: (rejection, fingerprint)
@@ -100,16 +105,16 @@ class Inventory:
             return len(found)
         return 0
 
-    def is_whole(self, name: str) -> bool:
+    def is_intact(self, name: str) -> bool:
         """Reads a shard to compare its checksum, and sets the shard aside if that differs."""
         if name in self.shards and name not in self._checked:
             self._checked.add(name)
             path = storage.join(self.root, paths.shard(name))
             if storage.sha256_of(path) != self.shards[name].receipt.sha256:
-                self._condemn(name)
+                self._set_aside(name)
         return name in self.shards
 
-    def _condemn(self, name: str) -> None:
+    def _set_aside(self, name: str) -> None:
         receipt = self.shards.pop(name).receipt
         if receipt in self.published:
             path = storage.join(self.root, paths.shard(name))

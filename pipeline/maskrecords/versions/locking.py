@@ -1,4 +1,4 @@
-"""One writer at a time in a data set's folder."""
+"""Lets only one build or prune at a time write to a data set's folder."""
 
 import contextlib
 import logging
@@ -75,7 +75,7 @@ def _leased(root: str, marker: str) -> Iterator[Callable[[], None]]:
                     storage.write_bytes(marker, b"%s %d" % (token, time.time_ns()))
 
     storage.write_bytes(marker, token)
-    # Of two that found the marker free, the later write wins, and the other sees that here.
+    # If two builds found the marker free, the later write wins, and the loser notices here.
     time.sleep(_SETTLE_SECONDS)
     confirm()
     renewer = threading.Thread(target=renew, daemon=True)

@@ -1,4 +1,4 @@
-"""Whose the files in an output folder are. Nothing is replaced or deleted that is not ours."""
+"""Tells which files in an output folder are a build's own, so that no other file is touched."""
 
 import os
 import posixpath
@@ -40,12 +40,6 @@ def claim(root: str) -> None:
         open(marker, "a").close()
 
 
-def shard_name(path: str, suffix: str) -> str | None:
-    """Returns the name in a file name of the shards folder, if a build gave it."""
-    name = path.removesuffix(suffix)
-    return name if name != path and paths.SHARD_NAME.fullmatch(name) else None
-
-
 def delete_drafts(root: str) -> None:
     """Deletes the half-written files of runs that were killed."""
     if storage.is_remote(root):
@@ -59,11 +53,10 @@ def delete_drafts(root: str) -> None:
 def delete_unpublished(root: str, published: Collection[str]) -> None:
     """Empties the work folder, and deletes the shards that no version has taken up."""
     folder = storage.join(root, paths.SHARDS)
-    files = [file.path for file in storage.list_files(folder)]
-    kept = {*published, *(shard_name(path, ".json") for path in files)}
-    for path in files:
-        if (name := shard_name(path, ".tfrecord")) and name not in kept:
-            storage.delete(storage.join(folder, path))
+    files = {file.path for file in storage.list_files(folder)}
+    for match in filter(None, map(paths.SHARD_FILE.fullmatch, files)):
+        if match[1] not in published and f"{match[1]}.json" not in files:
+            storage.delete(storage.join(folder, match.string))
     for work in list_work(root):
         storage.delete(work.path)
     storage.delete(storage.join(root, paths.SUSPECTS))

@@ -1,4 +1,4 @@
-"""Frees what old versions hold, and merges small shards."""
+"""Deletes old versions of a data set, and merges small shards."""
 
 import collections
 import dataclasses
@@ -12,7 +12,7 @@ from maskrecords.errors import DataError, UsageError
 from maskrecords.records import paths
 from maskrecords.records.manifest import Manifest, list_versions, read_manifest
 from maskrecords.storage.local import File
-from maskrecords.versions import describing, output_folder
+from maskrecords.versions import describing
 from maskrecords.versions.committing import commit_version, next_version, store_receipts
 from maskrecords.versions.copying import copy_samples
 from maskrecords.versions.difference import Move
@@ -32,7 +32,7 @@ class PruneResult:
     Attributes:
         kept: The versions that remain; the last is the current one.
         removed: The versions that are gone.
-        merged_shards: The small shards that the current version replaces by larger ones.
+        merged_shards: The number of small shards that were merged into larger ones.
         freed_bytes: The size of the deleted files.
     """
 
@@ -73,29 +73,18 @@ def prune(out: str | os.PathLike[str], *, keep: int = 1, merge: bool = False) ->
 
 def _unused_files(root: str, kept: Sequence[Manifest]) -> Iterator[File]:
     """Yields manifests first, so that a prune that is killed leaves no version half there."""
-    owners: dict[str, tuple[Callable[[str], str | None], set[str]]] = {
-        paths.VERSIONS: (_first_group(_VERSION_FILE), {str(m.version) for m in kept}),
-        paths.SHARDS: (
-            lambda path: (
-                output_folder.shard_name(path, ".tfrecord")
-                or output_folder.shard_name(path, ".json")
-            ),
-            {shard.name for manifest in kept for shard in manifest.shards},
-        ),
-        paths.TRANSFORMS: (
-            _first_group(_TRANSFORM_FILE),
-            {manifest.transform.rpartition("/")[2] for manifest in kept},
-        ),
-    }
-    for name, (owner_of, used) in owners.items():
+    versions = {str(manifest.version) for manifest in kept}
+    shards = {shard.name for manifest in kept for shard in manifest.shards}
+    transforms = {manifest.transform.rpartition("/")[2] for manifest in kept}
+    for name, pattern, used in (
+        (paths.VERSIONS, _VERSION_FILE, versions),
+        (paths.SHARDS, paths.SHARD_FILE, shards),
+        (paths.TRANSFORMS, _TRANSFORM_FILE, transforms),
+    ):
         folder = storage.join(root, name)
         for file in storage.list_files(folder):
-            if (owner := owner_of(file.path)) and owner not in used:
+            if (match := pattern.fullmatch(file.path)) and match[1] not in used:
                 yield file._replace(path=storage.join(folder, file.path))
-
-
-def _first_group(pattern: re.Pattern[str]) -> Callable[[str], str | None]:
-    return lambda path: match[1] if (match := pattern.fullmatch(path)) else None
 
 
 def _merge_small_shards(root: str, confirm_lock: Callable[[], None]) -> int:
@@ -114,7 +103,7 @@ def _merge_small_shards(root: str, confirm_lock: Callable[[], None]) -> int:
     if len(inventory.shards) < len(manifest.shards):
         raise DataError(f"{root}: some shards are damaged. Repair them with `maskrecords build`.")
     receipts = {name: inventory.shards.pop(name).receipt for name in small}
-    moves = [Move(name, w, r.split) for name, r in receipts.items() for w in r.samples]
+    moves = [Move(name, sample, r.split) for name, r in receipts.items() for sample in r.samples]
     with console.progress("Merging shards", len(moves)) as advance:
         for count in copy_samples(workspace, moves):
             advance(count)

@@ -22,7 +22,7 @@ _MAX_BYTES = 3 * SHARD_BYTES
 class EncodedSample(NamedTuple):
     """A sample's records, and its part of the receipt, in which they have no offsets yet."""
 
-    written: StoredSample
+    sample: StoredSample
     records: list[tuple[bytes, Summary]]
 
 
@@ -44,7 +44,7 @@ def _fill_shard(workspace: Workspace, split: str, samples: Iterator[EncodedSampl
     contents: list[StoredSample] = []
     with storage.draft(storage.join(workspace.root, paths.SHARDS)) as draft:
         with open(draft, "wb") as file:
-            for written, records in samples:
+            for sample, records in samples:
                 places = []
                 for record, summary in records:
                     framed = framing.frame(record)
@@ -52,7 +52,7 @@ def _fill_shard(workspace: Workspace, split: str, samples: Iterator[EncodedSampl
                     digest.update(framed)
                     places.append(StoredRecord(size, len(framed), summary))
                     size += len(framed)
-                contents.append(dataclasses.replace(written, records=tuple(places)))
+                contents.append(dataclasses.replace(sample, records=tuple(places)))
                 if size > _MAX_BYTES:
                     break
         receipt = Receipt(

@@ -1,4 +1,4 @@
-"""The work folder: what a run has finished but not published, for it or the next run to use."""
+"""The work folder: it holds what a run has finished but not published, for later use."""
 
 import dataclasses
 import hashlib
@@ -27,7 +27,7 @@ class WorkFile(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Workspace:
-    """One run's part of a data set's work folder. Writing a thing twice does no harm."""
+    """One run's part of a data set's work folder. Writing a file twice does no harm."""
 
     root: str
     run: str

@@ -1,4 +1,4 @@
-"""Runs tf.Transform over summary rows, on the local runner whichever runner wrote the shards."""
+"""Runs tf.Transform over the summary rows. This is always local, whatever wrote the shards."""
 
 import pickle
 import tempfile
@@ -32,7 +32,7 @@ _CONSTANTS = {
 
 
 def analyze(
-    summaries: Sequence[Summary], classes: Sequence[str], labels: Sequence[str], on_top: Any
+    summaries: Sequence[Summary], classes: Sequence[str], labels: Sequence[str], users_fn: Any
 ) -> tuple[dict[str, bytes], dict[str, list[float]]]:
     """Returns the files of the tf.Transform output by relative path, and the graph's constants.
 
@@ -40,9 +40,9 @@ def analyze(
         summaries: The rows to analyze.
         classes: The object classes, from id 1.
         labels: The whole-image labels, from id 0.
-        on_top: A user's `preprocessing_fn`, a reference to one, or None.
+        users_fn: A user's `preprocessing_fn`, a reference to one, or None.
     """
-    users = load_callable(on_top, "preprocessing_fn") if on_top else None
+    users = load_callable(users_fn, "preprocessing_fn") if users_fn else None
     features = summary_rows.feature_spec(len(summaries[0].mean))
     schema = schema_utils.schema_from_feature_spec(features)
     tensors = tfxio.TFExampleBeamRecord("inmem", schema=schema).TensorAdapterConfig()
@@ -74,7 +74,7 @@ def _record_batch(summaries: Iterable[Summary], schema: pa.Schema) -> pa.RecordB
 
 
 def _save(batches: Sequence[pa.RecordBatch], folder: str) -> list[str]:
-    """`Create` would compress the rows into the pipeline's definition, which takes seconds."""
+    """Saves the rows to files. Passing them to `Create` would take seconds to compress them."""
     paths = [Path(folder, f"{number}.rows") for number in range(len(batches))]
     for path, batch in zip(paths, batches, strict=True):
         path.write_bytes(pickle.dumps(batch))
@@ -86,7 +86,7 @@ def _load(path: str) -> pa.RecordBatch:
 
 
 def _constants(folder: Path, row: Mapping[str, Any]) -> dict[str, list[float]]:
-    """Reads them from the saved graph, so that the manifest says what readers will apply."""
+    """Reads the statistics from the saved graph, so that the manifest agrees with it exactly."""
     graph = tf.saved_model.load(str(folder / "transform_fn"))
     outputs = graph.transform_fn(row)
     return {

@@ -1,4 +1,4 @@
-"""Beam's own command-line options."""
+"""Checks the command-line options that are meant for Beam."""
 
 import argparse
 from collections.abc import Sequence

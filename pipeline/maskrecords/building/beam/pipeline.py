@@ -41,7 +41,7 @@ def _add_steps(pipeline: beam.Pipeline, plan: Plan, root: str, saved_scans: Sequ
 
 
 def _local_runner(plan: Plan, options: PipelineOptions, shards: int) -> FnApiRunner:
-    """The DirectRunner's own engine. `DirectRunner` itself would first download Prism."""
+    """Returns the engine behind `DirectRunner`, which itself would first download Prism."""
     direct = options.view_as(DirectOptions)
     given = " ".join(plan.options.beam_args)
     if "--direct_num_workers" not in given or not direct.direct_num_workers:

@@ -1,8 +1,8 @@
-"""The Beam transforms of a build. They route; plain functions do the work.
+"""The Beam transforms of a build. They only route data, and plain functions do the work.
 
     ScanFolders(plan) | GroupMasks(plan) | NormalizeShapes(plan) | WriteRecords(plan, out)
 
-The graph is linear and has no side input, which is all that some runners can do. So a rejection
+The graph is linear and has no side input, because some runners can do no more. So a rejection
 travels in the same collection as the samples, and every transform passes it on.
 """
 
@@ -33,7 +33,7 @@ _OWN_SHAPE = ShapeOptions()
 
 
 class _Coder(beam.coders.Coder):
-    """Unlike Beam's default coder, carries the annotations of a layout in a user's script."""
+    """Unlike Beam's default coder, this can carry annotations that a user's script defines."""
 
     def encode(self, value: Any) -> bytes:
         return cloudpickle.dumps(value)
@@ -42,7 +42,7 @@ class _Coder(beam.coders.Coder):
         return pickle.loads(encoded)
 
 
-# The type hints below select it, for these and for the rejections that travel with them.
+# The type hints below select this coder, also for the rejections in the same collections.
 beam.coders.registry.register_coder(Entry, _Coder)
 beam.coders.registry.register_coder(Resizable, _Coder)
 
@@ -109,9 +109,9 @@ def _merge(group: tuple[str, Iterable[Any]], grouping: Grouping) -> list[Any]:
 
 
 class DecodeSamples(_Step):
-    """Turns each `Entry` into a `Sample` at its own size, for steps of your own on the pixels.
+    """Turns each `Entry` into a `Sample` at its own size, for your own steps to work on.
 
-    A build does without it: pixels then cross the shuffle of `WriteRecords`, not just paths.
+    A build leaves it out, because it makes `WriteRecords` shuffle pixels and not just paths.
     """
 
     def expand(self, entries: beam.PCollection) -> beam.PCollection:

@@ -146,13 +146,15 @@ class PanopticMap:
         mask = next(read_masks([self.file], frame))
         check_exact(mask)
         ids = mask.values.astype(np.int64)
-        listed = {segment.id for segment in self.segments}
+        known_ids = {segment.id for segment in self.segments}
         if mask.is_colour:
             ids = ids >> 16 | ids & 0xFF00 | (ids & 0xFF) << 16
-        elif not listed.issuperset(ids.tolist()) and listed.issuperset((ids * 0x010101).tolist()):
+        elif not known_ids.issuperset(ids.tolist()) and known_ids.issuperset(
+            (ids * 0x010101).tolist()
+        ):
             ids *= 0x010101
         areas = runs.by_value(mask.runs, ids)
-        if unknown := areas.keys() - listed:
+        if unknown := areas.keys() - known_ids:
             raise SampleError(
                 mask.path,
                 f"expected only the ids in its segments_info, found {min(unknown)} too. Export "

@@ -1,4 +1,4 @@
-"""COCO JSON: instances, boxes or panoptic segments, in one file or in one a split."""
+"""COCO JSON with instances, boxes or panoptic segments, in one file or in one file per split."""
 
 import collections
 import functools
@@ -27,7 +27,7 @@ from maskrecords.sources.splits import split_of_path
 from maskrecords.storage.local import File
 from maskrecords.text import counted, listed
 
-# More JSON files than this in a folder, or under one name, are one an image.
+# If more JSON files than this share a folder or a name, there is one per image, so no COCO.
 _MOST_FILES = 64
 _COMPANIONS = re.compile(r"(captions|person_keypoints|stuff|panoptic|labels)_")
 _FILE_WORDS = names.vocabulary("coco instances annotations")
@@ -99,11 +99,8 @@ class Coco(Layout):
             content = texts.parse_json(file.path, data)
         except SampleError:
             is_cut = not data and names.says(names.name_of(file.path), _FILE_WORDS)
-            if (
-                self.source.named
-                or is_cut
-                or re.search(rb"""["'](file_name|category_id)["']""", data)
-            ):
+            has_coco_keys = re.search(rb"""["'](file_name|category_id)["']""", data)
+            if self.source.named or is_cut or has_coco_keys:
                 raise
             return None
         if not isinstance(content, dict) or not isinstance(content.get("images"), list):
@@ -169,13 +166,9 @@ class Coco(Layout):
         stated = _text(content.get("info"), "split") or ""
         is_plain = re.fullmatch(r"[\w-]+", stated) and stated != "all"
         split = names.SPLIT_WORDS.get(stated, stated) if is_plain else split_of_path(path)
-        ids = collections.Counter(
-            id_
-            for id_, _ in {
-                (_id(i["id"]), n) for i, n in zip(content["images"], written, strict=True)
-            }
-        )
-        for image, name in zip(content["images"], written, strict=True):
+        named = list(zip(content["images"], written, strict=True))
+        ids = collections.Counter(id_ for id_, _ in {(_id(i["id"]), name) for i, name in named})
+        for image, name in named:
             key, id_ = _text(image, "key") or by_reference.key_of_written(name), _id(image["id"])
             entry: Entry | Rejection
             try:
@@ -258,7 +251,7 @@ def _annotations(
 
 
 def _with_distinct_keys(images: list[_Image]) -> Iterator[Entry | Rejection]:
-    """Namesakes in different documents take their folder or split into their key."""
+    """Where different documents have images of one name, adds the folder or split to the keys."""
     by_key = collections.defaultdict(list)
     for image in images:
         by_key[image.entry.key].append(image)
@@ -278,10 +271,11 @@ def _with_distinct_keys(images: list[_Image]) -> Iterator[Entry | Rejection]:
 
 
 def _check_agreement(versions: list[_Image]) -> None:
-    entries = [v for v in versions if isinstance(v.entry, Entry) and v.entry.annotations]
-    if len({v.entry.annotations for v in entries if isinstance(v.entry, Entry)}) > 1:
+    found = [(v.document, v.entry.annotations) for v in versions if isinstance(v.entry, Entry)]
+    if len({annotations for _, annotations in found if annotations}) > 1:
+        documents = [document for document, annotations in found if annotations]
         raise UsageError(
             f"{versions[0].written}: expected one COCO file to annotate it, found different "
-            f"annotations in {listed(v.document for v in entries)}. Give the one to read as "
+            f"annotations in {listed(documents)}. Give the one to read as "
             "SRC, or move the others away."
         )

@@ -1,4 +1,4 @@
-"""LabelMe: a JSON file an image, beside it, in a folder of its own, or holding it."""
+"""LabelMe: one JSON file per image. It lies beside the image or in its own folder, or embeds it."""
 
 import functools
 import posixpath

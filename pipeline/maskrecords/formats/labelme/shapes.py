@@ -93,9 +93,8 @@ class LabelMeFile:
                     for parts in groups.values():
                         parts[:] = [runs.without(runs.union(parts), area, frame.shape)]
                 else:
-                    groups.setdefault((label, place if group is None else str(group)), []).append(
-                        area
-                    )
+                    identity = label, place if group is None else str(group)
+                    groups.setdefault(identity, []).append(area)
         except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
             found = f"a shape without {error}" if isinstance(error, KeyError) else error
             raise SampleError(

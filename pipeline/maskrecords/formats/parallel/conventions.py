@@ -1,4 +1,4 @@
-"""Mask values whose meaning is fixed by the data set that made their layout known."""
+"""The mask values of Pascal VOC and Oxford Pets, which are recognized by their folders' names."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -43,9 +43,9 @@ def of_trees(source: Source, trees: Collection[str], masks: Sequence[File]) -> C
     probes = probe_files(source, choose(masks, 8, lambda file: file.path))
     found = {value for probe in probes for value in probe.mask.values.tolist()}
     if said == _TRIMAPS:
-        is_plain = not source.options.background and not source.options.classes
+        border = () if source.options.background or source.options.classes else (3,)
         is_pets = found and found <= {1, 2, 3}
-        return Convention("classes", PETS, ignore=(3,) * is_plain) if is_pets else Convention()
+        return Convention("classes", PETS, ignore=border) if is_pets else Convention()
     if found - {0} == {_VOC_VOID} and all(probe.mask.palette is None for probe in probes):
         return Convention()
     void = (_VOC_VOID,), (_voc_colour(_VOC_VOID),)

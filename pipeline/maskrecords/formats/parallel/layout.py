@@ -52,10 +52,8 @@ class ParallelFolders(Layout):
 
     def evidence(self) -> str | None:
         _, images, masks, matches = self._found
-        sure = (
-            m for m, match in zip(masks, matches, strict=True) if match and match.images[1:] == []
-        )
-        mask = next(sure, None)
+        pairs = zip(masks, matches, strict=True)
+        mask = next((mask for mask, match in pairs if match and len(match.images) == 1), None)
         if masks and not mask:
             folders = {names.folder_of(image.file.path) for image in images}
             is_named = any(trees.says_images(part) for f in folders for part in f.split("/"))
@@ -181,8 +179,8 @@ class ParallelFolders(Layout):
                 for name in folders
                 if name != pair.tree and all(image.stem != start for start, _ in cuts(name))
             ]
-            label = "/".join(filter(None, folders)) or affixes[match.affix] * varies
-            labelled.append((pair, label or DEFAULT_CLASS))
+            from_name = affixes[match.affix] if varies else ""
+            labelled.append((pair, "/".join(filter(None, folders)) or from_name or DEFAULT_CLASS))
         if (found := {label for _, label in labelled}) != {DEFAULT_CLASS}:
             self.classes = [SourceClass(name) for name in sorted(found)]
         return labelled

@@ -1,4 +1,4 @@
-"""One folder a sample: `<id>/images/*` with `<id>/masks/*`, or `<id>/image.png` with its masks."""
+"""A folder per sample: `<id>/images/*` with `<id>/masks/*`, or `<id>/image.png` with masks."""
 
 import functools
 from collections.abc import Iterator
@@ -72,7 +72,7 @@ class SampleFolders(Layout):
         return f"{single[0]}/"
 
     def _is_one_sample(self) -> bool:
-        """Tells it from the smallest of parallel folders, and from a photo called `image`."""
+        """Whether the root is one sample, not tiny parallel folders or a photo called `image`."""
         image = self._images[""][0]
         others = [file.path for file in self.source.listing.pictures if file != image]
         if names.folder_of(image.path):

@@ -1,4 +1,4 @@
-"""`samples.jsonl`, in which an export says what its sample folders cannot."""
+"""Reads `samples.jsonl`, in which `export` stores what folders cannot show, such as crowds."""
 
 import dataclasses
 import itertools
@@ -69,15 +69,12 @@ def read_sample_list(source: Source) -> dict[str, ListedSample]:
     return samples
 
 
-def as_listed(entry: Entry, masks: list[MaskFiles], listed: ListedSample) -> Entry:
+def as_listed(entry: Entry, masks: list[MaskFiles], line: ListedSample) -> Entry:
     """Returns an entry with the list's fields. Masks that it does not name come last."""
     plain = (False, False, True)
     known = {
-        names.below(listed.folder, mask.path): (
-            place,
-            (mask.is_crowd, mask.is_region, mask.has_mask),
-        )
-        for place, mask in enumerate(listed.masks)
+        names.below(line.folder, m.path): (place, (m.is_crowd, m.is_region, m.has_mask))
+        for place, m in enumerate(line.masks)
     }
     files = sorted(
         (*known.get(file.path, (len(known), plain)), file, part.label)
@@ -91,5 +88,5 @@ def as_listed(entry: Entry, masks: list[MaskFiles], listed: ListedSample) -> Ent
         annotations.append(
             MaskFiles(group, label) if is_plain else MarkedMasks(group, label, kind=kind)
         )
-    fields = listed.model_dump(exclude={"folder", "masks"}, exclude_none=True)
+    fields = line.model_dump(exclude={"folder", "masks"}, exclude_none=True)
     return entry._replace(annotations=tuple(annotations), **fields)

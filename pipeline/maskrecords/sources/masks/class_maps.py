@@ -45,8 +45,8 @@ def _is_doubtful(name: str) -> bool:
 
 
 def _check_coverage(table: ClassTable, probes: list[Probe], meaning: MaskMeaning) -> None:
-    """A stray file is rejected later. Values that most files share are a gap in the table."""
-    left = {p.mask.path: set(p.left(meaning).tolist()) - meaning.names.keys() for p in probes}
+    """Raises if most masks have values that the table lacks. A stray mask is rejected later."""
+    left = {p.mask.path: set(p.foreground(meaning).tolist()) - meaning.names.keys() for p in probes}
     paths = [path for path, values in left.items() if values]
     if 2 * len(paths) > len(left):
         unknown = sorted(set().union(*left.values()))
@@ -68,20 +68,20 @@ def _goes_by_colour(
             )
         return True
     if not colours or table.rows[0].value is not None:
-        shown = {v for probe in probes for v in probe.left(given).tolist()} - {0}
+        shown = {v for probe in probes for v in probe.foreground(given).tolist()} - {0}
         if not colours or 2 * len(shown & table.numbered().keys()) >= len(shown):
             return False
-    seen = {c for p in probes for c in colours_of(p.mask, p.left(given)).tolist()} - {0}
+    seen = {c for p in probes for c in colours_of(p.mask, p.foreground(given)).tolist()} - {0}
     return 2 * len(seen & set(colours)) > len(seen) or not seen
 
 
 def _first_value(table: ClassTable, probes: list[Probe], given: MaskMeaning) -> int:
-    """Says whether a list of names without values starts at 0 or, leaving that out, at 1."""
+    """Returns the value, 0 or 1, of the first name in a list that gives no values."""
     first = table.rows[0]
     is_special = is_background_name(first.name) or _is_doubtful(first.name)
     if first.value is not None or is_special or not given.is_class(first.name):
         return 0
-    found = {value for probe in probes for value in probe.left(given).tolist()}
+    found = {value for probe in probes for value in probe.foreground(given).tolist()}
     count = len(table.rows)
     has_background = any(is_background_name(row.name) for row in table.rows)
     if has_background or found - {255} == set(range(count)):

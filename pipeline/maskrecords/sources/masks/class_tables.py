@@ -14,9 +14,8 @@ from maskrecords.storage.local import File
 from maskrecords.text import listed
 
 _NAME = ("name", "classname", "classnames", "labelname", "title", "class", "label", "category")
-_VALUE = (
-    *("pixelvalue", "value", "id", "classid", "labelid", "index", "idx", "classindex"),
-    *("categoryid", "label", "class"),
+_VALUE = texts.headings(
+    "pixelvalue value id classid labelid index idx classindex categoryid label class"
 )
 _COLOUR = ("color", "colour", "rgb", "hex", "colorrgb", "rgbvalues", "colorcode")
 _IMAGE_COLUMNS = ("path", "filename", "file", "image", "imageid", "imagepath", "filepath")
@@ -56,7 +55,8 @@ class ClassTable(NamedTuple):
     def numbered(self, first: int = 0) -> dict[int, str]:
         """Returns each value's name. Rows without values count from `first`."""
         # LabelMe lists `__ignore__` first, as -1.
-        first -= self.rows[0].name == IGNORE
+        if self.rows[0].name == IGNORE:
+            first -= 1
         return {
             place if row.value is None else row.value: row.name
             for place, row in enumerate(self.rows, first)

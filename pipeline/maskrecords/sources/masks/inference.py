@@ -60,7 +60,7 @@ def decide_meaning(
         table: Its class table.
         known: The source's id for each class that it names; None if there may be other classes.
         entries: Its samples.
-        pinned: The previous version's meaning. It stands while the options and the table do.
+        pinned: The last version's meaning, which is kept if the options and the table are the same.
     """
     options = source.options
     background = _choice(options.background, known, "--background")
@@ -84,7 +84,7 @@ def decide_meaning(
         }
     )
     is_settled = any(probe.mask.values.any() for probe in probes)
-    meaning = MaskMeaning(background=background, ignore=ignore, basis=basis * is_settled)
+    meaning = MaskMeaning(background=background, ignore=ignore, basis=basis if is_settled else "")
     has_classes = any(masks.label != DEFAULT_CLASS for masks in mask_files_of(masked[0]))
     is_one_each = has_classes or convention.one_object_a_file
     return _infer(options, convention, table, probes, meaning, is_one_each)
@@ -113,16 +113,16 @@ def _infer(
 ) -> tuple[MaskMeaning, list[str]]:
     plain = given.with_zero_as_background()
     shown = [probe for probe in probes if not probe.mask.is_bilevel] or probes
-    found = sorted({value for probe in shown for value in probe.left(plain).tolist()})
+    found = sorted({value for probe in shown for value in probe.foreground(plain).tolist()})
     is_colour = any(probe.mask.is_colour and not probe.is_soft for probe in probes)
     is_binary = len(found) <= 1
     kind = options.mask_values or convention.values
     if not (kind or table or is_binary) and (usual := _usual_value(shown, plain)) is not None:
         found, is_binary = [usual], True
     if kind is None and table and not table.rows[0].folder:
-        listed: set[int | None] = {*table.numbered(), len(table.rows)}
-        listed |= {row.colour for row in table.rows} | {c & 255 for c in _greys(table)}
-        is_listed = bool(found) and found[0] in listed and not any(p.is_soft for p in probes)
+        in_table: set[int | None] = {*table.numbered(), len(table.rows)}
+        in_table |= {row.colour for row in table.rows} | {c & 255 for c in _greys(table)}
+        is_listed = bool(found) and found[0] in in_table and not any(p.is_soft for p in probes)
         kind = "classes" if not is_binary or (is_listed and not is_one_each) else None
 
     if kind == "classes" and table:
@@ -135,11 +135,11 @@ def _infer(
         )
     if kind == "classes":
         if is_colour and len(found) > _MOST_UNNAMED_COLOURS:
-            raise _doubt(probes, plain, found, is_colour)
+            raise _ambiguity(probes, plain, found, is_colour)
         meaning = plain.model_copy(update={"values": kind, "by_colour": is_colour})
         return meaning, [] if is_colour else [str(value) for value in found]
     if kind is None and not is_binary:
-        raise _doubt(probes, plain, found, is_colour)
+        raise _ambiguity(probes, plain, found, is_colour)
     classes = [row.name for row in table.rows if plain.is_class(row.name)] if table else []
     update = {
         "values": kind or "binary",
@@ -150,8 +150,8 @@ def _infer(
 
 
 def _usual_value(probes: list[Probe], meaning: MaskMeaning) -> int | None:
-    """Returns the one value of all masks but a stray one, which is rejected when it is read."""
-    seen = [values for probe in probes if (values := tuple(probe.left(meaning).tolist()))]
+    """Returns the single value that all masks but one have. That one is rejected later."""
+    seen = [values for probe in probes if (values := tuple(probe.foreground(meaning).tolist()))]
     values, count = collections.Counter(seen).most_common(1)[0]
     is_usual = len(values) == 1 and count >= max(_LEAST_AGREEING, len(seen) - 1)
     return values[0] if is_usual else None
@@ -162,10 +162,10 @@ def _greys(table: ClassTable) -> list[int]:
     return [colour for colour in colours if colour == (colour & 255) * 0x010101]
 
 
-def _doubt(
+def _ambiguity(
     probes: list[Probe], meaning: MaskMeaning, found: list[int], is_colour: bool
 ) -> UsageError:
-    example = max(probes, key=lambda probe: len(probe.left(meaning))).mask
+    example = max(probes, key=lambda probe: len(probe.foreground(meaning))).mask
     hint = ""
     if any(0 in probe.mask.values for probe in probes):
         found = sorted({0, *found})
@@ -180,10 +180,13 @@ def _doubt(
             "they mean. Give --classes FILE, with a line `name,red,green,blue` for each class; or "
             f"--mask-values instances if each colour is one object; or --mask-values binary.{hint}"
         )
-    hint += " If 255 marks pixels that are not labelled, add --ignore 255." * (found[-1] == 255)
+    if found[-1] == 255:
+        hint += " If 255 marks pixels that are not labelled, add --ignore 255."
+    if len(found) > 12:
+        values += f" (up to {found[-1]})"
     return UsageError(
-        f"The masks, such as {example.path}, hold the values {values}"
-        f"{f' (up to {found[-1]})' * (len(found) > 12)}, and nothing says what they mean. Give "
-        "--mask-values instances if each value is one object, --mask-values classes if it is a "
-        f"class (--classes FILE names them), or --mask-values binary if all are foreground.{hint}"
+        f"The masks, such as {example.path}, hold the values {values}, and nothing says what they "
+        "mean. Give --mask-values instances if each value is one object, --mask-values classes if "
+        "it is a class (--classes FILE names them), or --mask-values binary if all are "
+        f"foreground.{hint}"
     )

@@ -26,13 +26,13 @@ _TOLERANCE, _LOSSY_TOLERANCE = 8, 32
 @stored_as("MaskFiles", "files label")
 @dataclasses.dataclass(frozen=True)
 class MaskFiles:
-    """Mask files of one sample, whose instances take one class unless their values name it."""
+    """Mask files of a sample. Their class is `label`, unless the values name classes."""
 
     files: tuple[File, ...]
     label: str = DEFAULT_CLASS
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Mask files are most of what a build shuffles; as columns they cost a fraction."""
+        """Pickles the files as columns, which is far smaller. They are most of a build's shuffle."""
         paths, sizes, stamps = zip(*self.files, strict=True) if self.files else ((), (), ())
         start = os.path.commonprefix(paths)  # noqa: RUF071
         ends = [path[len(start) :] for path in paths]
@@ -97,7 +97,7 @@ def with_zeros(mask: LabelImage) -> tuple[Runs, np.ndarray]:
 
 
 def _foreground(mask: LabelImage, meaning: MaskMeaning, labels: Labels) -> tuple[Runs, np.ndarray]:
-    """Notes what is ignored, and returns the rest but the background."""
+    """Adds the ignored pixels to `labels`, and returns the foreground's runs and values."""
     is_plain = 0 in meaning.background.values
     found, values = (mask.runs, mask.values) if is_plain else with_zeros(mask)
     ignored = meaning.ignore.covers(mask, values)
@@ -108,7 +108,7 @@ def _foreground(mask: LabelImage, meaning: MaskMeaning, labels: Labels) -> tuple
 
 
 def _binary_runs(masks: list[LabelImage], meaning: MaskMeaning, labels: Labels) -> list[Runs]:
-    """One look at all of a sample's values settles the usual case, where they are the same."""
+    """Returns each mask's foreground. Usually all values are equal, which one check shows."""
     values = np.concatenate([mask.values for mask in masks] or [np.empty(0)])
     is_plain = meaning.background.values == (0,) and not meaning.background.colours
     if is_plain and not meaning.ignore.values and not meaning.ignore.colours:
@@ -125,23 +125,20 @@ def _binary_area(mask: LabelImage, meaning: MaskMeaning, labels: Labels) -> Runs
         labels.tallies["masks thresholded at half"] += 1
         return _foreground(soft_masks.hardened(mask), meaning, labels)[0]
     found, values = _foreground(mask, meaning, labels)
-    if (
-        meaning.foreground is not None
-        and not mask.is_bilevel
-        and (values != meaning.foreground).any()
-    ):
+    expected = meaning.foreground
+    if expected is not None and not mask.is_bilevel and (values != expected).any():
         shown = listed((describe(v, mask.is_colour) for v in np.unique(values).tolist()), 8)
         raise SampleError(
             mask.path,
             "expected a binary mask like the rest of the data set, whose foreground is "
-            f"{describe(meaning.foreground, meaning.foreground > 0xFFFF)}, found the values "
+            f"{describe(expected, expected > 0xFFFF)}, found the values "
             f"{shown}. Mend the file, or give --mask-values binary, instances or classes.",
         )
     return runs.union([found])
 
 
 def class_areas(mask: LabelImage, meaning: MaskMeaning, labels: Labels) -> dict[str, Runs]:
-    """Notes what is ignored in a class map, and returns the area of each class."""
+    """Returns the area of each class in a class map, and adds the ignored pixels to `labels`."""
     found, values = with_zeros(mask)
     distinct, places = np.unique(values, return_inverse=True)
     if meaning.by_colour and meaning.names:
@@ -157,9 +154,7 @@ def class_areas(mask: LabelImage, meaning: MaskMeaning, labels: Labels) -> dict[
     areas = {}
     for name, code in codes.items():
         if name is None:
-            unknown = [
-                v for v, name in zip(distinct.tolist(), classes, strict=True) if name is None
-            ]
+            unknown = distinct[[match is None for match in classes]].tolist()
             labels.ignore.append(_unmatched(mask, unknown, pieces[code], meaning, labels))
         elif meaning.is_ignored(name):
             labels.ignore.append(runs.union([pieces[code]]))

@@ -45,7 +45,7 @@ def colours_of(mask: LabelImage, values: np.ndarray) -> np.ndarray:
     elif mask.is_bilevel:
         colours = colours[[0, 255]]
     is_shown = (values >= 0) & (values < len(colours))
-    return np.where(is_shown, colours[values * is_shown], -1)
+    return np.where(is_shown, colours.take(values, mode="clip"), -1)
 
 
 class Choice(pydantic.BaseModel, frozen=True):
@@ -69,7 +69,7 @@ class Choice(pydantic.BaseModel, frozen=True):
 
 
 class MaskMeaning(pydantic.BaseModel, frozen=True):
-    """Decided once for a whole data set, and pinned in its manifest.
+    """What mask values mean. It is decided once for a data set, and stored in its manifest.
 
     Attributes:
         values: What a value stands for.
@@ -79,8 +79,8 @@ class MaskMeaning(pydantic.BaseModel, frozen=True):
         default_class: The class of instances that nothing else names.
         background: What is no object.
         ignore: What is not labelled.
-        basis: A hash of the options and the class table that this was decided from. Empty where
-            no mask had anything to show.
+        basis: A hash of the options and the class table that this was decided from. It is empty
+            if every mask that was looked at was blank.
     """
 
     values: MaskValues = "binary"
@@ -120,7 +120,7 @@ class MaskMeaning(pydantic.BaseModel, frozen=True):
         return hashes
 
     def with_zero_as_background(self) -> "MaskMeaning":
-        """Zero is the background unless something else is, or zero is something else."""
+        """Makes 0 the background, unless 0 has another meaning or another background is named."""
         is_taken = 0 in self.names or 0 in self.ignore.all_colours()
         has_other = self.background.values or self.background.colours
         if is_taken or has_other or any(map(self.is_background, self.names.values())):

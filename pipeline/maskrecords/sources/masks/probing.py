@@ -25,15 +25,13 @@ class Probe(NamedTuple):
     mask: LabelImage
     is_soft: bool
 
-    def left(self, meaning: MaskMeaning) -> np.ndarray:
+    def foreground(self, meaning: MaskMeaning) -> np.ndarray:
         """Returns its values that are neither background nor ignored."""
         mask = self.mask
         if self.is_soft:
             mask = dataclasses.replace(mask, values=np.array([0, 255]), is_colour=False)
-        aside = meaning.background.covers(mask, mask.values) | meaning.ignore.covers(
-            mask, mask.values
-        )
-        return mask.values[~aside]
+        values = mask.values[~meaning.background.covers(mask, mask.values)]
+        return values[~meaning.ignore.covers(mask, values)]
 
 
 def probe_files(source: Source, files: Sequence[File]) -> list[Probe]:

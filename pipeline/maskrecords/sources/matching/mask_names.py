@@ -120,7 +120,7 @@ class MaskNames:
         return None
 
     def _by_folder(self, mask: PlacedFile) -> Match | None:
-        """`masks/<image>/*`."""
+        """Matches a mask whose folder is named after its image, as in `masks/<image>/*`."""
         place, spelled, _ = mask.folder
         for depth in reversed(range(len(place))):
             if found := self._index.named(spelled[depth], place[:depth]):
@@ -143,7 +143,7 @@ class MaskNames:
 
     @functools.cached_property
     def _without_suffix(self) -> "MaskNames | None":
-        """The same images less a suffix that all of them have."""
+        """The rules for the same images without a suffix, if all of them have the same one."""
         halves = [next(cuts(image.stem), ("", "")) for image in self._images]
         if len({end for _, end in halves}) != 1 or not halves[0][1]:
             return None
@@ -151,19 +151,19 @@ class MaskNames:
         return MaskNames([image._replace(stem=start) for image, (start, _) in named], self._masks)
 
     def _by_images_suffix(self, mask: PlacedFile) -> Match | None:
-        """`a_0000` or `a_ortho` with `a` or `a_mask`."""
+        """Matches the mask `a` or `a_mask` with an image such as `a_0000` or `a_ortho`."""
         return self._without_suffix._by_role(mask) if self._without_suffix else None
 
     @functools.cached_property
     def _numbered_folders(self) -> set[str]:
-        """The folders whose files have one name but for its numbers."""
+        """The folders in which the files' names differ only in their numbers."""
         forms = collections.defaultdict(set)
         for file, _, stem in (*self._images, *self._masks):
             forms[names.folder_of(file.path)].add(re.sub(r"\d+", "0", stem))
         return {folder for folder, found in forms.items() if len(found) == 1}
 
     def _by_numbers(self, mask: PlacedFile) -> Match | None:
-        """`t007` with `man_seg007`."""
+        """Matches names that share only their numbers, such as `t007` and `man_seg007`."""
         numbers = _numbers(mask.stem)
         found = self._index.nearest(numbers, mask.folder.place, _numbers) if numbers else []
         folders = {names.folder_of(picture.file.path) for picture in (mask, *found)}
@@ -171,7 +171,7 @@ class MaskNames:
 
 
 def _nearest(mask: PlacedFile, match: Match | None) -> Match | None:
-    """Of namesakes in places that agree, keeps those with most folders in common with the mask."""
+    """If several images match, keeps those that have the most folders in common with the mask."""
     if not match or len(match.images) == 1:
         return match
     own = mask.file.path.split("/")[:-1]

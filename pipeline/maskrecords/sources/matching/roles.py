@@ -71,13 +71,13 @@ def match_pictures(source: Source) -> MatchedPictures:
 
 
 def _by_split(picture: PlacedFile) -> PlacedFile:
-    """Makes `x_train` and `y_train` one place."""
+    """Names a picture's place by its split, so that `x_train` and `y_train` become one place."""
     place = tuple(split_in(part) or part for part in picture.folder.place)
     return picture._replace(folder=picture.folder._replace(place=place))
 
 
 def _selected(source: Source, option: str) -> tuple[str, list[PlacedFile]]:
-    """A part of the path that the user spelled out is the same for all, so is no place."""
+    """Returns the pictures that an option selects. Folders that it spells out are no place."""
     base, files = source.select(option)
     given = getattr(source.options, option)
     spelled = {part for part in given.split("/") if not split_in(part)}

@@ -84,7 +84,7 @@ def read_folders(folders: Collection[str]) -> dict[str, Folder]:
 
 
 def _mask_trees(siblings: list[str], children: dict[str, set[str]], has_images: bool) -> set[str]:
-    """A name such as `lung_segmentation` may be that of a whole data set, not of its masks."""
+    """Picks the folders of masks. A name such as `lung_segmentation` may be a whole data set."""
     named = [path for path in siblings if _says_masks(path)]
     if any(names.says(names.name_of(path), _NEGATIONS) for path in named):
         return set()
