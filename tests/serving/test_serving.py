@@ -13,7 +13,7 @@ from PIL import Image
 import maskrecords
 from maskrecords.decoding.pictures import PixelFormat, conform, read_picture
 from maskrecords.ops.graph import TransformGraph
-from maskrecords.samples.geometry import ShapeOptions
+from maskrecords.samples.geometry import ShapeOptions, tiles
 from maskrecords.serving import answers, payloads, saving
 from maskrecords.serving.description import Description
 from maskrecords.serving.views import Views
@@ -40,17 +40,31 @@ def photos(tmp_path_factory):
     return src, paths
 
 
-def assert_serves_what_is_trained(out, paths, shape, views_of):
+def assert_serves_what_is_trained(out, paths, options, views_of, built_size=None):
+    """Compares each record with the one view that lies at the same place in its image."""
     deviation = maskrecords.open_dataset(out).manifest.statistics.deviation
     # Mixed shapes are trained on as random windows; the central one stands for them.
-    shape = {**shape, "resize": "crop"} if shape["resize"] == "short-side" else shape
-    batches = list(maskrecords.input_fn(out, batch_size=1, targets="key", **shape))
+    options = {**options, "resize": "crop"} if options["resize"] == "short-side" else options
+    records = {}
+    for batch in maskrecords.input_fn(out, batch_size=1, targets="key", **options):
+        # A stored tile that is tiled again on reading has the key "image@top_left@0_0".
+        parts = batch["key"][0].numpy().decode().split("@")
+        records["@".join(parts[:2])] = batch["image"][0]
 
-    assert len(batches) >= len(paths)
-    for batch in batches:
-        path = paths[batch["key"][0].numpy().decode().partition("@")[0]]
-        levels = np.abs(views_of(tf.constant(path.read_bytes())) - batch["image"]) * deviation
-        assert levels.max(axis=(1, 2, 3)).min() <= 1.001
+    for key, path in paths.items():
+        shape = built_size or Image.open(path).size[::-1]
+        trained = ShapeOptions(**options).geometries(shape)
+        # A centre crop is served together with the tiles that cover its sides.
+        sides = tiles(trained[0].scaled, trained[0].size) if options["resize"] == "crop" else []
+        row_by_row = sorted({window.origin for window in [*trained, *sides]})
+        views = views_of(tf.constant(path.read_bytes())).numpy()
+
+        assert len(views) == len(row_by_row)
+        for window in trained:
+            name = window.tile_key(key) if options["resize"] == "tile" else key
+            levels = np.abs(views[row_by_row.index(window.origin)] - records.pop(name)) * deviation
+            assert levels.max() <= 1.001, name
+    assert not records
 
 
 @pytest.mark.slow
@@ -81,7 +95,7 @@ def test_and_of_one_that_training_resized(photos, tmp_path, building, modes):
     for mode in modes:
         model = plan_training(out, tmp_path / "model", **step(mode)).description
         views_of = tf.function(functools.partial(saving.preprocess, graph, model), autograph=False)
-        assert_serves_what_is_trained(out, paths, step(mode), views_of)
+        assert_serves_what_is_trained(out, paths, step(mode), views_of, building.get("size"))
 
 
 def model_of(steps, task="segment", **fields):
