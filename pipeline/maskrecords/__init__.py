@@ -19,7 +19,7 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "building.driver": ["build"],
         "building.result": ["BuildResult"],
         "training.driver": ["TrainResult", "train"],
-        "training.evaluating": ["Evaluation", "evaluate"],
+        "evaluation.evaluating": ["Evaluation", "evaluate"],
         "evaluation.prediction": ["PredictResult", "predict"],
         "versions.pruning": ["prune"],
         "versions.verifying": ["verify"],

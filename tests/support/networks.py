@@ -6,7 +6,7 @@ import numpy as np
 from maskrecords.ops.graph import TransformGraph
 from maskrecords.serving import saving
 from maskrecords.training.planning import plan_training
-from maskrecords.training.tasks.graphs import TASKS
+from maskrecords.training.tasks.functions import FUNCTIONS
 
 
 def pointwise(input_shape, output_shape):
@@ -32,7 +32,7 @@ def export_formula(out, model_dir, formula, *, classes=None, **options):
     image = keras.Input((*model.size, model.channels))
     network = keras.Model(image, formula(image * deviation + mean))
     graph = TransformGraph(plan.dataset.transform_folder())
-    saving.export(network, graph, model, TASKS[model.task].answer, str(model_dir))
+    saving.export(network, graph, model, FUNCTIONS[model.task].answer, str(model_dir))
     return model_dir
 
 

@@ -11,7 +11,7 @@ import maskrecords
 from maskrecords.training import assembly
 from maskrecords.training.learner import Learner
 from maskrecords.training.planning import plan_training
-from maskrecords.training.tasks.graphs import TASKS
+from maskrecords.training.tasks.functions import FUNCTIONS
 from tests.support.sources import save_image
 
 pytestmark = pytest.mark.slow
@@ -24,7 +24,7 @@ def learn(out, steps, **options):
     keras.utils.set_random_seed(0)
     learner = Learner(
         lambda precision: assembly.make_network(plan.options, model, plan.frame, 3, precision),
-        TASKS[model.task].loss,
+        FUNCTIONS[model.task].loss,
         plan.options,
         steps,
     )

@@ -32,7 +32,10 @@ def test_options_survive_json():
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--task", "classify"], "Use --task segment, or build from class folders"),
+        (
+            ["--task", "classify"],
+            "Use --task segment or --task instances or --task detect, or build",
+        ),
         (["--augment", "wobble"], "--augment: Expected"),
         (["--epochs", "0"], "--epochs: expected"),
         (["--resize", "tile"], "needs a size"),

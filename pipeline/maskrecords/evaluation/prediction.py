@@ -63,7 +63,7 @@ def predict(
         image: storage.join(folder, name)
         for image, name in _names(map(storage.locate, given), folder).items()
     }
-    _check_places(stems, prediction_files.SUFFIXES[description.task])
+    _check_places(stems, prediction_files.suffixes(description))
 
     from maskrecords.serving.exported import ExportedModel
 

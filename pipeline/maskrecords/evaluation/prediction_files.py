@@ -16,44 +16,46 @@ from PIL import Image, PngImagePlugin
 from maskrecords import storage
 from maskrecords.errors import SampleError
 from maskrecords.serving.description import Description
+from maskrecords.serving.tasks import TASKS
 from maskrecords.storage import ownership
-
-SUFFIXES = {
-    "segment": (".png",),
-    "instances": (".png", ".json"),
-    "detect": (".json",),
-    "classify": (".json",),
-}
 
 _STAMP = "maskrecords"
 
 
-def encode(image: str, answer: Mapping[str, np.ndarray], model: Description) -> dict[str, bytes]:
-    """Returns the files of the answer for an image, by their suffix."""
-    height, width = answer["size"].tolist()
-    report: dict[str, Any] = {"image": image, "height": height, "width": width}
-    if model.task == "segment":
-        return {".png": _png(image, answer["class_map"], len(model.classes) - 1)}
-    if model.task == "classify":
-        chances = dict(zip(model.classes, _rounded(answer["probabilities"]), strict=True))
-        label = model.classes[answer["label"]]
-        return {".json": _json({**report, "label": label, "probabilities": chances})}
+def suffixes(model: Description) -> list[str]:
+    """Returns the suffixes of the files that `encode` gives for this model."""
+    task = TASKS[model.task]
+    found = [".png"] if task.mask_output else []
+    return found if task.unit == "pixel" else [*found, ".json"]
 
-    pixel_boxes = answer["boxes"].astype(float) * (height, width, height, width)
-    report["instances"] = [
-        {
-            "id": index + 1,
-            "label": model.classes[class_id],
-            "score": _rounded(answer["scores"][index]),
-            "box": _rounded(answer["boxes"][index]),
-            "pixel_box": pixel_boxes[index].round().astype(int).tolist(),
-        }
-        for index, class_id in enumerate(answer["classes"])
-    ]
-    if model.task == "detect":
-        return {".json": _json(report)}
-    numbers = _png(image, answer["instance_map"], len(report["instances"]))
-    return {".png": numbers, ".json": _json(report)}
+
+def encode(image: str, answer: Mapping[str, np.ndarray], model: Description) -> dict[str, bytes]:
+    """Returns the content of each prediction file for an image, by its suffix."""
+    task, files = TASKS[model.task], {}
+    if task.mask_output:
+        highest = len(answer["classes"]) if task.unit == "object" else len(model.classes) - 1
+        files[".png"] = _png(image, answer[task.mask_output], highest)
+
+    height, width = answer["size"].tolist()
+    report = {"image": image, "height": height, "width": width}
+    if task.unit == "image":
+        probabilities = dict(zip(model.classes, _rounded(answer["probabilities"]), strict=True))
+        label = model.classes[answer["label"]]
+        files[".json"] = _json({**report, "label": label, "probabilities": probabilities})
+    elif task.unit == "object":
+        pixel_boxes = answer["boxes"].astype(float) * (height, width, height, width)
+        instances = [
+            {
+                "id": index + 1,
+                "label": model.classes[class_id],
+                "score": _rounded(answer["scores"][index]),
+                "box": _rounded(answer["boxes"][index]),
+                "pixel_box": pixel_boxes[index].round().astype(int).tolist(),
+            }
+            for index, class_id in enumerate(answer["classes"])
+        ]
+        files[".json"] = _json({**report, "instances": instances})
+    return files
 
 
 def image_behind(path: str) -> str | None:

@@ -9,9 +9,9 @@ from maskrecords import storage
 from maskrecords.decoding.pictures import PixelFormat
 from maskrecords.errors import DataError, UsageError
 from maskrecords.samples.geometry import Shape, ShapeOptions
+from maskrecords.serving.tasks import TaskName
 
 DESCRIPTION = "maskrecords.json"
-TaskName = Literal["segment", "instances", "detect", "classify"]
 
 # A relative path with no part that is "." or "..": these files get deleted and copied.
 _Inside = Annotated[str, pydantic.Field(pattern=r"^(variables/|assets/)?\.?[^/.][^/]*$")]

@@ -12,6 +12,7 @@ from maskrecords.ops.graph import TransformGraph
 from maskrecords.serving import model_folder, payloads
 from maskrecords.serving.answers import Answer, Network
 from maskrecords.serving.description import Description
+from maskrecords.serving.tasks import TASKS
 from maskrecords.serving.views import Views
 
 _MAPS = ("class_map", "instance_map")
@@ -71,7 +72,7 @@ def preprocess(graph: TransformGraph, model: Description, file: tf.Tensor) -> tf
 
 
 def _views(image: tf.Tensor, model: Description) -> Views:
-    return Views(image, model.geometry, covers=model.task != "classify")
+    return Views(image, model.geometry, covers=TASKS[model.task].unit != "image")
 
 
 def _traced(spec: tf.TensorSpec) -> Callable[[Callable[..., Answer]], Any]:

@@ -1,4 +1,4 @@
-"""The parts of a run, made from its plan: its batches, its classes and its network."""
+"""Makes the parts of a training run from its plan: its classes, batches and network."""
 
 import logging
 from typing import Any
@@ -15,9 +15,10 @@ from maskrecords.options import load_callable
 from maskrecords.samples.geometry import Shape
 from maskrecords.serving.description import Description
 from maskrecords.serving.exported import ExportedModel
+from maskrecords.serving.tasks import TASKS
 from maskrecords.training.options import TrainOptions
 from maskrecords.training.planning import TRAIN, TrainingPlan
-from maskrecords.training.tasks.graphs import TASKS
+from maskrecords.training.tasks.functions import FUNCTIONS
 from maskrecords.training.tasks.networks import Dimensions
 
 _LOG = logging.getLogger(__name__)
@@ -28,7 +29,7 @@ def describe(plan: TrainingPlan, graph: TransformGraph) -> Description:
     model = plan.description
     if not plan.transform:
         return model
-    if model.task == "classify":
+    if TASKS[model.task].unit == "image":
         count = len(graph.constant("label_weights")) if "label_weights" in graph.output_names else 0
         names = {int(graph.label_id(name)): name for name in model.classes}
     else:
@@ -40,13 +41,13 @@ def describe(plan: TrainingPlan, graph: TransformGraph) -> Description:
 
 
 def make_batches(plan: TrainingPlan, model: Description, split: str) -> tf.data.Dataset:
-    """Returns endless, augmented batches of the train split, or those of another once."""
+    """Returns endless, augmented batches of the train split, or one pass over another split."""
     task, options = TASKS[model.task], plan.options
     arguments: dict[str, Any] = {"targets": task.targets, **dict(model.geometry[-1])}
-    if model.task == "instances" and plan.has_regions:
-        arguments["targets"] += ("instance_map", "boxes")
-    if model.task == "detect":
-        arguments["grid_size"] = task.output_shape(model, plan.frame)[:2]
+    if plan.has_regions:
+        arguments["targets"] += task.region_targets
+    if "grid" in task.targets:
+        arguments["grid_size"] = FUNCTIONS[model.task].output_shape(model, plan.frame)[:2]
         arguments["anchors"] = np.divide(model.anchors, plan.frame)
     return input_fn(
         plan.dataset.root,
@@ -65,8 +66,8 @@ def make_batches(plan: TrainingPlan, model: Description, split: str) -> tf.data.
 def make_network(
     options: TrainOptions, model: Description, frame: Shape, channels: int, precision: str
 ) -> keras.Model:
-    """Returns the reference network, or the user's once it has the shapes that the task needs."""
-    task = TASKS[model.task]
+    """Returns the reference network, or the user's network after checking its shapes."""
+    task = FUNCTIONS[model.task]
     shapes = (*frame, channels), task.output_shape(model, frame)
     previous = keras.config.dtype_policy()
     keras.config.set_dtype_policy(precision)
@@ -96,12 +97,12 @@ def _users_network(
         raise UsageError(f"{expected}, found the error: {error}") from error
     shape = tuple(found.shape[1:]) if tf.is_tensor(found) else type(found).__name__
     if shape != output_shape:
-        raise UsageError(f"{expected}, found {shape}. Shape its last layer by output_shape.")
+        raise UsageError(f"{expected}, found {shape}. Give its last layer that shape.")
     return network
 
 
 def warm_start(network: keras.Model, model_dir: str) -> None:
-    """Copies each weight of an exported model that has the same place and shape."""
+    """Copies each weight of an exported model that has the same position and shape."""
     pairs = zip(network.weights, ExportedModel(model_dir).weights, strict=False)
     fitting = [(weight, value) for weight, value in pairs if tuple(weight.shape) == value.shape]
     if not fitting:
@@ -111,4 +112,4 @@ def warm_start(network: keras.Model, model_dir: str) -> None:
         )
     for weight, value in fitting:
         weight.assign(value)
-    _LOG.info("Took %d of %d weights from %s.", len(fitting), len(network.weights), model_dir)
+    _LOG.info("Copied %d of %d weights from %s.", len(fitting), len(network.weights), model_dir)

@@ -1,4 +1,4 @@
-"""`train`: from a data set to an exported model and its scores."""
+"""`train`: trains a network on a data set, exports it and scores it."""
 
 import dataclasses
 import functools
@@ -14,28 +14,30 @@ from maskrecords.errors import UsageError
 from maskrecords.ops.graph import TransformGraph
 from maskrecords.serving import saving
 from maskrecords.serving.description import Description
+from maskrecords.serving.exported import ExportedModel
+from maskrecords.serving.tasks import TASKS
+from maskrecords.text import counted
 from maskrecords.training import assembly, loop, planning
 from maskrecords.training.checkpoints import CheckpointFile
-from maskrecords.training.evaluating import evaluate
 from maskrecords.training.learner import Learner
+from maskrecords.training.model_scoring import score_model
 from maskrecords.training.planning import EVAL, TRAIN, TrainingPlan
-from maskrecords.training.tasks.graphs import TASKS
+from maskrecords.training.tasks.functions import FUNCTIONS
+from maskrecords.training.tasks.metrics import Scores
 
 _LOG = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TrainResult:
-    """The outcome of a run.
+    """The outcome of a training run.
 
     Attributes:
-        task: The model's task.
         main_metric: The name of the metric to judge by.
-        metrics: The exported model's, on the eval split; empty where that has no labels.
-        per_class: The metrics of each class, by its name.
+        metrics: The exported model's scores on the eval split; empty if that has no labels.
+        per_class: The metrics of each class, by class name.
         version: The version of the data set that was trained on.
-        epochs: Passes over the train split.
-        steps: Batches, including those before a resume.
+        steps: The number of batches trained on, including those before a resume.
         loss: The mean training loss of the last steps.
         seconds: How long this call took.
     """
@@ -65,7 +67,7 @@ def train(
         out: The data set's folder.
         model_dir: The folder that becomes a SavedModel.
         version: The current version unless an earlier one is named.
-        transform: The folder of another tf.Transform output, to feed with and to export.
+        transform: The folder of another tf.Transform output, to train with and to export.
         **options: The options of `maskrecords train`, as keywords.
 
     Raises:
@@ -77,14 +79,14 @@ def train(
 
 
 def run(plan: TrainingPlan) -> TrainResult:
-    start, options, task = time.monotonic(), plan.options, TASKS[plan.options.task]
+    start, options, task = time.monotonic(), plan.options, FUNCTIONS[plan.options.task]
     graph = TransformGraph(plan.transform or plan.dataset.transform_folder())
     model = assembly.describe(plan, graph)
     checkpoint = CheckpointFile(plan.checkpoints, _settings(plan, model))
     is_resumed = options.resume and checkpoint.can_resume()
-    has_eval = _announce(plan)
+    _announce(plan)
     batches = assembly.make_batches(plan, model, TRAIN)
-    held_out = assembly.make_batches(plan, model, EVAL) if has_eval else None
+    held_out = assembly.make_batches(plan, model, EVAL) if plan.has_eval else None
 
     keras.utils.set_random_seed(options.seed)
     channels = batches.element_spec["image"].shape[-1]
@@ -92,7 +94,7 @@ def run(plan: TrainingPlan) -> TrainResult:
     learner = Learner(
         functools.partial(make_network, plan.frame, channels), task.loss, options, plan.steps
     )
-    # The one that is served takes whole views, in float32 and on any device.
+    # The exported network is a copy that takes uncropped inputs, in float32 and on any device.
     served = make_network(model.size, channels, "float32")
     if [w.shape for w in served.weights] != [w.shape for w in learner.network.weights]:
         raise UsageError(
@@ -107,16 +109,15 @@ def run(plan: TrainingPlan) -> TrainResult:
         served.set_weights(learner.network.get_weights())
         with console.progress("Exporting"):
             saving.export(served, graph, model, task.answer, plan.model_dir)
-        metrics, per_class = {}, {}
-        if has_eval:
-            scores = evaluate(plan.model_dir, plan.dataset.root, version=model.dataset_version)
-            metrics, per_class = scores.metrics, scores.per_class
-            record(steps, {f"eval/{name}": value for name, value in metrics.items()})
+        scores = Scores({}, {})
+        if plan.has_eval:
+            scores = score_model(ExportedModel(plan.model_dir), plan.dataset, EVAL)
+            record(steps, {f"eval/{name}": value for name, value in scores.overall.items()})
     return TrainResult(
         task=model.task,
-        main_metric=task.main_metric,
-        metrics=metrics,
-        per_class=per_class,
+        main_metric=TASKS[model.task].main_metric,
+        metrics=scores.overall,
+        per_class=scores.per_class,
         version=model.dataset_version,
         epochs=plan.epochs * steps // plan.steps,
         steps=steps,
@@ -125,22 +126,17 @@ def run(plan: TrainingPlan) -> TrainResult:
     )
 
 
-def _announce(plan: TrainingPlan) -> bool:
-    """Says what the run will do, and returns whether the model can be scored."""
-    task, (height, width) = plan.options.task, plan.frame
+def _announce(plan: TrainingPlan) -> None:
+    height, width = plan.frame
     _LOG.info(
-        f"Training to {task} on {plan.samples:,} samples of {height}x{width}: "
-        f"{plan.epochs:,} epochs, {plan.steps:,} steps."
+        f"Training the task {plan.options.task} on {counted(plan.samples, 'sample')} of "
+        f"{height}x{width}: {counted(plan.epochs, 'epoch')}, {counted(plan.steps, 'step')}."
     )
-    summaries = planning.summaries_of(plan.dataset, EVAL)
-    has_eval = any(planning.can_score(task, summary) for summary in summaries)
-    if not has_eval:
+    if not plan.has_eval:
         _LOG.warning(
-            "%s has no labelled eval split, so the model will not be scored; no other split "
-            "stands in for it. Build with --splits train=0.8,eval=0.2 to get metrics.",
-            plan.dataset.root,
+            f"{plan.dataset.root} has no labelled eval split, so the model will not be scored; no "
+            "other split is used in its place. Build with --splits train=0.8,eval=0.2 for metrics."
         )
-    return has_eval
 
 
 def _settings(plan: TrainingPlan, model: Description) -> dict[str, Any]:

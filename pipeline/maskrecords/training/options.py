@@ -8,7 +8,7 @@ from maskrecords.errors import UsageError
 from maskrecords.feeding.options import Augment
 from maskrecords.options import PathText, option
 from maskrecords.samples.geometry import ShapeOptions, Size
-from maskrecords.serving.description import TaskName
+from maskrecords.serving.tasks import TaskName
 
 
 class TrainOptions(ShapeOptions):

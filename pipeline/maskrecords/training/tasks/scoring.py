@@ -1,4 +1,7 @@
-"""Each task's answers against the samples of a data set. Classes are matched by name."""
+"""Compares each task's answers with the samples of a data set.
+
+Classes are matched by name: `names` lists the model's classes, then those that only the data has.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -8,15 +11,13 @@ from maskrecords.samples import runs
 from maskrecords.samples.sample import Instance, Sample
 from maskrecords.training.tasks.metrics import Agreement, AveragePrecision, Overlaps, Scores
 
-Answer = Mapping[str, np.ndarray]
-Answered = Iterable[tuple[Sample, Answer]]
+Predictions = Iterable[tuple[Sample, Mapping[str, np.ndarray]]]
 """Samples without their padding, each with the model's answer."""
 
 
-def segment(answered: Answered, names: Sequence[str]) -> Scores:
-    """`names` starts with the model's classes, and goes on with those that only the data has."""
+def segment(predictions: Predictions, names: Sequence[str]) -> Scores:
     agreement, ids = Agreement(names), {name: id for id, name in enumerate(names)}
-    for sample, answer in answered:
+    for sample, answer in predictions:
         height, width = sample.image.shape[:2]
         truth = np.zeros((height, width), np.int32)
         for instance in sample.instances:
@@ -27,9 +28,9 @@ def segment(answered: Answered, names: Sequence[str]) -> Scores:
     return agreement.iou()
 
 
-def instances(answered: Answered, names: Sequence[str]) -> Scores:
+def instances(predictions: Predictions, names: Sequence[str]) -> Scores:
     precision = AveragePrecision()
-    for sample, answer in answered:
+    for sample, answer in predictions:
         objects, count = _objects(sample), len(answer["scores"])
         is_scored = ~runs.to_mask(sample.ignore, answer["instance_map"].shape)
         # Ignored pixels get a number of their own, which is then left out of every area.
@@ -47,9 +48,9 @@ def instances(answered: Answered, names: Sequence[str]) -> Scores:
     return precision.scores("mask_ap")
 
 
-def detect(answered: Answered, names: Sequence[str]) -> Scores:
+def detect(predictions: Predictions, names: Sequence[str]) -> Scores:
     precision = AveragePrecision()
-    for sample, answer in answered:
+    for sample, answer in predictions:
         objects, shape = _objects(sample), sample.image.shape[:2]
         true = runs.measure([instance.runs for instance in objects])[1]
         found = answer["boxes"].astype(float) * np.tile(shape, 2)
@@ -65,9 +66,9 @@ def detect(answered: Answered, names: Sequence[str]) -> Scores:
     return precision.scores("box_map")
 
 
-def classify(answered: Answered, names: Sequence[str]) -> Scores:
+def classify(predictions: Predictions, names: Sequence[str]) -> Scores:
     agreement, ids = Agreement(names), {name: id for id, name in enumerate(names)}
-    for sample, answer in answered:
+    for sample, answer in predictions:
         if sample.label is not None:
             agreement.add(np.array([ids[sample.label]]), answer["label"].reshape(1))
     return agreement.accuracy()
@@ -81,7 +82,7 @@ def _objects(sample: Sample) -> list[Instance]:
 
 def _add(
     precision: AveragePrecision,
-    answer: Answer,
+    answer: Mapping[str, np.ndarray],
     names: Sequence[str],
     objects: Sequence[Instance],
     overlaps: Overlaps,

@@ -1,0 +1,57 @@
+"""The facts about each task. Planning and `--help` read them, so this loads no TensorFlow."""
+
+import dataclasses
+from typing import Literal
+
+from maskrecords.records.manifest import Manifest
+from maskrecords.records.summaries import Summary
+
+TaskName = Literal["segment", "instances", "detect", "classify"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Task:
+    """One kind of model. Its network, loss and metrics are in `training.tasks.functions`.
+
+    Attributes:
+        unit: What the model gives a class to.
+        targets: What training asks `input_fn` for. A task that asks for "grid" gets anchors.
+        main_metric: The name of the metric to judge a model by.
+        step_factor: The default number of steps is this times the square root of the samples.
+        mask_output: The output that `predict` writes as a PNG. A task that has one needs masks.
+        region_targets: Further targets that the loss needs if the data has class-map regions.
+    """
+
+    unit: Literal["pixel", "object", "image"]
+    targets: tuple[str, ...]
+    main_metric: str
+    step_factor: int
+    mask_output: str | None = None
+    region_targets: tuple[str, ...] = ()
+
+    def class_names(self, manifest: Manifest) -> list[str]:
+        return manifest.label_names if self.unit == "image" else manifest.class_names
+
+    def is_labelled(self, summary: Summary) -> bool:
+        """Returns whether a sample holds something that this task is meant to find."""
+        if self.unit == "image":
+            return summary.label is not None
+        left_out = summary.crowds + summary.regions if self.unit == "object" else summary.crowds
+        return len(summary.classes) > len(set(left_out))
+
+
+TASKS: dict[TaskName, Task] = {
+    "segment": Task(
+        "pixel", ("semantic", "weights"), "iou", step_factor=28, mask_output="class_map"
+    ),
+    "instances": Task(
+        "object",
+        ("semantic", "boundary", "weights"),
+        "mask_ap",
+        step_factor=56,
+        mask_output="instance_map",
+        region_targets=("instance_map", "boxes"),
+    ),
+    "detect": Task("object", ("grid", "weights"), "box_map", step_factor=84),
+    "classify": Task("image", ("label",), "accuracy", step_factor=84),
+}

@@ -1,0 +1,29 @@
+"""Runs an exported model over a split and scores it, for both `train` and `evaluate`."""
+
+import dataclasses
+
+from maskrecords import console
+from maskrecords.decoding.pictures import Picture
+from maskrecords.records.dataset import StoredDataset
+from maskrecords.serving.exported import ExportedModel
+from maskrecords.serving.tasks import TASKS
+from maskrecords.training.tasks.functions import FUNCTIONS
+from maskrecords.training.tasks.metrics import Scores
+from maskrecords.training.tasks.scoring import Predictions
+
+
+def score_model(model: ExportedModel, dataset: StoredDataset, split: str) -> Scores:
+    task, known, rows = model.description.task, model.description.classes, dataset.rows(split)
+    unknown = [name for name in TASKS[task].class_names(dataset.manifest) if name not in known]
+
+    def predictions() -> Predictions:
+        for sample in map(dataset.sample, rows):
+            height, width = sample.geometry.content
+            content = sample.image[:height, :width]
+            picture = Picture(content, dataset.manifest.pixels.kind, "", 1, None)
+            answer = model.answer(f"{dataset.root}: {sample.key}", picture)
+            yield dataclasses.replace(sample, image=content), answer
+            advance(1)
+
+    with console.progress("Scoring", len(rows)) as advance:
+        return FUNCTIONS[task].score(predictions(), [*known, *unknown])
