@@ -29,6 +29,8 @@ _ADVICE = {
 def run_command(command: click.Command, arguments: Sequence[str] | None = None) -> None:
     """Runs a command with logs on standard error, and a user's mistakes as plain messages."""
     console.collect_garbage_seldom()
+    # Pillow warns of large images and of damaged metadata, and names no file that a user could fix.
+    warnings.filterwarnings("ignore", module=r"PIL\.")
     _LOG.addHandler(_Echo())
     _LOG.setLevel(logging.INFO)
     _LOG.propagate = False

@@ -26,15 +26,15 @@ from maskrecords.decoding import png
 from maskrecords.decoding.limits import Limits
 from maskrecords.errors import SampleError
 
-_TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_TIFF_SIGNATURE = rb"II[*+]\x00|MM\x00[*+]"
 # Pillow's readers by the start of a file. `Image.open` would apply Pillow's limit on pixels.
 _READERS: dict[bytes, type[ImageFile.ImageFile]] = {
     rb"\xff\xd8\xff": JpegImagePlugin.JpegImageFile,
     rb"BM": BmpImagePlugin.BmpImageFile,
     rb"GIF8[79]a": GifImagePlugin.GifImageFile,
-    rb"RIFF....WEBPVP8": WebPImagePlugin.WebPImageFile,
+    rb"RIFF....WEBPVP8[ LX]": WebPImagePlugin.WebPImageFile,
     rb"P[0-6fy]": PpmImagePlugin.PpmImageFile,
-    rb"II|MM": TiffImagePlugin.TiffImageFile,
+    _TIFF_SIGNATURE: TiffImagePlugin.TiffImageFile,
 }
 _PIXEL_LIMIT_LOCK = threading.Lock()
 _FORMATS = "a PNG, JPEG, TIFF, BMP, GIF, WebP or PNM image"
@@ -105,7 +105,7 @@ def read_raster(path: str, data: bytes, limits: Limits) -> Raster:
     with reporting_damage(path):
         if data.startswith(png.SIGNATURE):
             raster = _read_png(path, data, limits)
-        elif data.startswith(_TIFF_SIGNATURES):
+        elif re.match(_TIFF_SIGNATURE, data):
             raster = _read_tiff(path, data, limits)
         else:
             raster = _read_with_pillow(path, data, limits)
@@ -225,7 +225,7 @@ def _load_huge(path: str, data: bytes, limits: Limits) -> Image.Image:
 def _read_with_pillow(path: str, data: bytes, limits: Limits) -> Raster:
     try:
         image = _load(path, data, limits)
-    except Image.DecompressionBombError:
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         image = _load_huge(path, data, limits)
     name = str(image.format).lower()
     orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
