@@ -6,14 +6,13 @@ need the `tfx` extra. See docs/tfx.md.
 
 from typing import Any
 
-from maskrecords.lazy import lazy_exports
+from maskrecords.integration import lazy_exports
 from maskrecords_tfx.availability import needing_tfx
 
 __all__, _load, __dir__ = lazy_exports(
     __name__,
     {
-        "config": ["PipelineConfig"],
-        "blessing": ["BlessingOptions"],
+        "config": ["BlessingOptions", "PipelineConfig"],
         "pipeline": ["create_pipeline"],
         "local": ["RunResult", "run_pipeline"],
         "example_gen": ["ExampleGen"],

@@ -1,11 +1,11 @@
-"""What to tell someone whose Python has no TFX."""
+"""Explains how to install TFX when it is missing or does not load."""
 
 import contextlib
 import importlib.util
 import platform
 from collections.abc import Iterator
 
-from maskrecords.errors import MaskRecordsError
+from maskrecords import MaskRecordsError
 
 _PACKAGES = ("tfx", "kfp", "ml_metadata", "tensorflow_data_validation")
 
@@ -22,7 +22,7 @@ def _advice(found: str) -> MaskRecordsError:
 
 
 def check_installed(package: str = "tfx") -> None:
-    """Raises at once, where an import would first spend seconds on TensorFlow."""
+    """Raises at once if a package is missing. An import would first spend seconds on TensorFlow."""
     if importlib.util.find_spec(package) is None:
         raise _advice(f"no module named {package!r}")
 

@@ -1,4 +1,4 @@
-"""The `maskrecords-tfx` command: parse, call, print. Its help and its checks need no TFX."""
+"""The `maskrecords-tfx` command. Its help and its checks of the options need no TFX."""
 
 import contextlib
 import dataclasses
@@ -10,18 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from maskrecords.cli.flags import flags_of, given
-from maskrecords.cli.running import (
-    is_verbose,
-    json_option,
-    loading_tensorflow,
-    print_json,
-    run_command,
-    verbose_option,
-)
-from maskrecords.errors import UsageError
-from maskrecords.samples.geometry import ShapeOptions
-from maskrecords.versions.describing import in_split_order
+from maskrecords import UsageError
+from maskrecords.integration import Options, flags, in_split_order, running, unknown_beam_options
 from maskrecords_tfx.availability import check_installed, needing_tfx
 from maskrecords_tfx.config import SECTIONS, SET_BY_TRAINER, STAGES, PipelineConfig
 from maskrecords_tfx.kubeflow.options import ClusterOptions, SubmitOptions
@@ -44,7 +34,7 @@ def group() -> None:
 
 
 def _config_flags(*omit: str) -> Callable[[Any], Any]:
-    """Adds what `_config` reads. The shape is the build's, and training follows the data set."""
+    """Adds the flags that `_config` reads. One that both build and train have goes to build."""
     decorators = [
         click.argument(
             "words", nargs=-1, type=click.UNPROCESSED, metavar="SRC ROOT [BEAM OPTIONS]"
@@ -53,12 +43,12 @@ def _config_flags(*omit: str) -> Callable[[Any], Any]:
             "--config",
             "file",
             metavar="FILE",
-            help="A YAML file of these options. Flags win over it, and it may hold SRC and ROOT.",
+            help="A YAML file of these options, which may hold SRC and ROOT. Flags override it.",
         ),
-        flags_of(PipelineConfig, omit),
-        flags_of(SECTIONS["blessing"]),
-        flags_of(SECTIONS["build"]),
-        flags_of(SECTIONS["train"], [*ShapeOptions.model_fields, *SET_BY_TRAINER]),
+        flags.flags_of(PipelineConfig, omit),
+        flags.flags_of(SECTIONS["blessing"]),
+        flags.flags_of(SECTIONS["build"]),
+        flags.flags_of(SECTIONS["train"], [*SECTIONS["build"].model_fields, *SET_BY_TRAINER]),
     ]
 
     def decorate(function: Any) -> Any:
@@ -69,7 +59,12 @@ def _config_flags(*omit: str) -> Callable[[Any], Any]:
     return decorate
 
 
-def _config(words: Sequence[str], file: str | None, **flags: Any) -> PipelineConfig:
+def _pop_options(kind: type[Options], values: dict[str, Any]) -> dict[str, Any]:
+    """Removes a class's options from the values, and returns those that the user gave."""
+    return flags.given({name: values.pop(name, None) for name in kind.model_fields})
+
+
+def _config(words: Sequence[str], file: str | None, **options: Any) -> PipelineConfig:
     paths = list(itertools.takewhile(lambda word: not word.startswith("--"), words))
     if len(paths) != 2 and (paths or not file):
         raise UsageError(
@@ -78,48 +73,49 @@ def _config(words: Sequence[str], file: str | None, **flags: Any) -> PipelineCon
         )
     if beam_args := tuple(words[len(paths) :]):
         _check_spelling(beam_args)
-    values = given({**flags, "beam_args": beam_args})
-    for section, options in SECTIONS.items():
-        if chosen := {name: values.pop(name) for name in options.model_fields if name in values}:
+    values = flags.given({**options, "beam_args": beam_args})
+    for section, kind in SECTIONS.items():
+        if chosen := _pop_options(kind, values):
             values[section] = chosen
     values.update(zip(("src", "root"), paths, strict=False))
     return PipelineConfig.from_file(file, **values) if file else PipelineConfig(**values)
 
 
 def _check_spelling(beam_args: Sequence[str]) -> None:
-    """The build would refuse an unknown flag too, but would suggest only one of its own."""
-    from maskrecords.building.beam.options import unknown_arguments
-
-    flags = [flag for option in click.get_current_context().command.params for flag in option.opts]
-    for word in unknown_arguments(beam_args):
-        name = word.partition("=")[0]
-        raise click.NoSuchOption(name, possibilities=difflib.get_close_matches(name, flags, n=1))
+    """Refuses an unknown flag here, because the build would suggest only flags of its own."""
+    if unknown := unknown_beam_options(beam_args):
+        name = unknown[0].partition("=")[0]
+        command = click.get_current_context().command
+        known = [flag for option in command.params for flag in option.opts]
+        raise click.NoSuchOption(name, possibilities=difflib.get_close_matches(name, known, n=1))
 
 
 @contextlib.contextmanager
 def _loading_tfx() -> Iterator[None]:
-    with needing_tfx(), loading_tensorflow():
+    check_installed()
+    is_verbose = running.is_verbose()
+    with needing_tfx(), running.loading_tensorflow():
         yield
-    # TFX warns of its own workings at every step, and a Transform puts the level back.
-    logging.getLogger("absl").disabled = not is_verbose()
+    # TFX logs warnings at every step. Transform resets the level, so the logger is disabled.
+    logging.getLogger("absl").disabled = not is_verbose
     logging.getLogger("absl").setLevel(logging.INFO)
-    logging.getLogger("apache_beam").setLevel(logging.INFO if is_verbose() else logging.ERROR)
+    logging.getLogger("apache_beam").setLevel(logging.INFO if is_verbose else logging.ERROR)
 
 
 @group.command(context_settings=_TAKES_BEAM_OPTIONS)
 @click.option(
     "--stage",
     type=click.Choice(list(STAGES)),
-    help="Run only this stage, on what the last run left of the earlier ones.",
+    help="Run only this stage, using the earlier stages' outputs from the last run.",
 )
 @_config_flags()
-@json_option
-@verbose_option
+@running.json_option
+@running.verbose_option
 def run(stage: str | None, as_json: bool, **options: Any) -> None:
     """Run the pipeline here, and push the model to ROOT/serving/ if it is good enough.
 
-    Run again, it skips every step whose inputs have not changed. An anomaly in the data ends it
-    with status 1, before training; a model that is not good enough is no error.
+    A later run skips every step whose inputs have not changed. An anomaly in the data ends the
+    run with status 1, before training. A model that is not good enough is not an error.
 
     \b
     Examples:
@@ -127,7 +123,6 @@ def run(stage: str | None, as_json: bool, **options: Any) -> None:
       maskrecords-tfx run --config nightly.yaml --accept-changes
     """
     config = _config(**options)
-    check_installed()
     with _loading_tfx():
         from maskrecords_tfx.local import run_pipeline
 
@@ -135,7 +130,7 @@ def run(stage: str | None, as_json: bool, **options: Any) -> None:
     for line in _summary(result):
         click.echo(line, err=as_json)
     if as_json:
-        print_json(dataclasses.asdict(result))
+        running.print_json(dataclasses.asdict(result))
 
 
 def _summary(result: "RunResult") -> Iterator[str]:
@@ -157,8 +152,8 @@ def _summary(result: "RunResult") -> Iterator[str]:
         against = f", against {before[metric]:.4f} for the last pushed model" if before else ""
         yield f"Model   {metric} {result.metrics[metric]:.4f}{against}"
     if result.pushed:
-        is_new = result.steps["pusher"] == "ran"
-        yield f"Pushed  {result.pushed}" + ("" if is_new else ", by an earlier run")
+        when = ", by an earlier run" if result.steps["pusher"] == "cached" else ""
+        yield f"Pushed  {result.pushed}{when}"
     yield from (f"Not pushed: {reason}" for reason in result.reasons)
 
 
@@ -166,10 +161,10 @@ def _summary(result: "RunResult") -> Iterator[str]:
 @click.option(
     "-o", "--output", default="pipeline.yaml", show_default=True, help="The spec to write."
 )
-@flags_of(ClusterOptions)
+@flags.flags_of(ClusterOptions)
 @_config_flags("cache")
-@json_option
-@verbose_option
+@running.json_option
+@running.verbose_option
 def compile_command(output: str, as_json: bool, **options: Any) -> None:
     """Compile the pipeline for Kubeflow Pipelines v2.
 
@@ -181,23 +176,22 @@ def compile_command(output: str, as_json: bool, **options: Any) -> None:
       maskrecords-tfx compile /mnt/cells/photos /mnt/cells/nightly --size 256 \\
           --image registry.example.com/maskrecords:1 --volume cells:/mnt/cells --gpus 1
     """
-    settings = {name: options.pop(name) for name in ClusterOptions.model_fields}
-    config, cluster = _config(**options), ClusterOptions(**given(settings))
-    check_installed()
+    settings = _pop_options(ClusterOptions, options)
+    config, cluster = _config(**options), ClusterOptions(**settings)
     with _loading_tfx():
         from maskrecords_tfx.kubeflow.compiling import compile_pipeline
 
     compile_pipeline(config, cluster, output)
     click.echo(f"Wrote {output}", err=as_json)
     if as_json:
-        print_json({"spec": output})
+        running.print_json({"spec": output})
 
 
 @group.command()
 @click.argument("spec")
-@flags_of(SubmitOptions)
-@json_option
-@verbose_option
+@flags.flags_of(SubmitOptions)
+@running.json_option
+@running.verbose_option
 def submit(spec: str, as_json: bool, **options: Any) -> None:
     """Start a compiled pipeline on Kubeflow Pipelines, once or on a schedule.
 
@@ -208,7 +202,7 @@ def submit(spec: str, as_json: bool, **options: Any) -> None:
       maskrecords-tfx submit pipeline.yaml --host http://localhost:8080 --cron '0 2 * * *'
       maskrecords-tfx submit pipeline.yaml --host http://localhost:8080 --param accept_changes=1
     """
-    checked = SubmitOptions(**given(options))
+    checked = SubmitOptions(**flags.given(options))
     check_installed("kfp")
     from maskrecords_tfx.kubeflow import submitting
 
@@ -216,8 +210,8 @@ def submit(spec: str, as_json: bool, **options: Any) -> None:
     what = "Made the recurring run" if checked.cron else "Started the run"
     click.echo(f"{what} {next(iter(result.values()))}", err=as_json)
     if as_json:
-        print_json(result)
+        running.print_json(result)
 
 
 def main() -> None:
-    run_command(group)
+    running.run_command(group)

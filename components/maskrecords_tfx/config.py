@@ -1,4 +1,4 @@
-"""The one description of a pipeline, for a local run, Airflow and Kubeflow. It needs no TFX."""
+"""A pipeline's settings, for a local run, Airflow and Kubeflow alike. This module needs no TFX."""
 
 import json
 import os
@@ -9,12 +9,16 @@ from typing import Any, Self
 import pydantic
 import yaml
 
-from maskrecords import storage
-from maskrecords.building.options import BuildOptions
-from maskrecords.errors import UsageError
-from maskrecords.options import Options, PathText, flag, option
-from maskrecords.training.options import TrainOptions
-from maskrecords_tfx.blessing import BlessingOptions
+from maskrecords import UsageError
+from maskrecords.integration import (
+    BlessingOptions,
+    BuildOptions,
+    Options,
+    PathText,
+    TrainOptions,
+    option,
+    storage,
+)
 
 STAGES = {
     "data": ("example-gen",),
@@ -31,20 +35,18 @@ SECTIONS: dict[str, type[Options]] = {
 }
 
 SET_BY_TRAINER = ("checkpoints", "resume", "logs")
-"""The options of training that the pipeline decides."""
-
-_PATHS = ("src", "root", "schema_file")
+"""The training options that the pipeline sets itself."""
 
 
 class PipelineConfig(Options):
-    """Everything that a pipeline can be told.
+    """All of a pipeline's settings.
 
     Attributes:
         src: The source, as for `maskrecords.build`: a folder or an annotation file.
         root: The folder for the data set, the schema and the pushed models.
         build: The options of `maskrecords.build`, as a mapping.
-        train: Those of `maskrecords.train`.
-        blessing: What a model must reach to be pushed.
+        train: The options of `maskrecords.train`, as a mapping.
+        blessing: The scores that a model must reach to be pushed.
     """
 
     src: PathText
@@ -62,12 +64,12 @@ class PipelineConfig(Options):
         None, "Validate against this schema instead of ROOT/schema.pbtxt.", "FILE"
     )
     accept_changes: bool = option(
-        False, "Write today's classes, labels, channels and depth into the schema, and go on."
+        False, "Write the current classes, labels, channels and depth into the schema, and go on."
     )
     cache: bool = option(True, "Skip the steps whose inputs have not changed.")
 
     def __init__(self, **values: Any) -> None:
-        # Checked one by one, so that a message names the option and not its section.
+        # Each section is checked by itself, so that an error names the option and not the section.
         sections = {name: _section(name, values[name]) for name in SECTIONS if name in values}
         super().__init__(**{**values, **sections})
 
@@ -77,8 +79,9 @@ class PipelineConfig(Options):
             raise ValueError("Expected SRC and ROOT, found an empty path.")
         if storage.locate(self.src) == storage.locate(self.root):
             raise ValueError(f"Expected a ROOT other than SRC, found {self.root!r} for both.")
-        for name in self.train.model_fields_set.intersection(SET_BY_TRAINER):
-            raise ValueError(f"The pipeline sets {flag(name)} itself. Leave it out.")
+        for name in SET_BY_TRAINER:
+            if name in self.train.model_fields_set:
+                raise ValueError(f"The pipeline sets {self.spell(name)} itself. Leave it out.")
         references = {
             "layout": self.build.layout,
             "preprocessing_fn": self.build.preprocessing_fn,
@@ -87,22 +90,20 @@ class PipelineConfig(Options):
         for name, value in references.items():
             if not isinstance(value, str | None):
                 raise ValueError(
-                    f"{flag(name)}: expected text such as module:name, since a step may run in "
-                    f"another process, found {value!r}."
+                    f"{self.spell(name)}: expected text such as module:name, since a step may run "
+                    f"in another process, found {value!r}."
                 )
         return self
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str], **overrides: Any) -> Self:
-        """Reads a YAML or JSON file, whose `src`, `root` and `schema_file` start from its folder.
+        """Reads a YAML or JSON file. Its `src`, `root` and `schema_file` are relative to it.
 
-        Args:
-            path: The file.
-            **overrides: Values that win over the file's. Sections are merged option by option.
+        The keywords override the file's values. A section is overridden option by option.
         """
         location = storage.locate(path)
         values = _read(location)
-        for name in _PATHS:
+        for name in ("src", "root", "schema_file"):
             if values.get(name):
                 given = os.path.expanduser(str(values[name]))
                 values[name] = storage.join(posixpath.dirname(location), given)
@@ -121,16 +122,16 @@ def _read(path: str) -> dict[str, Any]:
         values = yaml.safe_load(storage.read_bytes(path))
     except (OSError, yaml.YAMLError) as error:
         raise UsageError(f"{path}: expected a YAML or JSON config, found: {error}") from None
-    if not isinstance(values, dict | None):
+    if values is None:
+        return {}
+    if not isinstance(values, dict):
         raise UsageError(f"{path}: expected names with values, such as `src: photos`.")
-    for name in (values or {}).keys() - PipelineConfig.model_fields.keys():
-        homes = [section for section, kind in SECTIONS.items() if name in kind.model_fields]
-        advice = f" Put it under `{homes[0]}:`." if homes else ""
-        raise UsageError(
-            f"{path}: expected one of {', '.join(PipelineConfig.model_fields)}, found {name!r}."
-            + advice
-        )
-    return values or {}
+    known = PipelineConfig.model_fields
+    if unknown := [name for name in values if name not in known]:
+        homes = [section for section, kind in SECTIONS.items() if unknown[0] in kind.model_fields]
+        fix = f" Put it under `{homes[0]}:`." if homes else ""
+        raise UsageError(f"{path}: expected one of {', '.join(known)}, found {unknown[0]!r}.{fix}")
+    return values
 
 
 def _section(name: str, value: Any) -> Options:
@@ -144,7 +145,7 @@ def _section(name: str, value: Any) -> Options:
 
 
 def to_json(options: Options) -> str:
-    """Returns the options that differ from their defaults, as a step's parameter holds them."""
+    """Returns the options that differ from their defaults, as text for a step's parameter."""
     return json.dumps(options.model_dump(mode="json", exclude_defaults=True), sort_keys=True)
 
 

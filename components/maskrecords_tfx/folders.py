@@ -1,17 +1,18 @@
-"""What a pipeline keeps in its ROOT from run to run."""
+"""The files and folders that a pipeline keeps in its ROOT from run to run."""
 
-import hashlib
-
-from maskrecords import storage
+from maskrecords.integration import storage
 
 DATASET = "dataset"
 SCHEMA = "schema.pbtxt"
 SERVING = "serving"
 ARTIFACTS = "artifacts"
 METADATA = "metadata.sqlite"
+VERDICT = "verdict.json"
 
-_GRAPH = "saved_model.pb"
-_WEIGHTS_INDEX = "variables/variables.index"
+
+def within(root: str, name: str) -> str:
+    """Returns the absolute path of one of ROOT's files or folders."""
+    return storage.join(storage.locate(root), name)
 
 
 def pushed_models(root: str) -> list[str]:
@@ -19,13 +20,7 @@ def pushed_models(root: str) -> list[str]:
 
     Pusher copies the graph last, so a folder without one is a push that did not finish.
     """
-    serving = storage.join(root, SERVING)
+    serving = within(root, SERVING)
     parts = (file.path.partition("/") for file in storage.list_files(serving))
-    names = [name for name, _, path in parts if name.isdecimal() and path == _GRAPH]
+    names = [name for name, _, path in parts if name.isdecimal() and path == "saved_model.pb"]
     return [storage.join(serving, name) for name in sorted(names, key=int, reverse=True)]
-
-
-def model_identity(folder: str) -> str:
-    """Returns a hash that copies of a SavedModel share. The index has each weight's checksum."""
-    files = (storage.read_bytes(storage.join(folder, path)) for path in (_GRAPH, _WEIGHTS_INDEX))
-    return hashlib.sha256(b"".join(files)).hexdigest()

@@ -1,39 +1,20 @@
 """Runs the pipeline, or one stage of it, in this process, and reads back what it did."""
 
-import contextlib
 import dataclasses
-import datetime
-import fcntl
 import json
 import logging
-import socket
-import sys
-from collections.abc import Iterator, Sequence
 from typing import Any
 
-import portpicker
-from ml_metadata.proto import metadata_store_pb2
-from tfx import types
-from tfx.dsl.compiler import compiler, compiler_utils, constants
-from tfx.orchestration import metadata
-from tfx.orchestration.local.local_dag_runner import LocalDagRunner
-from tfx.orchestration.portable import partial_run_utils, runtime_parameter_utils
-from tfx.orchestration.portable.mlmd import execution_lib
-from tfx.proto.orchestration import pipeline_pb2
+from tfx.types import Artifact
 
-from maskrecords import storage
-from maskrecords.errors import MaskRecordsError, UsageError
-from maskrecords.records import paths
+from maskrecords import MaskRecordsError, UsageError
+from maskrecords.integration import locked, storage
+from maskrecords_tfx import folders
 from maskrecords_tfx.config import STAGES, PipelineConfig
-from maskrecords_tfx.evaluator import VERDICT_FILE
+from maskrecords_tfx.internals import StepwiseRun
 from maskrecords_tfx.pipeline import create_pipeline
 
 _LOG = logging.getLogger("maskrecords.tfx")
-
-_STATES = {
-    metadata_store_pb2.Execution.COMPLETE: "ran",
-    metadata_store_pb2.Execution.CACHED: "cached",
-}
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -41,16 +22,16 @@ class RunResult:
     """What a run did. A field is empty if its step was in another stage.
 
     Attributes:
-        steps: "ran" or "cached", by step.
+        steps: For each step, "ran" or "cached".
         artifacts: The path of each output, by step and name.
         data: What `maskrecords build --json` prints.
         main_metric: The name of the metric that the thresholds apply to.
-        metrics: The model's, on the eval split.
-        per_class: The same for each class.
-        baseline_metrics: Those of the model that it was compared with, on the same samples.
+        metrics: The model's scores on the eval split.
+        per_class: Its scores for each class.
+        baseline_metrics: The last pushed model's scores on the same samples.
         blessed: Whether the model was good enough.
-        reasons: If not, why.
-        pushed: The model's folder in `ROOT/serving`; an earlier run's, if Pusher was cached.
+        reasons: A sentence for each reason why it was not.
+        pushed: The model's folder in `ROOT/serving`. If Pusher was cached, an earlier run made it.
     """
 
     steps: dict[str, str] = dataclasses.field(default_factory=dict)
@@ -66,92 +47,35 @@ class RunResult:
 
 
 def run_pipeline(config: PipelineConfig, *, stage: str | None = None) -> RunResult:
-    """Runs `create_pipeline(config)` on TFX's local runner. A model that is not pushed is no error.
+    """Runs `create_pipeline(config)` in this process. It is not an error if nothing is pushed.
 
     Args:
         config: The pipeline.
-        stage: Run only "data", "validate", "train" or "push", on what the last run in this ROOT
-            left of the stages before it.
+        stage: Run only "data", "validate", "train" or "push", using the earlier stages'
+            outputs from the last run in this ROOT.
 
     Raises:
         UsageError: The call was wrong.
-        MaskRecordsError: The data or the run failed, as on an anomaly.
+        MaskRecordsError: The data or the run failed, for example because of an anomaly.
     """
     if stage is not None and stage not in STAGES:
         raise UsageError(f"--stage: expected one of {', '.join(STAGES)}, found {stage!r}.")
     steps = STAGES[stage] if stage else [step for steps in STAGES.values() for step in steps]
-    pipeline = create_pipeline(config)
-    compiled = compiler.Compiler().compile(pipeline)
-    run_id = datetime.datetime.now(datetime.UTC).strftime("%Y%m%dT%H%M%S.%fZ")
-    runtime_parameter_utils.substitute_runtime_parameter(
-        compiled, {constants.PIPELINE_RUN_ID_PARAMETER_NAME: run_id}
-    )
-
-    result = RunResult()
-    connection = metadata.Metadata(pipeline.metadata_connection_config)
-    with _locked(storage.locate(config.root)), _hidden_arguments():
+    run, result = StepwiseRun(create_pipeline(config)), RunResult()
+    root = storage.locate(config.root)
+    busy = MaskRecordsError(f"{root}: another run is using this ROOT. Run this one after it ends.")
+    with locked(root, busy):
         if stage:
-            _take_up_last_run(connection, compiled, stage)
+            _reuse_earlier_stages(run, stage)
         for step in steps:
             _LOG.info("Step %s", step)
-            reserve_loopback_port()
-            LocalDagRunner().run_with_ir(_only(compiled, step))
-            with connection:
-                _record(result, step, *_outcome(connection, config.name, run_id, step))
+            _record(result, step, *run.run_step(step))
     return result
 
 
-@contextlib.contextmanager
-def _locked(root: str) -> Iterator[None]:
-    """The marker also keeps a scan from reading ROOT, should that lie within the source."""
-    with open(storage.join(root, paths.MARKER), "a") as marker:
-        try:
-            fcntl.flock(marker, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise MaskRecordsError(
-                f"{root}: another run is using this ROOT. Run this one after it ends."
-            ) from None
-        yield
-
-
-@contextlib.contextmanager
-def _hidden_arguments() -> Iterator[None]:
-    """TFX's Beam executors parse `sys.argv` as absl's flags, where `-v` wants a value."""
-    arguments, sys.argv = sys.argv, sys.argv[:1]
+def _reuse_earlier_stages(run: StepwiseRun, stage: str) -> None:
     try:
-        yield
-    finally:
-        sys.argv = arguments
-
-
-def reserve_loopback_port() -> None:
-    """Each step's launcher takes a port, and to find one itself would listen on every interface."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        portpicker.add_reserved_port(probe.getsockname()[1])
-
-
-def _copy(pipeline: pipeline_pb2.Pipeline) -> pipeline_pb2.Pipeline:
-    return pipeline_pb2.Pipeline.FromString(pipeline.SerializeToString())
-
-
-def _only(pipeline: pipeline_pb2.Pipeline, step: str) -> pipeline_pb2.Pipeline:
-    """Returns the run with all but one step skipped. TFX's runner itself reports no progress."""
-    result = _copy(pipeline)
-    for node in result.nodes:
-        if node.pipeline_node.node_info.id != step:
-            node.pipeline_node.execution_options.skip.SetInParent()
-    return result
-
-
-def _take_up_last_run(
-    connection: metadata.Metadata, pipeline: pipeline_pb2.Pipeline, stage: str
-) -> None:
-    """Enters the last run's earlier stages in this run, as TFX does for a partial run."""
-    steps: Sequence[str] = STAGES[stage]
-    marked = partial_run_utils.mark_pipeline(_copy(pipeline), from_nodes=steps, to_nodes=steps)
-    try:
-        with connection:
-            partial_run_utils.snapshot(connection, marked)
+        run.reuse_outputs_before(STAGES[stage])
     except LookupError as error:
         earlier = list(STAGES)[: list(STAGES).index(stage)]
         raise MaskRecordsError(
@@ -161,45 +85,23 @@ def _take_up_last_run(
         ) from error
 
 
-def _outcome(
-    connection: metadata.Metadata, name: str, run_id: str, step: str
-) -> tuple[str, dict[str, types.Artifact]]:
-    """Returns whether a step ran or was cached, and its outputs."""
-    contexts = [
-        connection.store.get_context_by_type_and_name(*context)
-        for context in (
-            (constants.PIPELINE_RUN_CONTEXT_TYPE_NAME, run_id),
-            (constants.NODE_CONTEXT_TYPE_NAME, compiler_utils.node_context_name(name, step)),
-        )
-    ]
-    for execution in execution_lib.get_executions_associated_with_all_contexts(
-        connection, contexts
-    ):
-        if state := _STATES.get(execution.last_known_state):
-            outputs = execution_lib.get_output_artifacts(connection, execution.id)
-            return state, {key: artifact for key, [artifact] in outputs.items()}
-    # TFX's launcher goes on without a word when it cannot resolve a step's inputs.
-    raise MaskRecordsError(
-        f"The step {step} did not find what earlier steps wrote. Run again without --stage."
-    )
-
-
-def _record(result: RunResult, step: str, state: str, outputs: dict[str, types.Artifact]) -> None:
+def _record(result: RunResult, step: str, state: str, outputs: dict[str, Artifact]) -> None:
+    """Adds a finished step's outputs to the result."""
     result.steps[step] = state
     result.artifacts[step] = {name: artifact.uri for name, artifact in outputs.items()}
     if step == "example-gen":
-        unchanged = {"decoded": 0, "removed": 0, "changed": False} if state == "cached" else {}
-        result.data = {**outputs["report"].read(), **unchanged}
+        result.data = dict(outputs["report"].read())
+        if state == "cached":
+            result.data.update(decoded=0, removed=0, changed=False)
     elif step == "evaluator":
-        verdict = json.loads(
-            storage.read_bytes(storage.join(outputs["evaluation"].uri, VERDICT_FILE))
-        )
+        path = storage.join(outputs["evaluation"].uri, folders.VERDICT)
+        verdict = json.loads(storage.read_bytes(path))
+        candidate, baseline = verdict["candidate"], verdict["baseline"]
         result.blessed, result.reasons = verdict["blessed"], verdict["reasons"]
-        result.main_metric = verdict["candidate"]["main_metric"]
-        result.metrics = verdict["candidate"]["metrics"]
-        result.per_class = verdict["candidate"]["per_class"]
-        if verdict["baseline"] and verdict["baseline"]["task"] == verdict["candidate"]["task"]:
-            result.baseline_metrics = verdict["baseline"]["metrics"]
+        result.main_metric = candidate["main_metric"]
+        result.metrics, result.per_class = candidate["metrics"], candidate["per_class"]
+        if baseline and baseline["task"] == candidate["task"]:
+            result.baseline_metrics = baseline["metrics"]
     elif step == "pusher":
         pushed = outputs["pushed_model"].get_string_custom_property("pushed_destination")
         result.pushed = pushed or None

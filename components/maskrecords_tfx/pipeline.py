@@ -1,6 +1,5 @@
-"""Wires the components into the one pipeline that every scheduler runs."""
+"""Wires the components into the pipeline, which is the same for every scheduler."""
 
-import importlib.metadata
 import json
 import os
 from collections.abc import Mapping
@@ -12,18 +11,17 @@ from tfx.dsl.components.base.base_node import BaseNode
 from tfx.orchestration import metadata
 from tfx.orchestration.pipeline import Pipeline
 
-from maskrecords import storage
-from maskrecords.building.transform_graph import code_of
-from maskrecords.errors import UsageError
+from maskrecords import UsageError
+from maskrecords.integration import ownership, storage, training_digest
 from maskrecords_tfx import folders, functions
-from maskrecords_tfx.caching import digest
 from maskrecords_tfx.config import PipelineConfig, to_json
 from maskrecords_tfx.evaluator import Evaluator
 from maskrecords_tfx.example_gen import ExampleGen
 from maskrecords_tfx.gate import AnomalyGate
+from maskrecords_tfx.internals import set_custom_config
 from maskrecords_tfx.schema import PinnedSchema
 
-# StatisticsGen and Transform see only summary rows, so they run in their own process.
+# StatisticsGen and Transform read only the small summary rows, so they need no worker processes.
 BEAM_ARGS = (
     # DirectRunner would first try Prism, which downloads a binary.
     "--runner=apache_beam.runners.portability.fn_api_runner.FnApiRunner",
@@ -31,7 +29,7 @@ BEAM_ARGS = (
     "--sdk_container_image=unused",
 )
 
-# A name is validated only if it is in the histogram, which by default ends after 1,000.
+# A class name is validated only if it is in the histogram, which by default holds 1,000 names.
 _MOST_NAMES = 1_000_000
 
 
@@ -83,15 +81,14 @@ def create_steps(parameters: Mapping[str, Any]) -> list[BaseNode]:
         disable_statistics=True,
         disable_analyzer_cache=True,
     ).with_id("transform")
-    # The class tables are known only at run time, and the constructors take only fixed values.
-    transform.exec_properties["custom_config"] = data["transform_config"].future()[0].value
+    set_custom_config(transform, data["transform_config"].future()[0].value)
     transform.add_upstream_node(gate)
     trainer = components.Trainer(
         examples=data["examples"],
         transform_graph=transform.outputs["transform_graph"],
         run_fn=f"{functions.__name__}.run_fn",
     ).with_id("trainer")
-    trainer.exec_properties["custom_config"] = parameters["train_options"]
+    set_custom_config(trainer, parameters["train_options"])
 
     evaluator = Evaluator(
         examples=data["examples"],
@@ -112,7 +109,8 @@ def create_pipeline(config: PipelineConfig) -> Pipeline:
     parameters = parameters_of(config)
     root = parameters["root"]
     train_options = json.loads(parameters["train_options"])
-    train_options[functions.FINGERPRINT] = _training_fingerprint(config)
+    # Trainer's cache sees only the names of a user's network and weights, not their content.
+    train_options[functions.FINGERPRINT] = training_digest(config.train)
     parameters["train_options"] = json.dumps(train_options, sort_keys=True)
     _make_root(root)
     return Pipeline(
@@ -133,20 +131,5 @@ def _make_root(root: str) -> None:
             "ROOT: expected a folder on a disk, for SQLite, with none of * ? [ in its path, which "
             f"TFX reads as a pattern; found {root!r}. Name another."
         )
-    if storage.stat(root):
-        raise UsageError(f"{root}: expected a folder for ROOT, found a file. Name another.")
+    ownership.check_folder(root, "ROOT")
     os.makedirs(root, exist_ok=True)
-
-
-def _training_fingerprint(config: PipelineConfig) -> str:
-    """The stock Trainer's cache sees the names of a user's model and weights, not their content."""
-    model, warm_start = config.train.model, config.train.warm_start
-    try:
-        code = code_of(model)
-    except UsageError:
-        raise UsageError(
-            "--model: expected module:function or file.py:function for a module that is installed "
-            f"or in this folder, found {model!r}."
-        ) from None
-    weights = storage.list_files(storage.locate(warm_start)) if warm_start else None
-    return digest([importlib.metadata.version("maskrecords"), code, weights])

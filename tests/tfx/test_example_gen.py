@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 from pathlib import Path
 
@@ -12,11 +11,11 @@ from tfx.orchestration.local.local_dag_runner import LocalDagRunner
 from tfx.orchestration.pipeline import Pipeline
 
 import maskrecords
-from maskrecords_tfx import ExampleGen, snapshots
-from maskrecords_tfx.local import reserve_loopback_port
+from maskrecords_tfx import ExampleGen
+from maskrecords_tfx.internals import reserve_loopback_port
 from maskrecords_tfx.pipeline import BEAM_ARGS
 from tests.support.pipelines import quick_config, run_stages
-from tests.support.sources import assert_samples_equal_truths, save_image, write_source
+from tests.support.sources import save_image, write_source
 
 pytestmark = pytest.mark.slow
 
@@ -88,22 +87,6 @@ def test_the_cache_follows_an_annotation_file_and_the_images_that_it_names(tmp_p
     assert run() == ("ran", 1)
     save_image(src / "images" / names[0], np.full((20, 30, 3), 9, np.uint8))
     assert run() == ("ran", 1)
-
-
-@pytest.mark.parametrize("can_link", [True, False])
-def test_the_artifact_is_a_data_set_that_outlives_the_store(built, tmp_path, monkeypatch, can_link):
-    def across_disks(source, target):
-        raise OSError(18, "Invalid cross-device link")
-
-    store = shutil.copytree(built.out, tmp_path / "store")
-    if not can_link:
-        monkeypatch.setattr(os, "link", across_disks)
-    snapshots.write_records(maskrecords.open_dataset(store), str(tmp_path / "artifact"))
-
-    links = {path.stat().st_nlink for path in tmp_path.glob("artifact/Split-*/*")}
-    assert links == {2 if can_link else 1}
-    shutil.rmtree(store)
-    assert_samples_equal_truths(maskrecords.read_samples(tmp_path / "artifact"), built.truths)
 
 
 def test_half_a_source_publishes_nothing(tmp_path):

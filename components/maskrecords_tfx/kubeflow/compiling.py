@@ -8,8 +8,8 @@ from tfx.orchestration.data_types import RuntimeParameter
 from tfx.orchestration.kubeflow.v2 import kubeflow_v2_dag_runner as runner
 from tfx.orchestration.pipeline import Pipeline
 
-from maskrecords import storage
-from maskrecords.errors import UsageError
+from maskrecords import UsageError
+from maskrecords.integration import ownership, storage
 from maskrecords_tfx.config import PipelineConfig
 from maskrecords_tfx.kubeflow.options import ClusterOptions
 from maskrecords_tfx.pipeline import BEAM_ARGS, create_steps, parameters_of
@@ -23,11 +23,7 @@ def compile_pipeline(config: PipelineConfig, cluster: ClusterOptions, path: str)
     if not path.endswith((".yaml", ".yml")):
         raise UsageError(f"--output: expected a name that ends in .yaml, for KFP, found {path!r}.")
     location = storage.locate(path)
-    if storage.stat(location) and not storage.read_bytes(location).startswith(_HEADER):
-        raise UsageError(
-            f"{location}: expected no file or an earlier spec, found a file that maskrecords-tfx "
-            "did not write. Name another --output."
-        )
+    ownership.claim(location, _is_compiled_spec, "name another --output")
     defaults = parameters_of(config)
     _check_root(defaults["root"], cluster)
 
@@ -40,12 +36,19 @@ def compile_pipeline(config: PipelineConfig, cluster: ClusterOptions, path: str)
     if cluster.gpus:
         trainer = executors[spec["components"]["trainer"]["executorLabel"]]
         trainer["container"]["resources"] = {"accelerator": _accelerator(cluster)}
-    documents = [spec, _platform_spec(list(executors), cluster)] if cluster.volume else [spec]
+    documents = [spec]
+    if cluster.volume:
+        deployment = {"executors": {name: {"pvcMount": _mounts(cluster)} for name in executors}}
+        documents.append({"platforms": {"kubernetes": {"deploymentSpec": deployment}}})
     storage.write_bytes(location, _HEADER + yaml.safe_dump_all(documents).encode())
 
 
+def _is_compiled_spec(path: str) -> bool:
+    return storage.read_bytes(path).startswith(_HEADER)
+
+
 def _check_root(root: str, cluster: ClusterOptions) -> None:
-    """A pod's own disk would lose the data set and the pushed model without any step failing."""
+    """Refuses a ROOT on a pod's own disk, where the data set and models would be lost unnoticed."""
     folders = [posixpath.join(posixpath.normpath(folder), "") for _, folder in cluster.mounts]
     if not f"{root}/".startswith(("gs://", *folders)):
         raise UsageError(
@@ -75,26 +78,22 @@ def _mend_task(task: dict[str, Any]) -> None:
     task["cachingOptions"] = {"enableCache": False}
     for parameter in task["inputs"].get("parameters", {}).values():
         if source := parameter.get("taskOutputParameter"):
-            # TFX adds a suffix that no task has.
+            # TFX names the producer `<id>_task`, but the task is called `<id>`.
             source["producerTask"] = source["producerTask"].removesuffix("_task")
 
 
 def _accelerator(cluster: ClusterOptions) -> dict[str, str]:
-    """Newer backends read the second pair, and older ones the first."""
+    """Returns the request for GPUs. Older backends read the first two keys, newer the others."""
     kind, count = cluster.gpu_type, str(cluster.gpus)
     return {"type": kind, "count": count, "resourceType": kind, "resourceCount": count}
 
 
-def _platform_spec(executors: list[str], cluster: ClusterOptions) -> dict[str, Any]:
-    def mounts() -> list[dict[str, Any]]:
-        return [
-            {
-                "constant": claim,
-                "pvcNameParameter": {"runtimeValue": {"constant": claim}},
-                "mountPath": folder,
-            }
-            for claim, folder in cluster.mounts
-        ]
-
-    deployment = {"executors": {label: {"pvcMount": mounts()} for label in executors}}
-    return {"platforms": {"kubernetes": {"deploymentSpec": deployment}}}
+def _mounts(cluster: ClusterOptions) -> list[dict[str, Any]]:
+    return [
+        {
+            "constant": claim,
+            "pvcNameParameter": {"runtimeValue": {"constant": claim}},
+            "mountPath": folder,
+        }
+        for claim, folder in cluster.mounts
+    ]

@@ -1,10 +1,9 @@
-"""The command of every step's container: TFX's own, between KFP's view of artifacts and TFX's.
+"""The command of every step's container. It runs TFX's own, and translates the artifacts' URIs.
 
 KFP's launcher downloads the inputs to local paths, runs this, and uploads the outputs from local
 paths. TFX would use the URIs as they are, and cannot read `minio://`.
 """
 
-import argparse
 import json
 import logging
 import os
@@ -15,16 +14,15 @@ from typing import Any
 import click
 import yaml
 
-from maskrecords import console
-from maskrecords.cli.running import run_command
+from maskrecords.integration import fast_imports, running
 
 _LOCAL_FOLDERS = {"minio": "/minio", "s3": "/s3", "gs": "/gcs"}
 _LAUNCHERS_OUTPUT = "executor-logs"
 _SINGLE_FILES = ("tfx.String", "tfx.JsonValue")
 
 
-def local_path(uri: str) -> str:
-    """Returns where the launcher keeps an artifact. The variable is the launcher's own."""
+def _local_path(uri: str) -> str:
+    """Returns the local path at which KFP's launcher keeps an artifact."""
     scheme, _, path = uri.partition("://")
     if scheme not in _LOCAL_FOLDERS:
         return uri
@@ -39,7 +37,7 @@ def _artifacts(by_name: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
 def _localize(invocation: dict[str, Any], definitions: dict[str, Any]) -> dict[str, str]:
     """Rewrites KFP's description of a step for TFX, and returns the outputs' URIs by name."""
     for name, artifact in _artifacts(invocation.get("inputs", {}).get("artifacts", {})):
-        artifact["uri"] = local_path(artifact["uri"])
+        artifact["uri"] = _local_path(artifact["uri"])
         # The backend gives inputs no type, and TFX chooses an artifact's class by it.
         artifact["type"] = definitions["artifacts"][name]["artifactType"]
 
@@ -47,7 +45,7 @@ def _localize(invocation: dict[str, Any], definitions: dict[str, Any]) -> dict[s
     outputs.pop(_LAUNCHERS_OUTPUT, None)
     uris = {}
     for name, artifact in _artifacts(outputs):
-        uris[name], artifact["uri"] = artifact["uri"], local_path(artifact["uri"])
+        uris[name], artifact["uri"] = artifact["uri"], _local_path(artifact["uri"])
         path = Path(artifact["uri"])
         title = yaml.safe_load(artifact["type"]["instanceSchema"])["title"]
         (path.parent if title in _SINGLE_FILES else path).mkdir(parents=True, exist_ok=True)
@@ -55,7 +53,7 @@ def _localize(invocation: dict[str, Any], definitions: dict[str, Any]) -> dict[s
 
 
 def _restore(output_file: Path, uris: dict[str, str]) -> None:
-    """The launcher takes a URI that a step reports as its own, and uploads nothing to a path."""
+    """Puts the URIs back into the step's report. The launcher would not upload to a local path."""
     output = json.loads(output_file.read_text())
     for name, artifact in _artifacts(output.get("artifacts", {})):
         artifact["uri"] = uris[name]
@@ -64,30 +62,21 @@ def _restore(output_file: Path, uris: dict[str, str]) -> None:
 
 @click.command(context_settings={"ignore_unknown_options": True})
 @click.option("--executor_class_path", required=True)
-@click.option("--json_serialized_invocation_args", "invocation_json", required=True)
-@click.option("--json_serialized_inputs_spec_args", "definitions_json", required=True)
+@click.option("--json_serialized_invocation_args", required=True)
+@click.option("--json_serialized_inputs_spec_args", required=True)
 @click.argument("beam_args", nargs=-1, type=click.UNPROCESSED)
-def command(
-    executor_class_path: str,
-    invocation_json: str,
-    definitions_json: str,
-    beam_args: tuple[str, ...],
-) -> None:
+def command(beam_args: tuple[str, ...], **flags: str) -> None:
     """Run one step of a spec from `maskrecords-tfx compile`. KFP calls this."""
-    with console.fast_imports():
-        from tfx.orchestration.kubeflow.v2.container import kubeflow_v2_run_executor
+    with fast_imports():
+        from maskrecords_tfx.internals import run_container_step
 
     logging.getLogger("maskrecords.tfx").setLevel(logging.DEBUG)
-    invocation = json.loads(invocation_json)
-    uris = _localize(invocation, json.loads(definitions_json))
-    arguments = argparse.Namespace(
-        executor_class_path=executor_class_path,
-        json_serialized_invocation_args=json.dumps(invocation),
-        json_serialized_inputs_spec_args=definitions_json,
-    )
-    kubeflow_v2_run_executor.main((arguments, list(beam_args)))
+    invocation = json.loads(flags["json_serialized_invocation_args"])
+    uris = _localize(invocation, json.loads(flags["json_serialized_inputs_spec_args"]))
+    flags["json_serialized_invocation_args"] = json.dumps(invocation)
+    run_container_step(flags, beam_args)
     _restore(Path(invocation["outputs"]["outputFile"]), uris)
 
 
 if __name__ == "__main__":
-    run_command(command)
+    running.run_command(command)

@@ -1,10 +1,10 @@
 """The options of compiling for a cluster and of submitting to one."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import pydantic
 
-from maskrecords.options import Options, option
+from maskrecords.integration import Options, option
 
 
 def _check_volume(text: str) -> str:
@@ -15,11 +15,11 @@ def _check_volume(text: str) -> str:
 
 
 def _check_cron(text: str) -> str:
-    """KFP's expressions start with the seconds, so five fields would be read as something else."""
+    """Returns the expression with the six fields that KFP expects, the first being the seconds."""
     fields = text.split()
     if len(fields) not in (5, 6):
         raise ValueError("expected a cron expression, such as '0 2 * * *'")
-    return " ".join(["0", *fields][-6:])
+    return " ".join(fields if len(fields) == 6 else ["0", *fields])
 
 
 def _check_assignment(text: str) -> str:
@@ -29,7 +29,7 @@ def _check_assignment(text: str) -> str:
 
 
 class ClusterOptions(Options):
-    """What the steps' pods are made of."""
+    """The image, the volumes and the GPUs of the steps' pods."""
 
     image: str = option(
         ..., "The image from deploy/Dockerfile, by the name that the cluster pulls.", "IMAGE"
@@ -37,8 +37,8 @@ class ClusterOptions(Options):
     volume: tuple[Annotated[str, pydantic.AfterValidator(_check_volume)], ...] = option(
         (), "A PersistentVolumeClaim to mount in every step. May be repeated.", "CLAIM:FOLDER"
     )
-    gpus: int = option(0, "GPUs for the Trainer.", ge=0)
-    gpu_type: str = option("nvidia.com/gpu", "Their Kubernetes resource.", "NAME")
+    gpus: int = option(0, "The number of GPUs for the Trainer.", ge=0)
+    gpu_type: str = option("nvidia.com/gpu", "The GPUs' resource name in Kubernetes.", "NAME")
 
     @property
     def mounts(self) -> list[tuple[str, str]]:
@@ -56,13 +56,11 @@ class SubmitOptions(Options):
     cron: Annotated[str, pydantic.AfterValidator(_check_cron)] | None = option(
         None, "Make it a recurring run on this schedule, one run at a time.", "'M H D M W'"
     )
-    experiment: str = option("maskrecords", "The experiment, created if need be.", "NAME")
+    experiment: str = option(
+        "maskrecords", "The experiment. It is created if it is missing.", "NAME"
+    )
     namespace: str | None = option(None, "Your namespace, on a multi-user cluster.", "NAME")
     pipeline_root: str | None = option(
         None, "Where KFP keeps the artifacts. The default is the cluster's.", "URL"
     )
     service_account: str | None = option(None, "The service account of the pods.", "NAME")
-
-    @property
-    def arguments(self) -> dict[str, Any]:
-        return {name: value for name, _, value in (p.partition("=") for p in self.param)}

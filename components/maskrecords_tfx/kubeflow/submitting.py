@@ -12,8 +12,8 @@ import kfp_server_api
 import urllib3
 import yaml
 
-from maskrecords import storage
-from maskrecords.errors import MaskRecordsError, UsageError
+from maskrecords import MaskRecordsError, UsageError
+from maskrecords.integration import storage
 from maskrecords_tfx.kubeflow.options import SubmitOptions
 
 TOKEN_VARIABLE = "KFP_TOKEN"
@@ -22,7 +22,8 @@ TOKEN_VARIABLE = "KFP_TOKEN"
 def submit(path: str, options: SubmitOptions) -> dict[str, str]:
     """Starts a run or makes a recurring one, and returns its `run_id` or `recurring_run_id`."""
     name, definitions = _read(path)
-    arguments = {key: _argument(key, text, definitions) for key, text in options.arguments.items()}
+    texts = dict(assignment.split("=", 1) for assignment in options.param)
+    arguments = {key: _argument(key, text, definitions) for key, text in texts.items()}
     try:
         # The client prints links, and standard output is for the result.
         with contextlib.redirect_stdout(sys.stderr), warnings.catch_warnings(action="ignore"):

@@ -2,7 +2,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from maskrecords_tfx import BlessingOptions, blessing, folders
+from maskrecords.evaluation import blessing
+from maskrecords.evaluation.blessing import BlessingOptions
 
 
 def scores(overall, task="segment", **per_class):
@@ -47,11 +48,3 @@ def test_regressions(baseline, options, expected):
     found = list(blessing.regressions(candidate, baseline, BlessingOptions(**options)))
     assert len(found) == len(expected)
     assert all(map(str.startswith, found, expected))
-
-
-def test_the_last_pushed_model_is_the_highest_number_that_was_copied_to_the_end(tmp_path):
-    files = ("999/saved_model.pb", "1000/saved_model.pb", "1001/fingerprint.pb", "x/saved_model.pb")
-    for file in files:
-        (tmp_path / "serving" / file).parent.mkdir(parents=True)
-        (tmp_path / "serving" / file).touch()
-    assert folders.pushed_models(str(tmp_path)) == [f"{tmp_path}/serving/{n}" for n in (1000, 999)]

@@ -1,0 +1,139 @@
+"""Decides whether a model is good enough to replace the last one that was pushed to serving."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Annotated, Any
+
+import pydantic
+
+from maskrecords import storage
+from maskrecords.errors import MaskRecordsError
+from maskrecords.options import Options, option
+
+if TYPE_CHECKING:
+    from maskrecords.training.evaluating import Evaluation
+
+_EVERY_CLASS = "*"
+
+
+def _parse_floors(value: Any) -> Any:
+    """Returns the lowest allowed score by class, from `0.5`, `"0.5,cell=0.7"` or a mapping."""
+    if isinstance(value, int | float):
+        return {_EVERY_CLASS: value}
+    if isinstance(value, Mapping):
+        # YAML reads a class called 1 as a number.
+        return {str(name): floor for name, floor in value.items()}
+    parts = (part.rpartition("=") for part in str(value).split(","))
+    return {name.strip() or _EVERY_CLASS: floor for name, _, floor in parts}
+
+
+_Score = Annotated[float, pydantic.Field(ge=0, le=1)]
+
+
+class BlessingOptions(Options):
+    """The scores that a model must reach on the eval split, in its task's main metric (0 to 1)."""
+
+    min_score: float = option(0.0, "Do not push a model that scores below this.", ge=0, le=1)
+    min_class_score: Annotated[dict[str, _Score], pydantic.BeforeValidator(_parse_floors)] = option(
+        {}, "The lowest score for every class, for named classes, or both.", "X,CLASS=X,..."
+    )
+    max_regression: float = option(
+        0.01,
+        "Do not push a model that scores more than this below the last pushed one; 1 for no limit.",
+        ge=0,
+        le=1,
+    )
+    max_class_regression: float = option(1.0, "The same limit for each class's score.", ge=0, le=1)
+
+
+@dataclasses.dataclass(frozen=True)
+class Verdict:
+    """Whether a model is to be pushed, and the grounds for that.
+
+    Attributes:
+        blessed: Whether the model is to be pushed.
+        reasons: A sentence for each reason not to push it.
+        candidate: The model's scores.
+        baseline: The last pushed model's scores on the same data, if the two were compared.
+        baseline_model: The folder of the last pushed model, if there is one.
+    """
+
+    blessed: bool
+    reasons: list[str]
+    candidate: "Evaluation"
+    baseline: "Evaluation | None"
+    baseline_model: str | None
+
+
+def judge(model: str, last_pushed: str | None, out: str, options: BlessingOptions) -> Verdict:
+    """Scores a model and the last pushed one on a data set's eval split, each as it is served."""
+    from maskrecords.training.evaluating import evaluate
+
+    candidate, baseline = evaluate(model, out), None
+    reasons = list(shortfalls(candidate, options))
+    if last_pushed and is_same_model(last_pushed, model):
+        reasons.append(f"This very model is already the newest pushed one, {last_pushed}.")
+    elif last_pushed and min(options.max_regression, options.max_class_regression) < 1:
+        try:
+            baseline = evaluate(last_pushed, out)
+        except MaskRecordsError as error:
+            reasons.append(_cannot_compare(str(error)))
+        else:
+            reasons += regressions(candidate, baseline, options)
+    return Verdict(not reasons, reasons, candidate, baseline, last_pushed)
+
+
+def is_same_model(first: str, second: str) -> bool:
+    """Compares two SavedModels by their graphs, and by the index of their weights' checksums."""
+    for path in ("saved_model.pb", "variables/variables.index"):
+        checksum = storage.sha256_of(storage.join(first, path))
+        if checksum is None or checksum != storage.sha256_of(storage.join(second, path)):
+            return False
+    return True
+
+
+def _cannot_compare(cause: str) -> str:
+    return (
+        f"The last pushed model cannot be compared with this one: {cause.rstrip('.')}. To replace "
+        "it all the same, give --max-regression 1 and no --max-class-regression."
+    )
+
+
+def shortfalls(candidate: "Evaluation", options: BlessingOptions) -> Iterator[str]:
+    """Yields a sentence for each threshold that a model misses."""
+    metric = candidate.main_metric
+    if (score := candidate.metrics[metric]) < options.min_score:
+        yield f"{metric} is {score:.4f}, below --min-score {options.min_score:g}."
+    floors = dict(options.min_class_score)
+    default = floors.pop(_EVERY_CLASS, 0.0)
+    for name in floors.keys() - candidate.per_class.keys():
+        yield (
+            f"--min-class-score names {name!r}, which has no score on the eval split. The classes "
+            f"with one are {', '.join(map(repr, candidate.per_class))}."
+        )
+    for name, scores in candidate.per_class.items():
+        if (score := scores[metric]) < (floor := floors.get(name, default)):
+            yield f"{metric} of {name!r} is {score:.4f}, below --min-class-score {floor:g}."
+
+
+def regressions(
+    candidate: "Evaluation", baseline: "Evaluation", options: BlessingOptions
+) -> Iterator[str]:
+    """Yields a sentence for each score that fell too far from the last pushed model's."""
+    if candidate.task != baseline.task:
+        yield _cannot_compare(f"its task is {baseline.task}, not {candidate.task}")
+        return
+    metric = candidate.main_metric
+    pairs = [(metric, candidate.metrics, baseline.metrics, "max_regression")]
+    pairs += [
+        (f"{metric} of {name!r}", scores, baseline.per_class[name], "max_class_regression")
+        for name, scores in candidate.per_class.items()
+        if name in baseline.per_class
+    ]
+    for subject, new, old, option_name in pairs:
+        limit = getattr(options, option_name)
+        if new[metric] < old[metric] - limit:
+            yield (
+                f"{subject} is {new[metric]:.4f}, against {old[metric]:.4f} for the last pushed "
+                f"model, and {options.spell(option_name)} is {limit:g}."
+            )

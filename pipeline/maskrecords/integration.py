@@ -1,0 +1,123 @@
+"""All that `maskrecords_tfx` uses of the library beyond its public names. This is not public.
+
+Importing this module loads neither TensorFlow nor Beam, so that the command's help is quick.
+"""
+
+import contextlib
+import hashlib
+import importlib.metadata
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from maskrecords import storage
+from maskrecords.building.options import BuildOptions
+from maskrecords.building.transform_graph import ANALYSIS_VERSION, code_of
+from maskrecords.cli import flags, running
+from maskrecords.console import fast_imports
+from maskrecords.errors import UsageError
+from maskrecords.evaluation.blessing import BlessingOptions, is_same_model, judge
+from maskrecords.formats.detection import survey_source
+from maskrecords.lazy import lazy_exports
+from maskrecords.options import Options, PathText, load_callable, option
+from maskrecords.records import paths
+from maskrecords.records.dataset import StoredDataset
+from maskrecords.records.manifest import find_manifest
+from maskrecords.sources.hashing import serialize
+from maskrecords.storage import local, ownership
+from maskrecords.training.options import TrainOptions
+from maskrecords.versions.describing import in_split_order
+from maskrecords.versions.fingerprints import DECODER_VERSION
+
+# The names that are handed on as they are. The functions below are the rest of the interface.
+__all__ = [
+    "BlessingOptions",
+    "BuildOptions",
+    "Options",
+    "PathText",
+    "TrainOptions",
+    "fast_imports",
+    "flags",
+    "in_split_order",
+    "is_same_model",
+    "judge",
+    "lazy_exports",
+    "option",
+    "ownership",
+    "running",
+    "storage",
+]
+
+
+def digest(values: Iterable[object]) -> str:
+    """Returns a hash of the values that is the same in every process."""
+    result = hashlib.sha256()
+    for value in values:
+        result.update(serialize(value).encode(errors="backslashreplace"))
+    return result.hexdigest()
+
+
+def source_digest(src: str, out: str, options: BuildOptions) -> str:
+    """Returns a hash of every file, annotation and function that a build into `out` would read."""
+    storage.configure(options.beam_args)
+    previous = find_manifest(out)
+    survey = survey_source(src, options, previous.mask_meaning if previous else None)
+    code = DECODER_VERSION, ANALYSIS_VERSION, code_of(options.preprocessing_fn)
+    classes = survey.layout, survey.loader.meaning.model_dump_json(), survey.classes, survey.labels
+    return digest([code, classes, (survey.rejections, survey.skipped), *survey.entries])
+
+
+def training_digest(options: TrainOptions) -> str:
+    """Returns a hash of the library's version, a user's network and the weights to start from."""
+    try:
+        code = code_of(options.model)
+    except UsageError:
+        raise UsageError(
+            "--model: expected module:function or file.py:function for a module that is installed "
+            f"or in this folder, found {options.model!r}."
+        ) from None
+    weights = storage.list_files(storage.locate(options.warm_start)) if options.warm_start else None
+    return digest([importlib.metadata.version("maskrecords"), code, weights])
+
+
+def locked(folder: str, if_busy: Exception) -> contextlib.AbstractContextManager[None]:
+    """Locks a local folder, and marks it so that a source that contains it does not list it."""
+    return local.locked(storage.join(folder, paths.MARKER), if_busy)
+
+
+def copy_version(dataset: StoredDataset, records_folder: str, summaries_folder: str) -> None:
+    """Writes a version's records and their summary rows, each as one `Split-*` folder a split."""
+    from maskrecords.versions import snapshots
+
+    snapshots.write_records(dataset, records_folder)
+    snapshots.write_summaries(dataset, summaries_folder)
+
+
+def summary_kinds() -> dict[str, str]:
+    """Returns "bytes", "int64" or "float" for the name of each feature of a summary row."""
+    from maskrecords.versions.snapshots import SUMMARY_FEATURES
+
+    return {feature.name: feature.kind for feature in SUMMARY_FEATURES}
+
+
+def transform_feature_spec(channels: int) -> dict[str, Any]:
+    """Returns how tf.Transform is to parse a summary row."""
+    from maskrecords.ops.summary_rows import feature_spec
+
+    return feature_spec(channels)
+
+
+def preprocess(
+    inputs: dict[str, Any], classes: Sequence[str], labels: Sequence[str], on_top: str | None
+) -> Mapping[str, Any]:
+    """Applies the built-in `preprocessing_fn`, and then the user's one that `on_top` names."""
+    from maskrecords.ops.preprocessing import make_preprocessing_fn
+
+    function = load_callable(on_top, "preprocessing_fn") if on_top else None
+    return make_preprocessing_fn(classes, labels, function)(inputs)
+
+
+def unknown_beam_options(arguments: Sequence[str]) -> list[str]:
+    """Returns the command-line arguments that Beam does not take."""
+    from maskrecords.building.beam.options import unknown_arguments
+
+    return unknown_arguments(arguments)
