@@ -11,7 +11,7 @@ from maskrecords.errors import MaskRecordsError
 from maskrecords.options import Options, option
 
 if TYPE_CHECKING:
-    from maskrecords.training.evaluating import Evaluation
+    from maskrecords.evaluation.evaluating import Evaluation
 
 _EVERY_CLASS = "*"
 
@@ -67,7 +67,7 @@ class Verdict:
 
 def judge(model: str, last_pushed: str | None, out: str, options: BlessingOptions) -> Verdict:
     """Scores a model and the last pushed one on a data set's eval split, each as it is served."""
-    from maskrecords.training.evaluating import evaluate
+    from maskrecords.evaluation.evaluating import evaluate
 
     candidate, baseline = evaluate(model, out), None
     reasons = list(shortfalls(candidate, options))
