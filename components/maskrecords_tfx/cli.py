@@ -1,7 +1,6 @@
 """The `maskrecords-tfx` command. Its help and its checks of the options need no TFX."""
 
 import contextlib
-import dataclasses
 import difflib
 import itertools
 import logging
@@ -109,8 +108,7 @@ def _loading_tfx() -> Iterator[None]:
     help="Run only this stage, using the earlier stages' outputs from the last run.",
 )
 @_config_flags()
-@running.json_option
-@running.verbose_option
+@running.output_options
 def run(stage: str | None, as_json: bool, **options: Any) -> None:
     """Run the pipeline here, and push the model to ROOT/serving/ if it is good enough.
 
@@ -127,10 +125,7 @@ def run(stage: str | None, as_json: bool, **options: Any) -> None:
         from maskrecords_tfx.local import run_pipeline
 
     result = run_pipeline(config, stage=stage)
-    for line in _summary(result):
-        click.echo(line, err=as_json)
-    if as_json:
-        running.print_json(dataclasses.asdict(result))
+    running.print_result(_summary(result), result, as_json)
 
 
 def _summary(result: "RunResult") -> Iterator[str]:
@@ -163,8 +158,7 @@ def _summary(result: "RunResult") -> Iterator[str]:
 )
 @flags.flags_of(ClusterOptions)
 @_config_flags("cache")
-@running.json_option
-@running.verbose_option
+@running.output_options
 def compile_command(output: str, as_json: bool, **options: Any) -> None:
     """Compile the pipeline for Kubeflow Pipelines v2.
 
@@ -182,16 +176,13 @@ def compile_command(output: str, as_json: bool, **options: Any) -> None:
         from maskrecords_tfx.kubeflow.compiling import compile_pipeline
 
     compile_pipeline(config, cluster, output)
-    click.echo(f"Wrote {output}", err=as_json)
-    if as_json:
-        running.print_json({"spec": output})
+    running.print_result([f"Wrote {output}"], {"spec": output}, as_json)
 
 
 @group.command()
 @click.argument("spec")
 @flags.flags_of(SubmitOptions)
-@running.json_option
-@running.verbose_option
+@running.output_options
 def submit(spec: str, as_json: bool, **options: Any) -> None:
     """Start a compiled pipeline on Kubeflow Pipelines, once or on a schedule.
 
@@ -208,9 +199,7 @@ def submit(spec: str, as_json: bool, **options: Any) -> None:
 
     result = submitting.submit(spec, checked)
     what = "Made the recurring run" if checked.cron else "Started the run"
-    click.echo(f"{what} {next(iter(result.values()))}", err=as_json)
-    if as_json:
-        running.print_json(result)
+    running.print_result([f"{what} {next(iter(result.values()))}"], result, as_json)
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""Folders of images and masks to sparse TFRecords and a `tf.data` input function.
+"""Turns folders of images and masks into sparse TFRecords and a `tf.data` input function.
 
 The names in `__all__` are the public interface. Each loads on first use, so importing this
 package loads neither TensorFlow nor Beam.

@@ -1,4 +1,4 @@
-"""What a long step shows on standard error: progress on a terminal, and no library chatter."""
+"""Progress bars, and ways to make the libraries' start-up quick and quiet."""
 
 import contextlib
 import gc
@@ -34,7 +34,7 @@ def progress(title: str, total: int | None = None) -> Iterator[Callable[[int], N
 def fast_imports() -> Iterator[None]:
     """Pauses the garbage collector, which otherwise takes 40% of TensorFlow's import time.
 
-    What is alive afterwards is never scanned again, so this is for processes of our own.
+    Objects that exist afterwards are never collected, so use it only in our own processes.
     """
     gc.disable()
     try:
@@ -45,7 +45,7 @@ def fast_imports() -> Iterator[None]:
 
 
 def collect_garbage_seldom() -> None:
-    """For processes of our own. They make millions of objects, and next to no cycles."""
+    """Speeds up our own processes, which make millions of objects but hardly any cycles."""
     gc.set_threshold(100_000, 20, 100)
 
 

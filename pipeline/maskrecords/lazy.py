@@ -10,10 +10,7 @@ def lazy_exports(
 ) -> tuple[list[str], Callable[[str], Any], Callable[[], list[str]]]:
     """Returns `__all__`, `__getattr__` and `__dir__` for a package.
 
-    Args:
-        package: The package's `__name__`.
-        names: For each module below the package, the names that it exports.
-        submodules: Modules that are exported themselves.
+    `names` lists what each of its modules exports, and `submodules` are exported themselves.
     """
     homes = {name: module for module, exported in names.items() for name in exported}
     public = sorted([*homes, *submodules])

@@ -80,19 +80,16 @@ PathText = Annotated[str, pydantic.BeforeValidator(_path_text)]
 
 
 def load_callable(reference: str | Callable[..., Any], name: str) -> Callable[..., Any]:
-    """Returns what `module:attribute` or `file.py:attribute` names; a callable is returned as is.
+    """Loads `module:attribute` or `file.py:attribute`, which the option `name` gave.
 
-    Args:
-        reference: A module is looked for in the current folder too.
-        name: The option that held the reference, for the error message.
+    The current folder is searched for the module too. A callable is returned as it is.
     """
     if callable(reference):
         return reference
     module, _, attribute = reference.rpartition(":")
     if not module:
-        raise UsageError(
-            f"{flag(name)}: expected module:name or file.py:name, found {reference!r}."
-        )
+        expected = "module:name or file.py:name"
+        raise UsageError(f"{flag(name)}: expected {expected}, found {reference!r}.")
     if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())
     try:

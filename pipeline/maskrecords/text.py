@@ -17,7 +17,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def fold(name: str) -> str:
-    """Returns what is left of a name across systems that differ in case and in accents' coding."""
+    """Returns a form of a name that ignores its case and how its accents are encoded."""
     return name.lower() if name.isascii() else unicodedata.normalize("NFC", name).casefold()
 
 

@@ -109,11 +109,11 @@ def test_a_json_file_is_ours_until_it_is_changed(model, tmp_path):
     path = tmp_path / "x.json"
 
     path.write_bytes(data[".json"])
-    assert prediction_files.image_behind(str(path)) == "é.png"
+    assert prediction_files.predicted_image(str(path)) == "é.png"
     for other in (data[".json"].replace(b"class 7", b"class 8"), b"[1]", b"\xff", b""):
         path.write_bytes(other)
         with pytest.raises(maskrecords.UsageError, match="did not write"):
-            prediction_files.image_behind(str(path))
+            prediction_files.predicted_image(str(path))
 
 
 def test_mistakes_are_plain_messages(model, built, cli, tmp_path):

@@ -19,7 +19,7 @@ def test_counts_equal_those_of_the_source(built):
         assert count.samples == sum(count.name in dict(t.masks) for t in built.truths.values())
     for histogram, values in [
         (counts.instance_areas(rows, splits), [mask.sum() for _, mask in masks]),
-        (counts.instances_a_sample(rows, splits), [len(t.masks) for t in built.truths.values()]),
+        (counts.instances_per_sample(rows, splits), [len(t.masks) for t in built.truths.values()]),
     ]:
         expected = [sum(bar.low <= value <= bar.high for value in values) for bar in histogram.bars]
         assert [bar.total for bar in histogram.bars] == expected
@@ -56,7 +56,7 @@ def test_a_small_gallery_starts_with_findings_and_has_every_class_and_split(faul
 
 def test_masks_are_tinted_and_outlined_and_a_small_one_shows_over_a_large_one():
     small, large = runs.from_box(4, 4, 8, 8), runs.from_box(2, 2, 12, 12)
-    patches = [drawing.ColouredMask(small, 1), drawing.ColouredMask(large, 0)]
+    patches = [(small, 1), (large, 0)]
     pixels = np.asarray(drawing.draw_masks(patches, (16, 16), (32, 32)).convert("RGBA"))
     np.testing.assert_array_equal(np.argwhere(pixels[..., 3])[[0, -1]], [[4, 4], [23, 23]])
     assert "#{:02x}{:02x}{:02x}".format(*pixels[12, 12]) == drawing.colour_of(1)

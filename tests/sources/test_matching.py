@@ -39,14 +39,8 @@ def test_find_images(tmp_path):
     }
     found = find_images(source, expected, source.find("list.txt"))
     assert {name: [file.path for file in files] for name, files in found.items()} == expected
-    assert (
-        len(
-            find_images(source, ["elsewhere/frame.png"], source.find("list.txt"))[
-                "elsewhere/frame.png"
-            ]
-        )
-        == 2
-    )
+    ambiguous = find_images(source, ["elsewhere/frame.png"], source.find("list.txt"))
+    assert [file.path for file in ambiguous["elsewhere/frame.png"]] == paths[:2]
 
 
 class Paired(Layout):
@@ -78,6 +72,6 @@ def test_polygons_and_boxes():
     polygon, box = labels.instances
     expected = coco.decode(coco.merge(coco.frPyObjects(polygons, 12, 16)))
     np.testing.assert_array_equal(runs.to_mask(polygon.runs, (12, 16)), expected)
-    np.testing.assert_array_equal(box.to_mask(), block() > 0)
+    np.testing.assert_array_equal(runs.to_mask(box.runs, (12, 16)), block() > 0)
     assert (polygon.has_mask, box.has_mask, box.is_crowd) == (True, False, True)
     assert labels.tallies == {"degenerate polygons skipped": 2}

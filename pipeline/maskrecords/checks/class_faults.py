@@ -27,7 +27,7 @@ def holders_of_names(rows: Sequence[Row]) -> tuple[Holders, Holders]:
 
 
 def missing_classes(holders: Holders) -> Iterator[Case]:
-    """Yields the names that a split lacks. A split with no labels at all lacks none."""
+    """Yields the names that a split lacks. A split with no labels at all is not counted."""
     splits_of = {name: {row.shard.split for row in rows} for name, rows in holders.items()}
     labelled = set().union(*splits_of.values())
     for name in sorted(holders, key=lambda name: ("train" in splits_of[name], -len(holders[name]))):

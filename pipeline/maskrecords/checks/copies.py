@@ -16,7 +16,7 @@ from maskrecords.records.dataset import Row, StoredDataset
 from maskrecords.text import counted
 
 _BLANK_VARIANCE = 0.25
-_PAIRS_AN_IMAGE = 10
+_PAIRS_PER_IMAGE = 10
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,8 +25,8 @@ class Copies:
 
     Attributes:
         leaks: The sets that span splits.
-        duplicates: Those within one split.
-        unchecked: The pairs of look-alikes whose pixels were not compared, for the limit.
+        duplicates: The sets within one split.
+        unchecked: The number of similar pairs that `max_decoded` left uncompared.
     """
 
     leaks: list[Case]
@@ -54,7 +54,7 @@ def find_copies(dataset: StoredDataset, rows: Sequence[Row], max_decoded: int) -
         members = [row for same in variants for row in same]
         if len({row.source.key for row in members}) < 2:
             continue
-        # One of each split comes first, for those who show only the start of a set.
+        # One image of each split comes first, because a summary shows only the start of a set.
         firsts = {row.shard.split: row.summary.key for row in reversed(members)}
         keys = dict.fromkeys([*sorted(firsts.values()), *(row.summary.key for row in members)])
         images = "identical image" if len(variants) == 1 else "nearly identical image"
@@ -78,21 +78,21 @@ def _near_copies(
         if _belong_together(rows[first], rows[second]):
             continue
         needed = len(wanted) + (first not in wanted) + (second not in wanted)
-        if needed > max_decoded or len(chosen) >= _PAIRS_AN_IMAGE * max_decoded:
+        if needed > max_decoded or len(chosen) >= _PAIRS_PER_IMAGE * max_decoded:
             unchecked += 1
         else:
             wanted.update((first, second))
             chosen.append((first, second, orientation))
 
-    proofs: dict[int, Image.Image] = {}
+    thumbnails: dict[int, Image.Image] = {}
     with console.progress("Comparing look-alikes", len(wanted)) as advance:
         for index in sorted(wanted):
-            proofs[index] = near_copies.proof_image(dataset.sample(rows[index]))
+            thumbnails[index] = near_copies.thumbnail(dataset.sample(rows[index]))
             advance(1)
     links = [
         (first, second)
         for first, second, orientation in chosen
-        if near_copies.is_near_copy(proofs[first], proofs[second], orientation)
+        if near_copies.is_near_copy(thumbnails[first], thumbnails[second], orientation)
     ]
     return np.array(links, np.int64).reshape(-1, 2), unchecked
 
@@ -101,7 +101,5 @@ def _belong_together(one: Row, other: Row) -> bool:
     """Tiles of one image, and frames of one group within a split, are expected to look alike."""
     if one.source.key == other.source.key:
         return True
-    group = one.source.group
-    return (
-        group is not None and group == other.source.group and one.shard.split == other.shard.split
-    )
+    is_same_group = one.source.group is not None and one.source.group == other.source.group
+    return is_same_group and one.shard.split == other.shard.split

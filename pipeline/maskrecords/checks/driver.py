@@ -20,9 +20,8 @@ class CheckResult:
     """What `check` found.
 
     Attributes:
-        passed: No finding is as grave as `fail_on`.
-        version: The version that was checked.
-        samples: How many it has.
+        passed: Whether every finding is milder than `fail_on`.
+        samples: The number of samples in the version that was checked.
         findings: One for each kind of fault that was found, errors first.
         notes: What a limit left unchecked.
     """
@@ -62,9 +61,8 @@ def find_faults(
 
     of_copies = findings.SPLIT_LEAK, findings.DUPLICATE_IMAGES, findings.DUPLICATE_MASKS
     copies = find_copies(dataset, rows, limit(*of_copies))
-    inverted, large = mask_faults.whole_image_masks(
-        dataset, rows, limit(findings.WHOLE_IMAGE_MASKS)
-    )
+    most = limit(findings.WHOLE_IMAGE_MASKS)
+    inverted, large = mask_faults.whole_image_masks(dataset, rows, most)
     tables = class_faults.holders_of_names(rows)
     cases = {
         findings.SPLIT_LEAK: copies.leaks,

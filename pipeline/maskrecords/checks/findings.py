@@ -1,4 +1,4 @@
-"""What a check can find, how grave each kind is, and what to do about it."""
+"""What a check can find, how serious each kind is, and what to do about it."""
 
 import dataclasses
 from collections.abc import Iterable
@@ -20,7 +20,7 @@ SPLIT_LEAK = Kind(
     "split-leak",
     "error",
     "The same image in two splits",
-    "A model is scored on what it has learned by heart. Delete all but one of each set, or keep "
+    "A model is then scored on images that it trained on. Delete all but one of each set, or keep "
     "them in one split by building with --group-by and --splits.",
 )
 DUPLICATE_IMAGES = Kind(

@@ -16,8 +16,8 @@ _LARGE_SHARE = 0.5
 _BORDER_SHARE = 0.98
 
 # Scaling or cutting can leave the same few pixels of two different masks.
-_LEAST_TELLING_AREA = 32
-# Masks that more samples share are a fixed camera's or a template's, and no slip.
+_LEAST_DISTINCTIVE_AREA = 32
+# If more samples share their masks, the cause is a fixed camera or a template, not a mistake.
 _MOST_SHARING = 3
 
 
@@ -29,7 +29,7 @@ def repeated_masks(rows: Sequence[Row]) -> Iterator[Case]:
         repeats = [
             f"{index} ({summary.classes[index]!r})"
             for index in summary.duplicates
-            if is_original or _LEAST_TELLING_AREA <= summary.areas[index] < summary.num_pixels
+            if is_original or _LEAST_DISTINCTIVE_AREA <= summary.areas[index] < summary.num_pixels
         ]
         if repeats:
             subject = "instance {} repeats" if len(repeats) == 1 else "instances {} each repeat"
@@ -37,14 +37,16 @@ def repeated_masks(rows: Sequence[Row]) -> Iterator[Case]:
 
 
 def shared_masks(rows: Sequence[Row], copies: Sequence[Case]) -> Iterator[Case]:
-    """Yields different images that have the same masks. Those of `copies` rightly have."""
+    """Yields different images that have the same masks. Copies of one image do not count."""
     image_of = {key: case.samples[0] for case in copies for key in case.samples}
     sharing = collections.defaultdict(list)
     for row in rows:
         summary = row.summary
         area = sum(summary.areas)
-        is_telling = _LEAST_TELLING_AREA <= area < summary.num_pixels and not summary.box_only
-        if is_telling and summary.mask_checksum and len(row.source.records) == 1:
+        is_distinctive = (
+            _LEAST_DISTINCTIVE_AREA <= area < summary.num_pixels and not summary.box_only
+        )
+        if is_distinctive and summary.mask_checksum and len(row.source.records) == 1:
             sharing[summary.mask_checksum, summary.shape, summary.areas].append(row)
     for same in sharing.values():
         if 1 < len(same) <= _MOST_SHARING and len(same) < len(rows):
@@ -79,18 +81,15 @@ def whole_image_masks(
 
     cases, doubtful = [], 0
     for share, index, row in sorted(suspects, key=lambda suspect: -suspect[0]):
-        detail = (
-            f"instance {index} ({row.summary.classes[index]!r}) covers {share:.1%} of the image"
-        )
+        name = row.summary.classes[index]
+        detail = f"instance {index} ({name!r}) covers {share:.1%} of the image"
         if share < _WHOLE_SHARE:
             doubtful += 1
             if doubtful > max_decoded:
                 continue
             sample = dataset.sample(row)
-            if (
-                _border_share(sample.instances[index].runs, *sample.geometry.content)
-                < _BORDER_SHARE
-            ):
+            border = _border_share(sample.instances[index].runs, *sample.geometry.content)
+            if border < _BORDER_SHARE:
                 continue
             detail += " and surrounds the rest"
         cases.append(Case(detail, (row.summary.key,)))
@@ -117,12 +116,6 @@ def lost_instances(rows: Sequence[Row]) -> Iterator[Case]:
     losses = [(lost, row) for row in rows if (lost := row.source.lost_instances)]
     for lost, row in sorted(losses, key=lambda loss: -loss[0]):
         summary = row.summary
-        yield Case(
-            "{:,} of {} lost from {}x{} to {}x{}".format(
-                lost,
-                counted(lost + len(summary.areas), "instance"),
-                *summary.original,
-                *summary.shape,
-            ),
-            (summary.key,),
-        )
+        total = counted(lost + len(summary.areas), "instance")
+        change = "from {}x{} to {}x{}".format(*summary.original, *summary.shape)
+        yield Case(f"{lost:,} of {total} lost {change}", (summary.key,))

@@ -1,4 +1,4 @@
-"""Which images look alike: candidates from their 8x8 sketches, and proof from their pixels."""
+"""Finds similar images: their 8x8 sketches give candidates, and their pixels confirm them."""
 
 from collections.abc import Sequence
 
@@ -18,7 +18,7 @@ _NEIGHBOURS = 4
 _FREQUENCIES = 4
 _PAIRS_AT_ONCE = 50_000
 
-_PROOF_SIDE = 96
+_THUMBNAIL_SIDE = 96
 _LEAST_CORRELATION = 0.97
 _LEAST_DETAIL_CORRELATION = 0.9
 
@@ -54,7 +54,7 @@ def candidate_pairs(sketches: Sequence[str], splits: np.ndarray) -> np.ndarray:
 
 
 def _coordinates(levels: np.ndarray) -> np.ndarray:
-    """Returns a few numbers that flips and turns leave alone, and that never widen a distance.
+    """Returns coordinates that flips and turns do not change, and that never overstate distance.
 
     A flip changes only the signs of cosine coefficients, and a turn also transposes them.
     """
@@ -62,9 +62,8 @@ def _coordinates(levels: np.ndarray) -> np.ndarray:
     rows, columns = np.triu_indices(_FREQUENCIES, 1)
     upper, lower = sizes[:, rows, columns], sizes[:, columns, rows]
     diagonal = np.arange(1, _FREQUENCIES)
-    return np.hstack(
-        [np.maximum(upper, lower), np.minimum(upper, lower), sizes[:, diagonal, diagonal]]
-    )
+    parts = [np.maximum(upper, lower), np.minimum(upper, lower), sizes[:, diagonal, diagonal]]
+    return np.hstack(parts)
 
 
 def _neighbours(points: np.ndarray, splits: np.ndarray) -> np.ndarray:
@@ -83,7 +82,7 @@ def _neighbours(points: np.ndarray, splits: np.ndarray) -> np.ndarray:
     return np.column_stack(np.divmod(np.unique(np.concatenate(found)), len(points)))
 
 
-def proof_image(sample: Sample) -> Image.Image:
+def thumbnail(sample: Sample) -> Image.Image:
     """Returns the sample's image without its padding: small, square and grey."""
     height, width = sample.geometry.content
     content = sample.image[:height, :width]
@@ -92,12 +91,12 @@ def proof_image(sample: Sample) -> Image.Image:
         grey = content[..., :3] @ np.array([0.299, 0.587, 0.114], np.float32)
     else:
         grey = content[..., 0].astype(np.float32)
-    side = min(_PROOF_SIDE, height, width)
+    side = min(_THUMBNAIL_SIDE, height, width)
     return Image.fromarray(grey).resize((side, side), Image.Resampling.BILINEAR)
 
 
 def is_near_copy(first: Image.Image, second: Image.Image, orientation: int) -> bool:
-    """Whether two proof images agree, in their fine detail too, up to brightness and contrast."""
+    """Whether two thumbnails agree, in their fine detail too, up to brightness and contrast."""
     size = min(first.size, second.size)
     one, other = (np.asarray(i.resize(size, Image.Resampling.BILINEAR)) for i in (first, second))
     other = oriented(other, orientation)

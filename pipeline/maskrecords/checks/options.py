@@ -18,7 +18,7 @@ def _as_kinds(given: Any) -> Any:
 
 
 class FindingOptions(Options):
-    """What to look for, and how hard."""
+    """Which faults to look for, and how many images to decode for that."""
 
     skip: Annotated[tuple[str, ...], pydantic.BeforeValidator(_as_kinds)] = option(
         (), f"Do not look for this: {', '.join(_KIND_NAMES)}. May be repeated.", "KIND"
@@ -29,7 +29,7 @@ class FindingOptions(Options):
 
 
 class CheckOptions(FindingOptions):
-    """Everything that `maskrecords check` can be told."""
+    """The options of `maskrecords check`."""
 
     fail_on: Literal["warning", "error", "never"] = option(
         "warning", "The mildest finding that fails the check."

@@ -35,7 +35,7 @@ class _Commands(click.Group):
 @click.group(cls=_Commands)
 @click.version_option(package_name="maskrecords")
 def group() -> None:
-    """Folders of images and masks to sparse TFRecords, and on to a trained model.
+    """Turn folders of images and masks into sparse TFRecords, and train a model on them.
 
     \b
     Example:

@@ -1,6 +1,5 @@
 """`maskrecords build`."""
 
-import dataclasses
 import importlib
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -12,9 +11,10 @@ from maskrecords.building.driver import build
 from maskrecords.building.options import BuildOptions
 from maskrecords.building.result import BuildResult
 from maskrecords.cli.flags import flags_of, given
-from maskrecords.cli.running import json_option, loading_tensorflow, print_json, verbose_option
+from maskrecords.cli.running import loading_tensorflow, output_options, print_result
 from maskrecords.errors import UsageError
 from maskrecords.records import paths
+from maskrecords.text import listed
 
 _SHOWN_LINES = 10
 _SHOWN_NAMES = 12
@@ -26,13 +26,12 @@ _SHOWN_NAMES = 12
 @click.argument("beam_args", nargs=-1, type=click.UNPROCESSED, metavar="[BEAM OPTIONS]")
 @flags_of(BuildOptions)
 @click.option("--dry-run", is_flag=True, help="Show what SRC holds, and write nothing.")
-@json_option
-@verbose_option
+@output_options
 def command(src: str, out: str, dry_run: bool, as_json: bool, **options: Any) -> None:
     """Build or update the data set in OUT from the images in SRC.
 
-    Run again, it decodes only what changed. Options that Beam knows, such as --runner, go to
-    Beam; give them after SRC and OUT.
+    A later run decodes only what has changed. Beam's own options, such as --runner, go after SRC
+    and OUT.
 
     \b
     Examples:
@@ -46,14 +45,11 @@ def command(src: str, out: str, dry_run: bool, as_json: bool, **options: Any) ->
                 "SRC and OUT; `maskrecords build --help` lists the others."
             )
     if options["workers"] == "0" and not dry_run:
-        # With no helper process to hide it in, TensorFlow starts up here.
+        # Without workers, TensorFlow loads in this process, so its logs must be hidden here.
         with loading_tensorflow():
             importlib.import_module("tensorflow")
     result = build(src, out, dry_run=dry_run, **given(options))
-    for line in _summary(result, out):
-        click.echo(line, err=as_json)
-    if as_json:
-        print_json(dataclasses.asdict(result))
+    print_result(_summary(result, out), result, as_json)
 
 
 def _summary(result: BuildResult, out: str) -> Iterator[str]:
@@ -65,12 +61,12 @@ def _summary(result: BuildResult, out: str) -> Iterator[str]:
     splits = ", ".join(f"{name} {count:,}" for name, count in result.splits.items())
     rows = {
         "samples": f"{result.samples:,} ({splits})",
-        "instances": result.instances is not None and f"{result.instances:,}",
+        "instances": "" if result.instances is None else f"{result.instances:,}",
         "images": f"{result.channels} x {result.depth} bits a pixel",
-        "classes": _names(result.classes),
-        "labels": _names(result.labels),
-        "decoded": result.version is not None and f"{result.decoded:,}",
-        "removed": result.removed and f"{result.removed:,}",
+        "classes": listed(result.classes, _SHOWN_NAMES),
+        "labels": listed(result.labels, _SHOWN_NAMES),
+        "decoded": "" if result.version is None else f"{result.decoded:,}",
+        "removed": f"{result.removed:,}" if result.removed else "",
         "rejected": f"{result.rejected:,}",
     }
     if result.rejected and result.version is not None:
@@ -80,11 +76,6 @@ def _summary(result: BuildResult, out: str) -> Iterator[str]:
     yield from _first("Rejected", [f"{r['path']}: {r['reason']}" for r in result.rejections])
     yield from _first("Warning", result.warnings)
     yield from (f"Note: {note}" for note in result.notes)
-
-
-def _names(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _SHOWN_NAMES:,} more" if len(names) > _SHOWN_NAMES else ""
-    return ", ".join(names[:_SHOWN_NAMES]) + more
 
 
 def _first(heading: str, lines: Sequence[str]) -> Iterator[str]:

@@ -1,12 +1,11 @@
 """`maskrecords export`."""
 
-import dataclasses
 from typing import Any
 
 import click
 
 from maskrecords.cli.flags import flags_of, given
-from maskrecords.cli.running import json_option, print_json, verbose_option, version_option
+from maskrecords.cli.running import output_options, print_result, version_option
 from maskrecords.exporting.options import ExportOptions
 from maskrecords.text import counted
 
@@ -16,12 +15,11 @@ from maskrecords.text import counted
 @click.argument("folder", metavar="DIR")
 @flags_of(ExportOptions)
 @version_option
-@json_option
-@verbose_option
+@output_options
 def command(out: str, folder: str, as_json: bool, **options: Any) -> None:
     """Write the data set OUT to DIR in another format.
 
-    Run again, it replaces its own earlier files and no others. It says what the format cannot hold.
+    It replaces only files that an earlier export wrote, and says what the format cannot hold.
 
     \b
     Examples:
@@ -36,6 +34,4 @@ def command(out: str, folder: str, as_json: bool, **options: Any) -> None:
         f"of version {result.version} to {result.path} as {result.format}",
         *(f"Note: {note}" for note in result.notes),
     ]
-    click.echo("\n".join(lines), err=as_json)
-    if as_json:
-        print_json(dataclasses.asdict(result))
+    print_result(lines, result, as_json)

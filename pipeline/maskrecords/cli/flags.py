@@ -1,8 +1,7 @@
 """Turns a class of options into flags, so that a keyword and its flag cannot drift apart."""
 
-import typing
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import click
 from pydantic.fields import FieldInfo
@@ -38,12 +37,10 @@ def _flag_for(name: str, field: FieldInfo) -> Callable[[_Function], _Function]:
         return click.option(spelling, name, is_flag=True, default=None, help=field.description)
     has_default = isinstance(field.default, str | int | float)
     text = f"{field.description}  [default: {field.default}]" if has_default else field.description
-    kinds = (field.annotation, *typing.get_args(field.annotation))
+    kinds = (field.annotation, *get_args(field.annotation))
     for kind in kinds:
-        if typing.get_origin(kind) is Literal:
-            return click.option(
-                flag(name), name, type=click.Choice(typing.get_args(kind)), help=text
-            )
+        if get_origin(kind) is Literal:
+            return click.option(flag(name), name, type=click.Choice(get_args(kind)), help=text)
     metavar = field.title or ("N" if int in kinds else "X" if float in kinds else "TEXT")
-    is_repeated = typing.get_origin(field.annotation) is tuple
+    is_repeated = get_origin(field.annotation) is tuple
     return click.option(flag(name), name, metavar=metavar, multiple=is_repeated, help=text)

@@ -8,7 +8,7 @@ import click
 from rich.console import Console
 from rich.table import Column, Table
 
-from maskrecords.cli.running import json_option, print_json, verbose_option, version_option
+from maskrecords.cli.running import output_options, print_result, version_option
 from maskrecords.records.dataset import ALL, Row, open_dataset
 from maskrecords.records.manifest import Manifest
 
@@ -18,12 +18,16 @@ _MAX_CLASSES = 4
 @click.command()
 @click.argument("out")
 @click.option(
-    "-n", "count", type=click.IntRange(0), default=5, metavar="N", help="Samples.  [default: 5]"
+    "-n",
+    "count",
+    type=click.IntRange(0),
+    default=5,
+    metavar="N",
+    help="Samples to show.  [default: 5]",
 )
 @click.option("--split", default=ALL, metavar="NAME", help="Show this split only.")
 @version_option
-@json_option
-@verbose_option
+@output_options
 def command(out: str, count: int, split: str, version: int | None, as_json: bool) -> None:
     """Show the first samples of the data set in OUT, in the order of their keys.
 
@@ -35,7 +39,8 @@ def command(out: str, count: int, split: str, version: int | None, as_json: bool
     rows = dataset.rows(split)
     samples = [_describe(row, dataset.manifest) for row in rows[:count]]
     if as_json:
-        print_json({"version": dataset.manifest.version, "total": len(rows), "samples": samples})
+        result = {"version": dataset.manifest.version, "total": len(rows), "samples": samples}
+        print_result([], result, as_json)
         return
     if samples:
         _print_table([_cells(sample) for sample in samples])
@@ -61,6 +66,8 @@ def _describe(row: Row, manifest: Manifest) -> dict[str, Any]:
 
 def _cells(sample: dict[str, Any]) -> dict[str, str]:
     classes = [f"{name} ({count:,})" for name, count in sample["classes"].items()]
+    if len(classes) > _MAX_CLASSES:
+        classes[_MAX_CLASSES:] = ["..."]
     is_resized = list(sample["original"]) != sample["shape"][:2]
     return {
         "key": sample["key"],
@@ -69,8 +76,7 @@ def _cells(sample: dict[str, Any]) -> dict[str, str]:
         "image": "x".join(map(str, sample["shape"])),
         "original": "x".join(map(str, sample["original"])) if is_resized else "",
         "label": sample["label"] or "",
-        "instances": ", ".join(classes[:_MAX_CLASSES] + ["..."] * (len(classes) > _MAX_CLASSES))
-        or "0",
+        "instances": ", ".join(classes) or "0",
         "foreground": f"{sample['foreground']:.1%}" if classes else "",
     }
 
@@ -82,8 +88,7 @@ def _print_table(rows: list[dict[str, str]]) -> None:
     table = Table(*columns, box=None, pad_edge=False)
     for row in rows:
         # A name's control characters must not reach the terminal.
-        table.add_row(
-            *(row[name] if row[name].isprintable() else repr(row[name]) for name in names)
-        )
+        cells = (row[name] for name in names)
+        table.add_row(*(cell if cell.isprintable() else repr(cell) for cell in cells))
     width = None if sys.stdout.isatty() else 10_000
     Console(width=width, markup=False, emoji=False, highlight=False).print(table)

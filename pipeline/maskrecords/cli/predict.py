@@ -1,16 +1,16 @@
 """`maskrecords predict`."""
 
-import dataclasses
 from typing import Any
 
 import click
 
 from maskrecords.cli.flags import flags_of, given
-from maskrecords.cli.running import json_option, loading_tensorflow, print_json, verbose_option
+from maskrecords.cli.running import loading_tensorflow, output_options, print_result
 from maskrecords.decoding.limits import Limits
 from maskrecords.errors import DataError
 from maskrecords.evaluation.prediction import predict
 from maskrecords.serving.description import read_description
+from maskrecords.text import counted
 
 
 @click.command()
@@ -18,15 +18,14 @@ from maskrecords.serving.description import read_description
 @click.argument("images", nargs=-1, required=True, metavar="IMAGE...")
 @click.option("--out", required=True, metavar="DIR", help="The folder to write predictions to.")
 @flags_of(Limits, omit={"max_instances"})
-@json_option
-@verbose_option
+@output_options
 def command(
     model_dir: str, images: tuple[str, ...], out: str, as_json: bool, **limits: Any
 ) -> None:
     """Run the model in MODEL on images, or on folders of them.
 
     \b
-    For each image, at its own size:
+    It writes these files for each image, at the image's own size:
       segment     DIR/<stem>.png, a class id for each pixel
       instances   DIR/<stem>.png, an object's number for each pixel, and DIR/<stem>.json
       detect      DIR/<stem>.json, with boxes, classes and scores
@@ -41,8 +40,7 @@ def command(
         import maskrecords.serving.exported  # noqa: F401
 
     result = predict(model_dir, images, out, **given(limits))
-    click.echo(f"Wrote predictions for {len(result.files):,} images to {out}", err=as_json)
-    if as_json:
-        print_json(dataclasses.asdict(result))
+    line = f"Wrote predictions for {counted(len(result.files), 'image')} to {out}"
+    print_result([line], result, as_json)
     if result.rejections:
-        raise DataError(f"{len(result.rejections):,} images could not be used; see above.")
+        raise DataError(f"{counted(len(result.rejections), 'image')} could not be used; see above.")

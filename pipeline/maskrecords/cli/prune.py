@@ -1,22 +1,21 @@
 """`maskrecords prune`."""
 
-import dataclasses
-
 import click
 from rich.filesize import decimal
 
-from maskrecords.cli.running import json_option, print_json, verbose_option
+from maskrecords.cli.running import output_options, print_result
 from maskrecords.versions.pruning import prune
 
 
 @click.command()
 @click.argument("out")
-@click.option("--keep", default=1, show_default=True, metavar="N", help="Versions to keep.")
+@click.option(
+    "--keep", default=1, show_default=True, metavar="N", help="How many versions to keep."
+)
 @click.option("--merge", is_flag=True, help="First merge small shards, as a new version.")
-@json_option
-@verbose_option
+@output_options
 def command(out: str, keep: int, merge: bool, as_json: bool) -> None:
-    """Free the space that old versions of the data set in OUT hold.
+    """Delete old versions of the data set in OUT, to free their space.
 
     A job that is still reading a deleted version fails, so keep as many as may be in use.
 
@@ -26,7 +25,7 @@ def command(out: str, keep: int, merge: bool, as_json: bool) -> None:
     """
     result = prune(out, keep=keep, merge=merge)
     if as_json:
-        print_json(dataclasses.asdict(result))
+        print_result([], result, as_json)
         return
     if result.merged_shards:
         click.echo(f"Merged {result.merged_shards:,} small shards as version {result.kept[-1]}.")

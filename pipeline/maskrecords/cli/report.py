@@ -1,12 +1,11 @@
 """`maskrecords report`."""
 
-import dataclasses
 from typing import Any
 
 import click
 
 from maskrecords.cli.flags import flags_of, given
-from maskrecords.cli.running import json_option, print_json, verbose_option, version_option
+from maskrecords.cli.running import output_options, print_result, version_option
 from maskrecords.reporting.options import ReportOptions
 from maskrecords.text import counted
 
@@ -16,8 +15,7 @@ from maskrecords.text import counted
 @click.argument("folder", metavar="DIR")
 @flags_of(ReportOptions)
 @version_option
-@json_option
-@verbose_option
+@output_options
 def command(out: str, folder: str, as_json: bool, **options: Any) -> None:
     """Write a page about the data set OUT to DIR/index.html.
 
@@ -40,6 +38,4 @@ def command(out: str, folder: str, as_json: bool, **options: Any) -> None:
         ),
         *(f"Note: {note}" for note in result.notes),
     ]
-    click.echo("\n".join(lines), err=as_json)
-    if as_json:
-        print_json(dataclasses.asdict(result))
+    print_result(lines, result, as_json)

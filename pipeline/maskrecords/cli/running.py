@@ -1,6 +1,7 @@
-"""What every command does alike: exit statuses, logs, quiet imports and `--json`."""
+"""What all commands share: exit statuses, logs, quiet imports and `--json`."""
 
 import contextlib
+import dataclasses
 import errno
 import json
 import logging
@@ -8,7 +9,7 @@ import os
 import signal
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import click
@@ -49,7 +50,7 @@ def run_command(command: click.Command, arguments: Sequence[str] | None = None) 
 
 
 class _Echo(logging.Handler):
-    """Looks standard error up for each line, so that lines go above a progress bar."""
+    """Looks up standard error for each line, so that lines appear above a progress bar."""
 
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno == logging.WARNING else ""
@@ -65,7 +66,7 @@ def _set_verbose(context: click.Context, parameter: click.Parameter, verbose: bo
         _LOG.setLevel(logging.DEBUG)
 
 
-verbose_option = click.option(
+_verbose_option = click.option(
     "-v",
     "--verbose",
     is_flag=True,
@@ -73,21 +74,28 @@ verbose_option = click.option(
     callback=_set_verbose,
     help="Show the logs of TensorFlow and Beam, and tracebacks.",
 )
-json_option = click.option(
-    "--json", "as_json", is_flag=True, help="Print the result as one JSON object."
-)
 version_option = click.option(
     "--version", type=int, metavar="N", help="Use an earlier version of the data set."
 )
 
 
-def print_json(result: Any) -> None:
-    click.echo(json.dumps(result, allow_nan=False))
+def output_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds `--json` and `--verbose`, which every command takes."""
+    text = "Print the result as one JSON object."
+    return click.option("--json", "as_json", is_flag=True, help=text)(_verbose_option(function))
+
+
+def print_result(lines: Iterable[str], result: Any, as_json: bool) -> None:
+    """Prints lines for people. With `--json` they go to standard error, and the result follows."""
+    for line in lines:
+        click.echo(line, err=as_json)
+    if as_json:
+        click.echo(json.dumps(result, allow_nan=False, default=dataclasses.asdict))
 
 
 @contextlib.contextmanager
 def loading_tensorflow() -> Iterator[None]:
-    """Wraps the imports that load TensorFlow: quickly, and without chatter unless `--verbose`."""
+    """Wraps imports of TensorFlow: speeds them up, and hides their logs by default."""
     with contextlib.ExitStack() as stack:
         stack.enter_context(console.fast_imports())
         if not is_verbose():

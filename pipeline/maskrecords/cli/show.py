@@ -7,13 +7,7 @@ import click
 
 from maskrecords import storage
 from maskrecords.cli.flags import flags_of, given
-from maskrecords.cli.running import (
-    json_option,
-    loading_tensorflow,
-    print_json,
-    verbose_option,
-    version_option,
-)
+from maskrecords.cli.running import loading_tensorflow, output_options, print_result, version_option
 from maskrecords.feeding.options import Augment
 from maskrecords.records.dataset import open_dataset
 from maskrecords.reporting.options import ShowOptions
@@ -30,12 +24,15 @@ from maskrecords.reporting.options import ShowOptions
     help="The PNG to write. Only an earlier sheet is replaced.  [default: batch.png]",
 )
 @click.option(
-    "-n", type=click.IntRange(1, 256), default=16, metavar="N", help="Samples.  [default: 16]"
+    "-n",
+    type=click.IntRange(1, 256),
+    default=16,
+    metavar="N",
+    help="Samples to draw.  [default: 16]",
 )
 @flags_of(ShowOptions)
 @version_option
-@json_option
-@verbose_option
+@output_options
 def command(out: str, path: str, n: int, version: int | None, as_json: bool, **flags: Any) -> None:
     """Draw a training batch of the data set OUT, as a model receives it, to a PNG.
 
@@ -52,6 +49,5 @@ def command(out: str, path: str, n: int, version: int | None, as_json: bool, **f
         importlib.import_module("maskrecords.feeding.inputs")
         from maskrecords.reporting.showing import show
     sheet = show(out, n=n, path=path, version=version, **options)
-    click.echo(f"Wrote {path}", err=as_json)
-    if as_json:
-        print_json({"path": storage.locate(path), "height": sheet.height, "width": sheet.width})
+    result = {"path": storage.locate(path), "height": sheet.height, "width": sheet.width}
+    print_result([f"Wrote {path}"], result, as_json)

@@ -1,18 +1,11 @@
 """`maskrecords train`."""
 
-import dataclasses
 from typing import Any
 
 import click
 
 from maskrecords.cli.flags import flags_of, given
-from maskrecords.cli.running import (
-    json_option,
-    loading_tensorflow,
-    print_json,
-    verbose_option,
-    version_option,
-)
+from maskrecords.cli.running import loading_tensorflow, output_options, print_result, version_option
 from maskrecords.training.options import TrainOptions
 
 _SHOWN_CLASSES = 20
@@ -23,8 +16,7 @@ _SHOWN_CLASSES = 20
 @click.argument("model_dir", metavar="MODEL")
 @flags_of(TrainOptions)
 @version_option
-@json_option
-@verbose_option
+@output_options
 def command(out: str, model_dir: str, as_json: bool, **options: Any) -> None:
     """Train on the data set in OUT, and export a SavedModel to MODEL.
 
@@ -50,7 +42,7 @@ def command(out: str, model_dir: str, as_json: bool, **options: Any) -> None:
         *(f"  eval {main} of {name}: {value:.3f}" for value, name in by_class[:_SHOWN_CLASSES]),
     ]
     if len(by_class) > _SHOWN_CLASSES:
-        lines.append(f"  {len(by_class) - _SHOWN_CLASSES:,} better classes, which --json lists")
-    click.echo("\n".join(lines), err=as_json)
-    if as_json:
-        print_json(dataclasses.asdict(result))
+        lines.append(
+            f"  {len(by_class) - _SHOWN_CLASSES:,} more with higher scores, listed by --json"
+        )
+    print_result(lines, result, as_json)

@@ -1,19 +1,18 @@
 """`maskrecords verify`."""
 
-import dataclasses
 import sys
 
 import click
 
-from maskrecords.cli.running import json_option, print_json, verbose_option, version_option
+from maskrecords.cli.running import output_options, print_result, version_option
+from maskrecords.text import counted
 from maskrecords.versions.verifying import verify
 
 
 @click.command()
 @click.argument("out")
 @version_option
-@json_option
-@verbose_option
+@output_options
 def command(out: str, version: int | None, as_json: bool) -> None:
     """Check every file of the data set in OUT against its manifest.
 
@@ -25,9 +24,9 @@ def command(out: str, version: int | None, as_json: bool) -> None:
     """
     result = verify(out, version=version)
     if as_json:
-        print_json({"ok": result.ok, **dataclasses.asdict(result)})
+        print_result([], {"ok": result.ok, **vars(result)}, as_json)
     elif result.ok:
-        click.echo(f"Version {result.version} is whole: {result.shards:,} shards checked.")
+        click.echo(f"Version {result.version} is whole: {counted(result.shards, 'shard')} checked.")
     else:
         for damage in result.damage:
             click.echo(f"{damage.path}: {damage.problem}")

@@ -1,4 +1,4 @@
-"""Mask files read as runs of raw values. What the values mean is for the layouts to say."""
+"""Reads mask files as runs of raw values. `sources.masks` decides what the values mean."""
 
 import dataclasses
 from collections.abc import Iterable, Iterator
@@ -22,13 +22,12 @@ class LabelImage:
     """The non-zero pixels of a mask file.
 
     Attributes:
-        path: The file.
         shape: Its (height, width), upright.
         runs: Stretches of one value, sorted. Those of different values may touch.
         values: `[R]`, the value of each run: a grey level, a palette index, or 0xRRGGBB.
         palette: uint8 `[N, 3]` where the values are palette indices.
         is_colour: The values are colours. A colour file that holds only greys counts as grey.
-        is_lossy: The values are only near those that were saved.
+        is_lossy: The file's compression has changed the values slightly.
         is_bilevel: The file has one bit a pixel, so its 1 is another file's 255.
     """
 

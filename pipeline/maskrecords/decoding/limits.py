@@ -1,7 +1,7 @@
-"""Limits that turn an absurd input into a quick rejection instead of an exhausted machine."""
+"""Limits that reject an absurdly large input before it exhausts the machine."""
 
 from maskrecords.errors import SampleError
-from maskrecords.options import Options, option
+from maskrecords.options import Options, flag, option
 from maskrecords.samples.geometry import Shape
 
 
@@ -15,24 +15,17 @@ class Limits(Options):
 
     def check_shape(self, path: str, shape: Shape) -> None:
         if shape[0] * shape[1] > self.max_pixels:
-            raise SampleError(
-                path,
-                f"expected at most {self.max_pixels:,} pixels, found {shape[0]}x{shape[1]}. "
-                "If the image is really that large, raise --max-pixels.",
-            )
+            raise self._error(path, "max_pixels", "pixels", f"{shape[0]}x{shape[1]}")
 
     def check_bytes(self, path: str, size: int) -> None:
         if size > self.max_file_bytes:
-            raise SampleError(
-                path,
-                f"expected at most {self.max_file_bytes:,} bytes, found {size:,}. "
-                "If the file is really that large, raise --max-file-bytes.",
-            )
+            raise self._error(path, "max_file_bytes", "bytes", f"{size:,}")
 
     def check_instances(self, path: str, count: int) -> None:
         if count > self.max_instances:
-            raise SampleError(
-                path,
-                f"expected at most {self.max_instances:,} instances, found {count:,}. "
-                "If there are really that many, raise --max-instances.",
-            )
+            raise self._error(path, "max_instances", "instances", f"{count:,}")
+
+    def _error(self, path: str, name: str, unit: str, found: str) -> SampleError:
+        fix = f"If that is correct, raise {flag(name)}."
+        limit = getattr(self, name)
+        return SampleError(path, f"expected at most {limit:,} {unit}, found {found}. {fix}")

@@ -1,4 +1,4 @@
-"""Rasters taken as pictures, and brought to the channels and depth of their data set."""
+"""Reads image files as pictures, and converts them to their data set's channels and depth."""
 
 import dataclasses
 from typing import NamedTuple
@@ -14,13 +14,7 @@ LUMA = np.array([19595, 38470, 7471], np.uint32)
 
 
 class PixelKind(NamedTuple):
-    """What a picture needs in order to lose nothing.
-
-    Attributes:
-        bands: Channels other than alpha.
-        depth: 8 or 16.
-        has_alpha: Some pixel is not opaque.
-    """
+    """What a picture holds: its channels besides alpha, their depth, and any transparency."""
 
     bands: int
     depth: int
@@ -46,8 +40,6 @@ class Picture:
 
     Attributes:
         pixels: `[H, W, C]`, uint8 or uint16, upright, without an alpha channel that is opaque.
-        kind: What `pixels` holds.
-        format: The file's format.
         orientation: The EXIF orientation that was undone.
         data: The file's bytes, where they can be stored in place of `pixels`.
     """
@@ -66,9 +58,8 @@ def read_picture(path: str, data: bytes, limits: Limits | None = None) -> Pictur
     if has_alpha and pixels[..., -1].min() == np.iinfo(pixels.dtype).max:
         pixels, has_alpha = _without_last_channel(pixels), False
     kind = PixelKind(pixels.shape[2] - has_alpha, 8 * pixels.itemsize, has_alpha)
-    return Picture(
-        pixels, kind, raster.format, raster.orientation, data if raster.is_portable else None
-    )
+    portable = data if raster.is_portable else None
+    return Picture(pixels, kind, raster.format, raster.orientation, portable)
 
 
 def _without_last_channel(pixels: np.ndarray) -> np.ndarray:

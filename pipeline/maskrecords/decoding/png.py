@@ -1,4 +1,4 @@
-"""PNG files taken apart, so that libpng yields stored values and damage is always noticed.
+"""Splits PNG files into chunks, so that libpng yields stored values and damage is noticed.
 
 General readers each lose something: Pillow cuts 16-bit colour to 8 bits and skips the pixel
 data's checksum, and libpng turns palette indices into colours. Here the chunks are checked, and
@@ -68,9 +68,8 @@ def parse(data: bytes) -> Png:
 
     if len(chunks.get(b"IHDR", b"")) != _HEADER.size:
         raise ValueError("it has no header")
-    width, height, depth, colour_type, compression, filtering, interlaced = _HEADER.unpack(
-        chunks[b"IHDR"]
-    )
+    header = _HEADER.unpack(chunks[b"IHDR"])
+    width, height, depth, colour_type, compression, filtering, interlaced = header
     if not width or not height or compression or filtering or interlaced > 1:
         raise ValueError("its header is invalid")
     if depth not in _DEPTHS.get(colour_type, ()):

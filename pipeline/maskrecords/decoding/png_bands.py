@@ -103,9 +103,8 @@ def read_bands(bands: Sequence[Band]) -> Iterator[tuple[Runs, np.ndarray]]:
     # A row of zeros above each band stands for the part of its image that was left out.
     stacked = bytes(stride).join([b"", *(band.rows for band in bands)])
     stream = bytes(imagecodecs.deflate_encode(stacked, level=0))
-    found, values = runs.from_values(
-        png.read_values(first._replace(height=len(stacked) // stride, stream=stream))
-    )
+    pixels = png.read_values(first._replace(height=len(stacked) // stride, stream=stream))
+    found, values = runs.from_values(pixels)
     starts = np.cumsum([0, *(len(band.rows) // stride + 1 for band in bands)])
     edges = np.searchsorted(found[:, 0], starts)
     shifts = np.array([band.top for band in bands]) - starts[:-1] - 1

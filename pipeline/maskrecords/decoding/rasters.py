@@ -1,4 +1,4 @@
-"""Image files to their stored values. The content decides the format, never the name."""
+"""Reads the values that an image file stores. Its content decides the format, not its name."""
 
 import contextlib
 import dataclasses
@@ -54,14 +54,14 @@ class Raster:
     Attributes:
         values: `[H, W, C]`, upright. Indices where there is a palette.
         format: "png", "jpeg", "tiff", ...
-        bits: Bits a value where that is less than 8, else None.
+        bits: The bits per value if they are fewer than 8, or else None.
         palette: uint8 `[N, 3]` or `[N, 4]`.
         is_negative: 0 shows as white. Masks are read by value all the same, as tifffile and
             ImageJ save theirs this way.
         has_alpha: The last channel of `values` is opacity.
         transparent: The one value, `[C]`, that stands for a transparent pixel.
         orientation: The EXIF orientation, 1 to 8, that was undone.
-        is_lossy: The values are only near those that were saved.
+        is_lossy: The file's compression has changed the values slightly.
         is_portable: Every decoder reads these same colours from the file, orientation aside.
     """
 
@@ -94,10 +94,8 @@ def reporting_damage(path: str) -> Iterator[None]:
     except (SampleError, MemoryError):
         raise
     except Exception as error:
-        raise SampleError(
-            path,
-            f"expected {_FORMATS}, found a damaged one ({error}). Copy or export it again.",
-        ) from error
+        reason = f"expected {_FORMATS}, found a damaged one ({error}). Copy or export it again."
+        raise SampleError(path, reason) from error
 
 
 def read_raster(path: str, data: bytes, limits: Limits) -> Raster:
@@ -163,11 +161,9 @@ def _read_tiff(path: str, data: bytes, limits: Limits) -> Raster:
         limits.check_shape(path, (axes["Y"], axes["X"]))
         bands = [axis for axis, length in axes.items() if axis not in "YX" and length > 1]
         slices = sum(other.shape == series.shape for other in tiff.series)
-        if len(bands) > 1 or (bands and bands[0] not in _CHANNEL_AXES) or slices > 1:
-            raise _stack_error(
-                path, f"shape {(slices, *series.shape) if slices > 1 else series.shape}"
-            )
-        if bands and axes[bands[0]] > _MAX_CHANNELS:
+        if slices > 1:
+            raise _stack_error(path, f"shape {(slices, *series.shape)}")
+        if len(bands) > 1 or any(b not in _CHANNEL_AXES or axes[b] > _MAX_CHANNELS for b in bands):
             raise _stack_error(path, f"shape {series.shape}")
         kinds = tifffile.PHOTOMETRIC
         if page.photometric not in (kinds.MINISBLACK, kinds.MINISWHITE, kinds.RGB, kinds.PALETTE):

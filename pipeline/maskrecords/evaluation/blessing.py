@@ -51,7 +51,6 @@ class Verdict:
     """Whether a model is to be pushed, and the grounds for that.
 
     Attributes:
-        blessed: Whether the model is to be pushed.
         reasons: A sentence for each reason not to push it.
         candidate: The model's scores.
         baseline: The last pushed model's scores on the same data, if the two were compared.

@@ -1,11 +1,11 @@
-"""`predict`: image files through an exported model, to label images and JSON."""
+"""`predict`: runs an exported model on image files, and writes label images and JSON."""
 
 import collections
 import dataclasses
 import logging
 import os
 import posixpath
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 from maskrecords import console, storage
@@ -16,6 +16,7 @@ from maskrecords.evaluation import prediction_files
 from maskrecords.serving.description import read_description
 from maskrecords.sources.listing import sort_files
 from maskrecords.storage import ownership
+from maskrecords.text import counted
 
 _LOG = logging.getLogger(__name__)
 
@@ -27,7 +28,6 @@ class PredictResult:
     """What `predict` wrote.
 
     Attributes:
-        task: The model's task.
         classes: The class names, indexed by the ids in a label image of `segment`.
         files: For each image's path, the paths of its predictions.
         rejections: The `path` and `reason` of each image that could not be used.
@@ -42,7 +42,7 @@ class PredictResult:
 def predict(
     model_dir: PathLike, images: PathLike | Iterable[PathLike], out: PathLike, **limits: Any
 ) -> PredictResult:
-    """Writes `<out>/<image stem>.png`, `.json` or both, as the model's task has it.
+    """Writes `<out>/<image stem>.png`, `.json` or both, depending on the model's task.
 
     An image that cannot be read is listed in the result, and does not stop the others.
 
@@ -96,20 +96,19 @@ def _names(paths: Iterable[str], out: str) -> dict[str, str]:
         names |= {image: posixpath.splitext(name)[0] for image, name in found.items()}
 
     clashes = _clashes(names)
-    # First by as much of the path as tells them apart, then by the extension too.
-    endings: tuple[Callable[[str], str], ...] = (lambda name: posixpath.splitext(name)[0], str)
-    for ending in endings:
-        if clashing := _clashes(names):
-            folders = [image.split("/")[:-1] for image in clashing]
-            shared = os.path.commonprefix(folders)  # noqa: RUF071
-            start = len("/".join(shared)) + 1
-            names |= {image: ending(image[start:]) for image in clashing}
+    # Images of one name keep the folders that tell them apart and, if need be, their extension.
+    for keeps_extension in (False, True):
+        clashing = _clashes(names)
+        shared = os.path.commonprefix([image.split("/")[:-1] for image in clashing])  # noqa: RUF071
+        for image in clashing:
+            name = image[len("/".join(shared)) + 1 :]
+            names[image] = name if keeps_extension else posixpath.splitext(name)[0]
     if left := _clashes(names):
         raise UsageError(f"Expected images whose names differ, found {left}. Rename one of them.")
     if clashes:
         _LOG.warning(
-            "%d of %d images share a stem, so their predictions keep more of the path: %s is %s.",
-            *(len(clashes), len(names), clashes[0], names[clashes[0]]),
+            f"{len(clashes)} of {len(names)} images share a stem, so their predictions keep more "
+            f"of the path: {clashes[0]} is {names[clashes[0]]}."
         )
     return names
 
@@ -132,12 +131,13 @@ def _check_places(stems: dict[str, str], suffixes: Iterable[str]) -> None:
         (stem + suffix, earlier)
         for image, stem in stems.items()
         for suffix in suffixes
-        if (earlier := prediction_files.image_behind(stem + suffix)) not in (None, image)
+        if (earlier := prediction_files.predicted_image(stem + suffix)) not in (None, image)
     ]
     if replaced:
+        path, earlier = replaced[0]
         _LOG.warning(
-            "Replacing %d predictions for other images of the same stem, such as %s, for %s.",
-            *(len(replaced), *replaced[0]),
+            f"Replacing {counted(len(replaced), 'prediction')} for other images of the same stem, "
+            f"such as {path}, for {earlier}."
         )
 
 

@@ -1,6 +1,6 @@
 """The files that `predict` writes. Each is stamped, so that no other file is ever replaced.
 
-The stamp is a checksum of the content: a prediction that someone corrected is theirs.
+The stamp is a checksum of the content, so a prediction that someone has edited is kept too.
 """
 
 import contextlib
@@ -58,8 +58,8 @@ def encode(image: str, answer: Mapping[str, np.ndarray], model: Description) -> 
     return files
 
 
-def image_behind(path: str) -> str | None:
-    """Returns the image that a file predicts, None for no file, or raises for someone else's."""
+def predicted_image(path: str) -> str | None:
+    """Returns the image that a file is a prediction for. Raises if the file is not ours."""
     return ownership.claim(path, _read_stamp, "give another --out")
 
 

@@ -38,14 +38,13 @@ def write(contents: Contents, destination: Destination) -> None:
             # Annotations are written as they come, since those of a large split fill the memory.
             file.write(b'{"annotations": [')
             separator = "\n"
-            for item in contents.items(contents.split_rows(split)):
+            for item in contents.items(contents.dataset.rows(split)):
                 file_name = f"{stems[item.sample.key]}.{item.extension}"
                 destination.write(f"images/{file_name}", item.image.data)
                 pictures.append(_picture(item, file_name))
                 for annotation in _annotations(item, ids):
-                    file.write(
-                        (separator + json.dumps({"id": next(numbers), **annotation})).encode()
-                    )
+                    text = json.dumps({"id": next(numbers), **annotation})
+                    file.write((separator + text).encode())
                     separator = ",\n"
             rest = {
                 "info": {"description": "Exported by maskrecords", "split": split},

@@ -31,36 +31,27 @@ class ExportedSample(NamedTuple):
 
 
 class Contents:
-    """One version of a data set on its way out.
-
-    Attributes:
-        manifest: Its classes and splits.
-        rows: Those of all splits.
-        notes: What the export changed, or could not hold.
-    """
+    """One version of a data set for a writer, with `notes` on what the export changes or loses."""
 
     def __init__(self, dataset: StoredDataset, advance: Callable[[int], None]) -> None:
         self.manifest = dataset.manifest
         self.rows = dataset.rows()
         self.notes: list[str] = []
-        self._dataset = dataset
+        self.dataset = dataset
         self._advance = advance
         self._ids: dict[str | None, set[int]] = collections.defaultdict(set)
         self._renumbered = 0
 
-    def split_rows(self, split: str) -> list[Row]:
-        return self._dataset.rows(split)
-
     def items(self, rows: Sequence[Row]) -> Iterator[ExportedSample]:
         for row in rows:
-            record = self._dataset.record(row)
+            record = self.dataset.record(row)
             sample = codec.decode_sample(record, row.shard.split, row.source.group)
             stored = codec.stored_image(examples.Parsed(record))
             yield ExportedSample(sample, _image_file(sample, stored), self._id_of(sample, row))
             self._advance(1)
 
     def _id_of(self, sample: Sample, row: Row) -> int:
-        """The record's id, or a hash of the key that is exact in JSON, where tiles share one."""
+        """Returns the record's id or, if it is shared, a hash of the key that JSON keeps exact."""
         used = self._ids[sample.split]
         number, digest = sample.source_id, sample.key.encode()
         if number is None or number in used or len(row.source.records) > 1:
@@ -73,11 +64,9 @@ class Contents:
         return number
 
     def class_ids(self, table: Sequence[ClassEntry], lowest: int) -> dict[str, int]:
-        """Returns the source's id of each class, or ours where the source has none.
+        """Returns the source's id of each class or label, or ours if the source has none.
 
-        Args:
-            table: The object classes, or the whole-image labels.
-            lowest: If the source's ids start below this, all are moved up.
+        If the source's ids start below `lowest`, they are all moved up.
         """
         known = {e.name: e.source_id for e in table if e.source_id is not None}
         if not known:
@@ -110,7 +99,7 @@ class Contents:
             )
 
     def note_records(self) -> None:
-        """Notes what holds for any format, once all items are taken."""
+        """Adds the notes that apply to every format. Call it after all items are taken."""
         summaries = [row.summary for row in self.rows]
         self.note(
             sum(s.shape != s.original for s in summaries),
@@ -134,7 +123,7 @@ class Contents:
 
 
 def _image_file(sample: Sample, stored: images.StoredImage) -> images.StoredImage:
-    """Returns the record's own file where any reader takes it as we do, or else a lossless one."""
+    """Returns the record's own file if all readers decode it alike, or else a lossless copy."""
     if stored.format != "raw" and stored.orientation == 1:
         return stored
     if sample.image.shape[2] <= 4:

@@ -19,11 +19,9 @@ class ExportResult:
     """What `export` wrote.
 
     Attributes:
-        path: The folder.
-        format: Its format.
-        version: The version that was exported.
-        samples: How many it has.
-        instances: How many those have.
+        path: The folder that was written to.
+        samples: The number of samples in the version that was exported.
+        instances: The number of their instances.
         notes: What was changed, or what the format cannot hold.
     """
 

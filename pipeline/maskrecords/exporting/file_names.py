@@ -1,4 +1,4 @@
-"""Turns keys and class names into paths that every file system keeps apart, and inside a folder."""
+"""Turns keys and class names into paths that are safe and distinct on every file system."""
 
 import hashlib
 import re
@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from maskrecords.text import fold
 
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*]|^[. ]|[. ]$')
-# Windows' devices, and the folders that readers skip as litter.
+# The names of Windows' devices, and of the system folders that a scan skips.
 _RESERVED = re.compile(
     r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\..*)?|__macosx|@eadir|\$recycle\.bin|lost\+found", re.I
 )
@@ -28,7 +28,7 @@ def safe_paths(
     """Returns a relative path for each text: the text itself where it can be.
 
     No two paths are equal, even where case and accents are ignored, and none lies inside another.
-    A text that cannot stand becomes one name: its start, and a hash of all of it.
+    A text that is unsafe or taken becomes one name, made of its start and a hash.
 
     Args:
         texts: Earlier ones have the first claim to a path.
@@ -51,8 +51,8 @@ def safe_paths(
     texts = list(dict.fromkeys(texts))
     for text in texts:
         parts = text.split("/") if nested else [text]
-        can_stand = all(is_plain(part) and not is_reserved(fold(part)) for part in parts)
-        if can_stand and len(text.encode()) <= _LONGEST_PATH:
+        is_safe = all(is_plain(part) and not is_reserved(fold(part)) for part in parts)
+        if is_safe and len(text.encode()) <= _LONGEST_PATH:
             claim(text, parts)
     for text in texts:
         digest = text

@@ -51,16 +51,14 @@ def _write_sample(
     name = posixpath.basename(folder)
     destination.write(f"{folder}/images/{name}.{item.extension}", item.image.data)
     digits = max(4, len(str(len(sample.instances))))
-    listed = []
+    listed: list[dict[str, Any]] = []
     for number, instance in enumerate(sample.instances):
         path = f"masks/{classes[instance.label]}/{number:0{digits}}.png"
         destination.write(f"{folder}/{path}", masks.to_png(instance.runs, shape, _FOREGROUND))
-        listed.append(
-            {"path": path}
-            | ({"is_crowd": True} if instance.is_crowd else {})
-            | ({"is_region": True} if instance.is_region else {})
-            | ({} if instance.has_mask else {"has_mask": False})
-        )
+        flags = {name: True for name in ("is_crowd", "is_region") if getattr(instance, name)}
+        listed.append({"path": path, **flags})
+        if not instance.has_mask:
+            listed[-1]["has_mask"] = False
     if len(sample.ignore):
         ignored = masks.to_png(sample.ignore, shape, _FOREGROUND)
         destination.write(f"{folder}/masks/{IGNORE}/0000.png", ignored)

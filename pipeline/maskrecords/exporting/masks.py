@@ -1,4 +1,4 @@
-"""Runs to the masks of other formats, in time that grows with the object and not with its image."""
+"""Encodes runs as COCO RLE or PNG. The time depends on the object's size, not the image's."""
 
 import functools
 import zlib

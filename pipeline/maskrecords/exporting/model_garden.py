@@ -37,7 +37,7 @@ def write(contents: Contents, destination: Destination) -> None:
             destination.write(name, _label_map(ids))
     has_masks = any(len(summary.box_only) < len(summary.areas) for summary in summaries)
     for split in manifest.splits:
-        rows = contents.split_rows(split)
+        rows = contents.dataset.rows(split)
         count = min(len(rows), math.ceil(sum(row.length for row in rows) / _SHARD_BYTES))
         for number in range(count):
             with destination.open(f"{split}-{number:05}-of-{count:05}.tfrecord") as file:

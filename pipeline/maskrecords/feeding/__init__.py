@@ -1,1 +1,1 @@
-"""From a stored data set to batches: `input_fn`, augmentation and `head`."""
+"""Reads a stored data set as batches: `input_fn`, its augmentation, and `head`."""

@@ -12,7 +12,7 @@ from maskrecords.records import examples, keys
 from maskrecords.records.dataset import Row, StoredDataset, open_dataset
 from maskrecords.samples.geometry import ShapeOptions
 
-# A few anchors are settled long before this many samples, and a large data set starts quickly.
+# This many samples are ample to fit a few anchors, and the limit keeps the start quick.
 _MAX_SAMPLES = 1000
 _MAX_ROUNDS = 100
 
@@ -27,15 +27,8 @@ def fit_anchors(
 ) -> np.ndarray:
     """Returns the anchors that `input_fn(out, anchors=count)` uses, for `ops.decode_grid`.
 
-    Args:
-        out: The data set's folder.
-        count: How many anchors.
-        size: As given to `input_fn`.
-        resize: As given to `input_fn`.
-        version: As given to `input_fn`.
-
-    Returns:
-        `[count, 2]`, (height, width) as fractions of the image, smallest first.
+    Give `size`, `resize` and `version` as you give them to `input_fn`. The result is `[count, 2]`:
+    (height, width) as fractions of the image, smallest first.
     """
     if not isinstance(count, int) or count < 1:
         raise UsageError(f"count: expected a whole number from 1 up, found {count!r}.")

@@ -18,7 +18,7 @@ class Draws:
     Each has a name, so turning one augmentation on does not change what another draws.
 
     Attributes:
-        leaders: For each sample, the first of its window, whose numbers it shares.
+        leaders: For each sample, the index of its window's first sample, whose numbers it uses.
     """
 
     def __init__(self, seed: int, keys: tf.Tensor, epochs: tf.Tensor, frames: int) -> None:
@@ -39,14 +39,9 @@ class Draws:
 def draw_placement(
     base: Placement, augment: Augment, draws: Draws, content: Rectangles, masks: Rectangles
 ) -> Placement:
-    """Returns a placement with the random geometry added.
+    """Returns the placement `base` with the random geometry added.
 
-    Args:
-        base: The placement without augmentation.
-        augment: What to draw.
-        draws: The batch's random numbers.
-        content: For each stored image, the one rectangle that is not padding.
-        masks: The stored runs that count as foreground.
+    `content` is the part of each stored image that is not padding, and `masks` its foreground.
     """
     placement = _draw_window(base, augment, draws, content, masks) if augment.moves_window else base
     if not (augment.flip or augment.turn):
@@ -64,7 +59,7 @@ def draw_placement(
 def _draw_window(
     base: Placement, augment: Augment, draws: Draws, content: Rectangles, masks: Rectangles
 ) -> Placement:
-    """Zooms, then places the window within what the plain sample shows, padding aside."""
+    """Zooms, and then puts the window inside the unpadded area that `base` shows."""
     shown = base.move(content)
     scaled, first = base.scaled, base.origin
     last = first + tf.stack([shown.bottom, shown.right], axis=1)
@@ -116,17 +111,10 @@ def apply_function(
     shapes: tf.Tensor | None,
     draws: Draws,
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """Runs a user's function on each sample.
+    """Runs a user's `Augment.function` on each of `[B, H, W, C]` images.
 
-    Args:
-        function: See `Augment.function`.
-        images: `[B, H, W, C]`.
-        is_content: `[B, H, W]`, false on padding.
-        shapes: Each image's own shape, where the batch pads some.
-        draws: The batch's random numbers.
-
-    Returns:
-        The images, and where their pixels came from, as `rectangles.follow` takes it.
+    `is_content` is false on padding, and `shapes` holds each image's own shape if they differ.
+    Returns the images, and where their pixels came from, as `rectangles.follow` takes it.
     """
     canvas = tf.shape(images, tf.int64)[1:3]
     numbers = tf.reshape(tf.range(tf.cast(tf.reduce_prod(canvas), tf.int32)) + 1, canvas)

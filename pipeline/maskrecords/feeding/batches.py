@@ -1,4 +1,4 @@
-"""A loaded and its targets in the form that was asked for: scaled, ragged, windowed, supervised."""
+"""Gives a batch the form that was asked for: scaled, ragged, in windows, or for `model.fit`."""
 
 from typing import Any
 
@@ -30,7 +30,7 @@ def make_batch(loaded: LoadedBatch, request: Request, scale: Scaling) -> Any:
         names = names[:1]
     values = {name: targets[name] for name in names}
     if "label" in values:
-        # Losses refuse -1, even at weight 0.
+        # Keras's losses refuse the label -1, even if its weight is 0.
         values["label"] = tf.maximum(values["label"], 0)
     parts = [{name: finish(name, value) for name, value in values.items()}]
     if request.is_weighted:
@@ -65,7 +65,7 @@ def _fold(value: Any, length: int) -> Any:
     """Returns `[B, length, ...]` for `[B * length, ...]`."""
     if isinstance(value, tf.RaggedTensor):
         return tf.RaggedTensor.from_uniform_row_length(value, length, validate=False)
-    known = [value.shape[0] and value.shape[0] // length, length, *value.shape[1:]]
+    known = [value.shape[0] // length if value.shape[0] else None, length, *value.shape[1:]]
     shape = tf.shape(value, tf.int64)
     shape = tf.concat([[shape[0] // length, length], shape[1:]], axis=0)
     if not isinstance(value, tf.SparseTensor):

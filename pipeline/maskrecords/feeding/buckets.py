@@ -1,4 +1,4 @@
-"""A few sizes to pad many shapes up to, so that XLA compiles a bounded number of times."""
+"""Pads many shapes up to a few sizes, so that XLA has to compile only a few times."""
 
 from collections.abc import Sequence
 
@@ -9,12 +9,7 @@ from maskrecords.samples.geometry import Shape
 
 
 def pad_up(shapes: np.ndarray, buckets: int | Sequence[Shape]) -> np.ndarray:
-    """Returns the smallest bucket that holds each of `[N, 2]` shapes.
-
-    Args:
-        shapes: Heights and widths.
-        buckets: The sizes, or how many to choose at most.
-    """
+    """Returns the smallest bucket for each of `[N, 2]` shapes, given the buckets or their count."""
     sizes = _choose(shapes, buckets) if isinstance(buckets, int) else np.array(buckets)
     sizes = sizes[np.argsort(sizes.prod(axis=1), kind="stable")]
     holds = np.all(shapes[:, None] <= sizes, axis=2)

@@ -1,4 +1,4 @@
-"""`input_fn`: a stored data set as a `tf.data.Dataset` of batches."""
+"""`input_fn`: reads a stored data set as a `tf.data.Dataset` of batches."""
 
 import os
 from collections.abc import Sequence
@@ -67,9 +67,9 @@ def input_fn(
         buckets: The sizes to pad up to, or how many such sizes to choose.
         normalize: "standard" is the tf.Transform graph's scaling, "unit" is 0 to 1, and "none"
             keeps uint8 or uint16, for `ops.Standardize` to scale inside the model.
-        training: Shuffled, endless and in full batches. Otherwise each sample once, by key.
+        training: Give full, shuffled batches for ever, instead of each sample once in key order.
         augment: An `Augment`, its text form such as "flip,crop=224", or a function.
-        seed: Decides the order and the augmentation.
+        seed: Determines the order and the augmentation.
         as_supervised: Give `(image, target)` for `model.fit`, and weights third if any can
             differ from 1. Several targets are a dict.
         class_weights: Weigh pixels and labels by the analyzed weight of their class.
@@ -112,7 +112,7 @@ def input_fn(
     def load(entries: tf.Tensor, epochs: tf.Tensor) -> Any:
         return make_batch(loader.load(entries, epochs), request, scale)
 
-    ahead = max(1, _BYTES_AHEAD // (replica_batch * _bytes_an_entry(plan, request)))
+    ahead = max(1, _BYTES_AHEAD // (replica_batch * _bytes_per_entry(plan, request)))
     batches = batch_indices(plan, replica_batch, context).map(
         load, num_parallel_calls=min(ahead, os.cpu_count() or 1), deterministic=True
     )
@@ -124,7 +124,7 @@ def input_fn(
     return batches.apply(tf.data.experimental.prefetch_to_device(device, 2)) if device else batches
 
 
-def _bytes_an_entry(plan: EpochPlan, request: Request) -> int:
+def _bytes_per_entry(plan: EpochPlan, request: Request) -> int:
     """Returns about the most memory that making one entry takes."""
     stack = request.max_instances if "stack" in request.names else 0
     per_pixel = 12 * request.graph.channels + 4 * len(request.names) + stack
@@ -136,9 +136,8 @@ def _dataset_options(*, is_sharded: bool) -> tf.data.Options:
     # Shards and the graph's tables never change, so a checkpoint need not hold them.
     options.experimental_external_state_policy = tf.data.experimental.ExternalStatePolicy.IGNORE
     policies = tf.data.experimental.AutoShardPolicy
-    options.experimental_distribute.auto_shard_policy = (
-        policies.OFF if is_sharded else policies.DATA
-    )
+    policy = policies.OFF if is_sharded else policies.DATA
+    options.experimental_distribute.auto_shard_policy = policy
     return options
 
 
@@ -149,6 +148,5 @@ def _only_gpu(element_spec: Any) -> str | None:
         isinstance(spec, tf.TensorSpec) and spec.dtype != tf.string
         for spec in tf.nest.flatten(element_spec)
     )
-    return (
-        gpus[0].name if len(gpus) == 1 and is_plain and not tf.distribute.has_strategy() else None
-    )
+    is_usable = len(gpus) == 1 and is_plain and not tf.distribute.has_strategy()
+    return gpus[0].name if is_usable else None

@@ -1,4 +1,4 @@
-"""Records to a batch of images with their masks in place, still as runs."""
+"""Turns records into a batch of images with their masks, which are still runs."""
 
 import dataclasses
 from typing import Any
@@ -29,15 +29,12 @@ class LoadedBatch:
     """A batch before its targets are made. Instances are listed one sample after the other.
 
     Attributes:
-        keys: `[B]`.
-        images: `[B, H, W, C]`, as stored.
+        images: `[B, H, W, C]`, with their stored values.
         shapes: `[B, 2]`, each image's shape before it was padded to the batch's.
         is_content: `[B, H, W]`, false on padding.
-        masks: The lines of the instances. An instance may be left with none.
-        ignored: The lines that are not labelled.
-        frame_of: `[instances]`, the sample of each.
-        is_crowd: `[instances]`.
-        is_region: `[instances]`.
+        masks: The runs of the instances. An instance may be left with none.
+        ignored: The runs of the pixels that are not labelled.
+        frame_of: For each instance, the index of its sample.
         rows: The inputs of the tf.Transform graph, if they were asked for.
     """
 
@@ -76,9 +73,8 @@ class BatchLoader:
         features = (*_FEATURES, *self._row_features.values())
         record = parse(self._reader.read(items), features, self.pixels.channels)
         names = tf.gather(self._keys, items)
-        draws = augmenting.Draws(
-            options.seed, names, tf.repeat(epochs, options.frames), options.frames
-        )
+        epochs = tf.repeat(epochs, options.frames)
+        draws = augmenting.Draws(options.seed, names, epochs, options.frames)
 
         geometries = tf.gather(self._geometries, tf.gather(self._geometry_of, items))
         stored, scaled, origin, size = tf.unstack(geometries, axis=1)
@@ -91,10 +87,10 @@ class BatchLoader:
 
         if options.batching == "ragged":
             canvas = tf.reduce_max(placement.shapes, axis=0)
+        elif plan.canvas:
+            canvas = tf.constant(plan.canvas, tf.int64)
         else:
-            canvas = (
-                tf.constant(plan.canvas, tf.int64) if plan.canvas else self._canvases[entries[0]]
-            )
+            canvas = self._canvases[entries[0]]
         loaded = LoadedBatch(
             keys=names,
             images=self._images(record, placement, canvas),
@@ -107,7 +103,7 @@ class BatchLoader:
             is_region=record[keys.IS_REGION].values > 0,
             rows={name: record[feature] for name, feature in self._row_features.items()},
         )
-        return self._retouch(loaded, draws)
+        return self._augment_pixels(loaded, draws)
 
     def _images(
         self, record: dict[Feature, Any], placement: Placement, canvas: tf.Tensor
@@ -119,10 +115,8 @@ class BatchLoader:
         move_image = placement.image_mover()
 
         def image_at(index: tf.Tensor) -> tf.Tensor:
-            data, kind, orientation = (
-                record[name][index] for name in (keys.ENCODED, keys.FORMAT, keys.ORIENTATION)
-            )
-            stored = placement.stored[index]
+            data, kind = encoded[index], record[keys.FORMAT][index]
+            orientation, stored = record[keys.ORIENTATION][index], placement.stored[index]
             image = decode_stored(data, kind, orientation, stored, self.pixels, self._formats)
             image = move_image(image, index)
             return geometry.window(image, (0, 0), canvas) if is_padded else image
@@ -133,7 +127,7 @@ class BatchLoader:
             images = tf.map_fn(image_at, tf.range(tf.size(encoded)), fn_output_signature=dtype)
         return tf.ensure_shape(images, shape)
 
-    def _retouch(self, loaded: LoadedBatch, draws: augmenting.Draws) -> LoadedBatch:
+    def _augment_pixels(self, loaded: LoadedBatch, draws: augmenting.Draws) -> LoadedBatch:
         """Applies the augmentations that work on whole images."""
         options, augment = self._plan.options, self._plan.options.augment
         images = loaded.images

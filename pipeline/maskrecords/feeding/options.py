@@ -16,7 +16,7 @@ _Positive = Annotated[float, pydantic.Field(gt=0, allow_inf_nan=False)]
 _Count = pydantic.PositiveInt
 
 _COLOR = ("brightness", "contrast", "saturation")
-# What a name means where it stands without a value.
+# The value of an augmentation that is named without one.
 _USUAL = {
     "flip": "horizontal",
     "turn": True,
@@ -37,13 +37,14 @@ class Augment(KeywordOptions):
         flip: "horizontal", "vertical" or "both"; each happens to half the samples.
         turn: Turn by 0, 90, 180 or 270 degrees.
         brightness: Multiply by a factor within this much of 1.
-        contrast: Likewise, the distance from the image's mean.
-        saturation: Likewise, the distance from grey.
+        contrast: Multiply the distance from the image's mean by a factor within this much of 1.
+        saturation: Multiply the distance from grey by a factor within this much of 1.
         hue: Rotate colours by up to this fraction of the circle, at most 0.5.
         function: `function(image, mask, seed)`, which returns `(image, mask)` in the same shapes.
-            `image` is `[H, W, C]` as stored, and `seed` suits `tf.random.stateless_*`. `mask`,
-            int32 `[H, W, 1]`, numbers the pixels: move it as you move the image, without
-            blending and with 0 for padding, and every target follows.
+            `image` is `[H, W, C]` as stored, and `seed` suits `tf.random.stateless_*`. `mask` is
+            not the labels: it is int32 `[H, W, 1]`, and each value is that pixel's index from 1.
+            Move it as you move the image, without blending and with 0 for padding. Every target
+            is then moved in the same way.
     """
 
     scale: tuple[_Positive, _Positive] | None = None
@@ -173,5 +174,5 @@ class InputOptions(ShapeKeywords):
 
     @property
     def frames(self) -> int:
-        """The samples that one entry of a batch holds."""
+        """The number of samples in one entry of a batch."""
         return self.window or 1

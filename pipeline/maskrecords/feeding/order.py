@@ -1,4 +1,4 @@
-"""The order of the batches. Only indices are shuffled, so a shuffle is total and costs nothing."""
+"""The order of the batches. Only indices are shuffled, so a full shuffle is cheap."""
 
 import numpy as np
 import tensorflow as tf
@@ -29,7 +29,7 @@ def batch_indices(
 
 
 def _once(entries: np.ndarray, buckets: np.ndarray, batch_size: int) -> tf.data.Dataset:
-    """Batches come in the order of their first entries, and a bucket's last may be short."""
+    """Returns one pass. Batches are ordered by their first entry; a bucket's last may be short."""
     batches: list[list[int]] = []
     filling: dict[int, list[int]] = {}
     for entry, bucket in zip(entries.tolist(), buckets[entries].tolist(), strict=True):
@@ -50,7 +50,7 @@ def _once(entries: np.ndarray, buckets: np.ndarray, batch_size: int) -> tf.data.
 def _endless(
     entries: np.ndarray, buckets: np.ndarray, batch_size: int, seed: int
 ) -> tf.data.Dataset:
-    """What is left of an epoch starts the next one's first batch, so every batch is full."""
+    """Returns endless epochs. The rest of one epoch goes into the next one's first batch."""
     everything, bucket_of = tf.constant(entries), tf.constant(buckets)
 
     def shuffled(epoch: tf.Tensor) -> tf.data.Dataset:

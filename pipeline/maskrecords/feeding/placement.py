@@ -1,4 +1,4 @@
-"""The one geometry of each sample in a batch, applied alike to its image and its masks."""
+"""Moves each sample's image and its masks by the same geometry."""
 
 import dataclasses
 from collections.abc import Callable
@@ -17,7 +17,7 @@ class Placement:
 
     Attributes:
         stored: The shape of the stored image.
-        scaled: What it is scaled to.
+        scaled: The shape that it is scaled to.
         origin: The window's corner in the scaled image.
         size: The window's shape.
         scales: Whether `scaled` can differ from `stored`.

@@ -16,12 +16,13 @@ from maskrecords.feeding import buckets
 from maskrecords.feeding.options import InputOptions
 from maskrecords.records.dataset import ALL, Row, StoredDataset
 from maskrecords.samples.geometry import Geometry, Shape
+from maskrecords.text import listed
 
 _LOG = logging.getLogger(__name__)
 
 
 class EpochSample(NamedTuple):
-    """A record under a geometry: one sample of a batch."""
+    """One sample of a batch: a record, and the geometry to read it with."""
 
     key: str
     row: Row
@@ -33,10 +34,9 @@ class EpochPlan:
     """The entries that batches are made of. Its properties let the graph skip needless work.
 
     Attributes:
-        items: In key order.
-        entries: `[entries, frames]` indices of items; more than one a row for windows.
+        items: The samples, in key order.
+        entries: `[entries, frames]` indices of items. A window has several frames.
         canvases: `[entries, 2]`, the shape that each entry is padded to.
-        options: What was asked for.
     """
 
     items: list[EpochSample]
@@ -57,23 +57,21 @@ class EpochPlan:
 
     @functools.cached_property
     def suits_xla(self) -> bool:
-        """XLA is several times as fast on pixels, but takes 0.1 s to compile for each shape."""
+        """Whether XLA pays off. It is several times as fast, but compiles 0.1 s for each shape."""
         options, canvases = self.options, np.unique(self.canvases, axis=0)
         pixels = int(canvases.prod(axis=1).max()) * options.batch_size * options.frames
         return options.batching != "ragged" and len(canvases) <= 16 and pixels >= 2**16
 
     @property
     def scales(self) -> bool:
-        return bool(self.options.augment.scale) or any(
-            geometry.scaled != geometry.original for geometry in self.geometries
-        )
+        is_resized = any(geometry.scaled != geometry.original for geometry in self.geometries)
+        return is_resized or bool(self.options.augment.scale)
 
     @property
     def crops(self) -> bool:
         """Whether some window is not its whole scaled image."""
-        return self.options.augment.moves_window or any(
-            geometry.size != geometry.scaled for geometry in self.geometries
-        )
+        is_cut = any(geometry.size != geometry.scaled for geometry in self.geometries)
+        return is_cut or self.options.augment.moves_window
 
     @functools.cached_property
     def may_pad(self) -> bool:
@@ -161,8 +159,7 @@ def _windows(dataset: StoredDataset, items: list[EpochSample], options: InputOpt
 
 def _list_shapes(shapes: np.ndarray) -> str:
     counts = collections.Counter(f"{height}x{width}" for height, width in shapes.tolist())
-    listed = ", ".join(f"{shape} ({count:,})" for shape, count in counts.most_common(10))
-    return listed + (f" and {len(counts) - 10:,} more" if len(counts) > 10 else "")
+    return listed((f"{shape} ({count:,})" for shape, count in counts.most_common()), 10)
 
 
 def _check_one_shape(root: str, frames: np.ndarray) -> None:
@@ -187,8 +184,6 @@ def _warn_of_rare_shapes(canvases: np.ndarray, batch_size: int) -> None:
     counts = np.unique(canvases, axis=0, return_counts=True)[1]
     if len(counts) > 1 and (rare := counts[counts < batch_size].sum()):
         _LOG.warning(
-            "%d samples have a shape too rare to fill a batch of %d, so their batches repeat "
-            "them. Set buckets= to pad them to a few common sizes.",
-            rare,
-            batch_size,
+            f"{rare} samples have a shape too rare to fill a batch of {batch_size}, so their "
+            "batches repeat them. Set buckets= to pad them to a few common sizes."
         )

@@ -1,4 +1,4 @@
-"""`head`: the first elements of any `tf.data.Dataset`, as a table."""
+"""`head`: shows the first elements of any `tf.data.Dataset` as a table."""
 
 import math
 import numbers
@@ -95,8 +95,9 @@ def _window(dataset: tf.data.Dataset) -> Any:
         if max(sizes) > 1 and sum(sizes) > _MAX_VALUES:
             shapes = {tuple(element.shape) for element in shown}
             shape = shapes.pop() if len(shapes) == 1 else ["varying"]
-            return f"{len(shown)}{'+' * has_more} x {_summary(shown, shape)}"
-    return [tf.nest.map_structure(_cell, element) for element in shown] + [_MORE] * has_more
+            return f"{len(shown)}{'+' if has_more else ''} x {_summary(shown, shape)}"
+    cells = [tf.nest.map_structure(_cell, element) for element in shown]
+    return [*cells, _MORE] if has_more else cells
 
 
 def _is_small(shape: Sequence[int]) -> bool:
@@ -142,6 +143,6 @@ def _plain(value: Any) -> Any:
             return f"{len(value):,} bytes"
         return text if len(text) <= _MAX_TEXT else text[:_MAX_TEXT] + _MORE
     if isinstance(value, np.float32 | np.float16):
-        # By way of its shortest text, so that 0.1 does not become 0.10000000149.
+        # It goes through its shortest text, so that 0.1 does not become 0.10000000149.
         return float(str(value))
     return value.item() if isinstance(value, np.generic) else value

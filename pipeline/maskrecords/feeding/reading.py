@@ -1,11 +1,11 @@
-"""Records by their place in a shard, read and checked by TensorFlow."""
+"""Reads records by their offset in a shard, with TensorFlow, which checks their checksums."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import tensorflow as tf
 
-from maskrecords.ops.summary_rows import DTYPES
+from maskrecords.ops.summary_rows import feature_spec
 from maskrecords.records.dataset import DamagedFileError, Row, StoredDataset
 from maskrecords.records.keys import Feature
 
@@ -66,12 +66,6 @@ def _read_intact(paths: tf.Tensor, offsets: tf.Tensor) -> tf.Tensor:
 def parse(records: tf.Tensor, features: Iterable[Feature], channels: int) -> dict[Feature, Any]:
     """Parses a batch of records. Features with a value for each instance are sparse."""
 
-    def spec_of(feature: Feature) -> Any:
-        if feature.length == "instances":
-            return tf.io.VarLenFeature(DTYPES[feature.kind])
-        length = channels if feature.length == "channels" else feature.length
-        return tf.io.FixedLenFeature([] if feature.length == 1 else [length], DTYPES[feature.kind])
-
     wanted = {feature.name: feature for feature in features}
-    parsed = tf.io.parse_example(records, {name: spec_of(f) for name, f in wanted.items()})
+    parsed = tf.io.parse_example(records, feature_spec(channels, wanted))
     return {feature: parsed[name] for name, feature in wanted.items()}

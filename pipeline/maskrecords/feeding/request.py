@@ -31,14 +31,12 @@ class Request:
     """What to make of each batch.
 
     Attributes:
-        options: The arguments of `input_fn`.
-        graph: The tf.Transform graph.
-        names: The targets, with those that come along with them.
-        extras: Those of them that are outputs of the graph, passed on as they are.
-        num_classes: The object classes that the graph knows.
+        names: The targets that were asked for, and those that always come with them.
+        extras: The targets that are outputs of the tf.Transform graph, passed on as they are.
+        num_classes: The number of object classes that the graph knows.
         max_instances: The length that targets with a value for each instance are padded to.
         anchors: `[A, 2]`, if `grid` is asked for.
-        lists_objects_only: There are crowds or regions, and `boxes` keeps them out of the lists.
+        lists_objects_only: `boxes` is asked for, so crowds and regions stay out of those targets.
         has_unknown_classes: The graph is another data set's, and lacks a class of this one.
         has_unlabelled_pixels: There are ignored pixels, crowds or unknown classes.
         is_weighted: A supervised batch has weights as its third part.
@@ -80,7 +78,8 @@ def make_request(dataset: StoredDataset, plan: EpochPlan) -> Request:
     lacks_labels = "label" in names and _lacks_labels(dataset.root, graph, options, summaries)
     has_unlabelled = bool(unknown) or any(each.num_ignored or each.crowds for each in summaries)
     has_others = bool(unknown) or any(each.crowds or each.regions for each in summaries)
-    has_maps = not set(MAPS).isdisjoint(names)
+    has_zero_weights = not set(MAPS).isdisjoint(names) and (has_unlabelled or plan.may_pad)
+    needs_weights = has_zero_weights or lacks_labels or "weights" in names or options.class_weights
     return Request(
         options=options,
         graph=graph,
@@ -92,13 +91,7 @@ def make_request(dataset: StoredDataset, plan: EpochPlan) -> Request:
         lists_objects_only="boxes" in names and has_others,
         has_unknown_classes=bool(unknown),
         has_unlabelled_pixels=has_unlabelled,
-        is_weighted=options.as_supervised
-        and (
-            "weights" in names
-            or options.class_weights
-            or lacks_labels
-            or (has_maps and (has_unlabelled or plan.may_pad))
-        ),
+        is_weighted=options.as_supervised and needs_weights,
     )
 
 
@@ -152,9 +145,8 @@ def _unknown_classes(graph: TransformGraph, summaries: list[Summary]) -> list[st
     unknown = [name for name, id in zip(names, graph.class_ids(names), strict=True) if id == 0]
     if unknown:
         _LOG.warning(
-            "%s knows none of the classes %s. They count as crowds: weight 0, and no boxes.",
-            graph.folder,
-            unknown,
+            f"{graph.folder} knows none of the classes {unknown}. They count as crowds, which "
+            "have weight 0 and no boxes."
         )
     return unknown
 
@@ -187,8 +179,7 @@ def _max_instances(
     ]
     if max(counts) > limit and not set(_LISTS).isdisjoint(names):
         _LOG.warning(
-            "max_instances=%d cuts %d of %d samples, which have up to %d instances. "
-            "Their first %d are kept.",
-            *(limit, sum(count > limit for count in counts), len(counts), max(counts), limit),
+            f"max_instances={limit} cuts {sum(count > limit for count in counts)} of {len(counts)} "
+            f"samples, which have up to {max(counts)} instances. Their first {limit} are kept."
         )
     return limit

@@ -1,4 +1,4 @@
-"""A loaded's runs to the tensors that a model learns from."""
+"""Turns a batch's runs into the tensors that a model learns from."""
 
 import functools
 from typing import Any
@@ -19,7 +19,7 @@ def _dimensions(tensor: tf.Tensor) -> list[Any]:
 
 
 class Targets:
-    """Each built-in target is the method of its name. What several need is computed once."""
+    """Makes each built-in target in the method of its name. Shared parts are computed once."""
 
     def __init__(self, loaded: LoadedBatch, request: Request) -> None:
         self._loaded = loaded
@@ -37,7 +37,7 @@ class Targets:
         return tf.cast(self._outputs["label_id"], tf.int32)
 
     def label_weights(self) -> tf.Tensor:
-        """0 for a sample with no label."""
+        """Returns each sample's weight, which is 0 if it has no label."""
         label = self.label()
         weights = tf.cast(label >= 0, tf.float32)
         if not self._request.options.class_weights:
@@ -59,7 +59,7 @@ class Targets:
     def instance_map(self) -> tf.Tensor:
         if not self._request.lists_objects_only:
             return self._numbers
-        # Ids match the rows of `boxes`, so what that leaves out is numbered after them.
+        # The ids match the rows of `boxes`. Crowds and regions are numbered after those.
         after = tf.gather(self._per_frame(self._is_listed), self._loaded.frame_of)
         others = after + self._ranks(self._is_present & ~self._is_listed)
         return self._paint(tf.where(self._is_listed, self._slots, others) + 1)
@@ -214,7 +214,7 @@ class Targets:
         return tf.math.unsorted_segment_sum(counted, self._loaded.frame_of, self._shape[0])
 
     def _ranks(self, is_counted: tf.Tensor) -> tf.Tensor:
-        """For each instance, how many counted ones come before it in its sample."""
+        """Returns, for each instance, how many counted ones come before it in its sample."""
         firsts = tf.cumsum(self._per_frame(is_counted), exclusive=True)
         before = tf.cumsum(tf.cast(is_counted, tf.int64), exclusive=True)
         return before - tf.gather(firsts, self._loaded.frame_of)

@@ -1,4 +1,4 @@
-"""A record's image to pixels: `records.images.decode_image` as graph ops."""
+"""Decodes a record's image as `records.images.decode_image` does, but with graph ops."""
 
 from collections.abc import Sequence
 
@@ -25,13 +25,7 @@ def decode_stored(
 ) -> tf.Tensor:
     """Returns one record's upright `[H, W, C]` image, uint8 or uint16.
 
-    Args:
-        data: Its `image/encoded`.
-        image_format: Its `image/format`.
-        orientation: Its `image/orientation`.
-        shape: Its (height, width).
-        pixels: The channels and depth of its data set.
-        formats: The formats that can occur; the graph holds a decoder for these only.
+    The graph holds a decoder only for the `formats` that can occur.
     """
     channels, dtype = pixels.channels, dtype_of(pixels)
 

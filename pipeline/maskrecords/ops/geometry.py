@@ -191,13 +191,11 @@ def pad(image: tf.Tensor, size: SizeLike) -> tf.Tensor:
 def _as_image(image: Any) -> tf.Tensor:
     if isinstance(image, tf.RaggedTensor):
         if image.shape.rank != 3:
-            raise UsageError(
-                "Expected images of one shape, found a ragged batch. Unbatch it first."
-            )
+            raise UsageError("Expected images of one shape, found a ragged batch. Unbatch it.")
         image = image.to_tensor()
     image = tf.convert_to_tensor(image)
     if image.shape.rank is None:
-        # What `tf.io.decode_image` and `tf.py_function` return; `tf.image` reads it so too.
+        # `tf.io.decode_image` gives no rank. Like `tf.image`, we take that for a single image.
         return tf.ensure_shape(image, [None, None, None])
     if image.shape.rank not in (3, 4):
         raise UsageError(

@@ -17,11 +17,11 @@ SAVED_MODEL = "transform_fn"
 
 
 class TransformGraph(tf.Module):
-    """The graph that training and serving share. Assign it to a module to export it along.
+    """The graph that training and serving share. A module that holds it exports it too.
 
     Attributes:
         folder: The tf.Transform output that it came from.
-        channels: The channels of the images that it scales.
+        channels: The number of channels of the images that it scales.
     """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
@@ -85,7 +85,7 @@ class TransformGraph(tf.Module):
         return self({**self._blank_row(), "label": tf.constant([name])})["label_id"][0]
 
     def _check_scaling(self) -> None:
-        """A served image has no record and no fixed batch, so `pixel` must depend on neither."""
+        """Checks that `pixel` depends on no record or other pixel, which serving could not give."""
         results = []
         for other in (1, 200):
             row = self._blank_row(["a"] * other, number=other)
@@ -99,17 +99,13 @@ class TransformGraph(tf.Module):
             )
 
     def _blank_row(self, classes: Sequence[str] = (), number: int = 0) -> dict[str, Any]:
-        """The graph wants every input, whichever output is used."""
+        """Returns a made-up row, because the graph needs every input whichever output is used."""
         count = len(classes)
         indices = tf.constant([[0, index] for index in range(count)], tf.int64, [count, 2])
-        shapes: dict[Any, list[int]] = {
-            "instances": [count],
-            "channels": [1, self.channels],
-            1: [1],
-        }
+        shapes: dict[Any, Any] = {"instances": [count], "channels": [1, self.channels], 1: [1]}
         row = {}
         for name, feature in INPUTS.items():
-            filler = classes if name == "class" else "" if feature.kind == "bytes" else number
+            filler = {"class": classes, "label": ""}.get(name, number)
             values = tf.constant(filler, DTYPES[feature.kind], shapes[feature.length])
             is_sparse = feature.length == "instances"
             row[name] = tf.SparseTensor(indices, values, [1, count]) if is_sparse else values

@@ -1,4 +1,4 @@
-"""Boxes to a YOLO-style grid, and back.
+"""Encodes boxes as a YOLO-style grid, and decodes them again.
 
 A grid is `[B, rows, columns, anchors, 4 + 1 + classes]`. A slot that holds a box has:
 
@@ -84,12 +84,11 @@ def encode_grid(
     indices = tf.reshape(tf.gather(indices, kept), [-1, 5])
     values = tf.reshape(tf.cast(tf.gather(values, kept), tf.float32), [-1])
     dense_shape = tf.concat([tf.shape(boxes, tf.int64)[:1], shape], axis=0)
+    static_shape = [boxes.shape[0], *shape]
     if not sparse:
-        return tf.ensure_shape(
-            tf.scatter_nd(indices, values, dense_shape), [boxes.shape[0], *shape]
-        )
+        return tf.ensure_shape(tf.scatter_nd(indices, values, dense_shape), static_shape)
     grid = tf.SparseTensor(indices, values, dense_shape)
-    grid.set_shape([boxes.shape[0], *shape])
+    grid.set_shape(static_shape)
     return grid
 
 

@@ -24,8 +24,8 @@ def make_preprocessing_fn(
     Args:
         classes: The names of the object classes with ids 1, 2, ...
         labels: The names of the whole-image labels with ids 0, 1, ...
-        on_top: A user's function. It gets the inputs overlaid with our outputs, and what it
-            returns is added to our outputs or replaces them.
+        on_top: A user's function. It gets the inputs and our outputs in one dict. What it
+            returns is added to our outputs, and replaces those of the same name.
     """
 
     def preprocessing_fn(inputs: dict[str, Any]) -> dict[str, Any]:

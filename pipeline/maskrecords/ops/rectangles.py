@@ -13,7 +13,7 @@ _INDEX_BITS = 36
 
 
 def owners_of(counts: tf.Tensor) -> tf.Tensor:
-    """Returns `[0, 0, 2]` for `[2, 0, 1]`, as `tf.repeat` would at many times the cost."""
+    """Returns `[0, 0, 2]` for `[2, 0, 1]`, as `tf.repeat` does, but many times faster."""
     ends = tf.cumsum(counts)
     steps = tf.math.unsorted_segment_sum(tf.ones_like(ends), ends, tf.reduce_sum(counts) + 1)
     return tf.cumsum(steps)[:-1]
@@ -26,7 +26,7 @@ def ranges(starts: tf.Tensor, stops: tf.Tensor) -> tf.Tensor:
 
 
 def _edges(index: tf.Tensor, size: tf.Tensor, out: tf.Tensor) -> tf.Tensor:
-    """The first of `out` indices that takes its value from source `index` or later."""
+    """Returns the first of `out` indices that takes its value from source `index` or later."""
     return tf.truncatediv(2 * out * index + size - 1, 2 * size)
 
 
@@ -159,7 +159,7 @@ def paint_values(lines: Rectangles, values: tf.Tensor, shape: Sequence[Any]) -> 
 
 
 def _scatter(pixels: tf.Tensor, values: tf.Tensor, shape: Sequence[Any]) -> tf.Tensor:
-    """Several times as fast as `scatter_nd`. It writes in order on a CPU: the last value stays."""
+    """Works like `scatter_nd`, but faster. On a CPU it writes in order, so the last value wins."""
     flat = tf.raw_ops.SparseToDense(
         sparse_indices=pixels,
         output_shape=tf.convert_to_tensor([_size(shape)], tf.int64),
@@ -185,12 +185,10 @@ def pixel_indices(lines: Rectangles, planes: tf.Tensor, shape: Sequence[Any]) ->
 
 
 def follow(lines: Rectangles, sources: tf.Tensor) -> Rectangles:
-    """Moves lines in any way at all, and returns a rectangle for each pixel.
+    """Moves runs as an image was moved, and returns a rectangle for each pixel.
 
-    Args:
-        lines: Rectangles one pixel high, in frames of the shape of `sources`.
-        sources: `[frames, H, W]`: for each pixel, 1 + the flat index within its frame of the
-            pixel that it comes from, or 0 if it comes from none.
+    `sources` is `[frames, H, W]`. For each pixel it holds 1 + the flat index, within its frame,
+    of the pixel that it came from, or 0 if it came from none.
     """
     frames, height, width = shape = tf.unstack(tf.shape(sources, tf.int64))
     firsts = tf.range(frames)[:, None, None] * height * width

@@ -1,4 +1,4 @@
-"""The inputs of the tf.Transform graph: one small row a record, and no pixels."""
+"""The inputs of the tf.Transform graph: one small row for each record, with no pixels."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from maskrecords.records import keys
+from maskrecords.records.keys import Feature
 from maskrecords.records.summaries import Summary
 
 PIXEL = "pixel"
@@ -33,16 +34,16 @@ INPUTS = {PIXEL: keys.MEAN, **FROM_RECORD}
 DTYPES = {"bytes": tf.string, "int64": tf.int64, "float": tf.float32}
 
 
-def feature_spec(channels: int) -> dict[str, Any]:
-    """Returns the graph's inputs. Those with a value for each instance are sparse."""
-    return {
-        name: tf.io.VarLenFeature(DTYPES[feature.kind])
-        if feature.length == "instances"
-        else tf.io.FixedLenFeature(
-            [channels] if feature.length == "channels" else [], DTYPES[feature.kind]
-        )
-        for name, feature in INPUTS.items()
-    }
+def feature_spec(channels: int, features: Mapping[str, Feature] = INPUTS) -> dict[str, Any]:
+    """Returns how to parse features. Those with a value for each instance are sparse."""
+
+    def spec_of(feature: Feature) -> Any:
+        if feature.length == "instances":
+            return tf.io.VarLenFeature(DTYPES[feature.kind])
+        length = channels if feature.length == "channels" else feature.length
+        return tf.io.FixedLenFeature([] if feature.length == 1 else [length], DTYPES[feature.kind])
+
+    return {name: spec_of(feature) for name, feature in features.items()}
 
 
 def row_of(summary: Summary) -> Mapping[str, Sequence[Any]]:

@@ -17,35 +17,29 @@ _LINE = 20
 _LEAST_COLUMNS = 2
 _MOST_COLUMNS = 8
 
-_PAGE, _STAGE, _INK, _QUIET = "#14181f", "#232934", "#e7eaf0", "#97a1b1"
+_PAGE, _BACKDROP, _INK, _DIM_INK = "#14181f", "#232934", "#e7eaf0", "#97a1b1"
 
 
 def draw_sheet(
     panels: Sequence[Panel], heading: Sequence[str], classes: Sequence[str], labels: Sequence[str]
 ) -> Image.Image:
-    """Returns the sheet.
-
-    Args:
-        panels: At least one.
-        heading: Lines of text for the top.
-        classes: Names by id. An id past the end is shown as its number.
-        labels: Likewise, for whole-image labels.
-    """
+    """Returns the sheet. `classes` and `labels` are names by id; other ids appear as numbers."""
     columns = max(min(len(panels), 4), min(math.isqrt(len(panels)), _MOST_COLUMNS))
     width = max(columns, _LEAST_COLUMNS) * (_SIDE + _GAP) - _GAP
     ids = sorted({mark.class_id for panel in panels for mark in panel.marks if mark.class_id})
     # One class would make all masks alike, so each instance then has a colour of its own.
     colours = {class_id: place for place, class_id in enumerate(ids)} if len(ids) > 1 else {}
-    # Colours go round, so with many classes each panel names its own.
+    # With more classes than colours a legend would be ambiguous, so each panel names its own.
     has_legend = len(colours) <= len(drawing.COLOURS)
     legend = list(_flow([_name(classes, i) for i in colours], width)) if has_legend else []
     if len(ids) == 1:
         heading = [*heading, f"Class: {_name(classes, ids[0])}"]
 
     shapes = [drawing.shown_shape(panel.image.shape[:2], _SIDE) for panel in panels]
-    stage = max(height for height, _ in shapes)
+    panel_height = max(height for height, _ in shapes)
     captions = [_caption(panel, labels) for panel in panels]
-    cell = stage + (_LINE + 4) * any(map(any, captions)) + _GAP
+    caption_height = _LINE + 4 if any(map(any, captions)) else 0
+    cell = panel_height + caption_height + _GAP
     legend_top = _MARGIN + _LINE * len(heading) + 4
     top = legend_top + _LINE * (legend[-1][1] + 1 if legend else 0) + _GAP
     height = top + math.ceil(len(panels) / columns) * cell - _GAP + _MARGIN
@@ -54,7 +48,7 @@ def draw_sheet(
 
     for number, line in enumerate(heading):
         place = _MARGIN, _MARGIN + _LINE * number
-        pen.text(place, _fitted(line, width), _QUIET if number else _INK, _font())
+        pen.text(place, _fitted(line, width), _DIM_INK if number else _INK, _font())
     for colour, (x, row, name) in enumerate(legend):
         x, y = _MARGIN + x, legend_top + _LINE * row
         pen.rounded_rectangle((x, y + 3, x + 10, y + 13), 2, drawing.colour_of(colour))
@@ -63,16 +57,18 @@ def draw_sheet(
     pictures = _as_eight_bits([drawing.visible_bands(panel.image) for panel in panels])
     for number, (panel, shape, pixels) in enumerate(zip(panels, shapes, pictures, strict=True)):
         x, y = _MARGIN + number % columns * (_SIDE + _GAP), top + number // columns * cell
-        pen.rectangle((x, y, x + _SIDE - 1, y + stage - 1), _STAGE)
+        pen.rectangle((x, y, x + _SIDE - 1, y + panel_height - 1), _BACKDROP)
         picture = _overlaid(drawing.draw_image(pixels, shape), panel, colours)
         if not has_legend:
             _write_names(picture, panel, colours, classes)
-        sheet.paste(picture, (x + (_SIDE - shape[1]) // 2, y + (stage - shape[0]) // 2))
+        sheet.paste(picture, (x + (_SIDE - shape[1]) // 2, y + (panel_height - shape[0]) // 2))
         key, label = captions[number]
         label = _fitted(label, _SIDE // 2 if key else _SIDE)
         indent = _font().getlength(label) + 8 if label else 0
-        pen.text((x, y + stage + 5), label, _INK, _font())
-        pen.text((x + indent, y + stage + 5), _fitted(key, _SIDE - indent), _QUIET, _font())
+        pen.text((x, y + panel_height + 5), label, _INK, _font())
+        pen.text(
+            (x + indent, y + panel_height + 5), _fitted(key, _SIDE - indent), _DIM_INK, _font()
+        )
     return sheet
 
 
@@ -92,21 +88,16 @@ def _as_eight_bits(images: Sequence[np.ndarray]) -> Sequence[np.ndarray]:
 
 def _overlaid(image: Image.Image, panel: Panel, colours: Mapping[int, int]) -> Image.Image:
     places = [colours.get(mark.class_id or 0, mark.number) for mark in panel.marks]
-    coloured_masks = [
-        drawing.ColouredMask(m.mask, place) for m, place in zip(panel.marks, places, strict=True)
-    ]
-    masks = drawing.draw_masks(
-        coloured_masks, panel.image.shape[:2], image.size[::-1], panel.unlearned
-    )
+    coloured = [(mark.mask, place) for mark, place in zip(panel.marks, places, strict=True)]
+    masks = drawing.draw_masks(coloured, panel.image.shape[:2], image.size[::-1], panel.unlearned)
     image = Image.alpha_composite(image.convert("RGBA"), masks.convert("RGBA")).convert("RGB")
     pen = ImageDraw.Draw(image, "RGBA")
     for mark, place in zip(panel.marks, places, strict=True):
         if mark.box:
             top, left, bottom, right = np.rint(np.multiply(mark.box, image.size[::-1] * 2))
             corners = left, top, max(left, right - 1), max(top, bottom - 1)
-            pen.rectangle(
-                corners, outline=drawing.colour_of(place) + ("a0" if len(mark.mask) else "")
-            )
+            opacity = "a0" if len(mark.mask) else "ff"
+            pen.rectangle(corners, outline=drawing.colour_of(place) + opacity)
     return image
 
 
@@ -144,7 +135,7 @@ def _flow(names: Sequence[str], width: int) -> Iterator[tuple[float, int, str]]:
 
 
 def _fitted(text: str, width: float) -> str:
-    """Returns one line that fits. What the font has no letter for is written as an escape."""
+    """Returns the text cut to a width, with escapes for characters that the font lacks."""
     text = text[:400].encode("unicode_escape").decode()
     if _font().getlength(text) <= width:
         return text

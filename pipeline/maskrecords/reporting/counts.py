@@ -43,7 +43,7 @@ class Histogram(NamedTuple):
 
 
 class Sizes(NamedTuple):
-    """The commonest (height, width) with their counts, how many there are, and the axes' ends."""
+    """The commonest image sizes with their counts, the number of sizes, and the axes' ends."""
 
     dots: list[tuple[tuple[int, int], int]]
     distinct: int
@@ -56,10 +56,9 @@ def count_classes(rows: Sequence[Row], splits: Sequence[str], *, labels: bool) -
     samples: collections.Counter[str] = collections.Counter()
     counts: dict[str, collections.Counter[str]] = {split: collections.Counter() for split in splits}
     for row in rows:
-        summary = row.summary
-        if names := (summary.label and (summary.label,)) if labels else summary.classes:
-            counts[row.shard.split].update(names)
-            samples.update(set(names))
+        names = list(filter(None, [row.summary.label])) if labels else row.summary.classes
+        counts[row.shard.split].update(names)
+        samples.update(set(names))
     by_split = {name: [counts[split][name] for split in splits] for name in samples}
     found = (ClassCount(name, samples[name], sum(each), each) for name, each in by_split.items())
     return sorted(found, key=lambda count: (-count.total, count.name))
@@ -72,7 +71,7 @@ def image_sizes(rows: Sequence[Row]) -> Sizes:
     return Sizes(sizes.most_common(_MOST_DOTS), len(sizes), height, width)
 
 
-def instances_a_sample(rows: Sequence[Row], splits: Sequence[str]) -> Histogram | None:
+def instances_per_sample(rows: Sequence[Row], splits: Sequence[str]) -> Histogram | None:
     """Returns bars of equal width, or None where there is no instance."""
     values = [np.array([len(r.summary.areas) for r in rows if r.shard.split == s]) for s in splits]
     greatest = int(max(part.max(initial=0) for part in values))
@@ -81,14 +80,9 @@ def instances_a_sample(rows: Sequence[Row], splits: Sequence[str]) -> Histogram 
 
 
 def instance_areas(rows: Sequence[Row], splits: Sequence[str]) -> Histogram | None:
-    """Returns bars that each reach twice as far as the last, or None where there is no instance."""
-    values = [
-        np.fromiter(
-            itertools.chain.from_iterable(r.summary.areas for r in rows if r.shard.split == split),
-            np.int64,
-        )
-        for split in splits
-    ]
+    """Returns bars that double in width, or None if there is no instance."""
+    areas = ((row.summary.areas for row in rows if row.shard.split == split) for split in splits)
+    values = [np.fromiter(itertools.chain.from_iterable(part), np.int64) for part in areas]
     greatest = int(max(part.max(initial=0) for part in values))
     return _histogram(values, 2 ** np.arange(greatest.bit_length() + 1)) if greatest else None
 

@@ -1,7 +1,6 @@
 """Pictures of images and masks, for the report and for contact sheets."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageColor
@@ -11,20 +10,10 @@ from maskrecords.samples.geometry import Shape, fit, stretch
 from maskrecords.samples.runs import NO_RUNS, Runs
 
 COLOURS = (
-    "#38bdf8",
-    "#fb923c",
-    "#4ade80",
-    "#f472b6",
-    "#facc15",
-    "#a78bfa",
-    "#2dd4bf",
-    "#f87171",
-    "#bef264",
-    "#e879f9",
-    "#93b4ff",
-    "#e7c9a0",
-)
-"""Light enough to show on a photo and to carry dark text."""
+    "#38bdf8", "#fb923c", "#4ade80", "#f472b6", "#facc15", "#a78bfa",
+    "#2dd4bf", "#f87171", "#bef264", "#e879f9", "#93b4ff", "#e7c9a0",
+)  # fmt: skip
+"""The colours of masks. They are light enough to show on a photo and to carry dark text."""
 
 _FILL_ALPHA = 72
 _HATCH_PERIOD = 8
@@ -43,13 +32,6 @@ _PALETTE = np.array(
 _DARK_HATCH = len(_PALETTE) - 2
 
 
-class ColouredMask(NamedTuple):
-    """A mask to draw, and its place in `COLOURS`, which may count on past the end."""
-
-    runs: Runs
-    colour: int
-
-
 def colour_of(place: int) -> str:
     return COLOURS[place % len(COLOURS)]
 
@@ -65,7 +47,7 @@ def visible_bands(image: np.ndarray) -> np.ndarray:
 
 
 def draw_image(pixels: np.ndarray, shape: Shape) -> Image.Image:
-    """Returns uint8 `[H, W, 1 or 3]` at another shape. Large steps up keep the pixels sharp."""
+    """Returns uint8 `[H, W, 1 or 3]` at another shape. A tiny image keeps sharp pixels."""
     image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
     is_tiny = shape[0] >= 3 * image.height
     method = Image.Resampling.NEAREST if is_tiny else Image.Resampling.BILINEAR
@@ -73,7 +55,7 @@ def draw_image(pixels: np.ndarray, shape: Shape) -> Image.Image:
 
 
 def draw_masks(
-    coloured_masks: Sequence[ColouredMask],
+    coloured_masks: Sequence[tuple[Runs, int]],
     source: Shape,
     shape: Shape,
     ignored: Runs = NO_RUNS,
@@ -81,17 +63,12 @@ def draw_masks(
 ) -> Image.Image:
     """Returns a transparent picture of masks: tinted, outlined, and hatched where ignored.
 
-    Args:
-        coloured_masks: Small ones are drawn over large ones, so that none is hidden.
-        source: The shape of their image.
-        shape: That of the picture.
-        ignored: The pixels that are not labelled.
-        line: The width of outlines.
+    Each mask comes with the number of its colour. The masks are scaled from the shape `source`
+    to `shape`, and small ones are drawn over large ones. `line` is the width of the outlines.
     """
-    ordered = sorted(coloured_masks, key=lambda mask: -runs.area(mask.runs))
-    hatched, *masks = runs.transform(
-        [ignored, *(mask.runs for mask in ordered)], stretch(source, shape)
-    )
+    ordered = sorted(coloured_masks, key=lambda pair: -runs.area(pair[0]))
+    unscaled = [ignored, *(mask for mask, _ in ordered)]
+    hatched, *masks = runs.transform(unscaled, stretch(source, shape))
     owners = np.zeros(shape, np.int32)
     for number, mask in enumerate(masks, 1):
         if len(mask):
@@ -103,7 +80,7 @@ def draw_masks(
         differs = numbers[line:] != numbers[:-line]
         edges[line:] |= differs
         edges[:-line] |= differs
-    fills = np.array([0, *(1 + mask.colour % len(COLOURS) for mask in ordered)], np.uint8)
+    fills = np.array([0, *(1 + colour % len(COLOURS) for _, colour in ordered)], np.uint8)
     indices = fills[owners]
     is_edge &= owners > 0
     indices[is_edge] += len(COLOURS)

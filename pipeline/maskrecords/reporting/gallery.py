@@ -20,17 +20,17 @@ from maskrecords.samples.geometry import Shape
 from maskrecords.samples.sample import Sample
 from maskrecords.storage.destination import Destination
 
-SAMPLES_A_CASE = 4
+SAMPLES_PER_CASE = 4
 
 _SIDE = 560
 _MOST_TAGS = 24
 _MOST_GAIN = 8
-# In pixels of a picture, when it is shown on a card.
+# The height of a tag and the width of one of its letters, in pixels of the picture.
 _TAG_HEIGHT, _TAG_LETTER = 33, 12
 
 
 class Tag(NamedTuple):
-    """A class's name, placed by the corner of its largest instance, in percent of the picture."""
+    """A class's name at the corner of its largest instance, in percent of the picture."""
 
     name: str
     count_text: str
@@ -44,13 +44,10 @@ class Card:
     """One sample in the gallery.
 
     Attributes:
-        number: Its place.
-        row: What the data set knows of it.
         picture: The path of its picture.
-        masks: That of its masks' picture, if it has any.
+        masks: The path of the picture of its masks, if it has any.
         gain: The factor that would bring its brightest parts to white.
         boxes: For each colour, an SVG path in the pixels of the sample.
-        tags: Its classes.
     """
 
     number: int
@@ -75,8 +72,8 @@ def _in_turns(pools: Iterable[Iterable[str]]) -> Iterator[str]:
 def choose(rows: Sequence[Row], findings: Sequence[Finding], most: int) -> list[Row]:
     """Returns the rows to show, those with findings first.
 
-    Up to half the places go to findings, a kind at a time. Then each split and class has its
-    turn, so that rare classes are seen. A hash orders each, since sorted keys are often alike.
+    Up to half are samples with findings. The others are taken from each split and class in turn,
+    so that rare classes appear. They are ordered by a hash, since neighbouring keys look alike.
     """
     mixed = sorted(rows, key=lambda row: zlib.crc32(row.summary.key.encode()))
     splits = collections.defaultdict(list)
@@ -89,7 +86,7 @@ def choose(rows: Sequence[Row], findings: Sequence[Finding], most: int) -> list[
 
     def faulty() -> Iterator[str]:
         return _in_turns(
-            (key for case in finding.cases for key in case.samples[:SAMPLES_A_CASE])
+            (key for case in finding.cases for key in case.samples[:SAMPLES_PER_CASE])
             for finding in findings
         )
 
@@ -116,14 +113,9 @@ def choose(rows: Sequence[Row], findings: Sequence[Finding], most: int) -> list[
 def make_card(
     number: int, row: Row, sample: Sample, places: Mapping[str, int], destination: Destination
 ) -> Card:
-    """Writes a sample's pictures.
+    """Writes a sample's pictures, and returns its card.
 
-    Args:
-        number: Its place in the gallery.
-        row: Its row.
-        sample: Its pixels and masks.
-        places: The colour of each class. With only one class, each instance has its own.
-        destination: The report's folder.
+    `places` holds the colour of each class. With only one class, each instance has its own.
     """
     source, instances = sample.geometry.size, sample.instances
     shape = drawing.shown_shape(source, _SIDE)
@@ -131,11 +123,7 @@ def make_card(
     image = drawing.draw_image(_eight_bits(drawing.visible_bands(sample.image)), shape)
     picture = _save(image, f"samples/{number}.jpg", destination, format="JPEG", quality=88)
 
-    coloured_masks = [
-        drawing.ColouredMask(one.runs, colour)
-        for one, colour in zip(instances, colours, strict=True)
-        if one.has_mask
-    ]
+    coloured_masks = [(i.runs, c) for i, c in zip(instances, colours, strict=True) if i.has_mask]
     masks = None
     if coloured_masks or len(sample.ignore):
         overlay = drawing.draw_masks(coloured_masks, source, shape, sample.ignore, line=2)
@@ -143,9 +131,8 @@ def make_card(
 
     areas, boxes = runs.measure([one.runs for one in instances])
     paths: dict[str, str] = collections.defaultdict(str)
-    for one, colour, (top, left, bottom, right) in zip(
-        instances, colours, boxes.tolist(), strict=True
-    ):
+    for one, colour, box in zip(instances, colours, boxes.tolist(), strict=True):
+        top, left, bottom, right = box
         if not one.is_region:
             paths[drawing.colour_of(colour)] += f"M{left} {top}H{right}V{bottom}H{left}Z"
 
@@ -179,7 +166,7 @@ def _clear_of(tag: Tag, others: Iterable[Tag], shape: Shape) -> Tag:
 
 
 def _eight_bits(pixels: np.ndarray) -> np.ndarray:
-    """16-bit images seldom use their whole range, so they are scaled to the part in use."""
+    """Scales a 16-bit image to the part of its range that it uses, which is often small."""
     if pixels.dtype == np.uint8:
         return pixels
     low, high = np.quantile(pixels, [0, 0.999], method="higher").tolist()

@@ -10,13 +10,13 @@ from maskrecords.samples.geometry import ShapeOptions
 
 
 class ReportOptions(FindingOptions):
-    """Everything that `maskrecords report` can be told."""
+    """The options of `maskrecords report`."""
 
     gallery: int = option(300, "Show at most this many samples.", ge=0, le=10_000)
 
 
 class ShowOptions(ShapeOptions):
-    """The arguments of `input_fn` that `maskrecords show` can be told."""
+    """The arguments of `input_fn` that `maskrecords show` takes."""
 
     split: str | None = option(None, "The split to draw from; train, if there is one.", "NAME")
     augment: str | None = option(
@@ -25,6 +25,6 @@ class ShowOptions(ShapeOptions):
         "NAME,...",
     )
     targets: Annotated[tuple[str, ...], pydantic.BeforeValidator(as_names)] = option(
-        (), "The targets to draw; masks, boxes, weights and labels unless given.", "NAME,..."
+        (), "The targets to draw. The default is masks, boxes, weights and labels.", "NAME,..."
     )
-    seed: int = option(0, "Of the choice of samples and of the augmentation.")
+    seed: int = option(0, "Seeds the choice of samples and the augmentation.")

@@ -26,7 +26,6 @@ _PAGE = "index.html"
 _FINDINGS = "findings.json"
 _ASSETS = ("report.css", "gallery.css", "report.js")
 _SPLIT_COLOURS = ("#4f6bed", "#f0a13a", "#2fb3a0", "#c06ad9", "#e5647a", "#8a97a8")
-_SPLIT_ORDER = ("train", "eval", "test")
 _MOST_LINES = 500
 _MOST_CASES = 60
 
@@ -36,11 +35,10 @@ class ReportResult:
     """What `report` wrote.
 
     Attributes:
-        path: The page.
-        version: The version that it describes.
-        samples: How many that has.
-        shown: How many of them the gallery shows.
-        findings: As from `check`.
+        path: The path of the page.
+        samples: The number of samples in the version that it describes.
+        shown: The number of samples in the gallery.
+        findings: The same findings as `check` returns.
         notes: What a limit left unchecked, and edited files that were left in place.
     """
 
@@ -74,26 +72,18 @@ def report(
         findings, notes = find_faults(dataset, rows, settings)
         shown = gallery.choose(rows, findings, settings.gallery)
         figures = _figures(dataset, rows)
-        # Colours go round, so the commonest classes get the first, which all differ.
+        # Colours repeat, so the commonest classes get the first ones, which all differ.
         places = {count.name: place for place, count in enumerate(figures["classes"])}
         cards = []
         with console.progress("Drawing the gallery", len(shown)) as advance:
             for number, row in enumerate(shown):
-                cards.append(
-                    gallery.make_card(number, row, dataset.sample(row), places, destination)
-                )
+                sample = dataset.sample(row)
+                cards.append(gallery.make_card(number, row, sample, places, destination))
                 advance(1)
 
-        page = (
-            _environment()
-            .get_template(_PAGE)
-            .render(
-                figures | _gallery(cards, findings),
-                findings=findings,
-                notes=notes,
-                class_colours={name: drawing.colour_of(place) for name, place in places.items()},
-            )
-        )
+        colours = {name: drawing.colour_of(place) for name, place in places.items()}
+        values = figures | _gallery(cards, findings)
+        page = _template().render(values, findings=findings, notes=notes, class_colours=colours)
         destination.write(_PAGE, page.encode(errors="backslashreplace"))
         destination.write(_FINDINGS, json.dumps(list(map(dataclasses.asdict, findings))).encode())
         for name in _ASSETS:
@@ -109,7 +99,7 @@ def report(
     )
 
 
-def _environment() -> jinja2.Environment:
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -118,10 +108,9 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(number="{:,}".format, counted=counted, flag=flag, short=_short)
-    environment.globals.update(
-        MOST_LINES=_MOST_LINES, MOST_CASES=_MOST_CASES, SAMPLES_A_CASE=gallery.SAMPLES_A_CASE
-    )
-    return environment
+    limits = {"MOST_LINES": _MOST_LINES, "MOST_CASES": _MOST_CASES}
+    environment.globals.update(limits, SAMPLES_PER_CASE=gallery.SAMPLES_PER_CASE)
+    return environment.get_template(_PAGE)
 
 
 def _short(number: float) -> str:
@@ -134,7 +123,7 @@ def _short(number: float) -> str:
 
 def _figures(dataset: StoredDataset, rows: Sequence[Row]) -> dict[str, Any]:
     manifest = dataset.manifest
-    splits = sorted(manifest.splits, key=lambda name: ((*_SPLIT_ORDER, name).index(name), name))
+    splits = sorted(manifest.splits, key=lambda name: name not in ("train", "eval", "test"))
     sources = {row.source.key: row.source for row in rows}
     return {
         "name": posixpath.basename(dataset.root),
@@ -146,7 +135,7 @@ def _figures(dataset: StoredDataset, rows: Sequence[Row]) -> dict[str, Any]:
         "classes": counts.count_classes(rows, splits, labels=False),
         "labels": counts.count_classes(rows, splits, labels=True),
         "sizes": counts.image_sizes(rows),
-        "per_sample": counts.instances_a_sample(rows, splits),
+        "per_sample": counts.instances_per_sample(rows, splits),
         "areas": counts.instance_areas(rows, splits),
         "rejections": dataset.rejections(),
         "warnings": [warning for source in sources.values() for warning in source.warnings],
@@ -155,7 +144,7 @@ def _figures(dataset: StoredDataset, rows: Sequence[Row]) -> dict[str, Any]:
 
 
 def _gallery(cards: Sequence[gallery.Card], findings: Sequence[Finding]) -> dict[str, Any]:
-    """Numbers the classes on show, so that the page's script filters without reading a name."""
+    """Returns the gallery's values. Classes get numbers, so that its script reads no names."""
     by_key = {card.row.summary.key: card for card in cards}
     names = {
         key: {*card.row.summary.classes, *filter(None, [card.row.summary.label])}

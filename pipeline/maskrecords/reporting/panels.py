@@ -19,7 +19,7 @@ _OBJECTNESS = 4
 
 
 class Mark(NamedTuple):
-    """An instance or class area: its place in its list, and its class id where that is known."""
+    """An instance or a class's area: its position in its list, and its class id if known."""
 
     number: int
     class_id: int | None
@@ -72,7 +72,7 @@ def named_parts(batch: Any) -> dict[str, Any]:
 
 
 def _name_of(target: Any, image_shape: tuple[int, ...]) -> str:
-    """Tells a target that has no name by its shape."""
+    """Recognizes an unnamed target by its shape."""
     frame, shape = image_shape[-3:-1], shape_of(target)[len(image_shape) - 3 :]
     is_float = "float" in str(target.dtype)
     fits = {
@@ -88,7 +88,7 @@ def _name_of(target: Any, image_shape: tuple[int, ...]) -> str:
 
 
 def drawn_names(parts: Mapping[str, Any]) -> list[str]:
-    """Returns the parts that panels show: of those that hold masks, only the most telling."""
+    """Returns the parts that panels show. Of those with masks, the most detailed is used."""
     sources = [n for n in _MASK_SOURCES if n in parts and (n != "mini_masks" or "boxes" in parts)]
     names_classes = ["semantic"] if "semantic" in sources[1:] else []
     return [name for name in parts if name in (*sources[:1], *names_classes, *_OTHERS)]
@@ -165,15 +165,12 @@ def _masks(sample: Mapping[str, Any]) -> dict[int, Runs]:
         masks = {number: runs.union([mask]) for number, mask in pixels.items()}
     elif name == "mini_masks":
         boxes = np.rint(sample["boxes"] * np.tile(frame, 2)).astype(int).tolist()
-        masks = {
-            number: runs.transform(
-                [runs.from_mask(value[number])],
-                stretch(value.shape[1:], (bottom - top, right - left)),
-            )[0]
-            + np.array([top, left, left], np.int32)
-            for number, (top, left, bottom, right) in enumerate(boxes)
-            if bottom > top and right > left
-        }
+        masks = {}
+        for number, (top, left, bottom, right) in enumerate(boxes):
+            if bottom > top and right > left:
+                to_box = stretch(value.shape[1:], (bottom - top, right - left))
+                [mask] = runs.transform([runs.from_mask(value[number])], to_box)
+                masks[number] = mask + np.array([top, left, left], np.int32)
     else:
         found = runs.by_value(*runs.from_values(np.rint(value).astype(np.int64)))
         masks = {number - 1: mask for number, mask in found.items()}
@@ -181,16 +178,14 @@ def _masks(sample: Mapping[str, Any]) -> dict[int, Runs]:
 
 
 def _grid_cells(grid: Any) -> list[Mark]:
-    """Returns each cell that holds a box, as a box. The true one would need the anchors."""
+    """Returns each cell that holds a box. Drawing the box itself would need the anchors."""
     if isinstance(grid, _Sparse):
         sparse, grid = grid, np.zeros(grid.shape, np.float32)
         grid[tuple(sparse.indices.T)] = sparse.values
     rows, columns = grid.shape[:2]
-    return [
-        Mark(
-            number,
-            int(grid[row, column, anchor, _OBJECTNESS + 1 :].argmax()) + 1,
-            box=(row / rows, column / columns, (row + 1) / rows, (column + 1) / columns),
-        )
-        for number, (row, column, anchor) in enumerate(np.argwhere(grid[..., _OBJECTNESS] > 0))
-    ]
+    marks: list[Mark] = []
+    for row, column, anchor in np.argwhere(grid[..., _OBJECTNESS] > 0):
+        class_id = int(grid[row, column, anchor, _OBJECTNESS + 1 :].argmax()) + 1
+        box = row / rows, column / columns, (row + 1) / rows, (column + 1) / columns
+        marks.append(Mark(len(marks), class_id, box=box))
+    return marks

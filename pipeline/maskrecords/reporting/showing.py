@@ -35,9 +35,9 @@ def show(
     Args:
         batch: A batch of `input_fn` in any form, or a `tf.data.Dataset` of them, or a data set's
             folder, from which one training batch is drawn.
-        n: The most samples to show.
+        n: The greatest number of samples to show.
         classes: Names by id, as in a manifest's `class_names`. A folder has its own.
-        labels: Likewise, for whole-image labels.
+        labels: The names of whole-image labels by id.
         path: A PNG file to write. Only an earlier sheet is replaced.
         **options: For a folder, those of `input_fn`, such as `size` and `augment`.
     """
@@ -88,17 +88,17 @@ def _training_batches(dataset: StoredDataset, n: int, options: Mapping[str, Any]
     has_train = any(shard.split == "train" for shard in manifest.shards)
     split = options.get("split", "train" if has_train else ALL)
     summaries = dataset.summaries(split)
-    targets = ["weights", "key"]
-    if any(summary.areas for summary in summaries):
-        has_masks = not any(summary.box_only for summary in summaries)
-        targets = [*(["instance_map", "semantic"] if has_masks else []), "boxes", *targets]
+    has_boxes = any(summary.areas for summary in summaries)
+    has_masks = has_boxes and not any(summary.box_only for summary in summaries)
+    targets = {"instance_map": has_masks, "semantic": has_masks, "boxes": has_boxes}
+    targets |= {"weights": True, "key": True, "label": bool(manifest.labels)}
     is_uniform = len({summary.shape for summary in summaries}) == 1
     if options.get("size"):
         is_uniform = options.get("resize") != "short-side"
     defaults = {
         "split": split,
         "batch_size": min(n, len(summaries)) or 1,
-        "targets": [*targets, *(["label"] if manifest.labels else [])],
+        "targets": [name for name, is_there in targets.items() if is_there],
         "batching": "fixed" if is_uniform else "ragged",
         "training": True,
         "device": None,
@@ -107,7 +107,7 @@ def _training_batches(dataset: StoredDataset, n: int, options: Mapping[str, Any]
 
 
 def _heading(parts: Mapping[str, Any], shown: Sequence[panels.Panel]) -> list[str]:
-    """Says what the numbers are, since the pictures are scaled to be seen."""
+    """Returns lines that state the real values, since the pictures are scaled for display."""
     low = min(panel.image.min() for panel in shown)
     high = max(panel.image.max() for panel in shown)
     shape = ", ".join(map(str, parts["image"].shape))

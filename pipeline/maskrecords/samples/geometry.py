@@ -20,9 +20,7 @@ def parse_size(size: Any) -> Shape:
     """Returns (height, width) for `256`, `"256"`, `"480x640"` or `(480, 640)`."""
     sides = size
     if isinstance(size, str):
-        sides = [
-            int(side) if side.strip().isdecimal() else None for side in size.lower().split("x")
-        ]
+        sides = [int(n) if n.strip().isdecimal() else None for n in size.lower().split("x")]
     elif not isinstance(size, tuple | list):
         sides = [size]
     if len(sides) not in (1, 2) or not all(
@@ -100,7 +98,7 @@ def fit(shape: Shape, size: Shape) -> Geometry:
 
 
 def _cover(shape: Shape, size: Shape) -> Shape:
-    """The smallest scaling that covers `size`, with the free side rounded down as torchvision's."""
+    """Returns the smallest scaled shape that covers `size`, rounded down as in torchvision."""
     (height, width), (rows, columns) = shape, size
     if height * columns <= width * rows:
         return rows, width * rows // height

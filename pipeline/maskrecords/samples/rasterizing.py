@@ -1,4 +1,4 @@
-"""Polygons, boxes and run-length codes to runs, without a dense mask in between."""
+"""Turns polygons, boxes and run-length codes into runs, without making a dense mask."""
 
 import numpy as np
 
@@ -17,7 +17,7 @@ def _cut_into_lines(starts: np.ndarray, stops: np.ndarray, length: int) -> np.nd
     first = starts // length
     counts = (stops - 1) // length - first + 1
     source = np.repeat(np.arange(len(starts)), counts)
-    lines = (first - np.cumsum(counts) + counts)[source] + np.arange(len(source))
+    lines = runs.ranges(first, counts)
     edges = np.stack([starts[source], stops[source]], axis=1) - lines[:, None] * length
     return np.column_stack([lines, edges.clip(0, length)])
 
@@ -28,7 +28,7 @@ def from_row_major(starts: np.ndarray, stops: np.ndarray, shape: Shape) -> Runs:
 
 
 def from_column_major(starts: np.ndarray, stops: np.ndarray, shape: Shape) -> Runs:
-    """The same for pixels that are numbered down the columns. The stretches must not overlap.
+    """Returns the runs of stretches that are numbered down the columns, and do not overlap.
 
     A row's run starts or stops wherever a column differs from the one before it. Sorted, the
     edges of two columns' stretches pair up into just those rows.
@@ -37,15 +37,13 @@ def from_column_major(starts: np.ndarray, stops: np.ndarray, shape: Shape) -> Ru
     columns = _cut_into_lines(starts, stops, shape[0])
     edges = columns[:, :1] * stride + columns[:, 1:]
     tops, bottoms = np.sort(np.concatenate([edges, edges + stride]), axis=None).reshape(-1, 2).T
-    counts = bottoms - tops
-    changes = np.repeat(tops - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
-    xs, rows = np.divmod(changes, stride)
+    xs, rows = np.divmod(runs.ranges(tops, bottoms - tops), stride)
     pairs = np.sort(rows << 32 | xs).reshape(-1, 2)
     return np.column_stack([pairs[:, 0] >> 32, pairs & 0xFFFFFFFF]).astype(np.int32)
 
 
 def from_counts(counts: np.ndarray, shape: Shape) -> Runs:
-    """Reads COCO's lengths of zeros and ones in turn. Raises ValueError if they misfit."""
+    """Reads COCO's alternating lengths of 0s and 1s. Raises ValueError if they do not fit."""
     edges = np.cumsum(counts, dtype=np.int64)
     total = int(edges[-1]) if len(edges) else 0
     if total > shape[0] * shape[1] or (counts < 0).any():
@@ -57,7 +55,7 @@ def expand_counts(text: bytes) -> np.ndarray:
     """Returns the lengths in COCO's compressed string.
 
     Each character holds five bits of a signed number, lowest first, and a sixth that says
-    whether more follow. From the fourth on, a number is the change from the last but one.
+    whether more follow. From the fourth on, a number is relative to the one two before it.
     """
     codes = np.frombuffer(text, np.uint8).astype(np.int64) - 48
     if not len(codes):

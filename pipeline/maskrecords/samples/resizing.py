@@ -56,7 +56,7 @@ def transform_sample(sample: Sample, geometry: Geometry) -> Sample:
 
 
 def normalize_shape(sample: Sample, options: ShapeOptions) -> Iterator[Sample]:
-    """Yields a sample of its source's shape as the options ask: once, or once for each tile."""
+    """Yields a sample resized as the options ask, or each of its tiles."""
     geometries = options.geometries(sample.geometry.size)
     if options.resize != "tile":
         yield transform_sample(sample, geometries[0])

@@ -58,6 +58,17 @@ def to_mask(runs: Runs, shape: Shape) -> NDArray[np.bool_]:
     return np.repeat(np.arange(len(lengths)) % 2 == 1, lengths).reshape(shape)
 
 
+def ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Returns `range(start, start + count)` for each pair, one after the other."""
+    return np.repeat(starts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
+
+
+def flat_indices(runs: Runs, width: int) -> np.ndarray:
+    """Returns the index of each pixel in the flattened image."""
+    rows, starts, stops = runs.astype(np.int64).T
+    return ranges(rows * width + starts, stops - starts)
+
+
 def area(runs: Runs) -> int:
     return int((runs[:, 2] - runs[:, 1]).sum())
 
@@ -104,9 +115,7 @@ def complement(runs: Runs, shape: Shape) -> Runs:
     return _runs(starts[kept] // stride, starts[kept] % stride, stops[kept] % stride)
 
 
-def _merge(
-    lines: np.ndarray, starts: np.ndarray, stops: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _merge(lines: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, ...]:
     """Sorts int64 intervals, and joins those of one line that touch or overlap."""
     if not len(lines):
         return lines, starts, stops
@@ -133,8 +142,7 @@ def transform(masks: Sequence[Runs], geometry: Geometry) -> list[Runs]:
     height = geometry.size[0]
     first_lines = np.repeat(np.arange(len(masks)) * height, counts) + tops
     source = np.repeat(np.arange(len(runs)), copies)
-    lines = (first_lines - (np.cumsum(copies) - copies))[source] + np.arange(len(source))
-    lines, starts, stops = _merge(lines, starts[source], stops[source])
+    lines, starts, stops = _merge(ranges(first_lines, copies), starts[source], stops[source])
     owners, rows = np.divmod(lines, height)
     return split(_runs(rows, starts, stops), np.bincount(owners, minlength=len(masks)))
 

@@ -79,7 +79,7 @@ class Sample:
         ignore: The runs of the pixels that are not labelled, padding aside.
         label: The class of the whole image.
         split: The name of its split.
-        group: What it shares with the samples that must stay in its split.
+        group: The name of its group. All samples of a group are in one split.
         filename: The source image's path.
         source_id: The source's own id for the image.
     """

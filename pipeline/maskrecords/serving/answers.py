@@ -1,4 +1,4 @@
-"""A network's logits on the views of one image to each task's answer, in that image's frame."""
+"""Turns a network's logits on the views of an image into each task's answer for the image."""
 
 from collections.abc import Callable
 
@@ -11,14 +11,14 @@ from maskrecords.serving.description import Description
 from maskrecords.serving.views import View, Views
 
 Network = Callable[[tf.Tensor], tf.Tensor]
-"""One view's stored pixels to its logits, neither with a batch axis."""
+"""A function from one view's stored pixels to its logits. Neither has a batch axis."""
 
 Answer = dict[str, tf.Tensor]
 
 _CORE_THRESHOLD = 0.5
 _MIN_SCORE = 0.05
 _SAME_OBJECT_IOU = 0.5
-_MAX_BOXES_A_VIEW = 1000
+_MAX_BOXES_PER_VIEW = 1000
 # Two tiles may each put an object's centre just over the line between them.
 _SEAM_PIXELS = 4
 
@@ -31,7 +31,7 @@ def segment(views: Views, network: Network, model: Description) -> Answer:
 
 
 def instances(views: Views, network: Network, model: Description) -> Answer:
-    """Stitches first and tells objects apart afterwards, so that seams cut none of them."""
+    """Joins the views before it separates the objects, so that no seam cuts an object."""
 
     def paint(view: View) -> list[tf.Tensor]:
         logits = network(view.pixels)
@@ -72,7 +72,7 @@ def detect(views: Views, network: Network, model: Description) -> Answer:
         is_own = (centres >= first - margin) & (centres <= last + margin)
         is_kept = tf.reduce_all(is_own & (corners[:, 1] > corners[:, 0]), axis=1)
         boxes = tf.reshape(corners, [-1, 4])
-        return _suppress(boxes, classes, tf.where(is_kept, scores, 0), _MAX_BOXES_A_VIEW)
+        return _suppress(boxes, classes, tf.where(is_kept, scores, 0), _MAX_BOXES_PER_VIEW)
 
     boxes, classes, scores = views.gather(find)
     boxes, classes, scores = _suppress(boxes, classes, scores, tf.size(scores))
@@ -100,7 +100,7 @@ def _objects(boxes: tf.Tensor, classes: tf.Tensor, scores: tf.Tensor, model: Des
 def _suppress(
     boxes: tf.Tensor, classes: tf.Tensor, scores: tf.Tensor, limit: int | tf.Tensor
 ) -> list[tf.Tensor]:
-    """Keeps the best of the boxes of one class that overlap; moved apart, classes never do."""
+    """Keeps the best of overlapping boxes. Each class is shifted, so that it meets no other."""
     apart = tf.cast(boxes, tf.float32) + 2 * tf.cast(classes, tf.float32)[:, None]
     limit = tf.minimum(limit, tf.size(scores))
     kept = tf.image.non_max_suppression(apart, scores, limit, _SAME_OBJECT_IOU, _MIN_SCORE)
@@ -139,7 +139,7 @@ def _resample(values: tf.Tensor, view: View, views: Views) -> tf.Tensor:
 
 
 def _likeliest(chances: tf.Tensor, view: View, views: Views) -> tuple[tf.Tensor, tf.Tensor]:
-    """Returns each pixel's class and its chance, a class at a time so that memory stays small."""
+    """Returns each pixel's class and its probability. One class at a time saves memory."""
     candidates = tf.unique(tf.reshape(tf.argmax(chances, -1, tf.int32), [-1])).y
 
     def compare(index: tf.Tensor, classes: tf.Tensor, best: tf.Tensor) -> tuple[tf.Tensor, ...]:

@@ -4,13 +4,9 @@ import tensorflow as tf
 
 
 def label_components(values: tf.Tensor) -> tf.Tensor:
-    """Numbers the 4-connected areas of equal, non-zero values.
+    """Numbers the 4-connected areas of equal, non-zero values in an int32 `[H, W]` map.
 
-    Args:
-        values: int32 `[H, W]`.
-
-    Returns:
-        int32 `[H, W]`: 0 where `values` is 0, and otherwise from 1 in reading order.
+    The numbers start at 1 and follow the reading order. Pixels that are 0 stay 0.
     """
     is_set = values != 0
     starts = is_set & (values != tf.pad(values[:, :-1], [[0, 0], [1, 0]]))
@@ -41,15 +37,10 @@ def _roots(count: tf.Tensor, left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
 
 
 def split_objects(foreground: tf.Tensor, cores: tf.Tensor) -> tf.Tensor:
-    """Gives each foreground pixel to the nearest core, as a watershed does.
+    """Numbers objects from 1, by giving each foreground pixel to the nearest core.
 
-    Args:
-        foreground: bool `[H, W]`.
-        cores: bool `[H, W]`, the part of the foreground that is away from any object's edge.
-
-    Returns:
-        int32 `[H, W]`: 0 on the background, and otherwise from 1. A patch of foreground that is
-        too thin to have a core is one object.
+    Both arguments are bool `[H, W]`. The cores are the foreground without the objects' edges.
+    An area of foreground that is too thin to have a core becomes one object.
     """
     # A frame of background lets a flat index step to its neighbours without leaving the image.
     foreground, cores = (tf.pad(mask, [[1, 1], [1, 1]]) for mask in (foreground, cores))

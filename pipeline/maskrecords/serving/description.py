@@ -24,7 +24,7 @@ class Description(pydantic.BaseModel, frozen=True, use_attribute_docstrings=True
     format_version: Literal[1] = 1
     task: TaskName
     classes: tuple[str, ...]
-    """Indexed by id. "background" comes first, unless the task is classify."""
+    """The class names by id. "background" comes first, unless the task is classify."""
     channels: int
     depth: int
     geometry: tuple[ShapeOptions, ...]
@@ -34,7 +34,7 @@ class Description(pydantic.BaseModel, frozen=True, use_attribute_docstrings=True
     dataset: str
     dataset_version: int
     files: tuple[_Inside, ...] = ()
-    """Those of the SavedModel, relative to its folder."""
+    """The files of the SavedModel, relative to its folder."""
 
     @property
     def size(self) -> Shape:

@@ -13,11 +13,7 @@ from maskrecords.serving.description import read_description
 
 
 class ExportedModel:
-    """The SavedModel in a folder.
-
-    Attributes:
-        description: Its task, classes and geometry.
-    """
+    """The SavedModel in a folder, with the `description` of its task, classes and geometry."""
 
     def __init__(self, model_dir: str | os.PathLike[str]) -> None:
         folder = storage.locate(model_dir)
@@ -33,7 +29,7 @@ class ExportedModel:
 
     @property
     def weights(self) -> list[np.ndarray]:
-        """Those of its network, in Keras's order."""
+        """The network's weights, in Keras's order."""
         return [weight.numpy() for weight in self._saved.weights]
 
     def answer(self, path: str, picture: Picture) -> dict[str, np.ndarray]:

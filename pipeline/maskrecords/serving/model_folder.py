@@ -27,7 +27,7 @@ def check(folder: str, names: Collection[str] = _NAMES) -> Collection[str]:
 
 
 def publish(saved: str, folder: str, description: Description) -> None:
-    """Copies a local SavedModel. Its graph comes last, so half a model never loads."""
+    """Copies a local SavedModel. The graph goes last, so that a partial copy cannot load."""
     names = [file.path for file in storage.list_files(saved)]
     ours = check(folder, names)
     for name in (GRAPH, *({*ours} - {DESCRIPTION})):

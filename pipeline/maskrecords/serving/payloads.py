@@ -1,4 +1,4 @@
-"""What a served model is sent, an image file or a serialized Example, as stored pixels."""
+"""Decodes what a served model is sent, which is an image file or a serialized Example."""
 
 import tensorflow as tf
 
@@ -43,7 +43,8 @@ def _with_channels(image: tf.Tensor, channels: int) -> tf.Tensor:
 
     def convert() -> tf.Tensor:
         message = f"This model takes {channels} channels, which no image file holds. Send pixels."
-        with tf.control_dependencies([tf.Assert(found * 0 + channels <= 4, [message])]):
+        is_possible = tf.maximum(found, channels) <= 4
+        with tf.control_dependencies([tf.Assert(is_possible, [message])]):
             bands = tf.identity(grey() if channels < 3 else colour())
         if channels in (1, 3):
             return bands
@@ -55,17 +56,15 @@ def _with_channels(image: tf.Tensor, channels: int) -> tf.Tensor:
 
 def decode_example(example: tf.Tensor, pixels: PixelFormat) -> tf.Tensor:
     """Returns `[H, W, C]` for a record, or for an Example with only a file in `image/encoded`."""
-    defaults = {keys.FORMAT: "", keys.ORIENTATION: 1, keys.HEIGHT: 0, keys.WIDTH: 0}
     spec = {
-        feature.name: tf.io.FixedLenFeature([], tf.int64 if value != "" else tf.string, value)
-        for feature, value in defaults.items()
+        keys.ENCODED.name: tf.io.FixedLenFeature([], tf.string),
+        keys.FORMAT.name: tf.io.FixedLenFeature([], tf.string, ""),
+        keys.ORIENTATION.name: tf.io.FixedLenFeature([], tf.int64, 1),
+        keys.HEIGHT.name: tf.io.FixedLenFeature([], tf.int64, 0),
+        keys.WIDTH.name: tf.io.FixedLenFeature([], tf.int64, 0),
     }
-    spec[keys.ENCODED.name] = tf.io.FixedLenFeature([], tf.string)
     parsed = tf.io.parse_single_example(example, spec)
-    data, (image_format, orientation, *shape) = (
-        parsed[keys.ENCODED.name],
-        (parsed[feature.name] for feature in defaults),
-    )
+    data, image_format, orientation, *shape = (parsed[name] for name in spec)
     return tf.cond(
         (image_format == "raw") | (orientation != 1),
         lambda: decode_stored(data, image_format, orientation, shape, pixels, ("raw", "jpeg")),

@@ -1,4 +1,4 @@
-"""An image of any size as the fixed-size views that a network takes, and the way back.
+"""Cuts an image of any size into the fixed-size views that a network takes.
 
 Each step of a model's geometry scales an image and cuts windows from it, with the ops that
 `input_fn` uses. Every pixel of the image belongs to the one view that sees it most centrally.
@@ -32,7 +32,7 @@ class View(NamedTuple):
 
 
 class _Windows(NamedTuple):
-    """One step's N windows. `lows` and `highs`, `[N, 2]`, part the scaled image between them."""
+    """One step's N windows. Each owns the part of the scaled image from `lows` to `highs`."""
 
     scaled: tf.Tensor
     size: tf.Tensor
@@ -42,15 +42,12 @@ class _Windows(NamedTuple):
 
 
 class Views:
-    """The views of one `[H, W, C]` image, row by row.
+    """The `count` views of an `[H, W, C]` image of (height, width) `shape`, row by row.
 
-    Attributes:
-        shape: int64, the image's (height, width).
-        count: int32, at least 1.
+    With `covers`, the parts that a centre crop leaves out get views of their own.
     """
 
     def __init__(self, image: tf.Tensor, steps: Sequence[ShapeOptions], *, covers: bool) -> None:
-        """With `covers`, what a centre crop leaves out gets views of its own."""
         self.shape = shape = geometry.shape_of(image)
         self._view_shape = tf.TensorShape(steps[-1].size).concatenate(image.shape[-1:])
         self._steps: list[tuple[_Windows, tf.Tensor]] = []
@@ -60,7 +57,9 @@ class Views:
             shape = windows.size
         self._scaled = geometry.scale(image, self._steps[0][0].scaled)
 
-        choices = _pairs([tf.range(tf.shape(windows.origins)[0]) for windows, _ in self._steps])
+        choices = _combinations(
+            [tf.range(tf.shape(windows.origins)[0]) for windows, _ in self._steps]
+        )
         self._scale = tf.ones(2, tf.float64)
         offsets = lows = tf.zeros([tf.shape(choices)[0], 2], tf.float64)
         highs = lows + _real(self.shape)
@@ -115,27 +114,24 @@ def _windows(shape: tf.Tensor, step: ShapeOptions, *, covers: bool, is_last: boo
         scaled, origin, size = geometry.geometry_of(shape, step.size, mode)
         starts = [origin[axis][None] for axis in (0, 1)]
         if mode == "crop" and covers:
-            starts = [
-                tf.sort(tf.unique(tf.concat([centre, _tile_starts(length, side, 0)], 0)).y)
-                for centre, length, side in zip(
-                    starts, tf.unstack(scaled), tf.unstack(size), strict=True
-                )
-            ]
+            for axis in (0, 1):
+                both = tf.concat([starts[axis], _tile_starts(scaled[axis], size[axis], 0)], 0)
+                starts[axis] = tf.sort(tf.unique(both).y)
     cuts = [_real(each[:-1] + each[1:] + size[axis]) / 2 for axis, each in enumerate(starts)]
     far = tf.constant([2.0**40], tf.float64)
-    lows = _pairs([tf.concat([-far, each], 0) for each in cuts])
-    highs = _pairs([tf.concat([each, far], 0) for each in cuts])
-    return _Windows(scaled, size, _pairs(starts), lows, highs)
+    lows = _combinations([tf.concat([-far, each], 0) for each in cuts])
+    highs = _combinations([tf.concat([each, far], 0) for each in cuts])
+    return _Windows(scaled, size, _combinations(starts), lows, highs)
 
 
 def _tile_starts(length: tf.Tensor, side: tf.Tensor, overlap: int) -> tf.Tensor:
-    """As `samples.geometry.tiles`, along one axis."""
+    """Returns where the tiles of `samples.geometry.tiles` start along one axis."""
     last = tf.maximum(length - side, 0)
     return tf.concat([tf.range(0, last, side - overlap, tf.int64), [last]], axis=0)
 
 
-def _pairs(values: Sequence[tf.Tensor]) -> tf.Tensor:
-    """Returns `[N, len(values)]`, every way to take one of each."""
+def _combinations(values: Sequence[tf.Tensor]) -> tf.Tensor:
+    """Returns `[N, len(values)]`: every combination of one item from each of the values."""
     return tf.stack([tf.reshape(each, [-1]) for each in tf.meshgrid(*values, indexing="ij")], 1)
 
 

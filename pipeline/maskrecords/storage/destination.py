@@ -13,33 +13,33 @@ import pydantic
 from maskrecords import storage
 from maskrecords.storage import ownership
 
-_Ledger = pydantic.TypeAdapter(dict[str, str])
+_Checksums = pydantic.TypeAdapter(dict[str, str])
 
 
-def _read_ledger(path: str) -> dict[str, str]:
+def _read_checksums(path: str) -> dict[str, str]:
     try:
-        ledger = _Ledger.validate_json(storage.read_bytes(path)) if storage.stat(path) else {}
+        checksums = _Checksums.validate_json(storage.read_bytes(path)) if storage.stat(path) else {}
     except ValueError:
         raise ownership.refusal(path) from None
-    return {name: sha256 for name, sha256 in ledger.items() if not {"", ".."} & {*name.split("/")}}
+    return {
+        name: sha256 for name, sha256 in checksums.items() if not {"", ".."} & {*name.split("/")}
+    }
 
 
 class Destination:
     """Collects files in a hidden folder, so that a failed run leaves the visible ones as they were.
 
-    A ledger beside the files holds the SHA-256 of each, which tells a later run what is its own.
+    A hidden file lists the SHA-256 of each file, so that a later run knows which it may replace.
 
-    Attributes:
-        root: The folder.
-        notes: What a user should know about files that were left in place.
+    `notes` names the files that were kept because someone had edited them.
     """
 
     def __init__(self, root: str, owner: str, drafts: str) -> None:
         self.root = root
         self.notes: list[str] = []
         self._drafts = drafts
-        self._ledger = storage.join(root, f".maskrecords-{owner}.json")
-        self._earlier = _read_ledger(self._ledger)
+        self._checksum_file = storage.join(root, f".maskrecords-{owner}.json")
+        self._earlier = _read_checksums(self._checksum_file)
         self._digests: dict[str, str | None] = {}
         self._changed: dict[str, str] = {}
         self._folders = {""}
@@ -90,16 +90,14 @@ class Destination:
                     os.removedirs(os.path.dirname(target))
             elif found:
                 self.notes.append(f"{target} is out of date, but was kept, since it was edited.")
-        storage.write_bytes(self._ledger, json.dumps(self._digests).encode())
+        storage.write_bytes(self._checksum_file, json.dumps(self._digests).encode())
 
 
 @contextlib.contextmanager
 def writing_to(folder: str | os.PathLike[str], owner: str) -> Iterator[Destination]:
     """Yields a destination, and publishes it if the block succeeds.
 
-    Args:
-        folder: It may hold other files, which are left alone.
-        owner: Names the ledger, so that a report and several exports can share a folder.
+    Each `owner` has its own list of files, so that a report and exports can share a folder.
     """
     root = storage.locate(folder)
     ownership.check_folder(root, "the output")

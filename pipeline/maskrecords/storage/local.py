@@ -60,7 +60,7 @@ def open_file(path: str) -> BinaryIO:
 
 
 def read_bytes(path: str) -> bytes:
-    """Without a file object, which costs as much as reading a small mask."""
+    """Reads without a file object, since making one costs as much as reading a small mask."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         blocks = [os.read(descriptor, _FIRST_BLOCK)]

@@ -91,7 +91,7 @@ def read_bytes(path: str) -> bytes:
 
 
 def commit(draft_path: str, path: str) -> None:
-    """An object appears only once its upload is complete."""
+    """Uploads the draft. The object appears only once the upload is complete."""
     with (
         _accessing(path),
         open(draft_path, "rb") as draft,

@@ -79,20 +79,17 @@ def make_network(
         keras.config.set_dtype_policy(previous)
 
 
-def _users_network(
-    reference: Any, input_shape: Dimensions, output_shape: Dimensions
-) -> keras.Model:
+def _users_network(reference: Any, input_shape: Dimensions, output_shape: Dimensions) -> Any:
     function = load_callable(reference, "model")
     expected = (
         f"--model: expected function(input_shape, output_shape) to return a Keras model from "
         f"{input_shape} to logits {output_shape}"
     )
     try:
-        network = function(input_shape, output_shape)
-        # Calling it also builds a subclassed model.
-        found = (
-            network(tf.zeros([1, *input_shape])) if isinstance(network, keras.Model) else network
-        )
+        found = network = function(input_shape, output_shape)
+        if isinstance(network, keras.Model):
+            # Calling it also builds a subclassed model.
+            found = network(tf.zeros([1, *input_shape]))
     except (TypeError, ValueError) as error:
         raise UsageError(f"{expected}, found the error: {error}") from error
     shape = tuple(found.shape[1:]) if tf.is_tensor(found) else type(found).__name__

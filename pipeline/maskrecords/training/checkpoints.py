@@ -1,4 +1,4 @@
-"""A run's whole state in one file, which is replaced whole or not at all."""
+"""Keeps a run's whole state in one file, which is replaced atomically."""
 
 import contextlib
 import json
@@ -25,10 +25,9 @@ def _read_settings(path: str) -> dict[str, Any] | None:
 
 
 class CheckpointFile:
-    """The checkpoint in a folder. Making one refuses a file of that name that is not ours."""
+    """The checkpoint in a folder. It can be resumed only by a run with the same `settings`."""
 
     def __init__(self, folder: str, settings: dict[str, Any]) -> None:
-        """`settings` is what a run must share with another in order to go on from it."""
         self._folder, self._path = folder, storage.join(folder, _NAME)
         self._settings = json.loads(json.dumps(settings))
         self._found = ownership.claim(self._path, _read_settings, "give another --checkpoints")

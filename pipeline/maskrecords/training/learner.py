@@ -1,4 +1,4 @@
-"""A network with its optimizer: one traced step, on one device or mirrored on several."""
+"""The training step of a network, on one device or mirrored on several."""
 
 import functools
 from collections.abc import Callable
@@ -28,18 +28,17 @@ def make_strategy(options: TrainOptions) -> tf.distribute.Strategy:
 
 @functools.cache
 def _mirrored(devices: tuple[str, ...]) -> tf.distribute.Strategy:
-    """One for the process: a second would reuse the keys of the first one's collective ops."""
+    """Is cached, since a second strategy would reuse the keys of the first one's collective ops."""
     return tf.distribute.MirroredStrategy(list(devices))
 
 
 class Learner:
-    """Adam on a network.
+    """Trains a network with Adam. `make_network` takes the name of a Keras dtype policy.
 
     Attributes:
-        network: Built under the strategy and the precision that the options name.
-        variables: All that a step changes.
+        variables: Every variable that a step changes.
         step: Learns from a batch, and returns its loss.
-        measure: Returns a batch's loss, as in serving, and learns nothing.
+        measure: Returns a batch's loss in inference mode, and learns nothing.
     """
 
     def __init__(
@@ -49,7 +48,6 @@ class Learner:
         options: TrainOptions,
         steps: int,
     ) -> None:
-        """`make_network` takes the name of a Keras dtype policy."""
         self._loss, self._strategy = loss, make_strategy(options)
         warm_up = max(1, round(_WARM_UP_SHARE * steps))
         rate = keras.optimizers.schedules.CosineDecay(
@@ -67,11 +65,9 @@ class Learner:
             self._optimizer.build(self.network.trainable_variables)
         self.variables = [v.value for v in (*self.network.variables, *self._optimizer.variables)]
         # Replicas exchange gradients outside XLA, which cannot compile that.
-        self._gradients = (
-            tf.function(self._differentiate, jit_compile=True, autograph=False)
-            if options.xla
-            else self._differentiate
-        )
+        self._gradients: Callable[..., Any] = self._differentiate
+        if options.xla:
+            self._gradients = tf.function(self._differentiate, jit_compile=True, autograph=False)
         self.step = tf.function(self._step, autograph=False)
         self.measure = tf.function(self._measure, autograph=False, reduce_retracing=True)
 

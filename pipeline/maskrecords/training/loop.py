@@ -18,7 +18,7 @@ from maskrecords.training.planning import TrainingPlan
 _LOG = logging.getLogger(__name__)
 
 _REPORTS = 10
-_SECONDS_A_CHECKPOINT = 300
+_SECONDS_PER_CHECKPOINT = 300
 
 Record = Callable[[int, dict[str, float]], None]
 
@@ -39,15 +39,15 @@ def fit(
         checkpoint.restore(state)
         _LOG.info("Resuming after step %d of %d.", step, plan.steps)
 
-    steps_an_epoch = plan.steps // plan.epochs
-    steps_a_report = steps_an_epoch * math.ceil(plan.epochs / _REPORTS)
-    losses, deadline = [], time.monotonic() + _SECONDS_A_CHECKPOINT
+    steps_per_epoch = plan.steps // plan.epochs
+    steps_per_report = steps_per_epoch * math.ceil(plan.epochs / _REPORTS)
+    losses, deadline = [], time.monotonic() + _SECONDS_PER_CHECKPOINT
     with console.progress("Training", plan.steps) as advance, _plain_errors():
         advance(int(step))
         for done in range(int(step) + 1, plan.steps + 1):
             losses.append(learner.step(next(iterator)))
             advance(1)
-            is_reported = done % steps_a_report == 0 or done == plan.steps
+            is_reported = done % steps_per_report == 0 or done == plan.steps
             if not is_reported and time.monotonic() < deadline:
                 continue
             figures = {"loss/train": _finite(float(tf.reduce_mean(losses)), done)}
@@ -57,9 +57,9 @@ def fit(
             if is_reported and held_out is not None:
                 figures["loss/eval"] = float(tf.reduce_mean([*map(learner.measure, held_out)]))
             shown = ", ".join(f"{name[5:]} loss {value:.4f}" for name, value in figures.items())
-            _LOG.info("Epoch %d of %d: %s", math.ceil(done / steps_an_epoch), plan.epochs, shown)
+            _LOG.info("Epoch %d of %d: %s", math.ceil(done / steps_per_epoch), plan.epochs, shown)
             record(done, figures)
-            losses, deadline = [], time.monotonic() + _SECONDS_A_CHECKPOINT
+            losses, deadline = [], time.monotonic() + _SECONDS_PER_CHECKPOINT
     return int(step), float(loss)
 
 

@@ -12,24 +12,24 @@ from maskrecords.serving.tasks import TaskName
 
 
 class TrainOptions(ShapeOptions):
-    """Everything that `maskrecords train` can be told.
+    """The options of `maskrecords train`.
 
-    `size`, `resize` and `overlap` mean what they mean to a build, and apply to the stored images.
+    `size`, `resize` and `overlap` work as in a build, but apply to the stored images.
     """
 
     size: Size | None = option(
         None,
-        "The network's input. The default is the size that the data set was built with, or else "
-        "one that holds its images, at most 256 a side.",
+        "The size of the network's input. The default is the size that the data set was built "
+        "with, or else one that holds its images, up to 256 pixels per side.",
         "N|HxW",
     )
     task: TaskName = option(
-        "segment", "A class for each pixel, a mask or a box for each object, or a label an image."
+        "segment", "Predict a class per pixel, a mask or a box per object, or a label per image."
     )
     epochs: int | None = option(
         None, "Passes over the train split. The default falls as the data set grows.", ge=1
     )
-    batch_size: int = option(8, "Samples a step, over all devices.", ge=1)
+    batch_size: int = option(8, "The samples in each step, over all devices.", ge=1)
     learning_rate: float = option(
         0.005, "Adam's peak rate, between a warm-up and a cosine decay.", gt=0, allow_inf_nan=False
     )
@@ -38,7 +38,7 @@ class TrainOptions(ShapeOptions):
         "Random changes, such as flip,turn,scale,color or flip=both,crop=96,foreground.",
         "NAME,...",
     )
-    seed: int = option(0, "Of the first weights, the order and the augmentation.", ge=0, lt=2**31)
+    seed: int = option(0, "Seeds the weights, the order and the augmentation.", ge=0, lt=2**31)
     width: int = option(16, "Channels in the reference model's first layer.", ge=1)
     model: Any = option(
         None,
@@ -56,10 +56,10 @@ class TrainOptions(ShapeOptions):
         None, "Write TensorBoard's logs here instead of in MODEL/logs.", "DIR"
     )
     strategy: Literal["default", "mirrored"] = option(
-        "default", "One device, or every GPU of this machine."
+        "default", "Train on one device, or on every GPU of this machine."
     )
     precision: Literal["float32", "mixed_float16", "mixed_bfloat16"] = option(
-        "float32", "Of the training step. The exported model is always float32."
+        "float32", "The precision to train in. The exported model is always float32."
     )
     xla: bool = option(False, "Compile the training step with XLA.")
 

@@ -32,7 +32,7 @@ class MaskFiles:
     label: str = DEFAULT_CLASS
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Pickles the files as columns, which is far smaller. They are most of a build's shuffle."""
+        """Pickles the files compactly, as columns, since they are most of a build's shuffle."""
         paths, sizes, stamps = zip(*self.files, strict=True) if self.files else ((), (), ())
         start = os.path.commonprefix(paths)  # noqa: RUF071
         ends = [path[len(start) :] for path in paths]

@@ -1,1 +1,1 @@
-"""The tasks."""
+"""Each task's network, loss and metrics."""

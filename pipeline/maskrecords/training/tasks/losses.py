@@ -1,4 +1,4 @@
-"""Each task's loss: the mean over one batch of `input_fn`, of all that has weight."""
+"""Each task's loss on one batch of `input_fn`. What has weight 0 does not count."""
 
 from collections.abc import Mapping
 
@@ -10,7 +10,7 @@ _NEIGHBOUR_WEIGHT = 0.25
 
 
 def segment(logits: tf.Tensor, batch: Batch) -> tf.Tensor:
-    """Cross-entropy, plus Dice so that small classes are not given up."""
+    """Returns cross-entropy plus Dice loss, which keeps small classes from being neglected."""
     weights, truth = batch["weights"], tf.one_hot(batch["semantic"], logits.shape[-1])
     # TensorFlow's kernels are slow along a short last axis, and fast along a first one.
     logits, truth = (tf.transpose(tensor, [3, 0, 1, 2]) for tensor in (logits, truth))
@@ -20,7 +20,7 @@ def segment(logits: tf.Tensor, batch: Batch) -> tf.Tensor:
 
 
 def instances(logits: tf.Tensor, batch: Batch) -> tf.Tensor:
-    """`segment`, and the same for the last channel, which marks objects without their boundary."""
+    """Returns `segment`, plus the same loss on the last channel, which marks objects' insides."""
     semantic, weights = batch["semantic"], batch["weights"]
     if "instance_map" in batch:
         # Class-map regions are numbered after the objects. They are not objects to be found.
@@ -36,7 +36,7 @@ def instances(logits: tf.Tensor, batch: Batch) -> tf.Tensor:
 
 
 def detect(logits: tf.Tensor, batch: Batch) -> tf.Tensor:
-    """Focal loss on objectness; L1 on boxes and cross-entropy on classes, where there are any."""
+    """Returns focal loss on objectness, plus L1 on boxes and cross-entropy on their classes."""
     grid = batch["grid"]
     is_object, objectness = grid[..., 4], logits[..., 4]
     weights = tf.maximum(is_object, _at_cell_centres(batch["weights"], grid.shape[1:3])[..., None])
@@ -52,7 +52,7 @@ def detect(logits: tf.Tensor, batch: Batch) -> tf.Tensor:
 
 
 def classify(logits: tf.Tensor, batch: Batch) -> tf.Tensor:
-    """Cross-entropy over the images that have a label."""
+    """Returns cross-entropy over the images that have a label."""
     truth = tf.one_hot(batch["label"], logits.shape[-1])
     entropy = -tf.reduce_sum(truth * tf.nn.log_softmax(logits), axis=-1)
     return _mean(entropy, tf.reduce_sum(truth, axis=-1))
@@ -62,11 +62,11 @@ def _mean(values: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
     return tf.math.divide_no_nan(tf.reduce_sum(values * weights), tf.reduce_sum(weights))
 
 
-def _dice(chances: tf.Tensor, truth: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+def _dice(probabilities: tf.Tensor, truth: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
     """Returns 1 - Dice of `[K, B, H, W]`, as the mean over the classes that the batch holds."""
     shared, predicted, true = (
         tf.reduce_sum(values * weights, axis=[1, 2, 3])
-        for values in (chances * truth, chances, truth)
+        for values in (probabilities * truth, probabilities, truth)
     )
     return _mean(1 - 2 * shared / (predicted + true + 1), tf.sign(true))
 

@@ -30,7 +30,7 @@ class Agreement:
             self._counts[row] += np.bincount(ids, minlength=len(self._names))
 
     def iou(self) -> Scores:
-        """Pools all pixels. `iou` takes every class but the first as one foreground."""
+        """Returns IoU over all pixels. `iou` treats all classes but the first as one foreground."""
         true, predicted, both = self._counts.tolist()
         per_class = {
             name: {"iou": both[index] / union}
@@ -46,7 +46,7 @@ class Agreement:
         return Scores(overall, per_class)
 
     def accuracy(self) -> Scores:
-        """A class's accuracy is its recall."""
+        """Returns accuracy. That of a single class is its recall."""
         true, _, both = self._counts.tolist()
         per_class = {
             name: {"accuracy": both[index] / true[index]}
@@ -61,13 +61,9 @@ class Agreement:
 
 
 class Overlaps(NamedTuple):
-    """How the P predicted objects of an image meet its T true ones, in any unit of area.
+    """How the P predicted objects of an image overlap its T true ones, in any unit of area.
 
-    Attributes:
-        intersections: `[P, T]`.
-        predicted_areas: `[P]`.
-        true_areas: `[T]`.
-        unlabelled: `[P]`, the share of each prediction that lies on ignored pixels.
+    `intersections` is `[P, T]`. `unlabelled` is the share of each prediction on ignored pixels.
     """
 
     intersections: np.ndarray
@@ -79,8 +75,8 @@ class Overlaps(NamedTuple):
 class AveragePrecision:
     """COCO's AP over IoU 0.5 to 0.95, with no cap on an image's predictions.
 
-    A prediction that matches no object counts neither way if it lies on a crowd of its class or
-    on ignored pixels.
+    A prediction that matches no object is neither a hit nor a miss if it lies on a crowd of its
+    class or on ignored pixels.
     """
 
     def __init__(self) -> None:

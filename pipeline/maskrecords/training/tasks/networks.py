@@ -11,7 +11,7 @@ from keras import layers
 Dimensions = tuple[int, ...]
 
 _HALVINGS = 4
-# Few cells hold an object. Starting near that share keeps the empty ones from ruling early steps.
+# Few cells hold an object. A low first guess keeps empty cells from dominating at first.
 _FIRST_GRID_LOGIT = -4.0
 
 
@@ -23,7 +23,7 @@ def unet(input_shape: Dimensions, output_shape: Dimensions, width: int) -> keras
 
 
 def detector(input_shape: Dimensions, output_shape: Dimensions, width: int) -> keras.Model:
-    """Returns logits `[rows, columns, anchors, 4 + 1 + classes]` from a U-Net cut short."""
+    """Returns logits `[rows, columns, anchors, 4 + 1 + classes]` from a shortened U-Net."""
     image = keras.Input(input_shape)
     level = min(round(math.log2(input_shape[0] / output_shape[0])), _HALVINGS)
     # The grid divides the image evenly, and the strides line up with it only at this size.

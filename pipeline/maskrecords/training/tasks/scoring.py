@@ -21,7 +21,7 @@ def segment(predictions: Predictions, names: Sequence[str]) -> Scores:
         height, width = sample.image.shape[:2]
         truth = np.zeros((height, width), np.int32)
         for instance in sample.instances:
-            truth.put(_pixels(instance.runs, width), ids[instance.label])
+            truth.put(runs.flat_indices(instance.runs, width), ids[instance.label])
         unlabelled = runs.union([sample.ignore, *(i.runs for i in sample.instances if i.is_crowd)])
         is_scored = ~runs.to_mask(unlabelled, (height, width))
         agreement.add(truth[is_scored], answer["class_map"][is_scored])
@@ -37,7 +37,7 @@ def instances(predictions: Predictions, names: Sequence[str]) -> Scores:
         numbers = np.where(is_scored, answer["instance_map"], count + 1)
         shared = np.zeros((count + 2, len(objects)))
         for column, instance in enumerate(objects):
-            under = numbers.take(_pixels(instance.runs, numbers.shape[1]))
+            under = numbers.take(runs.flat_indices(instance.runs, numbers.shape[1]))
             shared[:, column] = np.bincount(under, minlength=count + 2)
         areas, whole = (
             np.bincount(each.ravel(), minlength=count + 2)[1:-1]
@@ -75,9 +75,7 @@ def classify(predictions: Predictions, names: Sequence[str]) -> Scores:
 
 
 def _objects(sample: Sample) -> list[Instance]:
-    return [
-        instance for instance in sample.instances if instance.is_crowd or not instance.is_region
-    ]
+    return [each for each in sample.instances if each.is_crowd or not each.is_region]
 
 
 def _add(
@@ -94,13 +92,6 @@ def _add(
         np.array([instance.is_crowd for instance in objects], bool),
         overlaps,
     )
-
-
-def _pixels(mask: runs.Runs, width: int) -> np.ndarray:
-    """Returns the flat indices of a mask's pixels, at a cost that follows its area alone."""
-    rows, starts, stops = mask.astype(np.int64).T
-    lengths = stops - starts
-    return np.repeat(rows * width + stops - np.cumsum(lengths), lengths) + np.arange(lengths.sum())
 
 
 def _ignored_shares(sample: Sample, boxes: np.ndarray) -> np.ndarray:
