@@ -28,12 +28,9 @@ class SampleError(DataError):
 
 
 class Rejection(NamedTuple):
-    """An input that is not written.
+    """An input that is not written: its sample's key, the file or folder at fault, and the reason.
 
-    Attributes:
-        key: The key of its sample.
-        path: The file or folder at fault.
-        reason: What was expected, what was found and the fix.
+    The reason says what was expected, what was found and the fix.
     """
 
     key: str

@@ -17,20 +17,18 @@ _PROBED_PIXELS = 30_000_000
 
 
 def choose_format(kinds: Mapping[str, PixelKind], options: BuildOptions) -> PixelFormat:
-    """Returns what the options ask for, and otherwise what suits the images.
+    """Returns what the options ask for, and otherwise what suits the images, given by key.
 
     That is colour if any image has colour, with alpha if at least half have transparency. Where
     most images have another number of bands, it is that number.
-
-    Args:
-        kinds: What each sample's image holds, by key.
-        options: `channels` and `depth` override the choice.
     """
     bands = collections.Counter(kind.bands for kind in kinds.values())
     channels = max(sorted(bands), key=bands.__getitem__, default=3)
     if channels in (1, 3):
         transparent = sum(kind.has_alpha for kind in kinds.values())
-        channels = (3 if 3 in bands else channels) + (2 * transparent >= len(kinds) > 0)
+        channels = 3 if 3 in bands else channels
+        if kinds and 2 * transparent >= len(kinds):
+            channels += 1
 
     examples = {kind.depth: key for key, kind in kinds.items()}
     if len(examples) > 1 and options.depth is None:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import uuid
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from maskrecords import storage
@@ -15,6 +16,7 @@ from maskrecords.errors import DataError
 from maskrecords.formats.detection import survey_source
 from maskrecords.records.dataset import ALL
 from maskrecords.records.paths import SPLIT_NAME
+from maskrecords.sources.entry import Entry
 from maskrecords.sources.grouping import Grouping
 from maskrecords.sources.layout import SourceClass
 from maskrecords.sources.survey import Survey
@@ -38,6 +40,10 @@ class Plan:
     notes: tuple[str, ...]
     skipped: int
     run: str
+
+    def sharding_for(self, entries: Sequence[Entry]) -> Sharding:
+        shapes = self.options.shapes()
+        return Sharding.for_entries(entries, self.split_rule, shapes, self.encoder.pixels)
 
 
 def make_plan(source: Any, survey: Survey, options: BuildOptions, pixels: PixelFormat) -> Plan:
@@ -76,16 +82,11 @@ def make_plan(source: Any, survey: Survey, options: BuildOptions, pixels: PixelF
 def plan_build(src: Any, **options: Any) -> Plan:
     """Looks at a source and returns the plan that the Beam transforms take.
 
-    Args:
-        src: As for `maskrecords.build`.
-        **options: As for `maskrecords.build`. Channels and depth that are not given are chosen
-            from a few images.
+    The arguments are those of `build`. Channels and depth are by default chosen from a few images.
     """
     checked = BuildOptions.from_keywords(**options)
     storage.configure(checked.beam_args)
     survey = survey_source(src, checked, keeps_splits=not checked.splits)
     plan = make_plan(src, survey, checked, guess_format(survey, checked))
-    sharding = Sharding.for_entries(
-        survey.entries, plan.split_rule, checked.shapes(), plan.encoder.pixels
-    )
+    sharding = plan.sharding_for(survey.entries)
     return dataclasses.replace(plan, sharding=sharding)

@@ -60,11 +60,8 @@ def publish_shards(
     rejection_lines = to_lines({rejection: rejections[rejection] for rejection in rejected})
     store_receipts(root, shards)
     confirm_lock()
-    if (
-        previous
-        and _is_same(root, previous, manifest, rejection_lines)
-        and not plan.options.lowers_a_limit(previous.options)
-    ):
+    is_same = previous and _is_same(root, previous, manifest, rejection_lines)
+    if previous and is_same and not plan.options.lowers_a_limit(previous.options):
         manifest = previous
     else:
         commit_version(root, manifest, rejection_lines)
@@ -98,10 +95,8 @@ def _describe(
     )
 
     notes = list(plan.notes)
-    if (analyzed := made.statistics.splits) != ("train",):
-        notes.append(
-            f"There is no train split, so the statistics are those of {', '.join(analyzed)}."
-        )
+    if (analyzed := ", ".join(made.statistics.splits)) != "train":
+        notes.append(f"There is no train split, so the statistics are those of {analyzed}.")
     return Manifest(
         **next_version(previous),
         **describing.describe_contents(receipts),

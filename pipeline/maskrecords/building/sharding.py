@@ -21,11 +21,9 @@ _MIN_SOURCE_BYTES = 16 << 20
 
 @dataclasses.dataclass(frozen=True)
 class Sharding:
-    """Spreads samples by a hash of their keys, which mixes classes and neighbours.
+    """Spreads samples over each split's shards by a hash, which mixes classes and neighbours.
 
-    Attributes:
-        counts: The number of shards of each split.
-        pinned: The shard of each sample that was in a damaged one, which is made again as it was.
+    The samples of a damaged shard are `pinned` to it, so that it is made again as it was.
     """
 
     counts: Mapping[str, int]

@@ -19,19 +19,14 @@ DEFAULT_SHARES = {"train": 0.8, "eval": 0.2}
 def parse_shares(value: Any) -> dict[str, float]:
     """Returns the shares in `"train=0.8,eval=0.2"` or in a mapping."""
     try:
-        pairs = (
-            [part.split("=") for part in value.split(",")]
-            if isinstance(value, str)
-            else list(value.items())
-        )
+        is_text = isinstance(value, str)
+        pairs = [part.split("=") for part in value.split(",")] if is_text else value.items()
         shares = {name.strip(): float(share) for name, share in pairs}
     except (AttributeError, TypeError, ValueError):
         raise ValueError("expected names and shares, such as train=0.8,eval=0.2") from None
     if len(shares) != len(pairs) or ALL in shares or not all(map(SPLIT_NAME.fullmatch, shares)):
         raise ValueError(f"expected distinct names of letters, digits, - and _, other than {ALL!r}")
-    if not all(share >= 0 for share in shares.values()) or not math.isclose(
-        sum(shares.values()), 1, abs_tol=0.011
-    ):
+    if not math.isclose(sum(shares.values()), 1, abs_tol=0.011) or min(shares.values()) < 0:
         raise ValueError("expected shares that are not negative and add up to 1")
     return shares
 

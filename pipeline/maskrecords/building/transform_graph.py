@@ -38,8 +38,7 @@ def analyzer(inline: bool) -> HelperProcess:
 
 def analyzed_splits(splits: Sequence[str]) -> list[str]:
     """Returns train if it exists, otherwise every split but test, and test only if it is alone."""
-    ranks = {name: -1 if name == "train" else (name == "test") for name in splits}
-    return sorted(name for name in splits if ranks[name] == min(ranks.values()))
+    return ["train"] if "train" in splits else sorted(set(splits) - {"test"} or splits)
 
 
 def code_of(function: Any) -> bytes:
@@ -84,13 +83,7 @@ def make_graph(
 ) -> GraphFields:
     """Analyzes the train split and stores the result.
 
-    Args:
-        root: The data set's folder.
-        receipts: The version's shards, by name.
-        tables: The names of the object classes and of the whole-image labels, in order of id.
-        users_fn: A user's `preprocessing_fn`, a reference to one, or None.
-        previous: The last version.
-        helper: From `analyzer`.
+    `tables` holds the names of the object classes and of the whole-image labels, in order of id.
     """
     splits = analyzed_splits(sorted({receipt.split for receipt in receipts.values()}))
     analyzed = [receipt for receipt in receipts.values() if receipt.split in splits]
@@ -100,9 +93,7 @@ def make_graph(
     inputs = serialize((ANALYSIS_VERSION, splits, contents, tables)).encode() + code_of(users_fn)
     analysis = hashlib.sha256(inputs).hexdigest()[:16]
     if previous and previous.analysis == analysis and is_intact(root, previous):
-        return GraphFields(
-            previous.transform, previous.transform_files, analysis, previous.statistics
-        )
+        return GraphFields(*(getattr(previous, name) for name in GraphFields._fields))
 
     with console.progress("Analyzing"):
         files, constants = helper.call(summaries, *tables, users_fn)

@@ -24,9 +24,8 @@ _SCAN_SAMPLES = 2_000
 
 
 def writer(inline: bool) -> HelperProcess:
-    return HelperProcess(
-        "writing records", "maskrecords.building.beam.pipeline:run_pipeline", inline
-    )
+    function = "maskrecords.building.beam.pipeline:run_pipeline"
+    return HelperProcess("writing records", function, inline)
 
 
 def update_shards(
@@ -38,12 +37,7 @@ def update_shards(
 ) -> tuple[Changes, set[str]]:
     """Copies and decodes what is outdated. Returns the final state and the decoded keys.
 
-    Args:
-        survey: The source.
-        plan: How to store it.
-        inventory: What is stored already. New shards are added to it.
-        helper: From `writer`.
-        on_work: Called as soon as it is clear that a shard will be written.
+    New shards are added to `inventory`. `on_work` is called once it is clear that there are any.
     """
     wanted = _wanted_samples(survey.entries, plan)
     changes = compare(wanted, inventory, plan.encoder.fingerprints)
@@ -74,15 +68,9 @@ def update_shards(
 
 
 def _wanted_samples(entries: Iterable[Entry], plan: Plan) -> dict[str, WantedSample]:
-    shapes = plan.options.shapes()
-    return {
-        entry.key: WantedSample(
-            plan.encoder.fingerprints.of_entry(entry, shapes),
-            plan.split_rule.split_of(entry),
-            entry.group,
-        )
-        for entry in entries
-    }
+    shapes, fingerprint = plan.options.shapes(), plan.encoder.fingerprints.of_entry
+    split_of = plan.split_rule.split_of
+    return {e.key: WantedSample(fingerprint(e, shapes), split_of(e), e.group) for e in entries}
 
 
 def _decode(
@@ -90,9 +78,7 @@ def _decode(
 ) -> None:
     new = set(changes.pending) - changes.repairs.keys()
     entries = [entry for entry in survey.entries if entry.key in new]
-    counts = Sharding.for_entries(
-        entries, plan.split_rule, plan.options.shapes(), plan.encoder.pixels
-    ).counts
+    counts = plan.sharding_for(entries).counts
     shards = sum(counts.values()) + len(set(changes.repairs.values()))
     # Writing needs neither of the user's objects, and loading the function would load TensorFlow.
     options = plan.options.model_copy(update={"layout": None, "preprocessing_fn": None})

@@ -21,12 +21,9 @@ _PAIRS_PER_IMAGE = 10
 
 @dataclasses.dataclass(frozen=True)
 class Copies:
-    """Sets of equal or nearly equal images.
+    """Sets of equal or nearly equal images: `leaks` span splits, and `duplicates` do not.
 
-    Attributes:
-        leaks: The sets that span splits.
-        duplicates: The sets within one split.
-        unchecked: The number of similar pairs that `max_decoded` left uncompared.
+    `unchecked` is the number of similar pairs that `max_decoded` left uncompared.
     """
 
     leaks: list[Case]

@@ -48,13 +48,10 @@ class BlessingOptions(Options):
 
 @dataclasses.dataclass(frozen=True)
 class Verdict:
-    """Whether a model is to be pushed, and the grounds for that.
+    """Whether a candidate model is to be pushed, with a sentence for each reason not to.
 
-    Attributes:
-        reasons: A sentence for each reason not to push it.
-        candidate: The model's scores.
-        baseline: The last pushed model's scores on the same data, if the two were compared.
-        baseline_model: The folder of the last pushed model, if there is one.
+    `baseline_model` is the folder of the last pushed model, if there is one. `baseline` holds its
+    scores on the same data, if the two were compared.
     """
 
     blessed: bool

@@ -27,13 +27,9 @@ def safe_paths(
 ) -> dict[str, str]:
     """Returns a relative path for each text: the text itself where it can be.
 
-    No two paths are equal, even where case and accents are ignored, and none lies inside another.
-    A text that is unsafe or taken becomes one name, made of its start and a hash.
-
-    Args:
-        texts: Earlier ones have the first claim to a path.
-        nested: Slashes in a text make folders.
-        is_reserved: Says which names, in lower case, have a meaning in the format.
+    No two paths are equal, even where case and accents are ignored, and none lies inside another. A
+    text that is unsafe, reserved by the format, or taken by an earlier one becomes one name, made
+    of its start and a hash. Slashes make folders only if `nested` is true.
     """
     paths: dict[str, str] = {}
     taken: set[str] = set()

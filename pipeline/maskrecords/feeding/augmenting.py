@@ -15,10 +15,8 @@ from maskrecords.ops.rectangles import Rectangles
 class Draws:
     """Random numbers for each sample of a batch, which do not depend on the rest of the batch.
 
-    Each has a name, so turning one augmentation on does not change what another draws.
-
-    Attributes:
-        leaders: For each sample, the index of its window's first sample, whose numbers it uses.
+    Each has a name, so turning one augmentation on does not change what another draws. A sample
+    uses the numbers of its window's first sample, whose index is in `leaders`.
     """
 
     def __init__(self, seed: int, keys: tf.Tensor, epochs: tf.Tensor, frames: int) -> None:

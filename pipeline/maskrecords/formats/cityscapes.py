@@ -19,7 +19,7 @@ from maskrecords.storage.local import File
 _IMAGE = re.compile(r"(.+)_leftImg8bit\.\w+")
 _MASK = re.compile(r"(.+)_(gtFine|gtCoarse)_(instanceIds|labelIds)\.png")
 _FIRST_OBJECT_CLASS = 24
-_IDS_A_CLASS = 1000
+_IDS_PER_CLASS = 1000
 
 # The 19 classes that the benchmark scores. It ignores the pixels of the others.
 _CLASSES = {
@@ -46,21 +46,21 @@ _CLASSES = {
 _TABLE = ClassTable("Cityscapes", [ClassRow(name, value) for value, name in _CLASSES.items()])
 
 
-@stored_as("InstanceIds", "file tells_objects")
+@stored_as("InstanceIds", "file tells_objects=has_objects")
 @dataclasses.dataclass(frozen=True)
 class InstanceIds:
     """A mask whose values are a class, or a class times 1000 plus an object's number."""
 
     file: File
-    tells_objects: bool
+    has_objects: bool
 
     def draw(self, frame: Frame, labels: Labels) -> None:
         mask = next(read_masks([self.file], frame))
         check_exact(mask)
         meaning = frame.meaning
         for value, area in runs.by_value(*with_zeros(mask)).items():
-            is_object = value >= _IDS_A_CLASS
-            number = value // _IDS_A_CLASS if is_object else value
+            is_object = value >= _IDS_PER_CLASS
+            number = value // _IDS_PER_CLASS if is_object else value
             name = meaning.names.get(number)
             if number in meaning.background.values:
                 continue
@@ -70,7 +70,7 @@ class InstanceIds:
                 labels.instances.append(Instance(name, area, frame.shape))
             elif not meaning.is_background(name):
                 is_thing = number >= _FIRST_OBJECT_CLASS and _CLASSES.get(number) == name
-                is_crowd = is_thing and self.tells_objects
+                is_crowd = is_thing and self.has_objects
                 labels.instances.append(Instance(name, area, frame.shape, is_crowd, not is_crowd))
 
 

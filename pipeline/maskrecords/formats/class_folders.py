@@ -33,9 +33,7 @@ class ClassFolders(Images):
         paths = {folder: parts for folder, parts in paths.items() if parts}
         # Beside split folders that hold the classes, another folder is no class.
         paths = {folder: parts for folder, parts in paths.items() if folder in splits} or paths
-        while len({parts[0] for parts in paths.values()}) == 1 and any(
-            p[1:] for p in paths.values()
-        ):
+        while len({p[0] for p in paths.values()}) == 1 and any(p[1:] for p in paths.values()):
             paths = {folder: parts[1:] for folder, parts in paths.items() if parts[1:]}
         return {folder: parts[0] for folder, parts in paths.items()}
 

@@ -91,9 +91,7 @@ def _best_fits(source: Source, kinds: list[type[Layout]]) -> list[_Fit]:
 def _nothing_fits(source: Source, kinds: list[type[Layout]]) -> MaskRecordsError:
     if source.named:
         expected = " or ".join(kind.looks_for for kind in kinds)
-        fix = (
-            "Unpack an archive, save a spreadsheet as CSV, or give the folder that holds an image."
-        )
+        fix = "Unpack an archive, save a spreadsheet as CSV, or give the folder of the images."
         return UsageError(
             f"{source.root}/{source.named.path}: expected "
             f"{expected or 'a folder, or a JSON, YAML or CSV file'}, found another kind of file. "

@@ -21,7 +21,7 @@ class Images(Layout):
     def _folders(self) -> dict[str, list[File]]:
         """The images by folder, from SRC or from `--images`."""
         base, files = self.source.select("images")
-        return {path[len(base) :].lstrip("/"): found for path, found in by_folder(files).items()}
+        return {names.relative_to(base, path): found for path, found in by_folder(files).items()}
 
     def evidence(self) -> str | None:
         if self._folders:

@@ -60,11 +60,9 @@ class PathTable(Tabular):
         _take_label_files_as_masks(rows)
         images = self.images.locate({row["path"] for _, row in rows} - {""}, table.path)
         wanted = {row.get("mask", "") for _, row in rows} - {""}
-        masks = (
-            ImagesByReference(self.source, for_masks=True).locate(wanted, table.path)
-            if wanted
-            else {}
-        )
+        masks = {}
+        if wanted:
+            masks = ImagesByReference(self.source, for_masks=True).locate(wanted, table.path)
         self._declare_labels(table, {row.get("label", "") for _, row in rows} - {""})
         for line, row in rows:
             path, mask = row["path"], row.get("mask")
@@ -73,9 +71,7 @@ class PathTable(Tabular):
             if isinstance(entry, Rejection):
                 yield entry
             elif row.get("label") == "":
-                reason = (
-                    f"expected a label {where}, found an empty cell. Add it, or remove the row."
-                )
+                reason = f"expected a label {where}, found an empty cell. Add it, or drop the row."
                 yield Rejection(entry.key, entry.images[0].path, reason)
             elif mask and len(masks[mask]) != 1:
                 found = listed(file.path for file in masks[mask]) or "no such file"
@@ -96,8 +92,6 @@ class PathTable(Tabular):
 def _take_label_files_as_masks(rows: list[tuple[int, Cells]]) -> None:
     """In `image,label` tables for segmentation, the label is a file."""
     cells = [row["label"] for _, row in rows if row.get("label") and "mask" not in row]
-    if cells and all(
-        names.extension_of(cell) in ("png", "tif", "tiff", "gif", "bmp", "jpg") for cell in cells
-    ):
+    if cells and set(map(names.extension_of, cells)) <= {"png", "tif", "tiff", "gif", "bmp", "jpg"}:
         for _, row in rows:
             row["mask"] = by_reference.plain_path(row.pop("label"))

@@ -10,7 +10,7 @@ from maskrecords.sources.entry import Entry, Frame, Labels
 from maskrecords.sources.hashing import stored_as
 from maskrecords.sources.layout import Layout, Rank
 from maskrecords.sources.matching.label_files import pair_label_files
-from maskrecords.sources.source import choose
+from maskrecords.sources.source import choose_files
 from maskrecords.storage.local import File
 
 _MOST_PROBED = 200
@@ -27,9 +27,8 @@ class VocFile:
     def draw(self, frame: Frame, labels: Labels) -> None:
         try:
             root = ElementTree.fromstring(frame.files.read(self.file))
-            height, width = (
-                int(float(root.findtext(f"size/{side}") or 0)) for side in ("height", "width")
-            )
+            sides = (root.findtext(f"size/{side}") or 0 for side in ("height", "width"))
+            height, width = (int(float(side)) for side in sides)
             if height and width:
                 frame.check_shape(self.file.path, (height, width))
             objects = root.findall("object")
@@ -57,7 +56,7 @@ class VocBoxes(Layout):
     unlabelled = "skip"
 
     def evidence(self) -> str | None:
-        probed = choose(self.source.documents("xml"), 8, lambda file: file.path)
+        probed = choose_files(self.source.documents("xml"), 8)
         return next((file.path for file in probed if b"<bndbox>" in self.source.peek(file)), None)
 
     def scan(self) -> Iterator[Entry | Rejection]:
@@ -67,7 +66,7 @@ class VocBoxes(Layout):
 
     def _look_for_classes(self, files: list[File]) -> None:
         seen = set()
-        for file in choose(files, _MOST_PROBED, lambda file: file.path):
+        for file in choose_files(files, _MOST_PROBED):
             # A faulty file is rejected when it is drawn.
             with contextlib.suppress(SampleError, ElementTree.ParseError, ValueError):
                 root = ElementTree.fromstring(self.source.reader.read(file))

@@ -16,19 +16,14 @@ from maskrecords.sources import names, texts
 from maskrecords.sources.entry import Entry, Frame, Labels
 from maskrecords.sources.hashing import stored_as
 from maskrecords.sources.layout import Convention, Layout
-from maskrecords.sources.masks.class_tables import (
-    ClassRow,
-    ClassTable,
-    find_class_table,
-    rows_of_document,
-)
+from maskrecords.sources.masks.class_tables import ClassRow, ClassTable, rows_of_document
 from maskrecords.sources.matching import by_reference, trees
 from maskrecords.sources.matching.label_files import LabelFiles
-from maskrecords.sources.source import Source, choose, shallowest
+from maskrecords.sources.source import Source, choose_files, shallowest
 from maskrecords.sources.split_lists import ImageLists, with_listed_splits
 from maskrecords.sources.splits import with_folder_splits
 from maskrecords.storage.local import File
-from maskrecords.text import counted, listed
+from maskrecords.text import listed
 
 _LINE = re.compile(
     rb"^(\xef\xbb\xbf)?\s*\d+(\.0*)?([ \t,]+[-+]?[\d.]+([eE][-+]?\d+)?){4,}\s*$", re.M
@@ -63,16 +58,14 @@ class YoloFile:
         """Returns a line's class and its `[N, 2]` numbers."""
 
         def fault(expected: str, found: str, fix: str = "Mend that line.") -> SampleError:
-            return SampleError(
-                self.file.path, f"expected {expected} on line {number}, found {found}. {fix}"
-            )
+            reason = f"expected {expected} on line {number}, found {found}. {fix}"
+            return SampleError(self.file.path, reason)
 
         try:
             first, *numbers = map(float, line.partition("#")[0].split())
         except ValueError:
-            raise fault(
-                "numbers with decimal points, and spaces between", repr(line[:60])
-            ) from None
+            expected = "numbers with decimal points, and spaces between"
+            raise fault(expected, repr(line[:60])) from None
         numbers = numbers[:4] if self.has_keypoints else numbers
         expected = "a class, then a box's 4 numbers or a polygon's x y pairs"
         visibilities = set(numbers[6::3])
@@ -119,18 +112,15 @@ class Yolo(Layout):
     def class_table(self) -> ClassTable | None:
         path, config = self._config
         if self.source.options.classes or not config:
-            return find_class_table(self.source)
+            return super().class_table
         try:
             if isinstance(given := config["names"], str):
                 raise ValueError(repr(given))
             rows = rows_of_document(given)
         except (ValueError, TypeError) as error:
-            raise SampleError(
-                path, f"expected `names` to list the classes, found {error}. Mend it."
-            ) from None
-        rows = [
-            ClassRow(row.name, i if row.value is None else row.value) for i, row in enumerate(rows)
-        ]
+            reason = f"expected `names` to list the classes, found {error}. Mend it."
+            raise SampleError(path, reason) from None
+        rows = [ClassRow(r.name, i if r.value is None else r.value) for i, r in enumerate(rows)]
         return ClassTable(path, rows) if rows else None
 
     @functools.cached_property
@@ -159,9 +149,10 @@ class Yolo(Layout):
         if self.source.named:
             return self._config[0] or None
         files = [file for file, key in self._label_files.items() if key or _is_in_labels(file)]
-        probes = choose((file for file in files if file.size), 8, lambda file: file.path)
-        found = next((file.path for file in probes if self._holds_labels(file)), None)
-        return found or (files and self._config[0]) or None
+        probes = choose_files((file for file in files if file.size), 8)
+        if found := next((file for file in probes if self._holds_labels(file)), None):
+            return found.path
+        return self._config[0] if files else None
 
     def scan(self) -> Iterator[Entry]:
         self._move_to_data()
@@ -185,11 +176,7 @@ class Yolo(Layout):
             or any(map(trees.says_images, folder.split("/")))
             or self.source.options.images
         ]
-        if rest := sorted(file.path for file in keys.keys() - files):
-            self.notes.append(
-                f"Left out {counted(len(rest), 'picture')} outside the image folders: "
-                f"{listed(rest, 3)}."
-            )
+        self._note_left_out(sorted(keys.keys() - files), "picture", "outside the image folders")
         entries = [Entry(keys[f], (f,), tuple(labelled.get(keys[f], ()))) for f in files]
         if configured := self._configured_splits(entries):
             for entry in entries:

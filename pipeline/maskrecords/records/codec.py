@@ -89,9 +89,8 @@ def decode_sample(record: bytes, split: str | None = None, group: str | None = N
         example[keys.HAS_MASK],
         strict=True,
     )
-    original, scaled, origin = (
-        tuple(example[feature]) for feature in (keys.ORIGINAL, keys.SCALED, keys.ORIGIN)
-    )
+    sizes = (keys.ORIGINAL, keys.SCALED, keys.ORIGIN)
+    original, scaled, origin = (tuple(example[feature]) for feature in sizes)
     return Sample(
         key=example[keys.KEY].decode(),
         image=decode_image(stored_image(example), shape, pixels),

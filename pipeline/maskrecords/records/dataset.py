@@ -72,11 +72,9 @@ def read_record(path: str, offset: int, length: int) -> bytes:
 
 
 class StoredDataset:
-    """One version of a data set. Later builds do not disturb it.
+    """One version of the data set in the folder `root`. Later builds do not disturb it.
 
-    Attributes:
-        root: Its folder.
-        manifest: Its classes, splits, counts and statistics.
+    Its `manifest` holds the classes, splits, counts and statistics.
     """
 
     def __init__(self, root: str, manifest: Manifest) -> None:
@@ -174,10 +172,7 @@ def read_samples(
 ) -> Iterator[Sample]:
     """Returns the samples of a data set as NumPy arrays, one at a time, in the order of their keys.
 
-    Args:
-        out: The data set's folder.
-        split: The split to read. The default is all of them.
-        version: The version to read. The default is the current one.
+    The default is to read every split of the current version.
     """
     dataset = open_dataset(out, version)
     return map(dataset.sample, dataset.rows(split))

@@ -4,9 +4,6 @@ import struct
 
 import google_crc32c
 
-OVERHEAD = 16
-"""Bytes that framing adds to a record."""
-
 _LENGTH = struct.Struct("<Q")
 _CHECKSUM = struct.Struct("<I")
 

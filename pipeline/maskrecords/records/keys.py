@@ -4,13 +4,7 @@ from typing import Literal, NamedTuple
 
 
 class Feature(NamedTuple):
-    """One feature of a `tf.train.Example`.
-
-    Attributes:
-        name: Its key.
-        kind: The type of its values.
-        length: How many values it has: a number, or one for each channel or instance.
-    """
+    """A feature of a `tf.train.Example`: its key, the type of its values, and their number."""
 
     name: str
     kind: Literal["bytes", "int64", "float"]

@@ -63,20 +63,14 @@ class Frame:
     def check_shape(self, path: str, shape: Shape) -> None:
         """Raises `SampleError` unless the labels in `path`, made for `shape`, fit the image."""
         if shape != self.shape:
-            raise SampleError(
-                path,
-                f"expected (height, width) {self.shape} to match {self.path}, found {shape}. "
-                + self._fix_for(shape),
-            )
+            reason = f"expected (height, width) {self.shape} to match {self.path}, found {shape}."
+            raise SampleError(path, f"{reason} {self._fix_for(shape)}")
 
     def check_stated_shape(self, shape: Shape | None, stated_by: str) -> None:
         """Does the same for labels that have no file of their own, and may state no shape."""
         if shape and shape != self.shape:
-            raise SampleError(
-                self.path,
-                f"expected (height, width) {shape} as in {stated_by}, found {self.shape}. "
-                + self._fix_for(shape),
-            )
+            reason = f"expected (height, width) {shape} as in {stated_by}, found {self.shape}."
+            raise SampleError(self.path, f"{reason} {self._fix_for(shape)}")
 
     def _fix_for(self, shape: Shape) -> str:
         if shape == self.shape[::-1]:

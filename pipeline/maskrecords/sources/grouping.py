@@ -20,15 +20,10 @@ class Skipped(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Grouping:
-    """The rules that turn the entries of one key into one sample.
-
-    Attributes:
-        unlabelled: What becomes of an image with neither annotation nor label.
-        group_pattern: Finds a sample's group in its key.
-    """
+    """The rules that turn the entries of one key into one sample."""
 
     unlabelled: Unlabelled = "empty"
-    group_pattern: str | None = None
+    group_pattern: str | None = None  # It finds a sample's group in its key.
 
     def merge(self, key: str, found: Iterable[Entry | Rejection]) -> Entry | Rejection | Skipped:
         """Returns the same result for any order of `found`."""
@@ -37,32 +32,21 @@ class Grouping:
         if isinstance(merged, Rejection):
             return merged
         if not merged.images:
-            return Rejection(
-                key,
-                merged.origin or key,
-                f"expected an image for {key!r}, found none. Add the image, or remove its labels.",
-            )
-        path = merged.images[0].path
-        if len(merged.images) > 1:
-            paths = sorted(image.path for image in merged.images)
-            return Rejection(
-                key,
-                paths[0],
-                f"expected one image for the key {key!r}, found {len(paths)}: "
-                f"{listed(paths)}. Keep one, or rename the others.",
-            )
+            reason = f"expected an image for {key!r}, found none. Add it, or remove its labels."
+            return Rejection(key, merged.origin or key, reason)
+        paths = sorted(image.path for image in merged.images)
+        if len(paths) > 1:
+            reason = f"expected one image for the key {key!r}, found {len(paths)}: {listed(paths)}."
+            return Rejection(key, paths[0], f"{reason} Keep one, or rename the others.")
         if self.group_pattern and (match := re.search(self.group_pattern, key)):
             merged = merged._replace(group="/".join(filter(None, match.groups())) or match.group())
         if merged.annotations or merged.label or self.unlabelled == "empty":
             return merged
         if self.unlabelled == "skip":
             return Skipped(key)
-        return Rejection(
-            key,
-            path,
-            "expected a mask or label for this image, found none. Add it, or give "
-            "--unlabelled skip or --unlabelled empty.",
-        )
+        fix = "Add it, or give --unlabelled skip or --unlabelled empty."
+        reason = f"expected a mask or label for this image, found none. {fix}"
+        return Rejection(key, paths[0], reason)
 
 
 def _merge_parts(key: str, parts: list[Entry | Rejection]) -> Entry | Rejection:
@@ -75,12 +59,9 @@ def _merge_parts(key: str, parts: list[Entry | Rejection]) -> Entry | Rejection:
     for field in ("label", "split", "group"):
         values = sorted({value for entry in entries if (value := getattr(entry, field))})
         if len(values) > 1 and len(images) == 1:
-            return Rejection(
-                key,
-                images[0].path,
-                f"expected one {field} for this image, found {listed(map(repr, values))}"
-                f"{f' in {origin}' if origin else ''}. Keep one.",
-            )
+            found = listed(map(repr, values)) + (f" in {origin}" if origin else "")
+            reason = f"expected one {field} for this image, found {found}. Keep one."
+            return Rejection(key, images[0].path, reason)
         agreed[field] = values[0] if values else None
     # A sample that two splits list comes twice, with the same annotations.
     annotated = [entry.annotations for entry in entries if entry.annotations]

@@ -14,7 +14,7 @@ import hashlib
 import pathlib
 import types
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import numpy as np
@@ -22,7 +22,7 @@ import numpy as np
 from maskrecords.storage.local import File
 
 _Class = TypeVar("_Class", bound=type)
-_STORED_FORMS: dict[type, tuple[str, list[str]]] = {}
+_STORED_FORMS: dict[type, tuple[str, dict[str, str]]] = {}
 _PLAIN_TYPES = {type(None), bool, int, float, complex, str, bytes, bytearray, range, slice}
 _TYPES_WITH_EXACT_REPR = (
     enum.Enum,
@@ -45,10 +45,14 @@ def digest(text: str, length: int) -> str:
 
 
 def stored_as(name: str, fields: str) -> Callable[[_Class], _Class]:
-    """Fixes the name and the fields, with spaces between them, that a class is hashed by."""
+    """Fixes the name and the fields, with spaces between them, that a class is hashed by.
+
+    A field that has been renamed since its release is given as `stored_name=present_name`.
+    """
 
     def register(kind: _Class) -> _Class:
-        _STORED_FORMS[kind] = name, fields.split()
+        spellings = [field.split("=") for field in fields.split()]
+        _STORED_FORMS[kind] = name, {both[-1]: both[0] for both in spellings}
         return kind
 
     return register
@@ -74,8 +78,8 @@ def serialize(value: Any, parents: tuple[int, ...] = ()) -> str:
     return _serialize_other(value, (*parents, id(value)))
 
 
-def _record(value: Any, name: str, fields: Iterable[str], parents: tuple[int, ...]) -> str:
-    parts = [f"{field}={serialize(getattr(value, field), parents)}" for field in fields]
+def _record(value: Any, name: str, fields: dict[str, str], parents: tuple[int, ...]) -> str:
+    parts = [f"{fields[field]}={serialize(getattr(value, field), parents)}" for field in fields]
     return f"{name}({', '.join(parts)})"
 
 
@@ -106,9 +110,9 @@ def _serialize_other(value: Any, parents: tuple[int, ...]) -> str:
             return repr(value)
     if dataclasses.is_dataclass(kind):
         fields = [field.name for field in dataclasses.fields(kind) if field.repr or field.compare]
-        return _record(value, kind.__qualname__, fields, parents)
+        return _record(value, kind.__qualname__, {name: name for name in fields}, parents)
     if isinstance(value, tuple) and hasattr(value, "_fields"):
-        return _record(value, kind.__name__, value._fields, parents)
+        return _record(value, kind.__name__, {name: name for name in value._fields}, parents)
     # Anything else, such as a DataFrame, is written as the parts that pickle would save.
     pickled = value.__reduce_ex__(4)
     return text(pickled if isinstance(pickled, str) else [*map(_unrolled, pickled)])

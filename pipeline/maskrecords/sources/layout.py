@@ -12,7 +12,8 @@ from maskrecords.sources.hashing import stored_as
 from maskrecords.sources.masks.class_tables import ClassTable, find_class_table
 from maskrecords.sources.options import MaskValues, Unlabelled
 from maskrecords.sources.source import Source
-from maskrecords.text import listed
+from maskrecords.storage import File
+from maskrecords.text import counted, listed
 
 
 class SourceClass(NamedTuple):
@@ -22,7 +23,10 @@ class SourceClass(NamedTuple):
     source_id: int | None = None
 
 
-@stored_as("Convention", "values table ignore ignore_colours one_object_a_file is_numbered")
+@stored_as(
+    "Convention",
+    "values table ignore ignore_colours one_object_a_file=one_object_per_file is_numbered",
+)
 class Convention(NamedTuple):
     """What a layout knows about its labels. The user's options override it.
 
@@ -31,7 +35,7 @@ class Convention(NamedTuple):
         table: The classes, unless the source has a class table.
         ignore: Mask values that are not labelled.
         ignore_colours: Mask colours that are not labelled, as 0xRRGGBB.
-        one_object_a_file: A mask with one value is one object, even if a class has that value.
+        one_object_per_file: A mask with one value is one object, even if a class has that value.
         is_numbered: Labels give classes by their number in the class table.
     """
 
@@ -39,7 +43,7 @@ class Convention(NamedTuple):
     table: ClassTable | None = None
     ignore: tuple[int, ...] = ()
     ignore_colours: tuple[int, ...] = ()
-    one_object_a_file: bool = False
+    one_object_per_file: bool = False
     is_numbered: bool = False
 
 
@@ -114,6 +118,11 @@ class Layout(abc.ABC):
             self.has_other_classes = False
         elif not self.class_table:
             self.notes.append(f"Classes in {read:,} of the files: {listed(sorted(classes), 20)}.")
+
+    def _note_left_out(self, files: Sequence[File], noun: str, why: str) -> None:
+        if files:
+            examples = listed((file.path for file in files), 3)
+            self.notes.append(f"Left out {counted(len(files), noun)} {why}: {examples}.")
 
     @abc.abstractmethod
     def scan(self) -> Iterable[Entry | Rejection]:

@@ -8,7 +8,7 @@ from maskrecords.sources import names, tabular, texts
 from maskrecords.sources.layout import Layout
 from maskrecords.sources.masks.probing import probe_files
 from maskrecords.sources.matching import mask_names, trees
-from maskrecords.sources.source import Source, choose, shallowest
+from maskrecords.sources.source import Source, choose_files, shallowest
 from maskrecords.storage.local import File
 from maskrecords.text import listed
 
@@ -133,7 +133,7 @@ def _suffixed_pictures(source: Source) -> str | None:
 def _mask_like_pictures(source: Source) -> str | None:
     """Looks for pictures that are a few flat greys on black, and are named after other ones."""
     pictures = source.listing.pictures
-    chosen = choose(pictures, _PROBED_PICTURES, lambda file: file.path)
+    chosen = choose_files(pictures, _PROBED_PICTURES)
     small = [
         f for f in chosen if f.size < _MOST_MASK_BYTES and "jp" not in names.extension_of(f.path)
     ]

@@ -93,6 +93,11 @@ def stem_of(path: str) -> str:
     return without_extension(name_of(path))
 
 
+def relative_to(folder: str, path: str) -> str:
+    """Returns the rest of a path that lies in a folder."""
+    return path[len(folder) :].lstrip("/")
+
+
 def below(folder: str, name: str) -> str:
     return f"{folder}/{name}" if folder and name else folder or name
 

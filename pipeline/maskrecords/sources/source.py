@@ -32,6 +32,10 @@ def choose(items: Iterable[_Item], count: int, name: Callable[[_Item], str]) -> 
     return heapq.nsmallest(count, items, key=lambda item: zlib.crc32(os.fsencode(name(item))))
 
 
+def choose_files(files: Iterable[File], count: int) -> list[File]:
+    return choose(files, count, lambda file: file.path)
+
+
 def shallowest(files: Iterable[File], count: int) -> list[File]:
     """Returns the files that lie nearest to the root."""
     return sorted(files, key=lambda file: file.path.count("/"))[:count]
@@ -81,7 +85,7 @@ class Source:
     def image_paths(self) -> dict[File, str]:
         """The pictures that may be images, each with its path from `--images` or the root."""
         base, files = self.select("images")
-        return {file: file.path[len(base) :].lstrip("/") for file in files}
+        return {file: names.relative_to(base, file.path) for file in files}
 
     def documents(self, *extensions: str) -> list[File]:
         """Returns the files with these extensions, or just the one that the user named."""
@@ -121,10 +125,9 @@ class Source:
         for plain in range(len(parts), len(parts) - 1 if magic is None else magic - 1, -1):
             start, pattern = "/".join(parts[:plain]), parts[plain:]
             for base in self._readings(start):
-                skip = len(base) + bool(base)
                 files = self.pictures_below(base)
                 if pattern:
-                    files = [f for f in files if _matches(f.path[skip:].split("/"), pattern)]
+                    files = [f for f in files if _matches(names.relative_to(base, f.path), pattern)]
                 if files:
                     return base, files
         raise UsageError(
@@ -169,15 +172,14 @@ class Source:
         return file._replace(stamp=int(sha256[:32], 16)) if sha256 else file
 
 
-def _matches(parts: Sequence[str], pattern: Sequence[str]) -> bool:
-    """Whether a glob matches a path, or a folder above it."""
-    if not pattern or not parts:
+def _matches(path: str, pattern: Sequence[str]) -> bool:
+    """Whether the parts of a glob match a path, or a folder above it."""
+    if not pattern or not path:
         return not pattern
+    first, _, rest = path.partition("/")
     if pattern[0] == "**":
-        return _matches(parts, pattern[1:]) or _matches(parts[1:], pattern)
-    return fnmatch.fnmatchcase(fold(parts[0]), fold(pattern[0])) and _matches(
-        parts[1:], pattern[1:]
-    )
+        return _matches(path, pattern[1:]) or _matches(rest, pattern)
+    return fnmatch.fnmatchcase(fold(first), fold(pattern[0])) and _matches(rest, pattern[1:])
 
 
 def open_source(src: Any, options: SourceOptions) -> Source:
@@ -185,10 +187,8 @@ def open_source(src: Any, options: SourceOptions) -> Source:
     if hasattr(src, "columns"):
         return Source(storage.locate("."), options, frame=src)
     if not isinstance(src, str | os.PathLike):
-        raise UsageError(
-            f"SRC: expected a folder, an annotation file or a DataFrame, found "
-            f"{type(src).__name__}."
-        )
+        expected = "a folder, an annotation file or a DataFrame"
+        raise UsageError(f"SRC: expected {expected}, found {type(src).__name__}.")
     location = storage.locate(src)
     if file := storage.stat(location):
         root = posixpath.dirname(location)
@@ -196,8 +196,8 @@ def open_source(src: Any, options: SourceOptions) -> Source:
         named = source._stamped(file._replace(path=names.name_of(location)))
         return dataclasses.replace(source, named=named)
     source = Source(location, options)
-    is_there = storage.is_remote(location) or os.path.isdir(location)
-    if not is_there or (storage.is_remote(location) and not any(source.listing)):
+    is_there = any(source.listing) if storage.is_remote(location) else os.path.isdir(location)
+    if not is_there:
         raise UsageError(
             f"{location}: expected a folder or an annotation file, found nothing there. "
             "Check the path."

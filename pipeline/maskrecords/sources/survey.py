@@ -22,17 +22,9 @@ from maskrecords.text import counted, listed
 class Survey:
     """What a source holds, as far as that is known without reading its pixels.
 
-    Attributes:
-        layout: The layout's name.
-        found: What the layout's scan yielded, by key.
-        grouping: The rules by which `found` gives `entries`, `rejections` and `skipped`.
-        loader: Reads an entry.
-        entries: The samples, merged, sorted by key.
-        rejections: What could not be made a sample, sorted by key.
-        skipped: The keys of the images that are left out for having no labels.
-        classes: The object classes that the source declares, in its order.
-        labels: The whole-image labels that the source declares, in its order.
-        notes: Sentences for the user.
+    `found` is what the layout's scan yielded, by key. `grouping` merges that into `entries`,
+    `rejections`, and the keys of the images that are `skipped` for having no labels, each sorted by
+    key. `classes` and `labels` are those that the source declares, in its order.
     """
 
     layout: str
@@ -50,10 +42,8 @@ class Survey:
 def survey_layout(layout: Layout, pinned: Mapping[str, Any] | None, keeps_splits: bool) -> Survey:
     """Scans a source. Raises if it holds nothing to read.
 
-    Args:
-        layout: The source's layout.
-        pinned: The `MaskMeaning` of the data set's previous version, as its manifest holds it.
-        keeps_splits: The source's own splits will be used, so their faults deserve a note.
+    `pinned` is the `mask_meaning` of the last version's manifest. `keeps_splits` says that the
+    source's own splits will be used, so that their faults deserve a note.
     """
     options = layout.source.options
     found = _scan(layout)
@@ -73,17 +63,9 @@ def survey_layout(layout: Layout, pinned: Mapping[str, Any] | None, keeps_splits
             f"Skipped {counted(len(skipped), 'image')} with no mask or label: "
             f"{listed(skipped, 3)}. --unlabelled empty keeps them, as having no object."
         )
+    loader, notes = Loader(layout.source.reader, meaning), list(map(_printable, notes))
     return Survey(
-        layout.name,
-        found,
-        grouping,
-        Loader(layout.source.reader, meaning),
-        entries,
-        rejections,
-        skipped,
-        classes,
-        labels,
-        [_printable(note) for note in notes],
+        layout.name, found, grouping, loader, entries, rejections, skipped, classes, labels, notes
     )
 
 
@@ -176,8 +158,7 @@ def _describe_groups(grouping: Grouping, entries: Sequence[Entry]) -> list[str]:
         if alone and len(alone) == len(entries):
             raise UsageError(
                 "--group-by: expected a table's column, or a regular expression that matches keys "
-                f"such as {listed(map(repr, alone[:3]))}, found {pattern!r}, which matches "
-                "none."
+                f"such as {listed(map(repr, alone[:3]))}, found {pattern!r}, which matches none."
             )
         if alone:
             notes.append(

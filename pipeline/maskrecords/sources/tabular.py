@@ -39,8 +39,7 @@ Cells = dict[str, str]
 class Tabular(Layout):
     """A layout whose rows each name an image.
 
-    Attributes:
-        columns: The headings that each role's column may have, unless an option names it.
+    `columns` holds the headings that each role's column may have, unless an option names it.
     """
 
     extensions = ("csv", "tsv", "txt")

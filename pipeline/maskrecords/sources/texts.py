@@ -37,9 +37,8 @@ def parse_json(path: str, data: bytes) -> Any:
     try:
         return json.loads(data)
     except (ValueError, RecursionError) as error:
-        raise SampleError(
-            path, f"expected JSON in UTF-8, found a fault ({error}). Mend it, or export it again."
-        ) from None
+        reason = f"expected JSON in UTF-8, found a fault ({error}). Mend it, or export it again."
+        raise SampleError(path, reason) from None
 
 
 def parse_yaml(path: str, data: bytes) -> Any:
@@ -50,9 +49,8 @@ def parse_yaml(path: str, data: bytes) -> Any:
         return yaml.load(data, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         fault = " ".join(str(error).split())
-        raise SampleError(
-            path, f"expected YAML in UTF-8, found a fault ({fault}). Mend it."
-        ) from None
+        reason = f"expected YAML in UTF-8, found a fault ({fault}). Mend it."
+        raise SampleError(path, reason) from None
 
 
 def heading(cell: object) -> str:
@@ -66,12 +64,9 @@ def headings(text: str) -> tuple[str, ...]:
 
 
 class Table(NamedTuple):
-    """The cells of a table, stripped.
+    """The stripped cells of a table.
 
-    Attributes:
-        path: Its file.
-        header: The columns' names, as written.
-        rows: Each row that is not blank, with its line number. None is shorter than the header.
+    `rows` holds each row that is not blank, with its line number. None is shorter than the header.
     """
 
     path: str
@@ -92,11 +87,8 @@ def _rows(path: str, text: str, separator: str) -> Iterator[tuple[int, list[str]
     for row in reader:
         if any(cells := [cell.strip() for cell in row]):
             if any("\n" in cell and separator in cell for cell in cells) and text.count('"') % 2:
-                raise SampleError(
-                    path,
-                    f"expected a closing quotation mark by line {reader.line_num}, found none. "
-                    "Add it.",
-                )
+                expected = f"a closing quotation mark by line {reader.line_num}"
+                raise SampleError(path, f"expected {expected}, found none. Add it.")
             yield reader.line_num, cells
 
 

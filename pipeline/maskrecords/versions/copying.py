@@ -8,14 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from maskrecords import storage
 from maskrecords.records import paths
 from maskrecords.records.dataset import read_record
+from maskrecords.versions import shards
 from maskrecords.versions.difference import Move
-from maskrecords.versions.shards import (
-    SHARD_BYTES,
-    SHARD_SAMPLES,
-    EncodedSample,
-    position_in_shard,
-    write_encoded,
-)
+from maskrecords.versions.shards import SHARD_BYTES, SHARD_SAMPLES, EncodedSample
 from maskrecords.versions.workspace import Workspace
 
 
@@ -26,7 +21,7 @@ def copy_samples(workspace: Workspace, moves: Iterable[Move]) -> Iterator[int]:
         by_split[move.split].append(move)
     for split, members in by_split.items():
         for batch in _batches(members):
-            write_encoded(workspace, split, _read(workspace.root, batch))
+            shards.write_encoded(workspace, split, _read(workspace.root, batch))
             yield len(batch)
 
 
@@ -44,7 +39,7 @@ def _read(root: str, moves: Sequence[Move]) -> Iterator[EncodedSample]:
             name: stack.enter_context(storage.local_copy(storage.join(root, paths.shard(name))))
             for name in {move.shard for move in moves}
         }
-        for shard, sample, _ in sorted(moves, key=lambda m: position_in_shard(m.sample.key)):
+        for shard, sample, _ in sorted(moves, key=lambda m: shards.position_in_shard(m.sample.key)):
             records = [
                 (read_record(local[shard], record.offset, record.length), record.summary)
                 for record in sample.records

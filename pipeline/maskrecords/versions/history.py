@@ -14,14 +14,9 @@ from maskrecords.records.receipts import StoredSample
 class History:
     """The differences from an earlier version. The tiles of one image count as one sample.
 
-    Attributes:
-        earlier: The earlier version's manifest.
-        added: The keys of the samples that are new.
-        removed: The keys of the samples that are gone.
-        changed: The keys of the samples whose image, masks or labels differ.
-        moved: The keys of the samples that are now in another split.
-        new_names: The classes and labels that are new.
-        options: For each option that differs, its value then and now.
+    The first four lists hold keys. A sample is `changed` if its image, masks or labels differ, and
+    `moved` if it is in another split. `new_names` are classes and labels, and `options` holds the
+    earlier and the present value of each option that differs.
     """
 
     earlier: Manifest

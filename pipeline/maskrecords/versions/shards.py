@@ -55,7 +55,6 @@ def _fill_shard(workspace: Workspace, split: str, samples: Iterator[EncodedSampl
                 contents.append(dataclasses.replace(sample, records=tuple(places)))
                 if size > _MAX_BYTES:
                     break
-        receipt = Receipt(
-            split=split, size=size, sha256=digest.hexdigest(), samples=tuple(contents)
-        )
+        sha256 = digest.hexdigest()
+        receipt = Receipt(split=split, size=size, sha256=sha256, samples=tuple(contents))
         return workspace.add_shard(draft, receipt)

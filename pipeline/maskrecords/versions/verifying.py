@@ -52,7 +52,8 @@ def verify(out: str | os.PathLike[str], *, version: int | None = None) -> Verifi
         checked = pool.map(lambda shard: list(_check_shard(root, shard)), manifest.shards)
         for shard, found in zip(manifest.shards, checked, strict=True):
             damage += found
-            suspects.update([shard.name] if found else [])
+            if found:
+                suspects.add(shard.name)
             advance(1)
     damage += _check_other_files(root, manifest)
     if suspects:

@@ -36,11 +36,7 @@ def analyze(
 ) -> tuple[dict[str, bytes], dict[str, list[float]]]:
     """Returns the files of the tf.Transform output by relative path, and the graph's constants.
 
-    Args:
-        summaries: The rows to analyze.
-        classes: The object classes, from id 1.
-        labels: The whole-image labels, from id 0.
-        users_fn: A user's `preprocessing_fn`, a reference to one, or None.
+    `users_fn` is a user's `preprocessing_fn`, a reference to one, or None.
     """
     users = load_callable(users_fn, "preprocessing_fn") if users_fn else None
     features = summary_rows.feature_spec(len(summaries[0].mean))

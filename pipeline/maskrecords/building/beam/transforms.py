@@ -56,9 +56,7 @@ class _Step(beam.PTransform):
 class ScanFolders(_Step):
     """Yields an `Entry` for each image and each set of labels in the source, or a `Rejection`.
 
-    Args:
-        plan: From `plan_build`.
-        saved: Files that each hold part of an earlier scan, to read in place of the source.
+    If `saved` names the files that hold an earlier scan, they are read in place of the source.
     """
 
     def __init__(self, plan: Plan, *, saved: Sequence[str] | None = None) -> None:
@@ -88,7 +86,7 @@ def _read_scan(path: str, beam_args: Sequence[str]) -> list[Entry | Rejection]:
 
 
 class GroupMasks(_Step):
-    """Joins each image with its masks: one `Entry` or `Rejection` a key. No pixel is read."""
+    """Joins each image with its masks, into one `Entry` or `Rejection`. No pixel is read."""
 
     def expand(self, found: beam.PCollection) -> beam.PCollection:
         return (

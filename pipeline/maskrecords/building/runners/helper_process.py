@@ -4,6 +4,7 @@ It leads a process group of its own, which dies with the build however the build
 output, that of C libraries included, stays out of the user's terminal.
 """
 
+import contextlib
 import importlib
 import logging
 import os
@@ -33,10 +34,8 @@ WORKER_DIED = 70
 class HelperProcess:
     """Calls one function, in a helper process or, if `inline`, in this one.
 
-    Args:
-        task: What the function does, for messages.
-        function: `module:name`. The module is imported only where the function runs.
-        inline: Whether to do without a process.
+    `function` is `module:name`, and the module is imported only where the function runs. `task`
+    says in messages what the function does.
     """
 
     def __init__(self, task: str, function: str, inline: bool) -> None:
@@ -79,15 +78,11 @@ class HelperProcess:
     def stop(self) -> None:
         if self._process is None:
             return
-        try:
-            os.killpg(self._process.pid, signal.SIGKILL)
-        except ProcessLookupError:
-            pass
-        finally:
+        with self._connection, self._output:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
             self._process.communicate()
             self._process = None
-            self._connection.close()
-            self._output.close()
 
     def call(self, *arguments: Any, while_waiting: Callable[[], None] = lambda: None) -> Any:
         """Returns the function's result. A helper process ends with the call."""

@@ -15,6 +15,7 @@ from maskrecords.samples.sample import Instance
 from maskrecords.sources.entry import Frame, Labels
 from maskrecords.sources.hashing import stored_as
 from maskrecords.sources.masks.mask_files import check_exact, read_masks
+from maskrecords.sources.masks.meaning import GREY
 from maskrecords.storage.local import File
 
 
@@ -149,10 +150,8 @@ class PanopticMap:
         known_ids = {segment.id for segment in self.segments}
         if mask.is_colour:
             ids = ids >> 16 | ids & 0xFF00 | (ids & 0xFF) << 16
-        elif not known_ids.issuperset(ids.tolist()) and known_ids.issuperset(
-            (ids * 0x010101).tolist()
-        ):
-            ids *= 0x010101
+        elif not known_ids >= set(ids.tolist()) and known_ids >= set((ids * GREY).tolist()):
+            ids *= GREY  # The colours were all greys, so the file was saved with one channel.
         areas = runs.by_value(mask.runs, ids)
         if unknown := areas.keys() - known_ids:
             raise SampleError(

@@ -25,7 +25,7 @@ from maskrecords.sources.matching.by_reference import ImagesByReference
 from maskrecords.sources.source import Source
 from maskrecords.sources.splits import split_of_path
 from maskrecords.storage.local import File
-from maskrecords.text import counted, listed
+from maskrecords.text import listed
 
 # If more JSON files than this share a folder or a name, there is one per image, so no COCO.
 _MOST_FILES = 64
@@ -133,14 +133,9 @@ class Coco(Layout):
 
         used = {file for image in images for file in image.files}
         folders = {names.folder_of(file.path) for file in used}
-        rest = [
-            f.path for f in finder.files if f not in used and names.folder_of(f.path) in folders
-        ]
-        if rest:
-            self.notes.append(
-                f"Left out {counted(len(rest), 'image')} that no COCO file lists: "
-                f"{listed(rest, 3)}."
-            )
+        unused = (file for file in finder.files if file not in used)
+        rest = [file for file in unused if names.folder_of(file.path) in folders]
+        self._note_left_out(rest, "image", "that no COCO file lists")
 
     def _images_of(self, document: _Document, finder: ImagesByReference) -> Iterator[_Image]:
         path, content = document
@@ -176,14 +171,11 @@ class Coco(Layout):
                     raise ValueError(f"{ids[id_]} images with the id {id_}")
                 drawn = _annotations(image, annotations.get(id_, []), categories, maps)
                 label, group = _text(image, "label"), _text(image, "group")
-                entry = Entry(
-                    key, tuple(files[name]), drawn, label, split, group, _number(id_), path
-                )
+                own = tuple(files[name])
+                entry = Entry(key, own, drawn, label, split, group, _number(id_), path)
             except _FAULTS as error:
-                reason = (
-                    f"expected COCO annotations for {name!r}, found {_fault(error)}. Mend them."
-                )
-                entry = Rejection(key, path, reason)
+                reason = f"expected COCO annotations for {name!r}, found {_fault(error)}."
+                entry = Rejection(key, path, f"{reason} Mend them.")
             if not files[name]:
                 entry = Rejection(key, name, by_reference.missing_image(name, f" from {path}"))
             yield _Image(path, name, files[name], entry)
@@ -276,6 +268,6 @@ def _check_agreement(versions: list[_Image]) -> None:
         documents = [document for document, annotations in found if annotations]
         raise UsageError(
             f"{versions[0].written}: expected one COCO file to annotate it, found different "
-            f"annotations in {listed(documents)}. Give the one to read as "
-            "SRC, or move the others away."
+            f"annotations in {listed(documents)}. Give the one to read as SRC, or move the others "
+            "away."
         )

@@ -13,7 +13,7 @@ from maskrecords.sources.layout import Layout
 from maskrecords.sources.matching import by_reference
 from maskrecords.sources.matching.by_reference import ImagesByReference
 from maskrecords.sources.matching.label_files import LabelFiles
-from maskrecords.sources.source import choose, in_threads
+from maskrecords.sources.source import choose_files, in_threads
 from maskrecords.storage.local import File
 
 # The classes of up to this many files are known before the build.
@@ -59,7 +59,7 @@ class LabelMe(Layout):
 
     def evidence(self) -> str | None:
         small = [file for file in self._files if file.size < 1 << 26]
-        for file in choose(small, 6, lambda file: file.path):
+        for file in choose_files(small, 6):
             if b'"shapes"' in self.source.peek(file).replace(b"\0", b""):
                 return file.path
         return None
@@ -67,7 +67,7 @@ class LabelMe(Layout):
     def scan(self) -> Iterator[Entry | Rejection]:
         label_files = LabelFiles(self.source)
         images = {file: label_files.images_of(file) for file in self._files}
-        probed = choose(self._files, _MOST_PROBED, lambda file: file.path)
+        probed = choose_files(self._files, _MOST_PROBED)
         read = dict(zip(probed, in_threads(self._header, probed), strict=True))
         has_flags = any(isinstance(one, _Header) and one.flags for one in read.values())
         rest = [f for f in self._files if f not in read and (has_flags or not images[f])]

@@ -22,16 +22,10 @@ from maskrecords.storage.local import File
 _LINE_WIDTH = 10
 _POINT_RADIUS = 5
 _LEAST_POINTS = {
+    **dict.fromkeys(("point", "points", "mask"), 1),
+    **dict.fromkeys(("rectangle", "circle", "line", "linestrip"), 2),
     "polygon": 3,
-    "oriented_rectangle": 4,
-    "rotation": 4,
-    "rectangle": 2,
-    "circle": 2,
-    "line": 2,
-    "linestrip": 2,
-    "point": 1,
-    "points": 1,
-    "mask": 1,
+    **dict.fromkeys(("oriented_rectangle", "rotation"), 4),
 }
 
 
@@ -42,9 +36,8 @@ class OtherJsonError(SampleError):
 def read_document(file: File, files: FileReader) -> dict[str, Any]:
     document = texts.parse_json(file.path, files.read(file))
     if not isinstance(document, dict) or not isinstance(document.get("shapes"), list):
-        raise OtherJsonError(
-            file.path, "expected a LabelMe file, found JSON without `shapes`. Move it away."
-        )
+        reason = "expected a LabelMe file, found JSON without `shapes`. Move it away."
+        raise OtherJsonError(file.path, reason)
     return document
 
 
@@ -63,9 +56,8 @@ class ImageData:
         try:
             return base64.b64decode(read_document(self.file, files)["imageData"])
         except (KeyError, TypeError, ValueError) as error:
-            raise SampleError(
-                self.path, f"expected imageData in Base64, found a fault ({error}). Save it again."
-            ) from None
+            reason = f"expected imageData in Base64, found a fault ({error}). Save it again."
+            raise SampleError(self.path, reason) from None
 
 
 @stored_as("LabelMeFile", "file")
@@ -97,9 +89,8 @@ class LabelMeFile:
                     groups.setdefault(identity, []).append(area)
         except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
             found = f"a shape without {error}" if isinstance(error, KeyError) else error
-            raise SampleError(
-                self.file.path, f"expected LabelMe's shapes, found {found}. Mend it in LabelMe."
-            ) from None
+            reason = f"expected LabelMe's shapes, found {found}. Mend it in LabelMe."
+            raise SampleError(self.file.path, reason) from None
         for (label, _), parts in groups.items():
             labels.instances.append(Instance(label, runs.union(parts), frame.shape))
 

@@ -7,7 +7,7 @@ from maskrecords.sources import names
 from maskrecords.sources.layout import Convention
 from maskrecords.sources.masks.class_tables import ClassRow, ClassTable
 from maskrecords.sources.masks.probing import probe_files
-from maskrecords.sources.source import Source, choose
+from maskrecords.sources.source import Source, choose_files
 from maskrecords.storage.local import File
 
 _VOC_NAMES = (
@@ -40,7 +40,7 @@ def of_trees(source: Source, trees: Collection[str], masks: Sequence[File]) -> C
     if said not in (_CLASS_MAPS, _OBJECT_MAPS, _TRIMAPS):
         return Convention()
     # Binary masks and trimaps for matting are kept under the same names.
-    probes = probe_files(source, choose(masks, 8, lambda file: file.path))
+    probes = probe_files(source, choose_files(masks, 8))
     found = {value for probe in probes for value in probe.mask.values.tolist()}
     if said == _TRIMAPS:
         border = () if source.options.background or source.options.classes else (3,)

@@ -68,10 +68,10 @@ class ParallelFolders(Layout):
         base, images, masks, matches = self._found
         if not masks:
             return
-        start = len(base) + bool(base)
+        paths = {image.file: names.relative_to(base, image.file.path) for image in images}
         is_beside = masks[0].folder.tree is None and not self.source.options.images
         key_of = names.without_extension if is_beside else names.key_of
-        keys = {image.file: key_of(image.file.path[start:]) for image in images}
+        keys = {file: key_of(path) for file, path in paths.items()}
         pairs = []
         strays: list[tuple[PlacedFile, Match | None]] = []
         for mask, match in zip(masks, matches, strict=True):
@@ -94,12 +94,10 @@ class ParallelFolders(Layout):
         split_by_mask = {pair.image.file: mask_splits.get(pair.mask_folder) for pair in pairs}
         for pair, label in self._with_classes(pairs, mask_splits):
             files[pair.image.file].setdefault(label, []).append(pair.mask.file)
-        tree_names = {pair.tree for pair in pairs}
-        self.convention = conventions.of_trees(
-            self.source, tree_names, [p.mask.file for p in pairs]
-        )
+        tree_names, mask_files = {p.tree for p in pairs}, [p.mask.file for p in pairs]
+        self.convention = conventions.of_trees(self.source, tree_names, mask_files)
         is_pets = self.convention.table is conventions.PETS
-        splits = folder_splits({names.folder_of(file.path[start:]) for file in keys})
+        splits = folder_splits(set(map(names.folder_of, paths.values())))
         entries = []
         for image_file, key in keys.items():
             labelled = files.get(image_file, {})
@@ -111,8 +109,7 @@ class ParallelFolders(Layout):
                 else MaskFiles(tuple(sorted(found)), label)
                 for label, found in sorted(labelled.items())
             )
-            split = splits.get(names.folder_of(image_file.path[start:]))
-            split = split or split_by_mask.get(image_file)
+            split = splits.get(names.folder_of(paths[image_file])) or split_by_mask.get(image_file)
             breed = conventions.breed_of(key) if is_pets and annotations else None
             entries.append(Entry(key, (image_file,), annotations, label=breed, split=split))
         yield from with_listed_splits(self.source, entries, self.notes)
@@ -130,11 +127,8 @@ class ParallelFolders(Layout):
         if shown != rivals and shown:
             return self._choose_trees([pair for pair in pairs if pair.tree not in shown])
         objects = {name for name in rivals if names.says(name, _OBJECT_WORDS)}
-        if (
-            len(objects) == 1
-            and len(rivals) == 2
-            and names.says(min(rivals - objects), _CLASS_WORDS)
-        ):
+        others = rivals - objects
+        if len(objects) == len(others) == 1 and names.says(others.pop(), _CLASS_WORDS):
             of_objects = [pair for pair in pairs if pair.tree in objects]
             of_classes = [pair for pair in pairs if pair.tree not in objects]
             if self.source.options.mask_values == "instances":

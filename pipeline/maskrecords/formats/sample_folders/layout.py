@@ -12,7 +12,6 @@ from maskrecords.sources.masks.mask_files import MaskFiles
 from maskrecords.sources.matching.mask_names import starts_of
 from maskrecords.sources.splits import folder_splits
 from maskrecords.storage.local import File
-from maskrecords.text import counted, listed
 
 _IMAGE_NAMES = ("images", "image", "imgs", "img")
 _MASK_FOLDERS = ("masks", "mask", "labels", "label")
@@ -22,7 +21,7 @@ class SampleFolders(Layout):
     name = "sample-folders"
     looks_for = "<id>/images/* with <id>/masks/*, or <id>/image.png with masks beside it"
     refines = ("cityscapes", "parallel")
-    convention = Convention(one_object_a_file=True)
+    convention = Convention(one_object_per_file=True)
     has_other_classes = False
 
     @functools.cached_property
@@ -120,11 +119,7 @@ class SampleFolders(Layout):
             owner: [MaskFiles(tuple(files), classes.get(name, name)) for name, files in folders]
             for owner, folders in mask_folders.items()
         }
-        if unused:
-            self.notes.append(
-                f"Left out {counted(len(unused), 'picture')} in neither an images nor a "
-                f"masks folder: {listed((file.path for file in unused), 3)}."
-            )
+        self._note_left_out(unused, "picture", "in neither an images nor a masks folder")
         found = {part.label for parts in masks.values() for part in parts}
         if found != {DEFAULT_CLASS}:
             self.classes = [SourceClass(name) for name in sorted(found)]

@@ -32,7 +32,7 @@ _LINE = re.compile(
     rf"(?:{_GAP}+(?P<after>{_NUMBERS})(?:[)\]]|:.*)?)?[\s,;]*"
 )
 _DASH = re.compile(r"(?<=\d)\s+(?:-|->|=>)\s+|\s+(?:-|->|=>)\s+(?=[\d#(\[])")
-_FORMS = "one class a line, as `name`, `value name` or `name red green blue`, or such columns"
+_FORMS = "a class on each line, as `name`, `value name` or `name red green blue`, or such columns"
 
 
 @stored_as("ClassRow", "name value colour folder")

@@ -13,7 +13,7 @@ from maskrecords.sources.layout import Convention
 from maskrecords.sources.masks import soft_masks
 from maskrecords.sources.masks.class_maps import meaning_from_table
 from maskrecords.sources.masks.class_tables import ClassTable
-from maskrecords.sources.masks.meaning import Choice, MaskMeaning, describe, parse_colour
+from maskrecords.sources.masks.meaning import GREY, Choice, MaskMeaning, describe, parse_colour
 from maskrecords.sources.masks.probing import Probe, mask_files_of, probe_entries
 from maskrecords.sources.options import SourceOptions
 from maskrecords.sources.source import Source
@@ -54,13 +54,9 @@ def decide_meaning(
 ) -> tuple[MaskMeaning, list[str]]:
     """Returns the meaning of a source's masks, and the unnamed classes that were seen in them.
 
-    Args:
-        source: The source.
-        convention: What its layout says about its masks.
-        table: Its class table.
-        known: The source's id for each class that it names; None if there may be other classes.
-        entries: Its samples.
-        pinned: The last version's meaning, which is kept if the options and the table are the same.
+    `known` holds the source's id for each class that it names, or is None if there may be other
+    classes. `pinned` is the last version's meaning, which is kept while the options and the table
+    are the same.
     """
     options = source.options
     background = _choice(options.background, known, "--background")
@@ -77,17 +73,14 @@ def decide_meaning(
     if pinned and pinned.get("basis") == basis:
         return MaskMeaning.model_validate(pinned), []
     probes = probe_entries(source, masked)
-    ignore = ignore.model_copy(
-        update={
-            "values": (*ignore.values, *sorted({*convention.ignore} - {*background.values})),
-            "colours": (*ignore.colours, *convention.ignore_colours),
-        }
-    )
+    values = (*ignore.values, *sorted({*convention.ignore} - {*background.values}))
+    colours = (*ignore.colours, *convention.ignore_colours)
+    ignore = Choice(values=values, colours=colours, names=ignore.names)
     is_settled = any(probe.mask.values.any() for probe in probes)
     meaning = MaskMeaning(background=background, ignore=ignore, basis=basis if is_settled else "")
     has_classes = any(masks.label != DEFAULT_CLASS for masks in mask_files_of(masked[0]))
-    is_one_each = has_classes or convention.one_object_a_file
-    return _infer(options, convention, table, probes, meaning, is_one_each)
+    is_one_object_per_file = has_classes or convention.one_object_per_file
+    return _infer(options, convention, table, probes, meaning, is_one_object_per_file)
 
 
 def describe_meaning(meaning: MaskMeaning, table: ClassTable | None) -> str:
@@ -97,9 +90,7 @@ def describe_meaning(meaning: MaskMeaning, table: ClassTable | None) -> str:
         return "Mask values are instances: each value in a file is one object."
     if not table:
         return "Mask values are classes, named by their value. --classes FILE gives them names."
-    pairs = (
-        f"{describe(value, meaning.by_colour)} {name}" for value, name in meaning.names.items()
-    )
+    pairs = (f"{describe(code, meaning.by_colour)} {name}" for code, name in meaning.names.items())
     return f"Mask values are classes, from {table.path}: {listed(pairs, 4)}."
 
 
@@ -109,7 +100,7 @@ def _infer(
     table: ClassTable | None,
     probes: list[Probe],
     given: MaskMeaning,
-    is_one_each: bool,
+    is_one_object_per_file: bool,
 ) -> tuple[MaskMeaning, list[str]]:
     plain = given.with_zero_as_background()
     shown = [probe for probe in probes if not probe.mask.is_bilevel] or probes
@@ -123,7 +114,7 @@ def _infer(
         in_table: set[int | None] = {*table.numbered(), len(table.rows)}
         in_table |= {row.colour for row in table.rows} | {c & 255 for c in _greys(table)}
         is_listed = bool(found) and found[0] in in_table and not any(p.is_soft for p in probes)
-        kind = "classes" if not is_binary or (is_listed and not is_one_each) else None
+        kind = "classes" if not is_binary or (is_listed and not is_one_object_per_file) else None
 
     if kind == "classes" and table:
         return meaning_from_table(table, probes, given), []
@@ -159,7 +150,7 @@ def _usual_value(probes: list[Probe], meaning: MaskMeaning) -> int | None:
 
 def _greys(table: ClassTable) -> list[int]:
     colours = (row.colour for row in table.rows if row.colour is not None)
-    return [colour for colour in colours if colour == (colour & 255) * 0x010101]
+    return [colour for colour in colours if colour == (colour & 255) * GREY]
 
 
 def _ambiguity(

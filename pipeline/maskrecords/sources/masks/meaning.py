@@ -13,7 +13,8 @@ IGNORE = "__ignore__"
 """The class name, in every layout, of areas that are not labelled."""
 BACKGROUND = "background"
 
-_GREY = 0x010101
+GREY = 0x010101
+"""A grey level times this is its colour, as 0xRRGGBB."""
 
 
 def is_background_name(name: str) -> bool:
@@ -39,7 +40,7 @@ def colours_of(mask: LabelImage, values: np.ndarray) -> np.ndarray:
     values = values.astype(np.int64)
     if mask.is_colour:
         return values
-    colours: np.ndarray = np.arange(256) * _GREY
+    colours: np.ndarray = np.arange(256) * GREY
     if mask.palette is not None:
         colours = mask.palette.astype(np.int64) @ [1 << 16, 1 << 8, 1]
     elif mask.is_bilevel:
@@ -57,7 +58,7 @@ class Choice(pydantic.BaseModel, frozen=True):
 
     def all_colours(self) -> list[int]:
         """In a colour mask, a value stands for that grey."""
-        return [*self.colours, *(value * _GREY for value in self.values if 0 <= value < 256)]
+        return [*self.colours, *(value * GREY for value in self.values if 0 <= value < 256)]
 
     def covers(self, mask: LabelImage, values: np.ndarray) -> np.ndarray:
         if mask.is_colour:

@@ -13,7 +13,7 @@ from maskrecords.sources.entry import Entry
 from maskrecords.sources.masks import soft_masks
 from maskrecords.sources.masks.mask_files import MaskFiles
 from maskrecords.sources.masks.meaning import IGNORE, MaskMeaning
-from maskrecords.sources.source import Source, choose, in_threads
+from maskrecords.sources.source import Source, choose, choose_files, in_threads
 from maskrecords.storage.local import File
 
 _PROBED_SAMPLES = 48
@@ -61,9 +61,7 @@ def probe_entries(source: Source, entries: Sequence[Entry]) -> list[Probe]:
 
     chosen = [files_of(entry) for entry in choose(entries, _PROBED_SAMPLES, lambda e: e.key)]
     each = max(2, _PROBED_SAMPLES // len(chosen))
-    probes = probe_files(
-        source, [f for files in chosen for f in choose(files, each, lambda file: file.path)]
-    )
+    probes = probe_files(source, [f for files in chosen for f in choose_files(files, each)])
     if any(probe.mask.values.any() for probe in probes):
         return probes
     # Where objects are rare, the largest files are those that have some.

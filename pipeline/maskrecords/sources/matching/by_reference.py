@@ -39,19 +39,15 @@ def around_annotations(source: Source) -> Source:
     above, folder = posixpath.split(source.root)
     if not source.named or folder.lower() not in _ANNOTATION_FOLDERS:
         return source
-    return Source(
-        above, source.options, source.named._replace(path=f"{folder}/{source.named.path}")
-    )
+    named = source.named._replace(path=f"{folder}/{source.named.path}")
+    return Source(above, source.options, named)
 
 
 def find_images(source: Source, references: Iterable[str], document: File) -> dict[str, list[File]]:
-    """Returns the files that each reference may mean. There should be exactly one.
+    """Returns the files that each reference in a document may mean. There should be exactly one.
 
-    Args:
-        source: The source to look in. `--images` is followed if it was given.
-        references: Images' names or paths, as the document spells them. They may lack their
-            extension, have backslashes, or come from another machine.
-        document: The file that holds the references.
+    References are names or paths as the document spells them. They may lack their extension, have
+    backslashes, or come from another machine. `--images` is followed if it was given.
     """
     paths = {reference: plain_path(reference) for reference in references}
     found = ImagesByReference(source).locate(set(paths.values()) - {""}, document.path)
@@ -59,12 +55,9 @@ def find_images(source: Source, references: Iterable[str], document: File) -> di
 
 
 class ImagesByReference:
-    """Finds the pictures that written paths mean.
+    """Finds the pictures that written paths mean, among `files` or those that the options select.
 
-    Args:
-        source: The source to look in.
-        for_masks: The paths name masks. They lie with the images unless `--masks` is given.
-        files: The pictures to look among, if not those that the options select.
+    With `for_masks`, the paths name masks, which lie with the images unless `--masks` is given.
     """
 
     def __init__(

@@ -26,12 +26,9 @@ class PlacedFile(NamedTuple):
 class ImagesByStem:
     """An index of images by their stem and their place.
 
-    Lookups take a `form`, which reduces each image's stem to what is compared with `name`.
-
-    Args:
-        images: The images to look among.
-        mask_places: The places that hold masks. If two places each hold images and masks, the
-            masks of one are never matched with the images of the other.
+    Lookups take a `form`, which reduces each image's stem to what is compared with `name`. If two
+    places each hold images and are among `mask_places`, the masks of one are never matched with the
+    images of the other.
     """
 
     def __init__(self, images: Sequence[PlacedFile], mask_places: Iterable[Place] = ()) -> None:

@@ -24,15 +24,11 @@ _NOT_IMAGES = names.PREVIEW_WORDS | {"mask", "masks", "class", "object"}
 def pair_label_files(
     layout: Layout, annotations: Mapping[File, Annotation]
 ) -> Iterator[Entry | Rejection]:
-    """Makes the entries of a source that has one label file for each image.
+    """Makes the entries of a layout's source, given the annotation that draws each label file.
 
     `x.txt` labels the `x.jpg` beside it, at the same place in a tree of images, or, if there is
     just one of that name, anywhere. Images that have no label file are included, and splits are
     taken from folders and from lists such as `train.txt`.
-
-    Args:
-        layout: The layout whose source is read.
-        annotations: The annotation that draws each label file.
     """
     label_files = LabelFiles(layout.source)
     entries = []
@@ -52,11 +48,7 @@ def _by_words(folder: str) -> Folder:
 
 
 class LabelFiles:
-    """Tells which images of a source a label file belongs to.
-
-    Attributes:
-        keys: The key of each image.
-    """
+    """Tells which images of a source a label file belongs to. `keys` has each image's key."""
 
     def __init__(self, source: Source) -> None:
         self._source = source
