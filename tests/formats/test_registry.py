@@ -61,6 +61,17 @@ def test_rank_and_refinement_decide(add_format, tmp_path, line, winner):
     assert read(write(tmp_path, SOURCE | MASKS)).survey.layout == winner
 
 
+def test_the_manual_s_layout_of_one_document(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/layouts.md").read_text()
+    blocks = re.findall(r"^```python\n(.*?)^```", manual, re.MULTILINE | re.DOTALL)
+    (tmp_path / "atlas.py").write_text(blocks[-1])
+    atlas = '{"a.png": [["cell", [[1, 0], [3, 0], [3, 3], [1, 3]]]], "b": [], "gone.png": []}'
+    files = dict.fromkeys(["pics/a.png", "pics/b.png", "pics/c.png"], PHOTO) | {"x.json": atlas}
+    found = read(write(tmp_path / "src", files), layout=f"{tmp_path}/atlas.py:Atlas")
+    assert found.areas == {"pics/a": [("cell", 6)], "pics/b": []}
+    assert (found.survey.skipped, list(found.rejected)) == (["pics/c"], ["x.json"])
+
+
 def test_a_name_cannot_be_taken_twice(add_format):
     add_format(with_attribute('name = "coco"'))
     with pytest.raises(TypeError, match="both named 'coco'"):

@@ -62,6 +62,14 @@ def test_pair_label_files(tmp_path):
     assert list(found.rejected) == labels[2:]
 
 
+@pytest.mark.parametrize("shape", [(1, 8), (1, 4, 2), (8,), (4, 2), (4, 1, 2)])
+def test_one_polygon_needs_no_list_around_it(shape):
+    labels = Labels()
+    labels.add_polygons("a", np.reshape([1, 0, 3, 0, 3, 3, 1, 3], shape).tolist(), (12, 16))
+    np.testing.assert_array_equal(labels.instances[0].to_mask(), block() > 0)
+    assert not labels.tallies
+
+
 @pytest.mark.filterwarnings("ignore:__array__ implementation")
 def test_polygons_and_boxes():
     polygons = [[1, 1, 9.5, 2, 4, 8], [12, 3, 15, 3, 15, 9]]

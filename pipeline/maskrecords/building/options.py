@@ -27,8 +27,8 @@ class BuildOptions(SourceOptions, ShapeOptions):
 
     layout: Any = option(
         None,
-        f"The layout of SRC: {', '.join(registered_layouts())}, or your own module:Class. It is "
-        "detected unless you give it.",
+        f"The layout of SRC: {', '.join(registered_layouts())}, or your own module:Class or "
+        "file.py:Class. It is detected unless you give it.",
         "NAME",
     )
     channels: int | None = option(

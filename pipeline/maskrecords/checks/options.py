@@ -32,5 +32,5 @@ class CheckOptions(FindingOptions):
     """The options of `maskrecords check`."""
 
     fail_on: Literal["warning", "error", "never"] = option(
-        "warning", "The mildest finding that fails the check."
+        "warning", "Exit with 1 on findings of this severity or worse."
     )

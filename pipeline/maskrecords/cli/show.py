@@ -21,7 +21,7 @@ from maskrecords.reporting.options import ShowOptions
     "path",
     default="batch.png",
     metavar="FILE",
-    help="The PNG to write. Only an earlier sheet is replaced.  [default: batch.png]",
+    help="The PNG to write. It replaces only a file that show wrote.  [default: batch.png]",
 )
 @click.option(
     "-n",

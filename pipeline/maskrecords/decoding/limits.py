@@ -10,7 +10,7 @@ class Limits(Options):
 
     # A pixel's flat index must fit the int32 that runs are stored in.
     max_pixels: int = option(250_000_000, "Reject an image with more pixels.", ge=1, lt=2**31)
-    max_file_bytes: int = option(2**30, "Reject a sample with a larger file.", ge=1)
+    max_file_bytes: int = option(2**30, "Reject a file with more bytes.", ge=1)
     max_instances: int = option(100_000, "Reject a sample with more instances.", ge=1)
 
     def check_shape(self, path: str, shape: Shape) -> None:

@@ -38,7 +38,7 @@ def show(
         n: The greatest number of samples to show.
         classes: Names by id, as in a manifest's `class_names`. A folder has its own.
         labels: The names of whole-image labels by id.
-        path: A PNG file to write. Only an earlier sheet is replaced.
+        path: A PNG file to write. An existing file is replaced only if `show` wrote it.
         **options: For a folder, those of `input_fn`, such as `size` and `augment`.
     """
     if not isinstance(n, int) or not 1 <= n <= _MOST_PANELS:

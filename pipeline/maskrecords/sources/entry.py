@@ -118,6 +118,8 @@ class Labels:
             is_crowd: The instance is many objects that are labelled as one.
             is_region: The instance is all of its class in the image.
         """
+        if len(polygons) > 2 and all(np.size(part) in (1, 2) for part in polygons):
+            polygons = [np.asarray(polygons)]  # These are the points of a single polygon.
         filled = (rasterizing.from_polygon(np.asarray(p, float).ravel(), shape) for p in polygons)
         areas = [area for area in filled if len(area)]
         if skipped := len(polygons) - len(areas):

@@ -61,7 +61,7 @@ class Rank(enum.IntEnum):
     LABELS = enum.auto()
     """It found labels in its own form."""
     CONCLUSIVE = enum.auto()
-    """It found labels that account for the files which other layouts would take for theirs."""
+    """It found labels that refer to files which another layout would claim."""
 
 
 class Layout(abc.ABC):

@@ -55,8 +55,8 @@ class SourceOptions(Limits):
     )
     group_by: str | None = option(
         None,
-        "Keep samples in one split if this regular expression finds the same text in their keys, "
-        "or if this column of a table is the same.",
+        "Keep related samples in the same split. Give a table's column, or a regular expression "
+        "that finds the group in each key.",
         "REGEX|COLUMN",
     )
     path_column: str | None = option(None, "The column of a table that names the image.", "NAME")

@@ -88,7 +88,7 @@ class Source:
         return {file: names.relative_to(base, file.path) for file in files}
 
     def documents(self, *extensions: str) -> list[File]:
-        """Returns the files with these extensions, or just the one that the user named."""
+        """Returns the files with these extensions that are no images, or the one given as SRC."""
         files = [self.named] if self.named else self.listing.others
         return [file for file in files if names.extension_of(file.path) in extensions]
 

@@ -27,7 +27,7 @@ class TrainOptions(ShapeOptions):
         "segment", "Predict a class per pixel, a mask or a box per object, or a label per image."
     )
     epochs: int | None = option(
-        None, "Passes over the train split. The default falls as the data set grows.", ge=1
+        None, "Passes over the train split. By default, larger data sets get fewer.", ge=1
     )
     batch_size: int = option(8, "The samples in each step, over all devices.", ge=1)
     learning_rate: float = option(
