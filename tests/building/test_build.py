@@ -211,3 +211,11 @@ def test_dsb_equals_pillow_s_reading_of_every_file(dsb, tmp_path):
         foreground += area
         overlapping += area > union.sum()
     assert (foreground, overlapping) == (13_712_958, 6)
+
+
+def test_stored_rejections_have_the_fields_of_the_first_release(own):
+    next(own.src.glob("*/images/*")).write_bytes(b"no image")
+    maskrecords.build(own.src, own.out, workers=0, max_rejected=1)
+    [rejected] = maskrecords.open_dataset(own.out).rejections()
+    assert rejected.fingerprint
+    assert rejected.model_dump() == json.loads((own.out / "versions/2.rejected.jsonl").read_text())

@@ -28,6 +28,7 @@ def run(plan, out, step):
     return publish(plan, out)
 
 
+@pytest.mark.slow
 def test_the_transforms_write_the_command_s_records_and_a_build_goes_on_from_them(built, tmp_path):
     result = run(plan_build(built.src, workers=0), tmp_path, beam.Filter(lambda e: e.key != "s000"))
     expected = records_by_key(built.out)

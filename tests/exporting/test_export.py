@@ -190,6 +190,7 @@ def test_model_garden_keeps_ids_and_says_what_it_cannot_hold(cli, awkward, tmp_p
         assert words in " ".join(outcome.json["notes"])
 
 
+@pytest.mark.slow
 def test_tiles_of_many_deep_channels_get_their_own_ids_and_keep_their_values(tmp_path):
     truths = write_source(tmp_path / "src", 2, shapes=[(40, 20)])
     pixels = np.random.default_rng(0).integers(0, 60_000, (40, 20, 5), np.uint16)

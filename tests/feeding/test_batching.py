@@ -85,6 +85,7 @@ def test_one_draw_moves_every_frame_of_a_window(clips):
     assert len({window.tobytes() for window in places}) > 6
 
 
+@pytest.mark.slow
 def test_windows_refuse_the_holes_of_a_hashed_split_and_keep_to_folders(tmp_path):
     rng = np.random.default_rng(0)
     samples = {

@@ -37,6 +37,7 @@ def on_top(inputs):
     }
 
 
+@pytest.mark.slow
 def test_a_preprocessing_fn_replaces_pixels_and_adds_targets(tmp_path):
     rng = np.random.default_rng(0)
     labels = ["night", "day", "night"]
@@ -58,6 +59,7 @@ def less_the_images_own_mean(inputs):
     return {"pixel": inputs["pixel"] - inputs["mean"]}
 
 
+@pytest.mark.slow
 def test_a_scaling_that_serving_could_not_repeat_is_refused(tmp_path):
     samples = {"s": random_dense(np.random.default_rng(0), (4, 4), 1)}
     out = build_dense(tmp_path, samples, preprocessing_fn=less_the_images_own_mean)
@@ -66,6 +68,7 @@ def test_a_scaling_that_serving_could_not_repeat_is_refused(tmp_path):
     assert input_fn(out, normalize="none").cardinality() == 1
 
 
+@pytest.mark.slow
 def test_another_graph_decides_the_scaling_and_the_ids(clips, tmp_path, caplog):
     other = {"s": random_dense(np.random.default_rng(0), (30, 30), 1, label="night")}
     other["s"].objects[0] = ("cat", *other["s"].objects[0][1:])

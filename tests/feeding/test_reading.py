@@ -44,6 +44,7 @@ def test_every_kind_of_stored_file_gives_the_pixels_that_pillow_reads(tmp_path):
 
 
 @pytest.mark.parametrize(("channels", "image_format"), [(2, "png"), (4, "raw")])
+@pytest.mark.slow
 def test_16_bit_images_keep_their_values(tmp_path, channels, image_format):
     image = np.random.default_rng(0).integers(0, 2**16, (7, 7, channels), dtype=np.uint16)
     (tmp_path / "src/a/images").mkdir(parents=True)
@@ -78,6 +79,7 @@ def test_a_damaged_shard_is_an_error_that_names_it(clips, tmp_path, damage):
             input_fn(out)
 
 
+@pytest.mark.slow
 def test_a_later_build_disturbs_no_reader_and_earlier_versions_stay(tmp_path):
     src, out = tmp_path / "src", tmp_path / "out"
     before = write_source(src, 6, shapes=[(8, 8)])

@@ -44,6 +44,7 @@ def test_tiles_cover_each_image(mixed):
     assert all(pixels.all() for pixels in covered.values())
 
 
+@pytest.mark.slow
 def test_padding_that_was_stored_has_weight_zero_after_another_resize(mixed, tmp_path):
     out = build_dense(tmp_path, mixed.samples, size=24)
     for sample in samples_in(input_fn(out, size=(30, 17), **EVERYTHING)):
@@ -109,6 +110,7 @@ def test_sparse_targets_survive_further_steps(clips):
         assert_matches(sample, clips.samples[sample["key"]], length=3)
 
 
+@pytest.mark.slow
 def test_boxes_without_masks_serve_box_targets_only(tmp_path):
     rng = np.random.default_rng(2)
     samples = {f"s{n}": random_dense(rng, (9, 12), 3, ("box",)) for n in range(5)}
@@ -122,6 +124,7 @@ def test_boxes_without_masks_serve_box_targets_only(tmp_path):
         input_fn(out, targets="label")
 
 
+@pytest.mark.slow
 def test_a_data_set_with_no_instance_at_all(tmp_path):
     rng = np.random.default_rng(3)
     samples = {f"s{n}": random_dense(rng, (5, 4), 0, label="day") for n in range(3)}
@@ -138,6 +141,7 @@ def test_a_data_set_with_no_instance_at_all(tmp_path):
         input_fn(out, targets="grid")
 
 
+@pytest.mark.slow
 def test_fitted_anchors_find_the_planted_shapes_and_decode_the_grid(tmp_path):
     samples = {f"s{n}": random_dense(np.random.default_rng(n), (40, 20), 0) for n in range(9)}
     sides = [(2, 2), (4, 16), (30, 10)]

@@ -143,6 +143,9 @@ def test_panoptic(tmp_path):
     )
     assert (found.areas, found.ignored("a")) == ({"a": [("cat", 6), ("dog", 9)]}, 177)
     assert [one.is_region for one in found.labels["a"].instances] == [False, True]
+    for src in (tmp_path, tmp_path / "annotations/panoptic_val.json"):
+        with pytest.raises(UsageError, match=r"^--masks: expected a folder"):
+            read(src, masks="typo")
 
 
 def test_annotations_are_read_in_the_upright_frame(tmp_path):

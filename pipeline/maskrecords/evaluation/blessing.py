@@ -45,6 +45,11 @@ class BlessingOptions(Options):
     )
     max_class_regression: float = option(1.0, "The same limit for each class's score.", ge=0, le=1)
 
+    @property
+    def compares(self) -> bool:
+        """Whether the last pushed model's scores can matter."""
+        return min(self.max_regression, self.max_class_regression) < 1
+
 
 @dataclasses.dataclass(frozen=True)
 class Verdict:
@@ -69,7 +74,7 @@ def judge(model: str, last_pushed: str | None, out: str, options: BlessingOption
     reasons = list(shortfalls(candidate, options))
     if last_pushed and is_same_model(last_pushed, model):
         reasons.append(f"This very model is already the newest pushed one, {last_pushed}.")
-    elif last_pushed and min(options.max_regression, options.max_class_regression) < 1:
+    elif last_pushed and options.compares:
         try:
             baseline = evaluate(last_pushed, out)
         except MaskRecordsError as error:

@@ -9,5 +9,5 @@ class ExportOptions(Options):
     """The options of `maskrecords export`."""
 
     format: Literal["coco", "model-garden", "folders"] = option(
-        ..., "COCO JSON with RLE masks, TFRecords for Model Garden, or a folder for each sample."
+        ..., "Required: COCO JSON with RLE masks, Model Garden's TFRecords, or sample folders."
     )

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from maskrecords import storage
-from maskrecords.errors import DataError, Rejection, UsageError
+from maskrecords.errors import DataError, UsageError
 from maskrecords.records import codec, framing
 from maskrecords.records.manifest import Manifest, Shard, list_versions, read_manifest
 from maskrecords.records.receipts import Receipt, StoredSample
-from maskrecords.records.rejections import read_rejections
+from maskrecords.records.rejections import Line, read_lines
 from maskrecords.records.summaries import Summary
 from maskrecords.samples.sample import Sample
 from maskrecords.storage import cache
@@ -116,9 +116,9 @@ class StoredDataset:
             ]
         return self._rows[shard.name]
 
-    def rejections(self) -> list[Rejection]:
+    def rejections(self) -> list[Line]:
         """Returns the inputs that this version leaves out, with their reasons."""
-        return list(read_rejections(storage.join(self.root, self.manifest.rejections)))
+        return read_lines(storage.join(self.root, self.manifest.rejections))
 
     def local_path(self, shard: Shard) -> str:
         """Returns a shard's local path. Downloads the shard if necessary, and checks its size."""

@@ -1,6 +1,6 @@
 """The list of a version's rejected inputs, as a file with one JSON object on each line."""
 
-import json
+import pydantic
 
 from maskrecords import storage
 from maskrecords.errors import Rejection
@@ -9,20 +9,20 @@ Rejections = dict[Rejection, str | None]
 """Each rejection, with a fingerprint if the same input is sure to fail and need not be reread."""
 
 
+class Line(pydantic.BaseModel, frozen=True):
+    """How one item of `Rejections` is stored."""
+
+    path: str
+    reason: str
+    key: str
+    fingerprint: str | None = None
+
+
 def to_lines(rejections: Rejections) -> bytes:
-    lines = []
-    for (key, path, reason), fingerprint in rejections.items():
-        fields = {"path": path, "reason": reason, "key": key}
-        if fingerprint:
-            fields["fingerprint"] = fingerprint
-        lines.append(json.dumps(fields, ensure_ascii=False, separators=(",", ":")) + "\n")
-    return "".join(lines).encode()
+    lines = (Line(**one._asdict(), fingerprint=known) for one, known in rejections.items())
+    return "".join(line.model_dump_json(exclude_none=True) + "\n" for line in lines).encode()
 
 
-def read_rejections(path: str) -> Rejections:
+def read_lines(path: str) -> list[Line]:
     """Raises `ValueError` for a damaged file."""
-    lines = map(json.loads, storage.read_bytes(path).splitlines())
-    try:
-        return {Rejection(x["key"], x["path"], x["reason"]): x.get("fingerprint") for x in lines}
-    except (KeyError, TypeError) as error:
-        raise ValueError(f"{path}: expected a key, a path and a reason on each line.") from error
+    return [Line.model_validate_json(line) for line in storage.read_bytes(path).splitlines()]

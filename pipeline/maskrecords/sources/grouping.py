@@ -32,7 +32,8 @@ class Grouping:
         if isinstance(merged, Rejection):
             return merged
         if not merged.images:
-            reason = f"expected an image for {key!r}, found none. Add it, or remove its labels."
+            fix = "Add the image, or remove its labels."
+            reason = f"expected an image for {key!r}, found none. {fix}"
             return Rejection(key, merged.origin or key, reason)
         paths = sorted(image.path for image in merged.images)
         if len(paths) > 1:

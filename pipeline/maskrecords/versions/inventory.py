@@ -11,7 +11,7 @@ from maskrecords.records import paths
 from maskrecords.records.dataset import DamagedFileError, read_receipt
 from maskrecords.records.manifest import Manifest
 from maskrecords.records.receipts import Receipt, StoredSample
-from maskrecords.records.rejections import read_rejections
+from maskrecords.records.rejections import read_lines
 from maskrecords.versions.describing import samples_of
 from maskrecords.versions.workspace import WorkFile, list_work
 
@@ -97,9 +97,9 @@ class Inventory:
         # If the list is lost, its samples are simply read and rejected again.
         with contextlib.suppress(FileNotFoundError, ValueError):
             found = {
-                rejection.key: (rejection, fingerprint)
-                for rejection, fingerprint in read_rejections(path).items()
-                if fingerprint or is_current
+                line.key: (Rejection(line.key, line.path, line.reason), line.fingerprint)
+                for line in read_lines(path)
+                if line.fingerprint or is_current
             }
             self.rejections.update(found)
             return len(found)

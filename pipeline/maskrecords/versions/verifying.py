@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from maskrecords import console, storage
 from maskrecords.records.dataset import DamagedFileError, read_receipt
 from maskrecords.records.manifest import Manifest, Shard, read_manifest
-from maskrecords.records.rejections import read_rejections
+from maskrecords.records.rejections import read_lines
 from maskrecords.versions.workspace import read_suspects, write_suspects
 
 _LOG = logging.getLogger(__name__)
@@ -84,7 +84,7 @@ def _check_other_files(root: str, manifest: Manifest) -> Iterator[Damage]:
     for path, sha256 in manifest.transform_files.items():
         yield from _check_file(root, f"{manifest.transform}/{path}", sha256)
     try:
-        found = len(read_rejections(storage.join(root, manifest.rejections)))
+        found = len(read_lines(storage.join(root, manifest.rejections)))
     except (FileNotFoundError, ValueError):
         yield Damage(manifest.rejections, "missing or damaged")
         return

@@ -124,6 +124,8 @@ class Coco(Layout):
             document = documents.pop(0)
             try:
                 images += self._images_of(document, finder)
+            except UsageError:
+                raise
             except _FAULTS as error:
                 raise DataError(
                     f"{document.path}: expected COCO's images (id, file_name), annotations "
