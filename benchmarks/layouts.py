@@ -11,8 +11,8 @@ from benchmarks import harness
 
 _SURVEY = """
 import re, sys, time
-from maskrecords.layouts.options import SourceOptions
-from maskrecords.layouts.survey import survey_source
+from maskrecords.formats.detection import survey_source
+from maskrecords.sources.options import SourceOptions
 
 # Unlike getrusage, this peak does not start from that of the parent process.
 memory = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1e3

@@ -1,6 +1,8 @@
 """Imports run one way, and the light entry points stay light."""
 
 import ast
+import pkgutil
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -56,6 +58,16 @@ def test_every_import_goes_down_the_layers():
             if package in ("maskrecords_tfx", "tfx") or (is_ours and RANKS[layer] >= RANKS[own]):
                 upward.append(f"{path.relative_to(PACKAGE)} imports {module}")
     assert not upward
+
+
+@pytest.mark.parametrize("folder", ["benchmarks", "examples", "scripts"])
+def test_what_the_scripts_import_exists(folder):
+    """No other test runs the benchmarks, and they keep some of their imports in strings."""
+    for path in (Path(__file__).parents[2] / folder).rglob("*.py"):
+        lines = re.findall(r"from (maskrecords\b\S*) import ([\w, ]+)", path.read_text())
+        for module, names in lines:
+            for name in names.split(", "):
+                pkgutil.resolve_name(f"{module}.{name}")
 
 
 def heavy_modules_after(code):
