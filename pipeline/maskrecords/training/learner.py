@@ -28,7 +28,7 @@ def make_strategy(options: TrainOptions) -> tf.distribute.Strategy:
 
 @functools.cache
 def _mirrored(devices: tuple[str, ...]) -> tf.distribute.Strategy:
-    """Is cached, since a second strategy would reuse the keys of the first one's collective ops."""
+    """Returns one strategy per process. A second would reuse the keys of its collective ops."""
     return tf.distribute.MirroredStrategy(list(devices))
 
 
