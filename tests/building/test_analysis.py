@@ -7,6 +7,8 @@ import tensorflow_transform as tft
 import maskrecords
 from tests.support.sources import Truth, write_sample
 
+pytestmark = pytest.mark.slow
+
 
 def run_graph(out, **inputs):
     """Applies the saved graph through tf.Transform's own loader."""
@@ -71,7 +73,6 @@ def test_without_a_train_split_the_rest_is_analyzed_and_the_note_says_so(own):
     assert statistics.mean == pytest.approx(pixels.mean(axis=0), rel=1e-6)
 
 
-@pytest.mark.slow
 def test_a_user_s_function_is_analyzed_on_top_and_again_when_its_file_changes(own, tmp_path):
     heights = np.array([s.image.shape[0] for s in maskrecords.read_samples(own.out, "train")])
     file = tmp_path / "mine.py"

@@ -39,6 +39,7 @@ def test_boxes_and_areas_are_those_of_the_masks(built):
         ("short-side", (20, 40), (0, 0), (20, 40)),
     ],
 )
+@pytest.mark.slow
 def test_resizing_equals_pillow_and_the_mask_rule(tmp_path, resize, scaled, origin, size):
     truths = write_source(tmp_path / "src", 6, shapes=[(45, 90)])
     speck = np.zeros((45, 90), bool)
@@ -73,6 +74,7 @@ def test_a_strip_that_would_scale_past_the_limit_is_rejected(tmp_path):
         maskrecords.build(tmp_path / "src", tmp_path / "out", size=256, resize="crop", workers=0)
 
 
+@pytest.mark.slow
 def test_tiles_keep_their_origin_and_their_image_s_split(built, tmp_path):
     result = maskrecords.build(built.src, tmp_path, size=16, resize="tile", overlap=4, workers=0)
     splits = {sample.key: sample.split for sample in maskrecords.read_samples(built.out)}
@@ -160,6 +162,7 @@ def test_someone_else_s_file_is_never_replaced(built, tmp_path, name):
     assert file_contents(tmp_path) == {name: b'{"mine": true}'}
 
 
+@pytest.mark.slow
 def test_other_files_in_a_data_set_survive_builds_and_prunes(own):
     names = ["notes.txt", "shards/mine.tfrecord", "versions/a.json", "transforms/x", ".work/y.json"]
     for name in names:
@@ -213,6 +216,7 @@ def test_dsb_equals_pillow_s_reading_of_every_file(dsb, tmp_path):
     assert (foreground, overlapping) == (13_712_958, 6)
 
 
+@pytest.mark.slow
 def test_stored_rejections_have_the_fields_of_the_first_release(own):
     next(own.src.glob("*/images/*")).write_bytes(b"no image")
     maskrecords.build(own.src, own.out, workers=0, max_rejected=1)

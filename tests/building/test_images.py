@@ -10,6 +10,8 @@ import maskrecords
 from maskrecords.text import stable_fraction
 from tests.support.sources import save_image
 
+pytestmark = pytest.mark.slow
+
 RGB = np.random.default_rng(0).integers(0, 256, (24, 32, 3), dtype=np.uint8)
 GREY = RGB[..., :1]
 OPAQUE = np.dstack([RGB, np.full((24, 32), 255, np.uint8)])
@@ -32,7 +34,6 @@ def assert_images(found, expected):
         np.testing.assert_array_equal(found[key], image, strict=True)
 
 
-@pytest.mark.slow
 def test_grey_colour_and_alpha_share_a_data_set_and_conversions_are_counted(tmp_path):
     result, images = build(tmp_path, {"a": GREY, "b": RGB, "c": OPAQUE, "d": TRANSPARENT})
     assert_images(images, {"a": GREY.repeat(3, axis=2), "b": RGB, "c": RGB, "d": RGB})
@@ -48,7 +49,6 @@ def test_transparency_is_kept_where_it_is_the_rule(tmp_path):
     assert_images(images, {"a": TRANSPARENT, "b": TRANSPARENT, "c": OPAQUE})
 
 
-@pytest.mark.slow
 def test_one_colour_image_that_the_first_look_misses_keeps_its_colour(tmp_path):
     keys = sorted(map(str, range(40)), key=lambda key: stable_fraction(key, "probe"))
     result, images = build(tmp_path, {**dict.fromkeys(keys, GREY), keys[-1]: RGB})
@@ -57,7 +57,6 @@ def test_one_colour_image_that_the_first_look_misses_keeps_its_colour(tmp_path):
     assert len(list(tmp_path.rglob("*.tfrecord"))) == len(result.splits)
 
 
-@pytest.mark.slow
 def test_mixed_depths_ask_for_one(tmp_path):
     deep = RGB.astype(np.uint16) * 201
     with pytest.raises(maskrecords.DataError, match=r"8 bits \(as in a\).*--depth 16"):

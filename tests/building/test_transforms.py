@@ -20,6 +20,8 @@ from maskrecords.building import (
 from tests.support.folders import records_by_key
 from tests.support.sources import Truth, assert_samples_equal_truths
 
+pytestmark = pytest.mark.slow
+
 
 def run(plan, out, step):
     with beam.Pipeline(FnApiRunner(), PipelineOptions([])) as pipeline:
@@ -28,7 +30,6 @@ def run(plan, out, step):
     return publish(plan, out)
 
 
-@pytest.mark.slow
 def test_the_transforms_write_the_command_s_records_and_a_build_goes_on_from_them(built, tmp_path):
     result = run(plan_build(built.src, workers=0), tmp_path, beam.Filter(lambda e: e.key != "s000"))
     expected = records_by_key(built.out)

@@ -72,6 +72,7 @@ def test_finds_the_planted_fault_and_no_other_of_its_kind(result, kind):
 
 
 @pytest.mark.parametrize("kind", [kind.name for kind in KINDS])
+@pytest.mark.slow
 def test_is_silent_on_clean_data(clean, kind):
     assert cases_of(maskrecords.check(clean)).get(kind) is None
 

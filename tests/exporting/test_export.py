@@ -83,6 +83,7 @@ def test_the_awkward_data_set_has_all_that_it_should(awkward):
 
 
 @pytest.mark.parametrize("kind", ["coco", "folders"])
+@pytest.mark.slow
 def test_building_from_an_export_gives_the_same_data_set(awkward, tmp_path, kind):
     result = round_trip(awkward, tmp_path, kind)
     classes = maskrecords.open_dataset(tmp_path / "again").manifest.classes

@@ -8,6 +8,8 @@ from maskrecords import Augment, UsageError, input_fn
 from tests.support.batches import EVERYTHING, assert_matches, samples_in
 from tests.support.dense import bilinear, cut
 
+pytestmark = pytest.mark.slow
+
 PLAIN = {"targets": "key", "normalize": "none", "training": True}
 
 

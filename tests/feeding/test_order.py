@@ -9,6 +9,8 @@ import maskrecords
 from maskrecords import UsageError, input_fn
 from tests.support.batches import keys_in
 
+pytestmark = pytest.mark.slow
+
 KEYS = {"targets": "key", "normalize": "none"}
 
 
@@ -99,7 +101,6 @@ print([name for name in ("apache_beam", "tensorflow_transform", "tfx") if name i
 """
 
 
-@pytest.mark.slow
 def test_sparse_targets_are_distributed_and_reading_loads_no_beam(clips):
     command = [sys.executable, "-c", ON_TWO_DEVICES, clips.out]
     result = subprocess.run(command, capture_output=True, text=True)

@@ -12,6 +12,8 @@ from maskrecords import DataError, UsageError, input_fn
 from tests.support.batches import keys_in, samples_in
 from tests.support.sources import save_image, write_source
 
+pytestmark = pytest.mark.slow
+
 
 def stored_images(out):
     batches = input_fn(out, "all", batching="bucket", normalize="none", targets="key")
@@ -44,7 +46,6 @@ def test_every_kind_of_stored_file_gives_the_pixels_that_pillow_reads(tmp_path):
 
 
 @pytest.mark.parametrize(("channels", "image_format"), [(2, "png"), (4, "raw")])
-@pytest.mark.slow
 def test_16_bit_images_keep_their_values(tmp_path, channels, image_format):
     image = np.random.default_rng(0).integers(0, 2**16, (7, 7, channels), dtype=np.uint16)
     (tmp_path / "src/a/images").mkdir(parents=True)
@@ -79,7 +80,6 @@ def test_a_damaged_shard_is_an_error_that_names_it(clips, tmp_path, damage):
             input_fn(out)
 
 
-@pytest.mark.slow
 def test_a_later_build_disturbs_no_reader_and_earlier_versions_stay(tmp_path):
     src, out = tmp_path / "src", tmp_path / "out"
     before = write_source(src, 6, shapes=[(8, 8)])
@@ -121,7 +121,6 @@ def test_a_wrong_call_is_refused_at_once(clips, options, message):
         input_fn(clips.out, **options)
 
 
-@pytest.mark.slow
 def test_dsb_targets_equal_the_mask_files(dsb, tmp_path):
     folders = sorted(dsb.iterdir())[::25]
     for folder in folders:

@@ -51,6 +51,7 @@ def test_it_feeds_through_its_own_graph(version):
         assert found[key]["count"].numpy().sum() == sum(mask.sum() for _, mask in truth.masks)
 
 
+@pytest.mark.slow
 def test_a_build_updates_it_and_leaves_its_version_readable(version, tmp_path):
     stored, truths = fixture(version)
     out = shutil.copytree(stored, tmp_path / "out")

@@ -7,6 +7,8 @@ from maskrecords.reporting import panels
 from maskrecords.samples import runs
 from tests.support.sources import nearest
 
+pytestmark = pytest.mark.slow
+
 SIZE = (24, 32)
 
 

@@ -16,6 +16,7 @@ def test_mixed_sizes_get_an_input_that_holds_them(built, tmp_path):
     assert plan.steps >= 200
 
 
+@pytest.mark.slow
 def test_large_images_are_scaled_down_by_default(tmp_path):
     write_source(tmp_path / "src", 2, shapes=[(300, 400)])
     maskrecords.build(tmp_path / "src", tmp_path / "out", workers=0, splits="train=1")

@@ -11,6 +11,8 @@ from maskrecords.versions import fingerprints
 from tests.support.folders import file_contents, records_by_key, shard_names
 from tests.support.sources import assert_samples_equal_truths, save_image, write_source
 
+pytestmark = pytest.mark.slow
+
 
 def update(own, **options):
     return maskrecords.build(own.src, own.out, workers=0, **options)
@@ -75,7 +77,6 @@ def test_a_reader_is_undisturbed_and_an_earlier_version_stays_readable(own, buil
     assert_samples_equal_truths(maskrecords.read_samples(own.out), own.truths)
 
 
-@pytest.mark.slow
 def test_options_redo_only_what_they_affect(own):
     resplit = update(own, splits="train=0.5,eval=0.25,test=0.25")
     assert (resplit.decoded, list(resplit.splits)) == (0, ["train", "eval", "test"])
@@ -84,7 +85,6 @@ def test_options_redo_only_what_they_affect(own):
     assert update(own, size=8).decoded == 20
 
 
-@pytest.mark.slow
 def test_appending_to_a_class_table_redoes_nothing_and_renaming_redoes_all(tmp_path):
     def build(table):
         (tmp_path / "src/classes.txt").write_text(table)
@@ -101,7 +101,6 @@ def test_appending_to_a_class_table_redoes_nothing_and_renaming_redoes_all(tmp_p
     assert labels == ["cat", "wolf", "cat", "ant"]
 
 
-@pytest.mark.slow
 def test_a_lowered_limit_applies_to_samples_that_were_already_written(own):
     assert update(own, max_pixels=48 * 48 - 1, max_rejected=1).rejected == 5
     assert update(own).decoded == 5
