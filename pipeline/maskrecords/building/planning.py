@@ -88,5 +88,4 @@ def plan_build(src: Any, **options: Any) -> Plan:
     storage.configure(checked.beam_args)
     survey = survey_source(src, checked, keeps_splits=not checked.splits)
     plan = make_plan(src, survey, checked, guess_format(survey, checked))
-    sharding = plan.sharding_for(survey.entries)
-    return dataclasses.replace(plan, sharding=sharding)
+    return dataclasses.replace(plan, sharding=plan.sharding_for(survey.entries))

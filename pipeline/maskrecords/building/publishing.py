@@ -60,8 +60,11 @@ def publish_shards(
     rejection_lines = to_lines({rejection: rejections[rejection] for rejection in rejected})
     store_receipts(root, shards)
     confirm_lock()
-    is_same = previous and _is_same(root, previous, manifest, rejection_lines)
-    if previous and is_same and not plan.options.lowers_a_limit(previous.options):
+    if (
+        previous
+        and _is_same(root, previous, manifest, rejection_lines)
+        and not plan.options.lowers_a_limit(previous.options)
+    ):
         manifest = previous
     else:
         commit_version(root, manifest, rejection_lines)

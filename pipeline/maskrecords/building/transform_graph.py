@@ -93,7 +93,9 @@ def make_graph(
     inputs = serialize((ANALYSIS_VERSION, splits, contents, tables)).encode() + code_of(users_fn)
     analysis = hashlib.sha256(inputs).hexdigest()[:16]
     if previous and previous.analysis == analysis and is_intact(root, previous):
-        return GraphFields(*(getattr(previous, name) for name in GraphFields._fields))
+        return GraphFields(
+            previous.transform, previous.transform_files, analysis, previous.statistics
+        )
 
     with console.progress("Analyzing"):
         files, constants = helper.call(summaries, *tables, users_fn)

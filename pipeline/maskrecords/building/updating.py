@@ -68,9 +68,13 @@ def update_shards(
 
 
 def _wanted_samples(entries: Iterable[Entry], plan: Plan) -> dict[str, WantedSample]:
-    shapes, fingerprint = plan.options.shapes(), plan.encoder.fingerprints.of_entry
-    split_of = plan.split_rule.split_of
-    return {e.key: WantedSample(fingerprint(e, shapes), split_of(e), e.group) for e in entries}
+    shapes, fingerprints = plan.options.shapes(), plan.encoder.fingerprints
+    return {
+        entry.key: WantedSample(
+            fingerprints.of_entry(entry, shapes), plan.split_rule.split_of(entry), entry.group
+        )
+        for entry in entries
+    }
 
 
 def _decode(

@@ -51,14 +51,18 @@ def _write_sample(
     name = posixpath.basename(folder)
     destination.write(f"{folder}/images/{name}.{item.extension}", item.image.data)
     digits = max(4, len(str(len(sample.instances))))
-    listed: list[dict[str, Any]] = []
+    listed = []
     for number, instance in enumerate(sample.instances):
         path = f"masks/{classes[instance.label]}/{number:0{digits}}.png"
         destination.write(f"{folder}/{path}", masks.to_png(instance.runs, shape, _FOREGROUND))
-        flags = {name: True for name in ("is_crowd", "is_region") if getattr(instance, name)}
-        listed.append({"path": path, **flags})
+        fields: dict[str, Any] = {"path": path}
+        if instance.is_crowd:
+            fields["is_crowd"] = True
+        if instance.is_region:
+            fields["is_region"] = True
         if not instance.has_mask:
-            listed[-1]["has_mask"] = False
+            fields["has_mask"] = False
+        listed.append(fields)
     if len(sample.ignore):
         ignored = masks.to_png(sample.ignore, shape, _FOREGROUND)
         destination.write(f"{folder}/masks/{IGNORE}/0000.png", ignored)

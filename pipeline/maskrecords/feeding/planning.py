@@ -64,14 +64,16 @@ class EpochPlan:
 
     @property
     def scales(self) -> bool:
-        is_resized = any(geometry.scaled != geometry.original for geometry in self.geometries)
-        return is_resized or bool(self.options.augment.scale)
+        return bool(self.options.augment.scale) or any(
+            geometry.scaled != geometry.original for geometry in self.geometries
+        )
 
     @property
     def crops(self) -> bool:
         """Whether some window is not its whole scaled image."""
-        is_cut = any(geometry.size != geometry.scaled for geometry in self.geometries)
-        return is_cut or self.options.augment.moves_window
+        return self.options.augment.moves_window or any(
+            geometry.size != geometry.scaled for geometry in self.geometries
+        )
 
     @functools.cached_property
     def may_pad(self) -> bool:

@@ -78,8 +78,14 @@ def make_request(dataset: StoredDataset, plan: EpochPlan) -> Request:
     lacks_labels = "label" in names and _lacks_labels(dataset.root, graph, options, summaries)
     has_unlabelled = bool(unknown) or any(each.num_ignored or each.crowds for each in summaries)
     has_others = bool(unknown) or any(each.crowds or each.regions for each in summaries)
-    has_zero_weights = not set(MAPS).isdisjoint(names) and (has_unlabelled or plan.may_pad)
-    needs_weights = has_zero_weights or lacks_labels or "weights" in names or options.class_weights
+    has_maps = not set(MAPS).isdisjoint(names)
+    # `may_pad` goes through every sample, so it is asked last.
+    is_weighted = options.as_supervised and (
+        "weights" in names
+        or options.class_weights
+        or lacks_labels
+        or (has_maps and (has_unlabelled or plan.may_pad))
+    )
     return Request(
         options=options,
         graph=graph,
@@ -91,7 +97,7 @@ def make_request(dataset: StoredDataset, plan: EpochPlan) -> Request:
         lists_objects_only="boxes" in names and has_others,
         has_unknown_classes=bool(unknown),
         has_unlabelled_pixels=has_unlabelled,
-        is_weighted=options.as_supervised and needs_weights,
+        is_weighted=is_weighted,
     )
 
 

@@ -102,7 +102,11 @@ class TransformGraph(tf.Module):
         """Returns a made-up row, because the graph needs every input whichever output is used."""
         count = len(classes)
         indices = tf.constant([[0, index] for index in range(count)], tf.int64, [count, 2])
-        shapes: dict[Any, Any] = {"instances": [count], "channels": [1, self.channels], 1: [1]}
+        shapes: dict[Any, list[int]] = {
+            "instances": [count],
+            "channels": [1, self.channels],
+            1: [1],
+        }
         row = {}
         for name, feature in INPUTS.items():
             filler = {"class": classes, "label": ""}.get(name, number)

@@ -115,7 +115,9 @@ def complement(runs: Runs, shape: Shape) -> Runs:
     return _runs(starts[kept] // stride, starts[kept] % stride, stops[kept] % stride)
 
 
-def _merge(lines: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, ...]:
+def _merge(
+    lines: np.ndarray, starts: np.ndarray, stops: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Sorts int64 intervals, and joins those of one line that touch or overlap."""
     if not len(lines):
         return lines, starts, stops

@@ -79,7 +79,9 @@ def make_network(
         keras.config.set_dtype_policy(previous)
 
 
-def _users_network(reference: Any, input_shape: Dimensions, output_shape: Dimensions) -> Any:
+def _users_network(
+    reference: Any, input_shape: Dimensions, output_shape: Dimensions
+) -> keras.Model:
     function = load_callable(reference, "model")
     expected = (
         f"--model: expected function(input_shape, output_shape) to return a Keras model from "

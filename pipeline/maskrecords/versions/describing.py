@@ -72,9 +72,11 @@ def describe_contents(receipts: Mapping[str, Receipt]) -> dict[str, Any]:
 
 
 def label_tallies(unlabelled: int, skipped: int) -> collections.Counter[str]:
-    tallies = collections.Counter({"samples with no mask or label": unlabelled})
-    tallies["images skipped for having no labels"] = skipped
-    return +tallies
+    counts = {
+        "samples with no mask or label": unlabelled,
+        "images skipped for having no labels": skipped,
+    }
+    return +collections.Counter(counts)
 
 
 def count_tallies(receipts: Iterable[Receipt], skipped: int) -> dict[str, int]:

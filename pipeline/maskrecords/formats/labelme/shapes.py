@@ -22,10 +22,16 @@ from maskrecords.storage.local import File
 _LINE_WIDTH = 10
 _POINT_RADIUS = 5
 _LEAST_POINTS = {
-    **dict.fromkeys(("point", "points", "mask"), 1),
-    **dict.fromkeys(("rectangle", "circle", "line", "linestrip"), 2),
     "polygon": 3,
-    **dict.fromkeys(("oriented_rectangle", "rotation"), 4),
+    "oriented_rectangle": 4,
+    "rotation": 4,
+    "rectangle": 2,
+    "circle": 2,
+    "line": 2,
+    "linestrip": 2,
+    "point": 1,
+    "points": 1,
+    "mask": 1,
 }
 
 
