@@ -1,7 +1,6 @@
 """The `maskrecords-tfx` command. Its help and its checks of the options need no TFX."""
 
 import contextlib
-import difflib
 import itertools
 import logging
 from collections.abc import Callable, Iterator, Sequence
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from maskrecords import UsageError
-from maskrecords.integration import Options, flags, in_split_order, running, unknown_beam_options
+from maskrecords.integration import Options, check_beam_args, flags, in_split_order, running
 from maskrecords_tfx.availability import check_installed, needing_tfx
 from maskrecords_tfx.config import SECTIONS, SET_BY_TRAINER, STAGES, PipelineConfig
 from maskrecords_tfx.kubeflow.options import ClusterOptions, SubmitOptions
@@ -71,22 +70,15 @@ def _config(words: Sequence[str], file: str | None, **options: Any) -> PipelineC
             f"{list(words) or 'neither'}. Beam's options go after them; --help lists the others."
         )
     if beam_args := tuple(words[len(paths) :]):
-        _check_spelling(beam_args)
+        # The build would check them too, but could suggest only its own flags.
+        options_here = click.get_current_context().command.params
+        check_beam_args(beam_args, (flag for option in options_here for flag in option.opts))
     values = flags.given({**options, "beam_args": beam_args})
     for section, kind in SECTIONS.items():
         if chosen := _pop_options(kind, values):
             values[section] = chosen
     values.update(zip(("src", "root"), paths, strict=False))
     return PipelineConfig.from_file(file, **values) if file else PipelineConfig(**values)
-
-
-def _check_spelling(beam_args: Sequence[str]) -> None:
-    """Refuses an unknown flag here, because the build would suggest only flags of its own."""
-    if unknown := unknown_beam_options(beam_args):
-        name = unknown[0].partition("=")[0]
-        command = click.get_current_context().command
-        known = [flag for option in command.params for flag in option.opts]
-        raise click.NoSuchOption(name, possibilities=difflib.get_close_matches(name, known, n=1))
 
 
 @contextlib.contextmanager

@@ -10,11 +10,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from maskrecords import storage
-from maskrecords.building.options import BuildOptions
+from maskrecords.building.options import BuildOptions, check_beam_args
 from maskrecords.building.transform_graph import ANALYSIS_VERSION, code_of
 from maskrecords.cli import flags, running
 from maskrecords.console import fast_imports
-from maskrecords.errors import UsageError
 from maskrecords.evaluation.blessing import BlessingOptions, is_same_model, judge
 from maskrecords.formats.detection import survey_source
 from maskrecords.lazy import lazy_exports
@@ -35,6 +34,7 @@ __all__ = [
     "Options",
     "PathText",
     "TrainOptions",
+    "check_beam_args",
     "fast_imports",
     "flags",
     "in_split_order",
@@ -68,13 +68,7 @@ def source_digest(src: str, out: str, options: BuildOptions) -> str:
 
 def training_digest(options: TrainOptions) -> str:
     """Returns a hash of the library's version, a user's network and the weights to start from."""
-    try:
-        code = code_of(options.model)
-    except UsageError:
-        raise UsageError(
-            "--model: expected module:function or file.py:function for a module that is installed "
-            f"or in this folder, found {options.model!r}."
-        ) from None
+    code = code_of(options.model, "--model")
     weights = storage.list_files(storage.locate(options.warm_start)) if options.warm_start else None
     return digest([importlib.metadata.version("maskrecords"), code, weights])
 
@@ -114,10 +108,3 @@ def preprocess(
 
     function = load_callable(on_top, "preprocessing_fn") if on_top else None
     return make_preprocessing_fn(classes, labels, function)(inputs)
-
-
-def unknown_beam_options(arguments: Sequence[str]) -> list[str]:
-    """Returns the command-line arguments that Beam does not take."""
-    from maskrecords.building.beam.options import unknown_arguments
-
-    return unknown_arguments(arguments)

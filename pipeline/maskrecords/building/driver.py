@@ -18,6 +18,7 @@ from maskrecords.building.runners.helper_process import HelperProcess
 from maskrecords.decoding.pictures import PixelFormat
 from maskrecords.formats.detection import survey_source
 from maskrecords.records.manifest import Manifest, find_manifest
+from maskrecords.records.rejections import StoredRejection
 from maskrecords.sources.survey import Survey
 from maskrecords.text import counted
 from maskrecords.versions import describing, guards, output_folder
@@ -124,7 +125,8 @@ def _build(
 ) -> BuildResult:
     options = plan.options
     inventory = _take_inventory(root, plan)
-    guards.check_rejected(root, survey.rejections, len(survey.entries), options.max_rejected)
+    rejections = [StoredRejection(**one._asdict()) for one in survey.rejections]
+    guards.check_rejected(root, rejections, len(survey.entries), options.max_rejected)
     removed = guards.check_removed(inventory.published, survey, options.max_removed)
 
     changes, decoded = updating.update_shards(survey, plan, inventory, writer, analyzer.start)
@@ -136,6 +138,6 @@ def _build(
         decoded |= again
 
     shards = {name: inventory.shards[name] for name in changes.kept}
-    rejections = dict.fromkeys(survey.rejections) | changes.rejections
+    rejections += changes.rejections
     result = publish_shards(root, plan, shards, rejections, analyzer, confirm_lock)
     return dataclasses.replace(result, decoded=len(decoded), removed=removed)

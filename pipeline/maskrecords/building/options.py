@@ -1,7 +1,7 @@
 """The options of a build."""
 
 import difflib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any, Self
 
 import pydantic
@@ -78,7 +78,7 @@ class BuildOptions(SourceOptions, ShapeOptions):
             beam_args.append(f"--{name}" if value is True else f"--{name}={value}")
         options = cls(**keywords, beam_args=beam_args)
         if beam_args:
-            _check_beam_args(beam_args)
+            check_beam_args(beam_args, map(flag, cls.model_fields))
         return options
 
     def shapes(self) -> ShapeOptions:
@@ -97,12 +97,12 @@ class BuildOptions(SourceOptions, ShapeOptions):
         )
 
 
-def _check_beam_args(arguments: Sequence[str]) -> None:
+def check_beam_args(arguments: Sequence[str], own_flags: Iterable[str]) -> None:
     """Refuses unknown options, about which Beam itself would only warn."""
     from maskrecords.building.beam.options import unknown_arguments
 
     if unknown := unknown_arguments(arguments):
         name = unknown[0].partition("=")[0]
-        close = difflib.get_close_matches(name, map(flag, BuildOptions.model_fields), n=1)
-        advice = f"Did you mean {close[0]}?" if close else "See `maskrecords build --help`."
+        close = difflib.get_close_matches(name, own_flags, n=1)
+        advice = f"Did you mean {close[0]}?" if close else "See --help."
         raise UsageError(f"Expected an option of maskrecords or of Beam, found {name!r}. {advice}")

@@ -2,7 +2,7 @@
 
 import collections
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from maskrecords import storage
 from maskrecords.building import transform_graph
@@ -12,7 +12,7 @@ from maskrecords.building.runners.helper_process import HelperProcess
 from maskrecords.errors import DataError
 from maskrecords.records.manifest import Manifest, find_manifest
 from maskrecords.records.receipts import Receipt
-from maskrecords.records.rejections import Rejections, to_lines
+from maskrecords.records.rejections import StoredRejection, to_lines
 from maskrecords.versions import describing, guards, output_folder
 from maskrecords.versions.committing import commit_version, next_version, store_receipts
 from maskrecords.versions.inventory import Inventory, StoredShard
@@ -37,7 +37,7 @@ def publish(plan: Plan, out: str | os.PathLike[str]) -> BuildResult:
                 f"Expected each key once, found {repeated[0]!r} {keys[repeated[0]]} times. Give "
                 "each sample a key of its own, and each run of a pipeline a new plan."
             )
-        rejections = dict(inventory.rejections.values())
+        rejections = inventory.rejections.values()
         return publish_shards(root, plan, inventory.shards, rejections, analyzer, confirm_lock)
 
 
@@ -45,19 +45,19 @@ def publish_shards(
     root: str,
     plan: Plan,
     shards: Mapping[str, StoredShard],
-    rejections: Rejections,
+    rejections: Iterable[StoredRejection],
     analyzer: HelperProcess,
     confirm_lock: Callable[[], None],
 ) -> BuildResult:
     """Publishes a version unless it equals the last one. The caller holds the lock."""
     receipts = {name: shard.receipt for name, shard in shards.items()}
     samples = describing.samples_of(receipts.values())
-    rejected = sorted(rejections)
+    rejected = sorted(rejections, key=lambda one: one.key)
     guards.check_rejected(root, rejected, len(samples), plan.options.max_rejected)
 
     previous = find_manifest(root)
-    manifest = _describe(root, plan, receipts, len(rejections), previous, analyzer)
-    rejection_lines = to_lines({rejection: rejections[rejection] for rejection in rejected})
+    manifest = _describe(root, plan, receipts, len(rejected), previous, analyzer)
+    rejection_lines = to_lines(rejected)
     store_receipts(root, shards)
     confirm_lock()
     if (

@@ -6,6 +6,7 @@ from typing import Any
 
 from maskrecords.errors import Rejection
 from maskrecords.records.manifest import Manifest
+from maskrecords.records.rejections import StoredRejection
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -51,7 +52,7 @@ class BuildResult:
     rejections: list[dict[str, str]] = dataclasses.field(default_factory=list, repr=False)
 
 
-def as_dicts(rejections: Iterable[Rejection]) -> list[dict[str, str]]:
+def as_dicts(rejections: Iterable[Rejection | StoredRejection]) -> list[dict[str, str]]:
     return [{"path": rejected.path, "reason": rejected.reason} for rejected in rejections]
 
 

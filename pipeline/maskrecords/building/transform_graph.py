@@ -18,6 +18,7 @@ from maskrecords.records.manifest import Manifest, Statistics
 from maskrecords.records.receipts import Receipt
 from maskrecords.sources.hashing import digest, serialize
 from maskrecords.versions.describing import summaries_of
+from maskrecords.versions.verifying import check_graph
 
 ANALYSIS_VERSION = 1
 """Raise it with any change to the built-in `preprocessing_fn`."""
@@ -41,7 +42,7 @@ def analyzed_splits(splits: Sequence[str]) -> list[str]:
     return ["train"] if "train" in splits else sorted(set(splits) - {"test"} or splits)
 
 
-def code_of(function: Any) -> bytes:
+def code_of(function: Any, flag: str = "--preprocessing-fn") -> bytes:
     """Returns bytes that change with a user's function, without importing it and TensorFlow."""
     if not function:
         return b""
@@ -53,7 +54,7 @@ def code_of(function: Any) -> bytes:
     file = module if module.endswith(".py") else _module_file(module)
     if not file or not os.path.isfile(file):
         raise UsageError(
-            "--preprocessing-fn: expected module:function or file.py:function for a module that "
+            f"{flag}: expected module:function or file.py:function for a module that "
             f"is installed or in this folder, found {function!r}."
         )
     return str(function).encode() + storage.read_bytes(file)
@@ -65,12 +66,6 @@ def _module_file(module: str) -> str | None:
         spec = importlib.machinery.PathFinder.find_spec(name, folders)
         folders = list((spec and spec.submodule_search_locations) or [])
     return spec.origin if spec else None
-
-
-def is_intact(root: str, manifest: Manifest) -> bool:
-    folder = storage.join(root, manifest.transform)
-    files = manifest.transform_files.items()
-    return all(storage.sha256_of(storage.join(folder, path)) == sha256 for path, sha256 in files)
 
 
 def make_graph(
@@ -92,7 +87,7 @@ def make_graph(
     contents = sorted(s.fingerprint or r.sha256 for r in analyzed for s in r.samples)
     inputs = serialize((ANALYSIS_VERSION, splits, contents, tables)).encode() + code_of(users_fn)
     analysis = hashlib.sha256(inputs).hexdigest()[:16]
-    if previous and previous.analysis == analysis and is_intact(root, previous):
+    if previous and previous.analysis == analysis and not any(check_graph(root, previous)):
         return GraphFields(
             previous.transform, previous.transform_files, analysis, previous.statistics
         )

@@ -85,7 +85,7 @@ class PathTable(Tabular):
         ordered = sorted(found.union(label.name for label in self.labels))
         if found and self.source.frame is not None:
             column = self.source.frame.iloc[:, self.places(table.header)["label"]]
-            ordered = list(map(tabular.cell_text, getattr(column.dtype, "categories", ordered)))
+            ordered = list(map(texts.as_text, getattr(column.dtype, "categories", ordered)))
         self.labels = [SourceClass(name) for name in ordered]
 
 

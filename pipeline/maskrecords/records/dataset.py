@@ -11,7 +11,7 @@ from maskrecords.errors import DataError, UsageError
 from maskrecords.records import codec, framing
 from maskrecords.records.manifest import Manifest, Shard, list_versions, read_manifest
 from maskrecords.records.receipts import Receipt, StoredSample
-from maskrecords.records.rejections import Line, read_lines
+from maskrecords.records.rejections import StoredRejection, read_lines
 from maskrecords.records.summaries import Summary
 from maskrecords.samples.sample import Sample
 from maskrecords.storage import cache
@@ -116,7 +116,7 @@ class StoredDataset:
             ]
         return self._rows[shard.name]
 
-    def rejections(self) -> list[Line]:
+    def rejections(self) -> list[StoredRejection]:
         """Returns the inputs that this version leaves out, with their reasons."""
         return read_lines(storage.join(self.root, self.manifest.rejections))
 

@@ -1,16 +1,14 @@
 """The list of a version's rejected inputs, as a file with one JSON object on each line."""
 
+from collections.abc import Iterable
+
 import pydantic
 
 from maskrecords import storage
-from maskrecords.errors import Rejection
-
-Rejections = dict[Rejection, str | None]
-"""Each rejection, with a fingerprint if the same input is sure to fail and need not be reread."""
 
 
-class Line(pydantic.BaseModel, frozen=True):
-    """How one item of `Rejections` is stored."""
+class StoredRejection(pydantic.BaseModel, frozen=True):
+    """A rejection, with a fingerprint if the same input is sure to fail and need not be reread."""
 
     path: str
     reason: str
@@ -18,11 +16,10 @@ class Line(pydantic.BaseModel, frozen=True):
     fingerprint: str | None = None
 
 
-def to_lines(rejections: Rejections) -> bytes:
-    lines = (Line(**one._asdict(), fingerprint=known) for one, known in rejections.items())
-    return "".join(line.model_dump_json(exclude_none=True) + "\n" for line in lines).encode()
+def to_lines(rejections: Iterable[StoredRejection]) -> bytes:
+    return "".join(one.model_dump_json(exclude_none=True) + "\n" for one in rejections).encode()
 
 
-def read_lines(path: str) -> list[Line]:
+def read_lines(path: str) -> list[StoredRejection]:
     """Raises `ValueError` for a damaged file."""
-    return [Line.model_validate_json(line) for line in storage.read_bytes(path).splitlines()]
+    return list(map(StoredRejection.model_validate_json, storage.read_bytes(path).splitlines()))

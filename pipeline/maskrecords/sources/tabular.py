@@ -201,14 +201,9 @@ def _split(cell: str) -> str | None:
     return names.SPLIT_WORDS.get(name, name) or None
 
 
-def cell_text(value: Any) -> str:
-    """A column of whole numbers with a gap in it comes from pandas as floats."""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
-
-
 def _frame_table(frame: Any) -> Table:
     columns = [
-        [cell_text(value) for value in column.astype(object).where(column.notna(), "")]
+        [texts.as_text(value) for value in column.astype(object).where(column.notna(), "")]
         for _, column in frame.items()
     ]
     rows = [(line, cells) for line, cells in enumerate(zip(*columns, strict=True)) if any(cells)]

@@ -53,6 +53,11 @@ def parse_yaml(path: str, data: bytes) -> Any:
         raise SampleError(path, reason) from None
 
 
+def as_text(value: Any) -> str:
+    """Gives 7, 7.0 and "7" one spelling. pandas makes floats of a column that has a gap."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+
+
 def heading(cell: object) -> str:
     """Returns what `Image ID`, `image_id` and `ImageId` have in common."""
     return re.sub(r"[\W_]", "", str(cell)).casefold()

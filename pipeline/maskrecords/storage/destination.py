@@ -17,13 +17,8 @@ _Checksums = pydantic.TypeAdapter(dict[str, str])
 
 
 def _read_checksums(path: str) -> dict[str, str]:
-    try:
-        checksums = _Checksums.validate_json(storage.read_bytes(path)) if storage.stat(path) else {}
-    except ValueError:
-        raise ownership.refusal(path) from None
-    return {
-        name: sha256 for name, sha256 in checksums.items() if not {"", ".."} & {*name.split("/")}
-    }
+    found = _Checksums.validate_json(storage.read_bytes(path))
+    return {name: sha256 for name, sha256 in found.items() if not {"", ".."} & {*name.split("/")}}
 
 
 class Destination:
@@ -39,7 +34,7 @@ class Destination:
         self.notes: list[str] = []
         self._drafts = drafts
         self._checksum_file = storage.join(root, f".maskrecords-{owner}.json")
-        self._earlier = _read_checksums(self._checksum_file)
+        self._earlier = ownership.claim(self._checksum_file, _read_checksums) or {}
         self._digests: dict[str, str | None] = {}
         self._changed: dict[str, str] = {}
         self._folders = {""}

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from maskrecords.records.receipts import StoredSample
-from maskrecords.records.rejections import Rejections
+from maskrecords.records.rejections import StoredRejection
 from maskrecords.versions.fingerprints import Fingerprints
 from maskrecords.versions.inventory import Inventory
 
@@ -40,7 +40,7 @@ class Changes:
 
     kept: list[str]
     moves: list[Move]
-    rejections: Rejections
+    rejections: list[StoredRejection]
     pending: list[str]
     repairs: dict[str, str]
 
@@ -80,9 +80,10 @@ def compare(
                 moves.append(Move(name, dataclasses.replace(sample, group=group), split))
 
     left.update((key, wanted[key]) for key in repairs)
-    rejections: Rejections = {}
-    for key, (rejection, known) in inventory.rejections.items():
-        if key in left and known in (None, fingerprints.of_failure(left[key].fingerprint)):
-            rejections[rejection] = known
+    rejections = []
+    for key in left.keys() & inventory.rejections.keys():
+        known = inventory.rejections[key]
+        if known.fingerprint in (None, fingerprints.of_failure(left[key].fingerprint)):
+            rejections.append(known)
             del left[key]
     return Changes(kept, moves, rejections, sorted(left), repairs)

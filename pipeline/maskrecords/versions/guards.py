@@ -3,26 +3,28 @@
 from collections.abc import Sequence
 
 from maskrecords import storage
-from maskrecords.errors import DataError, Rejection
+from maskrecords.errors import DataError
 from maskrecords.records import paths
 from maskrecords.records.receipts import Receipt
-from maskrecords.records.rejections import to_lines
+from maskrecords.records.rejections import StoredRejection, to_lines
 from maskrecords.sources.survey import Survey
 from maskrecords.versions.describing import samples_of
 
 _SHOWN = 3
 
 
-def list_rejections(root: str, rejections: Sequence[Rejection]) -> str:
+def list_rejections(root: str, rejections: Sequence[StoredRejection]) -> str:
     """Writes the user's list of this build's rejections, and returns its path."""
     path = storage.join(root, paths.REJECTED)
-    data = to_lines(dict.fromkeys(rejections))
+    data = to_lines(one.model_copy(update={"fingerprint": None}) for one in rejections)
     if not storage.stat(path) or storage.read_bytes(path) != data:
         storage.write_bytes(path, data)
     return path
 
 
-def check_rejected(root: str, rejections: Sequence[Rejection], accepted: int, limit: float) -> None:
+def check_rejected(
+    root: str, rejections: Sequence[StoredRejection], accepted: int, limit: float
+) -> None:
     """Raises, after listing the rejections, if they are too many or nothing else is left."""
     total = accepted + len(rejections)
     if accepted and len(rejections) / total <= limit:

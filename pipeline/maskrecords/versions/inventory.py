@@ -6,12 +6,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from maskrecords import storage
-from maskrecords.errors import Rejection
 from maskrecords.records import paths
 from maskrecords.records.dataset import DamagedFileError, read_receipt
 from maskrecords.records.manifest import Manifest
 from maskrecords.records.receipts import Receipt, StoredSample
-from maskrecords.records.rejections import read_lines
+from maskrecords.records.rejections import StoredRejection, read_lines
 from maskrecords.versions.describing import samples_of
 from maskrecords.versions.workspace import WorkFile, list_work
 
@@ -32,7 +31,7 @@ class Inventory:
         published: The receipts of the current version, as far as they can be read.
         shards: The shards that are believed to be intact, by name, published ones first.
         damaged: The receipts of the published shards that are missing or damaged.
-        rejections: Each with its fingerprint, by key. One that has none is from this run.
+        rejections: By key. One that has no fingerprint is from this run.
     """
 
     def __init__(self, root: str, run: str) -> None:
@@ -40,7 +39,7 @@ class Inventory:
         self.published: list[Receipt] = []
         self.shards: dict[str, StoredShard] = {}
         self.damaged: dict[str, Receipt] = {}
-        self.rejections: dict[str, tuple[Rejection, str | None]] = {}
+        self.rejections: dict[str, StoredRejection] = {}
         self._run = run
         self._seen: set[str] = set()
         self._checked: set[str] = set()
@@ -96,11 +95,7 @@ class Inventory:
     def _add_rejections(self, path: str, is_current: bool) -> int:
         # If the list is lost, its samples are simply read and rejected again.
         with contextlib.suppress(FileNotFoundError, ValueError):
-            found = {
-                line.key: (Rejection(line.key, line.path, line.reason), line.fingerprint)
-                for line in read_lines(path)
-                if line.fingerprint or is_current
-            }
+            found = {one.key: one for one in read_lines(path) if one.fingerprint or is_current}
             self.rejections.update(found)
             return len(found)
         return 0

@@ -55,7 +55,7 @@ def verify(out: str | os.PathLike[str], *, version: int | None = None) -> Verifi
             if found:
                 suspects.add(shard.name)
             advance(1)
-    damage += _check_other_files(root, manifest)
+    damage += [*check_graph(root, manifest), *_check_rejections(root, manifest)]
     if suspects:
         try:
             write_suspects(root, suspects | read_suspects(root))
@@ -80,9 +80,12 @@ def _check_shard(root: str, shard: Shard) -> Iterator[Damage]:
         yield Damage(shard.receipt, error.problem)
 
 
-def _check_other_files(root: str, manifest: Manifest) -> Iterator[Damage]:
+def check_graph(root: str, manifest: Manifest) -> Iterator[Damage]:
     for path, sha256 in manifest.transform_files.items():
         yield from _check_file(root, f"{manifest.transform}/{path}", sha256)
+
+
+def _check_rejections(root: str, manifest: Manifest) -> Iterator[Damage]:
     try:
         found = len(read_lines(storage.join(root, manifest.rejections)))
     except (FileNotFoundError, ValueError):

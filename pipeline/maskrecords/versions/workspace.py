@@ -11,7 +11,7 @@ from maskrecords import storage
 from maskrecords.records import paths
 from maskrecords.records.dataset import receipt_name
 from maskrecords.records.receipts import Receipt
-from maskrecords.records.rejections import Rejections, to_lines
+from maskrecords.records.rejections import StoredRejection, to_lines
 
 _RUN_FILE = re.compile(r"(?P<run>[0-9a-f]{12})/(?P<name>[\w-]+)\.(?P<kind>json|jsonl|scan)")
 
@@ -43,7 +43,7 @@ class Workspace:
         storage.write_bytes(self.path(f"{name}.json"), data, durable=False)
         return name
 
-    def add_rejections(self, rejections: Rejections) -> None:
+    def add_rejections(self, rejections: Iterable[StoredRejection]) -> None:
         data = to_lines(rejections)
         name = f"{hashlib.sha256(data).hexdigest()[:16]}.jsonl"
         storage.write_bytes(self.path(name), data, durable=False)

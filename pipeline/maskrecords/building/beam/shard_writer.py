@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from maskrecords.building.encoder import Resizable, SampleEncoder
 from maskrecords.errors import MaskRecordsError, Rejection, SampleError
-from maskrecords.records.rejections import Rejections
+from maskrecords.records.rejections import StoredRejection
 from maskrecords.sources.entry import Entry, UnreadableFileError
 from maskrecords.versions.shards import EncodedSample, position_in_shard, write_encoded
 from maskrecords.versions.workspace import Workspace
@@ -14,18 +14,17 @@ def write_shard(
     workspace: Workspace, encoder: SampleEncoder, split: str, items: Iterable[Resizable | Rejection]
 ) -> list[str]:
     """Encodes samples into a shard, leaves its receipt and rejections, and returns its name."""
-    rejections: Rejections = {}
+    rejections = []
 
     def encoded() -> Iterator[EncodedSample]:
         for item in sorted(items, key=lambda item: position_in_shard(item.key)):
             if isinstance(item, Rejection):
-                rejections[item] = None
+                rejections.append(StoredRejection(**item._asdict()))
                 continue
             try:
                 yield encoder.encode(*item)
             except SampleError as error:
-                rejection = Rejection(item.key, error.path, error.reason)
-                rejections[rejection] = _failure_fingerprint(encoder, item, error)
+                rejections.append(_rejection(encoder, item, error))
             except Exception as error:
                 message = f"{item.key}: reading this sample raised {error!r}"
                 raise MaskRecordsError(message) from error
@@ -36,8 +35,9 @@ def write_shard(
     return names
 
 
-def _failure_fingerprint(encoder: SampleEncoder, item: Resizable, error: SampleError) -> str | None:
-    """Returns None if the sample must be read again next time, even if it has not changed."""
-    if isinstance(error, UnreadableFileError) or not isinstance(item.item, Entry):
-        return None
-    return encoder.fingerprints.of_failure(encoder.fingerprints.of_entry(item.item, item.shapes))
+def _rejection(encoder: SampleEncoder, item: Resizable, error: SampleError) -> StoredRejection:
+    """It has no fingerprint if the sample must be read again, even if it has not changed."""
+    known, fingerprints = None, encoder.fingerprints
+    if isinstance(item.item, Entry) and not isinstance(error, UnreadableFileError):
+        known = fingerprints.of_failure(fingerprints.of_entry(item.item, item.shapes))
+    return StoredRejection(key=item.key, path=error.path, reason=error.reason, fingerprint=known)

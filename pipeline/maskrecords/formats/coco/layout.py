@@ -24,6 +24,7 @@ from maskrecords.sources.matching import by_reference
 from maskrecords.sources.matching.by_reference import ImagesByReference
 from maskrecords.sources.source import Source
 from maskrecords.sources.splits import split_of_path
+from maskrecords.sources.texts import as_text
 from maskrecords.storage.local import File
 from maskrecords.text import listed
 
@@ -48,13 +49,8 @@ class _Image(NamedTuple):
     entry: Entry | Rejection
 
 
-def _id(value: Any) -> str:
-    """Ids are the same whether a tool wrote 7, 7.0 or "7"."""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-
 def _number(value: Any) -> int | None:
-    text = _id(value)
+    text = as_text(value)
     return int(text) if re.fullmatch(r"-?\d{1,18}", text) else None
 
 
@@ -141,13 +137,13 @@ class Coco(Layout):
 
     def _images_of(self, document: _Document, finder: ImagesByReference) -> Iterator[_Image]:
         path, content = document
-        categories = {_id(c["id"]): c for c in content.get("categories") or ()}
+        categories = {as_text(c["id"]): c for c in content.get("categories") or ()}
         declared = [SourceClass(_name(c), _number(c["id"])) for c in categories.values()]
         self.classes = [*self.classes, *declared]
         self.has_other_classes |= not categories
         annotations = collections.defaultdict(list)
         for annotation in content.get("annotations") or ():
-            annotations[_id(annotation["image_id"])].append(annotation)
+            annotations[as_text(annotation["image_id"])].append(annotation)
         written = [
             by_reference.plain_path(image.get("file_name") or image["coco_url"].rpartition("/")[2])
             for image in content["images"]
@@ -164,9 +160,10 @@ class Coco(Layout):
         is_plain = re.fullmatch(r"[\w-]+", stated) and stated != "all"
         split = names.SPLIT_WORDS.get(stated, stated) if is_plain else split_of_path(path)
         named = list(zip(content["images"], written, strict=True))
-        ids = collections.Counter(id_ for id_, _ in {(_id(i["id"]), name) for i, name in named})
+        ids = collections.Counter(id_ for id_, _ in {(as_text(i["id"]), name) for i, name in named})
         for image, name in named:
-            key, id_ = _text(image, "key") or by_reference.key_of_written(name), _id(image["id"])
+            key = _text(image, "key") or by_reference.key_of_written(name)
+            id_ = as_text(image["id"])
             entry: Entry | Rejection
             try:
                 if ids[id_] > 1:
@@ -196,7 +193,7 @@ def _text(record: Any, field: str) -> str | None:
 
 
 def _name(category: dict[str, Any]) -> str:
-    return str(category.get("name") or _id(category["id"]))
+    return str(category.get("name") or as_text(category["id"]))
 
 
 def _fault(error: Exception) -> str:
@@ -217,7 +214,7 @@ def _annotations(
     def category(annotation: dict[str, Any]) -> dict[str, Any]:
         if not categories:
             return {"id": annotation.get("category_id", DEFAULT_CLASS)}
-        if (id_ := _id(annotation["category_id"])) not in categories:
+        if (id_ := as_text(annotation["category_id"])) not in categories:
             raise ValueError(f"the category_id {id_}, which `categories` lacks")
         return categories[id_]
 
