@@ -31,8 +31,11 @@ def run_on_dask(
         while not all(future.done() for future in result.futures):
             with contextlib.suppress(TimeoutError):
                 distributed.wait(result.futures, timeout=_POLL_SECONDS)
-            if client.nthreads():
+            if processing := client.processing():
                 last_seen = time.monotonic()
+                if not any(processing.values()):
+                    # After a worker dies, Dask may leave its queue alone until some task ends.
+                    client.submit(int, pure=False).result(_PATIENCE_SECONDS)
             elif time.monotonic() - last_seen > _PATIENCE_SECONDS:
                 raise MaskRecordsError(
                     f"The Dask cluster has had no worker for {_PATIENCE_SECONDS} s. Start one, "
