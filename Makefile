@@ -44,6 +44,11 @@ lint: .venv/.dev
 quick: lint
 	$(PYTEST) -m "not slow"
 
+# The tests' models are tiny and their processes fill the cores, so more threads only contend.
+quick test-core test-tfx: export TF_NUM_INTRAOP_THREADS = 1
+quick test-core test-tfx: export OPENBLAS_NUM_THREADS = 1
+quick test-core test-tfx: export OMP_NUM_THREADS = 1
+
 test: lint test-core test-tfx
 
 test-core: .venv/.dev s3-server
