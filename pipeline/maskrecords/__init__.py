@@ -16,7 +16,7 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "feeding.options": ["Augment"],
         "feeding.preview": ["head"],
         "feeding.anchors": ["fit_anchors"],
-        "building.driver": ["build"],
+        "building.driver": ["build", "update"],
         "building.result": ["BuildResult"],
         "training.driver": ["TrainResult", "train"],
         "evaluation.evaluating": ["Evaluation", "evaluate"],

@@ -11,16 +11,15 @@ from typing import Any
 
 from maskrecords import storage
 from maskrecords.building.options import BuildOptions, check_beam_args
+from maskrecords.building.surveying import look_at
 from maskrecords.building.transform_graph import ANALYSIS_VERSION, code_of
 from maskrecords.cli import flags, running
 from maskrecords.console import fast_imports
 from maskrecords.evaluation.blessing import BlessingOptions, is_same_model, judge
-from maskrecords.formats.detection import survey_source
 from maskrecords.lazy import lazy_exports
 from maskrecords.options import Options, PathText, load_callable, option
 from maskrecords.records import paths
 from maskrecords.records.dataset import StoredDataset
-from maskrecords.records.manifest import find_manifest
 from maskrecords.sources.hashing import serialize
 from maskrecords.storage import local, ownership
 from maskrecords.training.options import TrainOptions
@@ -58,12 +57,11 @@ def digest(values: Iterable[object]) -> str:
 
 def source_digest(src: str, out: str, options: BuildOptions) -> str:
     """Returns a hash of every file, annotation and function that a build into `out` would read."""
-    storage.configure(options.beam_args)
-    previous = find_manifest(out)
-    survey = survey_source(src, options, previous.mask_meaning if previous else None)
+    survey = look_at(src, out, options).survey
     code = DECODER_VERSION, ANALYSIS_VERSION, code_of(options.preprocessing_fn)
     classes = survey.layout, survey.loader.meaning.model_dump_json(), survey.classes, survey.labels
-    return digest([code, classes, (survey.rejections, survey.skipped), *survey.entries])
+    left_out = survey.rejections, survey.skipped, [one for one in survey.unused if one.stops]
+    return digest([code, classes, left_out, *survey.entries])
 
 
 def training_digest(options: TrainOptions) -> str:

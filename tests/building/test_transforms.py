@@ -18,7 +18,7 @@ from maskrecords.building import (
     publish,
 )
 from tests.support.folders import records_by_key
-from tests.support.sources import Truth, assert_samples_equal_truths
+from tests.support.sources import Truth, assert_samples_equal_truths, save_image
 
 pytestmark = pytest.mark.slow
 
@@ -38,12 +38,14 @@ def test_the_transforms_write_the_command_s_records_and_a_build_goes_on_from_the
     assert maskrecords.build(built.src, tmp_path, workers=0).decoded == 1
 
 
-def test_a_step_on_the_pixels(built, tmp_path):
-    plan = plan_build(built.src, workers=0)
+def test_a_step_on_the_pixels(own, built, tmp_path):
+    save_image(own.src / "s000/masks/cell/blank.png", built.truths["s000"].image[..., 0] < 0)
+    plan = plan_build(own.src, workers=0)
     invert = beam.Map(lambda sample: dataclasses.replace(sample, image=~sample.image))
-    run(plan, tmp_path, DecodeSamples(plan) | invert)
+    result = run(plan, tmp_path / "new", DecodeSamples(plan) | invert)
+    assert result.tallies == {"empty masks skipped": 1, "samples with no mask or label": 4}
     inverted = {key: Truth(~truth.image, truth.masks) for key, truth in built.truths.items()}
-    assert_samples_equal_truths(maskrecords.read_samples(tmp_path), inverted)
+    assert_samples_equal_truths(maskrecords.read_samples(tmp_path / "new"), inverted)
 
 
 def test_a_key_written_twice_is_refused(built, tmp_path):

@@ -131,3 +131,12 @@ def test_mistakes_are_plain_messages(model, built, cli, tmp_path):
     ]:
         outcome = cli("predict", folder, path, "--out", out)
         assert (outcome.status, message in outcome.err) == (status, True), outcome.err
+
+
+@pytest.mark.slow
+def test_folders_whose_names_look_like_globs(taught, lesson, tmp_path):
+    model, trained = taught("segment")
+    model = shutil.copytree(model, tmp_path / "model [1]\\a")
+    out = shutil.copytree(lesson(), tmp_path / "out [1]\\a")
+    assert maskrecords.evaluate(model, out).metrics == trained.metrics
+    assert next(iter(maskrecords.input_fn(out, size=8)))["image"].shape[1:3] == (8, 8)

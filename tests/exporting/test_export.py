@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -230,3 +231,9 @@ def test_a_data_set_with_labels_alone_is_checked_drawn_and_exported(tmp_path):
     assert named.tobytes() != numbered.tobytes()
     for kind in ("coco", "folders"):
         round_trip(out, tmp_path / kind, kind)
+
+
+def test_replacing_another_data_set_s_export_is_said(built, tmp_path):
+    released = Path(__file__).parents[1] / "records/fixtures/format-1"
+    assert "replaced" not in str(maskrecords.export(built.out, tmp_path, format="coco").notes)
+    assert "and 14 deleted" in str(maskrecords.export(released, tmp_path, format="coco").notes)

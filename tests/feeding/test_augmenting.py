@@ -154,3 +154,21 @@ def test_text_forms():
     )
     assert Augment.parse(["turn", "flip=both"]) == Augment.parse({"turn": True, "flip": "both"})
     assert Augment.parse(None) == Augment.parse(False) == Augment.parse("") == Augment()
+
+
+@pytest.mark.parametrize(
+    ("function", "said"),
+    [
+        (lambda image, mask, seed: (tf.cast(image, tf.float32) / 255, mask), "range of values"),
+        (
+            lambda image, mask, seed: (
+                image,
+                tf.nn.avg_pool2d(tf.cast(mask[None], tf.float32), 2, 1, "SAME")[0],
+            ),
+            "nearest neighbour",
+        ),
+    ],
+)
+def test_floats_that_rounding_would_ruin_are_refused(clips, function, said):
+    with pytest.raises(UsageError, match=said):
+        input_fn(clips.out, augment=Augment(function=function), training=True)

@@ -151,5 +151,6 @@ def test_a_label_image_through_the_command(tmp_path, cli):
 
 
 def test_lists_without_labels_leave_plain_images_alone(tmp_path):
-    files = {"train.txt": "1.jpg\n2.jpg", "loss.csv": "epoch,loss\n1,0.5\n2,0.4", "1.txt": "1 cat"}
+    files = {"train.txt": "1.jpg\n2.jpg", "loss.csv": "epoch,loss\n1,0.5\n2,0.4"}
+    files["1.txt"] = "A cat on a sofa."
     assert read(write(tmp_path, photos("1.jpg", "2.jpg") | files)).survey.layout == "images"

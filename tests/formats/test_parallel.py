@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from maskrecords.errors import UsageError
-from maskrecords.formats.parallel.conventions import VOC
+from maskrecords.sources.masks.table_files import VOC
 from tests.support.surveys import PHOTO, block, coloured, ids, read, with_palette, write
 
 NUMBERS = (1, 11, 2)
@@ -150,7 +150,7 @@ def test_previews_are_ignored(tmp_path):
 def test_rival_mask_folders_ask_and_the_flag_answers(tmp_path):
     files = pairs("training/images/{}_training.tif", "training/1st_manual/{}_manual1.gif")
     write(tmp_path, files | {f"training/mask/{n}_training_mask.gif": block() for n in NUMBERS})
-    with pytest.raises(UsageError, match=r"training/mask.*--masks '\*\*/1st_manual'"):
+    with pytest.raises(UsageError, match=r"(?s)training/mask.*--masks '\*\*/1st_manual'"):
         read(tmp_path)
     assert read(tmp_path, masks="**/1st_manual").areas == expected("training/{}_training")
 

@@ -58,7 +58,7 @@ def test_formats_of_one_rank_are_never_guessed_between(add_format, tmp_path):
 )
 def test_rank_and_refinement_decide(add_format, tmp_path, line, winner):
     add_format("from maskrecords.layouts import Rank\n" + with_attribute(line))
-    assert read(write(tmp_path, SOURCE | MASKS)).survey.layout == winner
+    assert read(write(tmp_path, SOURCE | MASKS), allow_unused="*").survey.layout == winner
 
 
 def test_the_manual_s_layout_of_one_document(tmp_path):

@@ -106,7 +106,7 @@ def test_run_lengths(tmp_path):
     ],
 )
 def test_run_lengths_with_classes(tmp_path, text):
-    found = read(write(tmp_path, {"a.png": PHOTO, "t.csv": text}))
+    found = read(write(tmp_path, {"a.png": PHOTO, "t.csv": text}), rle_order="columns")
     assert (found.areas, found.classes) == ({"a": [("10", 3), ("2", 4)]}, ["2", "3", "10"])
 
 

@@ -67,8 +67,9 @@ def test_keypoints_are_not_a_polygon(tmp_path):
         ("2 .5 .5 .1 .1", "a class from 0 to 1"),
         ("0 8 6 40 30", "coordinates from 0 to 1"),
         ("0 0,5 0,5 0,1 0,1", "decimal points"),
-        ("0 .5 .5 .1 .1 .4 .4 2 .6 .6 0", "kpt_shape"),
-        ("0 .5 .5 .1 .1 .9", "a box's 4 numbers"),
+        ("0 .5 .5 .1 .1 .4 .4 2 .6 .6 0", "--yolo-shapes boxes"),
+        ("0 .5 .5 .1 .1 .9", "confidence"),
+        ("1 1 9 1 9 9 1 9 ship 0", "DOTA"),
     ],
 )
 def test_a_faulty_line_is_named(tmp_path, line, said):

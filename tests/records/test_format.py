@@ -69,9 +69,9 @@ def test_a_data_set_can_move(built, tmp_path):
 
 def test_a_newer_format_is_refused_by_readers_and_builds(built, tmp_path):
     out = shutil.copytree(built.out, tmp_path / "out")
-    (out / "manifest.json").write_text('{"format_version": 2, "anything": "else"}')
+    (out / "manifest.json").write_text('{"format_version": 3, "anything": "else"}')
     for use in (maskrecords.read_samples, lambda out: maskrecords.build(built.src, out)):
-        with pytest.raises(maskrecords.DataError, match=r"found 2\. .* upgrade maskrecords"):
+        with pytest.raises(maskrecords.DataError, match=r"found 3\. .* upgrade maskrecords"):
             use(out)
 
 

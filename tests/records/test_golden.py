@@ -15,6 +15,12 @@ from tests.support.golden_sources import SOURCES, write_golden_source
 
 GOLDEN = Path(__file__).with_name("fixtures") / "golden.json"
 _PINNED_FIELDS = ("layout", "mask_meaning", "analysis", "classes", "labels", "tallies")
+# Format 1 could not say that labels are not known. An update copies such samples to new shards.
+_WITH_UNKNOWN_LABELS = {
+    "images": ["shards"],
+    "panoptic": ["shards", "analysis"],
+    "sample-folders": ["shards", "analysis"],
+}
 
 
 def stored(name, folder):
@@ -41,4 +47,7 @@ def stored(name, folder):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", SOURCES)
 def test_fingerprints_and_records_are_those_of_the_release(name, tmp_path):
-    assert stored(name, tmp_path) == json.loads(GOLDEN.read_text())[name]
+    found, released = stored(name, tmp_path), json.loads(GOLDEN.read_text())[name]
+    for field in _WITH_UNKNOWN_LABELS.get(name, ()):
+        assert found.pop(field) != released.pop(field)
+    assert found == released

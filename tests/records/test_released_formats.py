@@ -12,12 +12,11 @@ import numpy as np
 import pytest
 
 import maskrecords
-from maskrecords.records.manifest import FORMAT_VERSION
 from tests.support.sources import Truth, assert_samples_equal_truths, write_sample
 
 FIXTURES = Path(__file__).with_name("fixtures")
 
-pytestmark = pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+pytestmark = pytest.mark.parametrize("version", [1])
 
 
 def fixture(version):

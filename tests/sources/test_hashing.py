@@ -161,7 +161,8 @@ def test_every_field_of_our_own_annotations_is_hashed():
     for kind, (_, hashed) in hashing._STORED_FORMS.items():
         is_dataclass = dataclasses.is_dataclass(kind)
         fields = [f.name for f in dataclasses.fields(kind)] if is_dataclass else kind._fields
-        assert sorted(hashed) == sorted(fields), kind
+        # What COCO states beside a mask gives only a warning, and shapes no record.
+        assert sorted(hashed) == sorted(set(fields) - {"stated"}), kind
 
 
 @pytest.mark.slow

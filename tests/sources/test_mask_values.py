@@ -4,7 +4,7 @@ from PIL import Image, ImageFilter
 
 from maskrecords.errors import MaskRecordsError, UsageError
 from maskrecords.sources.masks.class_tables import read_class_table
-from tests.support.surveys import PHOTO, block, coloured, ids, read, with_palette, write
+from tests.support.surveys import PHOTO, block, coloured, ids, last_of, read, with_palette, write
 
 RED, GREEN = (200, 0, 0), (0, 200, 0)
 
@@ -22,8 +22,8 @@ def source(root, *masks, extension="png", **others):
     return write(root, files)
 
 
-def pinned(reading):
-    return reading.survey.loader.meaning.model_dump(mode="json")
+def meaning(reading):
+    return reading.survey.loader.meaning
 
 
 @pytest.mark.parametrize(
@@ -79,11 +79,11 @@ def test_black_on_white(tmp_path):
 
 def test_a_later_file_that_contradicts_the_meaning_is_rejected(tmp_path):
     first = read(source(tmp_path, block(), block(1)))
-    assert pinned(read(source(tmp_path, block(), block(1), block(2)))) == pinned(first)
-    later = read(source(tmp_path, block(), block(1), ids(1, 2)), pinned(first))
-    assert pinned(later) == pinned(first)
+    assert meaning(read(source(tmp_path, block(), block(1), block(2)))) == meaning(first)
+    later = read(source(tmp_path, block(), block(1), ids(1, 2)), last_of(first))
+    assert meaning(later) == meaning(first)
     assert "found the values 1, 2" in later.rejected["masks/2.png"]
-    assert len(read(tmp_path, pinned(first), mask_values="instances").areas["2"]) == 2
+    assert len(read(tmp_path, last_of(first), mask_values="instances").areas["2"]) == 2
 
 
 def test_one_stray_file_among_many_binary_ones_is_rejected(tmp_path):
@@ -99,7 +99,7 @@ def test_a_ramp_that_is_said_to_be_binary_is_thresholded(tmp_path):
 
 def test_masks_that_are_all_empty_settle_nothing(tmp_path):
     first = read(source(tmp_path, block(value=0)))
-    assert read(source(tmp_path, block(value=1)), pinned(first)).areas == {"0": [("object", 6)]}
+    assert read(source(tmp_path, block(value=1)), last_of(first)).areas == {"0": [("object", 6)]}
 
 
 def disc():
@@ -180,7 +180,7 @@ def test_a_table_names_values(tmp_path, table):
 
 
 def test_a_table_that_does_not_fit(tmp_path):
-    with pytest.raises(UsageError, match="whether 'a' is the value 0 or 1"):
+    with pytest.raises(UsageError, match="--first-value 0: 'a' is the value 0"):
         read(source(tmp_path, ids(1, 2), classes_dot_txt="a\nb\nc\nd"))
     with pytest.raises(UsageError, match=r"found none for 255.*--ignore 255"):
         read(source(tmp_path, ids(1, 255), classes_dot_txt="1 a\n2 b"))

@@ -164,9 +164,9 @@ SOURCES = {
     ),
     "voc": (
         {
-            "JPEGImages/a.png": photo(0),
-            "SegmentationClass/a.png": mask(8, 8, 255, 12),
-            "SegmentationObject/a.png": mask(1, 2, 255),
+            "JPEGImages/2007_000032.png": photo(0),
+            "SegmentationClass/2007_000032.png": mask(8, 8, 255, 12),
+            "SegmentationObject/2007_000032.png": mask(1, 2, 255),
         },
         {},
     ),

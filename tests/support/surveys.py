@@ -10,6 +10,8 @@ from PIL import Image
 from maskrecords.errors import SampleError
 from maskrecords.formats.detection import survey_source
 from maskrecords.samples import runs
+from maskrecords.sources.accounting.unused import check_unused
+from maskrecords.sources.last_version import LastVersion
 from maskrecords.sources.options import SourceOptions
 from maskrecords.sources.survey import Survey
 
@@ -89,6 +91,19 @@ class Reading:
     def notes(self):
         return "\n".join(self.survey.notes)
 
+    @property
+    def images(self):
+        return {entry.images[0].path for entry in self.entries.values()}
+
+    @property
+    def counts(self):
+        failed = (entry.key for entry in self.survey.entries if entry.key not in self.entries)
+        return self.survey.ledger.counts(self.survey.found, failed)
+
+    @property
+    def decided(self):
+        return {one.option: (one.value, one.ground) for one in self.survey.decisions}
+
     def masks(self, key):
         return [runs.to_mask(one.runs, one.shape) for one in self.labels[key].instances]
 
@@ -96,8 +111,19 @@ class Reading:
         return runs.area(runs.union(self.labels[key].ignore))
 
 
-def read(src, pinned=None, **options):
-    survey = survey_source(src, SourceOptions(**options), pinned)
+def last_of(reading):
+    """What an update would take over from a reading."""
+    survey = reading.survey
+    decisions = {decision.option: decision.value for decision in survey.decisions}
+    images = {entry.key: entry.images[0].path for entry in survey.entries}
+    negatives = {e.key for e in survey.entries if e.is_labelled and not e.has_labels}
+    meaning = survey.loader.meaning
+    return LastVersion(decisions, meaning, survey.class_rows, images.keys(), negatives, images.get)
+
+
+def read(src, last=None, **options):
+    survey = survey_source(src, SourceOptions(**options), last)
+    check_unused(survey.root, survey.unused)
     reading = Reading(survey, rejected={r.path: r.reason for r in survey.rejections})
     for entry in survey.entries:
         try:

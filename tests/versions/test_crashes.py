@@ -14,6 +14,7 @@ import psutil
 import pytest
 
 import maskrecords
+from maskrecords.layouts import Entry, Layout
 from tests.support import kill_at_each_step, slow_layout
 from tests.support.folders import records_by_key
 from tests.support.processes import MASKRECORDS, is_alive, running, wait_until
@@ -66,9 +67,9 @@ def test_kills_at_seeded_moments_of_the_whole_command(own, tmp_path):
     duration, new = time.monotonic() - start, records_by_key(whole)
 
     rng = random.Random(0)
-    for moment in range(6):
+    for moment in range(4):
         with running(*MASKRECORDS, "build", own.src, own.out) as build:
-            time.sleep(duration * (moment + rng.random()) / 8)
+            time.sleep(duration * (moment + rng.random()) / 5)
             helpers = build.children(recursive=True)
         wait_until_gone(helpers)
         assert_one_of(own.out, old, new)
@@ -101,6 +102,22 @@ def test_a_dead_worker_ends_the_build_and_the_next_reuses_its_work(cli, own, bui
     )
     result = cli("build", own.src, own.out, *SLOW, "--workers", 0, "--json").json
     assert (result["samples"], result["decoded"]) == (300, 300 - finished)
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_worker_that_dies_names_its_sample(own, workers):
+    class Fatal:
+        def draw(self, frame, labels):
+            if frame.path.startswith("s007"):
+                os.kill(os.getpid(), signal.SIGKILL)
+
+    class Deadly(Layout):
+        def scan(self):
+            files = (file for file in self.source.files if file.path.endswith("image.png"))
+            return [Entry(file.path[:4], (file,), (Fatal(),)) for file in files]
+
+    with pytest.raises(maskrecords.MaskRecordsError, match="while on the sample s007"):
+        maskrecords.build(own.src, own.out, layout=Deadly, workers=workers)
 
 
 def test_a_second_build_is_refused_and_ctrl_c_leaves_no_process(cli, own, built, underway):

@@ -15,7 +15,7 @@ from maskrecords.samples import runs
 from maskrecords.samples.geometry import Geometry, ShapeOptions
 from maskrecords.samples.resizing import normalize_shape
 from maskrecords.samples.sample import Sample
-from maskrecords.sources.entry import Entry, Labels
+from maskrecords.sources.entry import Entry
 from maskrecords.sources.loading import Loader
 from maskrecords.versions.fingerprints import Fingerprints
 from maskrecords.versions.shards import EncodedSample
@@ -45,7 +45,7 @@ class SampleEncoder:
     def fingerprints(self) -> Fingerprints:
         return Fingerprints(self.loader, self.pixels, self.image_format, self.jpeg_quality)
 
-    def decode(self, entry: Entry) -> tuple[Sample, Picture, Labels]:
+    def decode(self, entry: Entry) -> tuple[Sample, Picture]:
         """Reads an entry at its own size, or raises `SampleError`."""
         path = entry.images[0].path
         picture = self.loader.picture(entry)
@@ -61,32 +61,36 @@ class SampleEncoder:
             group=entry.group,
             filename=path,
             source_id=entry.source_id,
+            is_labelled=entry.is_labelled is not False,
+            tallies=dict(labels.tallies + self._conversions(picture)),
+            warnings=tuple(labels.warnings),
         )
-        return sample, picture, labels
+        return sample, picture
 
     def encode(self, item: Entry | Sample, shapes: ShapeOptions) -> EncodedSample:
         """Returns the records of an entry or of a decoded sample, or raises `SampleError`."""
         if isinstance(item, Sample):
             self._check(item)
-            records = list(self._records(item, shapes, None))
             # A user's own step may have changed it, so it gets no fingerprint that could match.
-            stored = StoredSample(item.key, "", self.pixels.kind, (), item.group)
-            return EncodedSample(stored, records)
-
-        # An annotation may keep what it reads while it is drawn, so it is hashed first.
-        fingerprint = self.fingerprints.of_entry(item, shapes)
-        sample, picture, labels = self.decode(item)
-        file = images.reuse_file(picture, self.pixels, self.image_format)
+            sample, kind, file, fingerprint = item, self.pixels.kind, None, ""
+            has_labels = bool(item.instances or item.label)
+        else:
+            # An annotation may keep what it reads while it is drawn, so it is hashed first.
+            fingerprint = self.fingerprints.of_entry(item, shapes)
+            sample, picture = self.decode(item)
+            kind, file = picture.kind, images.reuse_file(picture, self.pixels, self.image_format)
+            has_labels = item.has_labels
         records = list(self._records(sample, shapes, file))
         stored = StoredSample(
             key=item.key,
             fingerprint=fingerprint,
-            kind=picture.kind,
+            kind=kind,
             records=(),
             group=item.group,
-            is_labelled=bool(item.annotations or item.label),
-            tallies=dict(labels.tallies + self._conversions(picture)),
-            warnings=tuple(labels.warnings),
+            has_labels=has_labels,
+            tallies=dict(sample.tallies),
+            warnings=sample.warnings,
+            is_unknown=not (has_labels or sample.is_labelled),
         )
         if shapes.resize != "tile":
             _, summary = records[0]

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 
 import pydantic
 
+from maskrecords.building.config_file import anchored, read_config
 from maskrecords.building.splits import parse_shares
 from maskrecords.decoding.limits import Limits
 from maskrecords.errors import UsageError
@@ -57,11 +58,14 @@ class BuildOptions(SourceOptions, ShapeOptions):
     )
     max_removed: float = option(
         0.4,
-        "Publish nothing if a larger share of the last version's samples, or of their labels, "
-        "has vanished from the source.",
+        "Publish nothing if a larger share of the last version's samples, instances or classes "
+        "has vanished. Below 1, it also refuses to lose a whole split.",
         "SHARE",
         ge=0,
         le=1,
+    )
+    reset: bool = option(
+        False, "Keep none of the last version's options and decisions, as in a first build."
     )
     workers: int | None = option(
         None, "Number of worker processes. The default is one per core, and 0 starts none.", ge=0
@@ -70,7 +74,10 @@ class BuildOptions(SourceOptions, ShapeOptions):
 
     @classmethod
     def from_keywords(cls, **keywords: Any) -> Self:
-        """Takes keywords that are not ours as Beam's options, and refuses any others."""
+        """Adds the options in the file `config`. Keywords that are not ours must be Beam's."""
+        if config := keywords.pop("config", None):
+            given = {name: value for name, value in keywords.items() if value is not None}
+            keywords = read_config(config, cls.model_fields) | given
         others = [name for name in keywords if name not in cls.model_fields]
         beam_args = [*keywords.pop("beam_args", ())]
         for name in others:
@@ -88,13 +95,14 @@ class BuildOptions(SourceOptions, ShapeOptions):
         """Whether a sample that passed under a manifest's options might not pass under these."""
         return any(getattr(self, name) < stored.get(name, 0) for name in Limits.model_fields)
 
-    def for_manifest(self) -> dict[str, Any]:
+    def for_manifest(self, source_root: str) -> dict[str, Any]:
         """Returns the options that shape the data set. Beam's may hold secrets, so are left out."""
-        return self.model_dump(
+        values = self.model_dump(
             mode="json",
-            exclude={"workers", "beam_args", "max_rejected", "max_removed"},
+            exclude={"workers", "beam_args", "max_removed", "reset"},
             fallback=lambda value: getattr(value, "__qualname__", type(value).__name__),
         )
+        return anchored(values, ".", unless_in=source_root)
 
 
 def check_beam_args(arguments: Sequence[str], own_flags: Iterable[str]) -> None:

@@ -1,25 +1,36 @@
 """Makes finished shards a version: checks them, analyzes them and describes them."""
 
 import collections
+import dataclasses
 import os
 from collections.abc import Callable, Iterable, Mapping
 
 from maskrecords import storage
 from maskrecords.building import transform_graph
+from maskrecords.building.continuing import source_path
 from maskrecords.building.planning import Plan
 from maskrecords.building.result import BuildResult, as_dicts, result_of
 from maskrecords.building.runners.helper_process import HelperProcess
+from maskrecords.decoding.limits import Limits
 from maskrecords.errors import DataError
-from maskrecords.records.manifest import Manifest, find_manifest
+from maskrecords.records.manifest import Manifest, StoredDecision
 from maskrecords.records.receipts import Receipt
 from maskrecords.records.rejections import StoredRejection, to_lines
+from maskrecords.records.unused_files import write_unused
 from maskrecords.versions import describing, guards, output_folder
-from maskrecords.versions.committing import commit_version, next_version, store_receipts
+from maskrecords.versions.committing import (
+    commit_version,
+    next_version,
+    restore_manifest,
+    store_receipts,
+    write_manifest,
+)
 from maskrecords.versions.inventory import Inventory, StoredShard
 from maskrecords.versions.locking import locked
 
-# These may differ between two builds that hold the very same data.
-_NOT_CONTENT = {"version", "created", "options", "rejections", "notes"}
+# These say how a version was made. If only they change, it is described anew and keeps its number.
+_MAKING = {"source", "options", "decisions", "class_table", "files"}
+_NOT_CONTENT = {"format_version", "version", "created", "rejections", "notes", *_MAKING}
 
 
 def publish(plan: Plan, out: str | os.PathLike[str]) -> BuildResult:
@@ -38,6 +49,7 @@ def publish(plan: Plan, out: str | os.PathLike[str]) -> BuildResult:
                 "each sample a key of its own, and each run of a pipeline a new plan."
             )
         rejections = inventory.rejections.values()
+        write_unused(root, plan.unused)
         return publish_shards(root, plan, inventory.shards, rejections, analyzer, confirm_lock)
 
 
@@ -55,7 +67,7 @@ def publish_shards(
     rejected = sorted(rejections, key=lambda one: one.key)
     guards.check_rejected(root, rejected, len(samples), plan.options.max_rejected)
 
-    previous = find_manifest(root)
+    previous = restore_manifest(root)
     manifest = _describe(root, plan, receipts, len(rejected), previous, analyzer)
     rejection_lines = to_lines(rejected)
     store_receipts(root, shards)
@@ -65,14 +77,15 @@ def publish_shards(
         and _is_same(root, previous, manifest, rejection_lines)
         and not plan.options.lowers_a_limit(previous.options)
     ):
-        manifest = previous
+        manifest = _described_anew(root, previous, manifest)
     else:
         commit_version(root, manifest, rejection_lines)
     guards.list_rejections(root, rejected)
     output_folder.delete_unpublished(root, receipts)
     return result_of(
         manifest,
-        changed=manifest is not previous,
+        changed=not previous or manifest.version != previous.version,
+        decisions=[dataclasses.asdict(decision) for decision in plan.decisions],
         warnings=sorted(warning for sample in samples for warning in sample.warnings),
         rejections=as_dicts(rejected),
     )
@@ -105,7 +118,11 @@ def _describe(
         **describing.describe_contents(receipts),
         **made._asdict(),
         layout=plan.layout,
-        options=plan.options.for_manifest(),
+        options=plan.options.for_manifest(plan.source_root),
+        source=source_path(plan.source, root, previous),
+        decisions=tuple(StoredDecision(**dataclasses.asdict(one)) for one in plan.decisions),
+        class_table=plan.class_rows,
+        files=plan.files._asdict(),
         mask_meaning=plan.encoder.loader.meaning.model_dump(mode="json"),
         channels=plan.encoder.pixels.channels,
         depth=plan.encoder.pixels.depth,
@@ -117,6 +134,24 @@ def _describe(
         tallies=describing.count_tallies(receipts.values(), plan.skipped),
         notes=tuple(notes),
     )
+
+
+def _described_anew(root: str, previous: Manifest, new: Manifest) -> Manifest:
+    """Stores how the last version's very data was made this time, for the next update to go by."""
+    making = {name: getattr(new, name) for name in _MAKING}
+    # The samples were not read again, so the limits that they passed are still the old ones.
+    making["options"] = new.options | {name: previous.options[name] for name in Limits.model_fields}
+    if [(d.option, d.value) for d in new.decisions] == [
+        (d.option, d.value) for d in previous.decisions
+    ]:
+        making["decisions"] = previous.decisions
+    if previous.model_copy(update=making) == previous:
+        return previous
+    manifest = previous.model_copy(
+        update={**making, "notes": new.notes, "format_version": new.format_version}
+    )
+    write_manifest(root, manifest)
+    return manifest
 
 
 def _is_same(root: str, previous: Manifest, manifest: Manifest, rejection_lines: bytes) -> bool:

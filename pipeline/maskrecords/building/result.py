@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Iterable
 from typing import Any
 
-from maskrecords.errors import Rejection
 from maskrecords.records.manifest import Manifest
 from maskrecords.records.rejections import StoredRejection
 
@@ -15,7 +14,7 @@ class BuildResult:
 
     Attributes:
         samples: The number of records in the data set. Each tile is a record.
-        instances: The number of instances, or None for a dry run, which reads no mask.
+        instances: The number of instances, or None for a dry run, which reads few masks.
         rejected: The number of inputs that were left out.
         decoded: The number of samples that this run decoded.
         splits: The number of records in each split.
@@ -31,6 +30,12 @@ class BuildResult:
         notes: Sentences about choices that were made.
         warnings: Sentences about files that were kept but need a look.
         rejections: The `path` and `reason` of each input that was left out.
+        files: How many of the source's files were `listed`, and how many of those were `used`,
+            `rejected`, `ignored` and `unused`.
+        decisions: The `option`, `value` and `ground` of each decision, and what was `seen`.
+        changes: For an update, the numbers of samples `added`, `removed`, `changed` and `moved`,
+            and the earlier and present value of the `options` that differ.
+        problems: For a dry run, why the build would fail.
     """
 
     samples: int
@@ -50,9 +55,13 @@ class BuildResult:
     notes: list[str]
     warnings: list[str] = dataclasses.field(default_factory=list, repr=False)
     rejections: list[dict[str, str]] = dataclasses.field(default_factory=list, repr=False)
+    files: dict[str, int] = dataclasses.field(default_factory=dict)
+    decisions: list[dict[str, Any]] = dataclasses.field(default_factory=list, repr=False)
+    changes: dict[str, Any] = dataclasses.field(default_factory=dict)
+    problems: list[str] = dataclasses.field(default_factory=list)
 
 
-def as_dicts(rejections: Iterable[Rejection | StoredRejection]) -> list[dict[str, str]]:
+def as_dicts(rejections: Iterable[StoredRejection]) -> list[dict[str, str]]:
     return [{"path": rejected.path, "reason": rejected.reason} for rejected in rejections]
 
 
@@ -69,6 +78,7 @@ def result_of(manifest: Manifest, **rest: Any) -> BuildResult:
         classes=manifest.class_names[1:],
         labels=manifest.label_names,
         tallies=manifest.tallies,
+        files=manifest.files,
         notes=list(manifest.notes),
         **rest,
     )

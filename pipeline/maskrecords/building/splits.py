@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from maskrecords.records.dataset import ALL
-from maskrecords.records.paths import SPLIT_NAME
+from maskrecords.records.paths import SPLIT_NAME, UNLABELLED
 from maskrecords.samples.sample import Sample
 from maskrecords.sources.entry import Entry
 from maskrecords.text import stable_fraction
@@ -36,16 +36,29 @@ class SplitRule:
     """Keeps the source's splits. With shares, or without such splits, hashes the group or key.
 
     A sample's split depends on no other sample, so adding samples moves none.
+
+    Attributes:
+        shares: Those of `--splits`.
+        holds_back: The source has labels, so a sample that has none is never hashed.
+        former: The splits that samples keep from the last version, in place of a hash.
     """
 
     shares: Mapping[str, float] | None = None
+    holds_back: bool = False
+    former: Mapping[str, str] = dataclasses.field(default_factory=dict)
+
+    def is_held_back(self, sample: Entry | Sample) -> bool:
+        return self.holds_back and sample.is_labelled is False
 
     def is_hashed(self, sample: Entry | Sample) -> bool:
-        return self.shares is not None or sample.split is None
+        has_no_split = self.shares is not None or sample.split is None
+        return has_no_split and not self.is_held_back(sample)
 
     def split_of(self, sample: Entry | Sample) -> str:
-        if self.shares is None and sample.split is not None:
-            return sample.split
+        if not self.is_hashed(sample):
+            return sample.split or UNLABELLED
+        if sample.key in self.former:
+            return self.former[sample.key]
         # With train first and the others by name, the order of the shares does not matter.
         shares = self.shares or DEFAULT_SHARES
         names = sorted(shares, key=lambda name: (name != "train", name))

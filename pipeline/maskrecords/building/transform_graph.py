@@ -17,7 +17,6 @@ from maskrecords.records import paths
 from maskrecords.records.manifest import Manifest, Statistics
 from maskrecords.records.receipts import Receipt
 from maskrecords.sources.hashing import digest, serialize
-from maskrecords.versions.describing import summaries_of
 from maskrecords.versions.verifying import check_graph
 
 ANALYSIS_VERSION = 1
@@ -76,15 +75,18 @@ def make_graph(
     previous: Manifest | None,
     helper: HelperProcess,
 ) -> GraphFields:
-    """Analyzes the train split and stores the result.
+    """Analyzes the labelled samples of the train split, and stores the result.
 
     `tables` holds the names of the object classes and of the whole-image labels, in order of id.
     """
-    splits = analyzed_splits(sorted({receipt.split for receipt in receipts.values()}))
-    analyzed = [receipt for receipt in receipts.values() if receipt.split in splits]
-    summaries = sorted(summaries_of(analyzed), key=lambda summary: summary.key)
+    samples = [(receipt, sample) for receipt in receipts.values() for sample in receipt.samples]
+    samples = [(receipt, sample) for receipt, sample in samples if not sample.is_unknown] or samples
+    splits = analyzed_splits(sorted({receipt.split for receipt, _ in samples}))
+    analyzed = [(receipt, sample) for receipt, sample in samples if receipt.split in splits]
+    records = (record for _, sample in analyzed for record in sample.records)
+    summaries = sorted((record.summary for record in records), key=lambda summary: summary.key)
     # A user's own pipeline leaves no fingerprints; its shards' checksums stand in for them.
-    contents = sorted(s.fingerprint or r.sha256 for r in analyzed for s in r.samples)
+    contents = sorted(s.fingerprint or r.sha256 for r, s in analyzed)
     inputs = serialize((ANALYSIS_VERSION, splits, contents, tables)).encode() + code_of(users_fn)
     analysis = hashlib.sha256(inputs).hexdigest()[:16]
     if previous and previous.analysis == analysis and not any(check_graph(root, previous)):

@@ -71,7 +71,10 @@ def _wanted_samples(entries: Iterable[Entry], plan: Plan) -> dict[str, WantedSam
     shapes, fingerprints = plan.options.shapes(), plan.encoder.fingerprints
     return {
         entry.key: WantedSample(
-            fingerprints.of_entry(entry, shapes), plan.split_rule.split_of(entry), entry.group
+            fingerprints.of_entry(entry, shapes),
+            plan.split_rule.split_of(entry),
+            entry.group,
+            not entry.is_labelled,
         )
         for entry in entries
     }
@@ -87,7 +90,7 @@ def _decode(
     # Writing needs neither of the user's objects, and loading the function would load TensorFlow.
     options = plan.options.model_copy(update={"layout": None, "preprocessing_fn": None})
     sharding = Sharding(counts, changes.repairs)
-    plan = dataclasses.replace(plan, source=None, options=options, sharding=sharding)
+    plan = dataclasses.replace(plan, source=None, unused=(), options=options, sharding=sharding)
     scans = _save_scan(Workspace(inventory.root, plan.run), survey, changes.pending, shards)
     _LOG.debug("Writing %d samples to %d shards.", len(changes.pending), shards)
     with console.progress("Writing records", len(changes.pending)) as advance:

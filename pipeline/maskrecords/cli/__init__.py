@@ -8,6 +8,7 @@ from maskrecords.cli.running import run_command
 
 _COMMANDS = (
     "build",
+    "update",
     "head",
     "train",
     "predict",

@@ -84,6 +84,12 @@ def _from_raster(path: str, raster: Raster) -> LabelImage:
         )
     found, ids = runs.from_values(plane)
     if ids.dtype.kind == "f":
+        if np.isnan(ids).any():
+            raise SampleError(
+                path,
+                "expected whole numbers in a mask, found NaN, which marks pixels with no data. "
+                "Save it with a number in their place, and give that number as --ignore.",
+            )
         if not (np.isfinite(ids) & (ids == np.rint(ids))).all():
             raise SampleError(
                 path,
@@ -94,7 +100,7 @@ def _from_raster(path: str, raster: Raster) -> LabelImage:
     palette = None if raster.palette is None else raster.palette[:, :3]
     shape = (plane.shape[0], plane.shape[1])
     return LabelImage(
-        path, shape, found, ids, palette, is_colour, raster.is_lossy, raster.bits == 1
+        path, shape, found, ids, palette, is_colour, raster.is_lossy, raster.white == 1
     )
 
 

@@ -1,8 +1,13 @@
 """Limits that reject an absurdly large input before it exhausts the machine."""
 
+import math
+from collections.abc import Sequence
+
 from maskrecords.errors import SampleError
 from maskrecords.options import Options, flag, option
 from maskrecords.samples.geometry import Shape
+
+_BYTES_PER_PIXEL = 8  # Four channels of 16 bits.
 
 
 class Limits(Options):
@@ -16,6 +21,16 @@ class Limits(Options):
     def check_shape(self, path: str, shape: Shape) -> None:
         if shape[0] * shape[1] > self.max_pixels:
             raise self._error(path, "max_pixels", "pixels", f"{shape[0]}x{shape[1]}")
+
+    def check_decoded_bytes(self, path: str, shape: Sequence[int], value_bytes: int) -> None:
+        """Holds an image of many channels to the memory that `max_pixels` allows a colour image."""
+        most, size = _BYTES_PER_PIXEL * self.max_pixels, math.prod(shape) * value_bytes
+        if size > most:
+            raise SampleError(
+                path,
+                f"expected at most {most:,} bytes of pixels, found {size:,} in "
+                f"{'x'.join(map(str, shape))} values. If that is correct, raise --max-pixels.",
+            )
 
     def check_bytes(self, path: str, size: int) -> None:
         if size > self.max_file_bytes:

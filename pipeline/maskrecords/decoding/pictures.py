@@ -85,7 +85,9 @@ def _colours(path: str, raster: Raster) -> tuple[np.ndarray, bool]:
             )
         return palette[values[..., 0]], has_alpha
 
-    pixels = values * np.uint8(255 // (2**raster.bits - 1)) if raster.bits else values
+    pixels = values
+    if white := raster.white:
+        pixels = np.rint(np.arange(white + 1) / white * 255).astype(np.uint8)[values]
     if raster.is_negative:
         pixels = ~pixels
     if pixels.dtype not in (np.uint8, np.uint16):

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import io
 import logging
+import math
 import re
 import threading
 from collections.abc import Iterator
@@ -36,6 +37,7 @@ _READERS: dict[bytes, type[ImageFile.ImageFile]] = {
     rb"P[0-6fy]": PpmImagePlugin.PpmImageFile,
     _TIFF_SIGNATURE: TiffImagePlugin.TiffImageFile,
 }
+_PNM_HEADER = re.compile(rb"P([2356])" + 3 * rb"(?:\s|#[^\r\n]*+)++(\d+)" + rb"\s")
 _PIXEL_LIMIT_LOCK = threading.Lock()
 _FORMATS = "a PNG, JPEG, TIFF, BMP, GIF, WebP or PNM image"
 # Pages along an axis of these kinds are channels; along any other, slices or frames.
@@ -54,7 +56,7 @@ class Raster:
     Attributes:
         values: `[H, W, C]`, upright. Indices where there is a palette.
         format: "png", "jpeg", "tiff", ...
-        bits: The bits per value if they are fewer than 8, or else None.
+        white: The value that shows as white if that is below 255, or else None.
         palette: uint8 `[N, 3]` or `[N, 4]`.
         is_negative: 0 shows as white. Masks are read by value all the same, as tifffile and
             ImageJ save theirs this way.
@@ -67,7 +69,7 @@ class Raster:
 
     values: np.ndarray
     format: str
-    bits: int | None = None
+    white: int | None = None
     palette: np.ndarray | None = None
     is_negative: bool = False
     has_alpha: bool = False
@@ -105,6 +107,8 @@ def read_raster(path: str, data: bytes, limits: Limits) -> Raster:
             raster = _read_png(path, data, limits)
         elif re.match(_TIFF_SIGNATURE, data):
             raster = _read_tiff(path, data, limits)
+        elif header := _PNM_HEADER.match(data):
+            raster = _read_pnm(path, header, limits)
         else:
             raster = _read_with_pillow(path, data, limits)
     orientation = int(raster.orientation) if raster.orientation in range(1, 9) else 1
@@ -140,7 +144,7 @@ def _read_png(path: str, data: bytes, limits: Limits) -> Raster:
     return Raster(
         png.read_values(file),
         "png",
-        bits=file.depth if file.depth < 8 else None,
+        white=2**file.depth - 1 if file.depth < 8 else None,
         palette=palette,
         has_alpha=file.colour_type in (png.GREY_ALPHA, png.RGB_ALPHA),
         transparent=transparent,
@@ -165,6 +169,7 @@ def _read_tiff(path: str, data: bytes, limits: Limits) -> Raster:
             raise _stack_error(path, f"shape {(slices, *series.shape)}")
         if len(bands) > 1 or any(b not in _CHANNEL_AXES or axes[b] > _MAX_CHANNELS for b in bands):
             raise _stack_error(path, f"shape {series.shape}")
+        limits.check_decoded_bytes(path, series.shape, series.dtype.itemsize)
         kinds = tifffile.PHOTOMETRIC
         if page.photometric not in (kinds.MINISBLACK, kinds.MINISWHITE, kinds.RGB, kinds.PALETTE):
             return _read_with_pillow(path, data, limits)
@@ -179,13 +184,30 @@ def _read_tiff(path: str, data: bytes, limits: Limits) -> Raster:
         return Raster(
             values,
             "tiff",
-            bits=page.bitspersample if page.bitspersample < 8 else None,
+            white=2**page.bitspersample - 1 if page.bitspersample < 8 else None,
             palette=palette,
             is_negative=page.photometric == kinds.MINISWHITE and values.dtype.kind == "u",
             has_alpha=values.shape[2] in (2, 4) and any(page.extrasamples),
             orientation=page.tags.valueof("Orientation", 1),
             is_lossy=page.compression in (tifffile.COMPRESSION.JPEG, tifffile.COMPRESSION.OJPEG),
         )
+
+
+def _read_pnm(path: str, header: re.Match[bytes], limits: Limits) -> Raster:
+    """Reads a PGM or PPM file. Pillow would rescale its values by the file's maximum."""
+    kind, width, height, white = map(int, header.groups())
+    limits.check_shape(path, (height, width))
+    if not (width and height and 0 < white < 2**16):
+        raise ValueError(f"the header {header.group()[:40]!r}")
+    shape, body = (height, width, 3 if kind in (3, 6) else 1), header.string[header.end() :]
+    if kind in (5, 6):
+        values = np.frombuffer(body, "u1" if white < 256 else ">u2", math.prod(shape))
+    else:
+        values = np.array(re.sub(rb"#.*", b"", body).split()[: math.prod(shape)], np.uint16)
+    if values.max() > white:
+        raise ValueError(f"the value {values.max()}, above its maximum of {white}")
+    values = values.reshape(shape).astype(np.uint8 if white < 256 else np.uint16)
+    return Raster(values, "ppm", white=white if white < 255 else None)
 
 
 def _load(path: str, data: bytes, limits: Limits) -> Image.Image:
@@ -235,7 +257,7 @@ def _read_with_pillow(path: str, data: bytes, limits: Limits) -> Raster:
     return Raster(
         (values != 0).astype(np.uint8) if mode == "1" else values,
         name,
-        bits=1 if mode == "1" else None,
+        white=1 if mode == "1" else None,
         palette=palette,
         has_alpha=mode in ("LA", "RGBA"),
         orientation=orientation,

@@ -18,7 +18,7 @@ class Evaluation:
 
     Attributes:
         version: The version of the data set.
-        samples: The number of records in the split.
+        samples: The number of labelled records in the split.
         main_metric: The name of the metric to judge by: iou, mask_ap, box_map or accuracy.
         per_class: The metrics of each class that has something to score, by class name.
     """
@@ -54,13 +54,14 @@ def evaluate(
         DataError: A file is damaged, or the images cannot be given the model's channels.
     """
     dataset = open_dataset(out, version)
-    summaries = dataset.summaries(split)
+    summaries = [row.summary for row in dataset.labelled_rows(split)]
     model = ExportedModel(model_dir)
     task = model.description.task
     if not any(map(TASKS[task].is_labelled, summaries)):
         raise UsageError(
             f"{dataset.root}: expected labels for the task {task} in the split {split!r}, found "
-            f"none in its {counted(len(summaries), 'sample')}. Score another split or data set."
+            f"none in its {counted(len(dataset.rows(split)), 'sample')}. Score another split "
+            "or data set."
         )
     check_masks(dataset.root, task, summaries)
     scores = score_model(model, dataset, split)

@@ -8,6 +8,7 @@ from typing import Any
 from maskrecords.exporting import masks
 from maskrecords.exporting.contents import Contents, ExportedSample
 from maskrecords.exporting.file_names import safe_paths
+from maskrecords.formats.coco.documents import EXPORTED
 from maskrecords.samples import runs
 from maskrecords.samples.sample import Instance
 from maskrecords.sources.listing import PICTURE_EXTENSIONS
@@ -47,7 +48,7 @@ def write(contents: Contents, destination: Destination) -> None:
                     file.write((separator + text).encode())
                     separator = ",\n"
             rest = {
-                "info": {"description": "Exported by maskrecords", "split": split},
+                "info": {"description": EXPORTED, "split": split},
                 "licenses": [],
                 "categories": categories,
                 "images": pictures,
@@ -75,6 +76,8 @@ def _picture(item: ExportedSample, file_name: str) -> dict[str, Any]:
     height, width = sample.geometry.size
     fields = {"id": item.id, "file_name": file_name, "height": height, "width": width}
     extra = {"key": sample.key, "label": sample.label, "group": sample.group}
+    if not sample.is_labelled:
+        fields["is_labelled"] = False
     return fields | {name: value for name, value in extra.items() if value is not None}
 
 

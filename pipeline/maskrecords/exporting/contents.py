@@ -45,7 +45,7 @@ class Contents:
     def items(self, rows: Sequence[Row]) -> Iterator[ExportedSample]:
         for row in rows:
             record = self.dataset.record(row)
-            sample = codec.decode_sample(record, row.shard.split, row.source.group)
+            sample = row.decode(record)
             stored = codec.stored_image(examples.Parsed(record))
             yield ExportedSample(sample, _image_file(sample, stored), self._id_of(sample, row))
             self._advance(1)
@@ -111,6 +111,12 @@ class Contents:
             sum(s.num_pixels < s.shape[0] * s.shape[1] for s in summaries),
             "image",
             "The padding of {} is exported as black background.",
+        )
+        unlabelled = sum(not row.is_labelled for row in self.rows)
+        self.note(
+            unlabelled if unlabelled < len(self.rows) else 0,
+            "sample",
+            "Other readers will take the {} whose labels are not known as showing no object.",
         )
         self.note(
             self._renumbered,

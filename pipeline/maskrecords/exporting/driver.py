@@ -64,5 +64,5 @@ def export(
         version=dataset.manifest.version,
         samples=samples,
         instances=sum(split.instances for split in dataset.manifest.splits.values()),
-        notes=(*contents.notes, *destination.notes),
+        notes=(*contents.notes, *destination.notes, *filter(None, [destination.replacement])),
     )

@@ -73,6 +73,7 @@ def _write_sample(
         "source_id": item.id,
         "label": sample.label,
         "group": sample.group,
+        "is_labelled": None if sample.is_labelled else False,
         "masks": listed,
     }
     return {field: value for field, value in line.items() if value is not None}

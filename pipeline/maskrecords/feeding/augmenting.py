@@ -1,12 +1,9 @@
 """Random changes to a batch, drawn from the seed, each sample's key and its epoch."""
 
 import dataclasses
-from collections.abc import Callable
-from typing import Any
 
 import tensorflow as tf
 
-from maskrecords.errors import UsageError
 from maskrecords.feeding.options import Augment
 from maskrecords.feeding.placement import Placement
 from maskrecords.ops.rectangles import Rectangles
@@ -100,54 +97,3 @@ def _draw_pixel(rectangles: Rectangles, draws: Draws) -> tuple[tf.Tensor, tf.Ten
     offset, width = chosen - start, tf.maximum(width, 1)
     pixels = tf.stack([top + offset // width, left + offset % width], axis=1)
     return tf.gather(pixels, draws.leaders), tf.gather(totals, draws.leaders)[:, None] > 0
-
-
-def apply_function(
-    function: Callable[..., Any],
-    images: tf.Tensor,
-    is_content: tf.Tensor,
-    shapes: tf.Tensor | None,
-    draws: Draws,
-) -> tuple[tf.Tensor, tf.Tensor]:
-    """Runs a user's `Augment.function` on each of `[B, H, W, C]` images.
-
-    `is_content` is false on padding, and `shapes` holds each image's own shape if they differ.
-    Returns the images, and where their pixels came from, as `rectangles.follow` takes it.
-    """
-    canvas = tf.shape(images, tf.int64)[1:3]
-    numbers = tf.reshape(tf.range(tf.cast(tf.reduce_prod(canvas), tf.int32)) + 1, canvas)
-    masks = tf.where(is_content, numbers, 0)[..., None]
-    seeds = draws.integers("function", 2)
-
-    def change(index: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        given = images[index], masks[index]
-        if shapes is not None:
-            given = tuple(part[: shapes[index, 0], : shapes[index, 1]] for part in given)
-        arguments = *given, seeds[index]
-        found = tf.function(function).get_concrete_function(*arguments)(*arguments)
-        _check_result(given, found)
-        image, mask = found
-        if image.dtype.is_floating:
-            image = tf.round(image)
-        margins = tf.pad((canvas - tf.shape(given[0], tf.int64)[:2])[:, None], [[0, 1], [1, 0]])
-        image, mask = tf.saturate_cast(image, images.dtype), tf.cast(mask, tf.int32)
-        return tf.pad(image, margins), tf.pad(mask, margins)
-
-    changed, moved = tf.map_fn(
-        change, tf.range(tf.shape(images)[0]), fn_output_signature=(images.dtype, tf.int32)
-    )
-    moved = tf.ensure_shape(moved, [*images.shape[:3], 1])
-    return tf.ensure_shape(changed, images.shape), moved[..., 0]
-
-
-def _check_result(given: tuple[tf.Tensor, ...], found: Any) -> None:
-    is_pair = isinstance(found, tuple | list) and len(found) == 2 and all(map(tf.is_tensor, found))
-    if not is_pair or not all(
-        after.shape.is_compatible_with(before.shape)
-        for before, after in zip(given, found, strict=True)
-    ):
-        raise UsageError(
-            "augment: expected the function to return (image, mask) in the shapes that it was "
-            f"given, {given[0].shape} and {given[1].shape}, found {found}. To change the size, "
-            "use size= or Augment(crop=)."
-        )

@@ -34,14 +34,14 @@ def make_batch(loaded: LoadedBatch, request: Request, scale: Scaling) -> Any:
         values["label"] = tf.maximum(values["label"], 0)
     parts = [{name: finish(name, value) for name, value in values.items()}]
     if request.is_weighted:
-        parts.append({name: finish(*_weights_of(name, targets, loaded)) for name in names})
+        parts.append({name: finish(*_weights_of(name, targets)) for name in names})
     return image, *(part if len(names) > 1 else part[names[0]] for part in parts)
 
 
-def _weights_of(name: str, targets: Targets, loaded: LoadedBatch) -> tuple[str, tf.Tensor]:
+def _weights_of(name: str, targets: Targets) -> tuple[str, tf.Tensor]:
     if name in MAPS:
         return "weights", targets.weights()
-    return "", targets.label_weights() if name == "label" else tf.ones_like(loaded.keys, tf.float32)
+    return "", targets.label_weights() if name == "label" else targets.sample_weights()
 
 
 def _ragged(padded: tf.Tensor, shapes: tf.Tensor) -> tf.RaggedTensor:

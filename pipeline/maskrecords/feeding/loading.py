@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from maskrecords.feeding import augmenting
+from maskrecords.feeding import augmenting, own_function
 from maskrecords.feeding.colors import jitter_color
 from maskrecords.feeding.placement import Placement
 from maskrecords.feeding.planning import EpochPlan
@@ -35,6 +35,7 @@ class LoadedBatch:
         masks: The runs of the instances. An instance may be left with none.
         ignored: The runs of the pixels that are not labelled.
         frame_of: For each instance, the index of its sample.
+        is_labelled: `[B]`, false for a sample whose labels are not known.
         rows: The inputs of the tf.Transform graph, if they were asked for.
     """
 
@@ -47,6 +48,7 @@ class LoadedBatch:
     frame_of: tf.Tensor
     is_crowd: tf.Tensor
     is_region: tf.Tensor
+    is_labelled: tf.Tensor
     rows: dict[str, Any]
 
 
@@ -60,11 +62,16 @@ class BatchLoader:
         self._row_features = summary_rows.INPUTS if with_rows else {}
         self._reader = RecordReader(dataset, [item.row for item in plan.items])
         self._keys = tf.constant([item.key for item in plan.items])
+        self._is_labelled = tf.constant([item.row.is_labelled for item in plan.items])
         self._entries = tf.constant(plan.entries, tf.int64)
         self._canvases = tf.constant(plan.canvases)
         numbers = {each: number for number, each in enumerate(plan.geometries)}
         self._geometries = tf.constant(np.array([*map(dataclasses.astuple, numbers)]), tf.int64)
         self._geometry_of = tf.constant([numbers[item.geometry] for item in plan.items])
+        if function := plan.options.augment.function:
+            own_function.try_function(
+                function, plan.canvas, self.pixels.channels, dtype_of(self.pixels)
+            )
 
     def load(self, entries: tf.Tensor, epochs: tf.Tensor) -> LoadedBatch:
         """Returns the samples of `[B]` entries; those of a window follow one another."""
@@ -101,6 +108,7 @@ class BatchLoader:
             frame_of=record[keys.IS_CROWD].indices[:, 0],
             is_crowd=is_crowd,
             is_region=record[keys.IS_REGION].values > 0,
+            is_labelled=tf.gather(self._is_labelled, items),
             rows={name: record[feature] for name, feature in self._row_features.items()},
         )
         return self._augment_pixels(loaded, draws)
@@ -136,7 +144,7 @@ class BatchLoader:
         if not augment.function:
             return dataclasses.replace(loaded, images=images)
         shapes = None if options.batching == "fixed" else loaded.shapes
-        images, sources = augmenting.apply_function(
+        images, sources = own_function.apply_function(
             augment.function, images, loaded.is_content, shapes, draws
         )
         return dataclasses.replace(

@@ -16,7 +16,7 @@ from maskrecords.feeding import buckets
 from maskrecords.feeding.options import InputOptions
 from maskrecords.records.dataset import ALL, Row, StoredDataset
 from maskrecords.samples.geometry import Geometry, Shape
-from maskrecords.text import listed
+from maskrecords.text import counted, listed
 
 _LOG = logging.getLogger(__name__)
 
@@ -91,7 +91,10 @@ class EpochPlan:
 
 def plan_epoch(dataset: StoredDataset, options: InputOptions) -> EpochPlan:
     """Lists an epoch's entries, or raises `UsageError` if they cannot be batched as asked."""
-    items = _items(dataset.rows(options.split), options)
+    rows = dataset.rows(options.split)
+    if options.training and dataset.manifest.has_labels:
+        rows = _labelled(dataset.root, rows, options.split)
+    items = _items(rows, options)
     if not items:
         raise UsageError(
             f"{dataset.root}: expected samples in the split {options.split!r}, found none. "
@@ -109,6 +112,18 @@ def plan_epoch(dataset: StoredDataset, options: InputOptions) -> EpochPlan:
     if options.augment.turn and options.batching != "ragged":
         _check_square(frames)
     return EpochPlan(items, entries, canvases, options)
+
+
+def _labelled(root: str, rows: list[Row], split: str) -> list[Row]:
+    labelled = [row for row in rows if row.is_labelled]
+    if rows and not labelled:
+        raise UsageError(
+            f"{root}: expected labelled samples to train on in the split {split!r}, found only "
+            "ones whose labels are not known. Read another split, or leave out training=True."
+        )
+    if unknown := len(rows) - len(labelled):
+        _LOG.info("Training leaves out %s whose labels are not known.", counted(unknown, "sample"))
+    return labelled
 
 
 def _items(rows: list[Row], options: InputOptions) -> list[EpochSample]:

@@ -21,6 +21,7 @@ class RecordReader:
         paths = [dataset.local_path(shard) for shard in shards.values()]
         problem = "expected a record that matches its checksum, found a damaged one or none"
         self._paths = tf.constant(paths)
+        problem += f" (unless version {dataset.manifest.version} has been pruned meanwhile)"
         self._errors = tf.constant([str(DamagedFileError(path, problem)) for path in paths])
         self._shards = tf.constant([numbers[row.shard.name] for row in rows])
         self._offsets = tf.constant([row.offset for row in rows], tf.int64)

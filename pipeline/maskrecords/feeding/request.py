@@ -39,6 +39,7 @@ class Request:
         lists_objects_only: `boxes` is asked for, so crowds and regions stay out of those targets.
         has_unknown_classes: The graph is another data set's, and lacks a class of this one.
         has_unlabelled_pixels: There are ignored pixels, crowds or unknown classes.
+        has_unknown_samples: Some samples' labels are not known, although others' are.
         is_weighted: A supervised batch has weights as its third part.
     """
 
@@ -52,6 +53,7 @@ class Request:
     lists_objects_only: bool
     has_unknown_classes: bool
     has_unlabelled_pixels: bool
+    has_unknown_samples: bool
     is_weighted: bool
 
     @property
@@ -76,6 +78,9 @@ def make_request(dataset: StoredDataset, plan: EpochPlan) -> Request:
         unknown = _unknown_classes(graph, summaries)
 
     lacks_labels = "label" in names and _lacks_labels(dataset.root, graph, options, summaries)
+    has_unknown_samples = manifest.has_labels and not all(
+        row.is_labelled for _, row, _ in plan.items
+    )
     has_unlabelled = bool(unknown) or any(each.num_ignored or each.crowds for each in summaries)
     has_others = bool(unknown) or any(each.crowds or each.regions for each in summaries)
     has_maps = not set(MAPS).isdisjoint(names)
@@ -84,6 +89,7 @@ def make_request(dataset: StoredDataset, plan: EpochPlan) -> Request:
         "weights" in names
         or options.class_weights
         or lacks_labels
+        or has_unknown_samples
         or (has_maps and (has_unlabelled or plan.may_pad))
     )
     return Request(
@@ -97,6 +103,7 @@ def make_request(dataset: StoredDataset, plan: EpochPlan) -> Request:
         lists_objects_only="boxes" in names and has_others,
         has_unknown_classes=bool(unknown),
         has_unlabelled_pixels=has_unlabelled,
+        has_unknown_samples=has_unknown_samples,
         is_weighted=is_weighted,
     )
 

@@ -44,6 +44,11 @@ class Targets:
             return weights
         return weights * tf.gather(self._outputs["label_weights"][0], tf.maximum(label, 0))
 
+    def sample_weights(self) -> tf.Tensor:
+        """Returns each sample's weight, which is 0 if its labels are not known."""
+        is_learned = self._loaded.is_labelled | (not self._request.has_unknown_samples)
+        return tf.cast(is_learned, tf.float32)
+
     # A value for each pixel.
 
     def union(self) -> tf.Tensor:
@@ -80,6 +85,8 @@ class Targets:
         if self._request.has_unlabelled_pixels:
             for lines in (loaded.ignored, loaded.masks.of(self._is_crowd)):
                 is_learned &= rectangles.paint(lines, lines.frame, self._shape) == 0
+        if self._request.has_unknown_samples:
+            is_learned &= loaded.is_labelled[:, None, None]
         weights = tf.cast(is_learned, tf.float32)
         if self._request.options.class_weights:
             weights *= tf.gather(self._outputs["class_weights"][0], self._semantic)

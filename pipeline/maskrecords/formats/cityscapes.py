@@ -18,6 +18,7 @@ from maskrecords.storage.local import File
 
 _IMAGE = re.compile(r"(.+)_leftImg8bit\.\w+")
 _MASK = re.compile(r"(.+)_(gtFine|gtCoarse)_(instanceIds|labelIds)\.png")
+_ANY_FORM = re.compile(r"(.+)_gt(Fine|Coarse)_")
 _FIRST_OBJECT_CLASS = 24
 _IDS_PER_CLASS = 1000
 
@@ -109,5 +110,11 @@ class Cityscapes(Layout):
                     (InstanceIds(mask, "instanceIds" in mask.path),) if mask else (),
                     split=splits.get(names.folder_of(path)),
                 )
+        other_forms = (
+            file
+            for file in self.source.files
+            if (match := _ANY_FORM.match(names.name_of(file.path))) and match[1] in self._masks
+        )
+        self.leave(other_forms, "The same labels are read from another file.")
         for mask in masks.values():
             yield Entry(mask.path, origin=mask.path)

@@ -1,13 +1,18 @@
 """A folder for each class, holding the images that have that label."""
 
 import functools
+import re
 from collections.abc import Iterator
 
 from maskrecords.formats.images import Images
+from maskrecords.sources import names
+from maskrecords.sources.accounting.hidden_masks import check_no_masks_among_images
+from maskrecords.sources.decisions import undecided
 from maskrecords.sources.entry import Entry
+from maskrecords.sources.folder_names import distinguishing_names
 from maskrecords.sources.layout import Rank, SourceClass
-from maskrecords.sources.missed_labels import check_no_labels_are_missed
-from maskrecords.sources.splits import folder_splits
+from maskrecords.sources.splits import split_in
+from maskrecords.text import listed
 
 
 class ClassFolders(Images):
@@ -18,32 +23,14 @@ class ClassFolders(Images):
 
     @functools.cached_property
     def _classes(self) -> dict[str, str]:
-        """Each folder's class: the first level, splits aside, at which the folders differ."""
-        splits = folder_splits(self._folders)
-        paths, above = {}, {}
-        for folder in self._folders:
-            parts = folder.split("/") if folder else []
-            if folder in splits:
-                depth = next(d for d in range(len(parts) + 1) if "/".join(parts[:d]) in splits)
-                above[folder] = parts[: depth - 1]
-                # Archives often unpack as `seg_train/seg_train`.
-                parts = [p for p in parts[depth:] if p != parts[depth - 1]]
-            paths[folder] = [part for part in parts if part.lower() not in ("images", "imgs")]
-        paths = paths if any(paths.values()) else above
-        paths = {folder: parts for folder, parts in paths.items() if parts}
-        # Beside split folders that hold the classes, another folder is no class.
-        paths = {folder: parts for folder, parts in paths.items() if folder in splits} or paths
-        while len({p[0] for p in paths.values()}) == 1 and any(p[1:] for p in paths.values()):
-            paths = {folder: parts[1:] for folder, parts in paths.items() if parts[1:]}
-        return {folder: parts[0] for folder, parts in paths.items()}
+        return distinguishing_names(self._folders)
 
     def evidence(self) -> str | None:
         inside = sum(len(self._folders[folder]) for folder in self._classes)
         beside = len(self._folders.get("", ()))
         if len(set(self._classes.values())) < 2 or inside <= beside:
             return None
-        # The folders give the labels, so a list beside them would say nothing new.
-        check_no_labels_are_missed(self, in_lists=False)
+        check_no_masks_among_images(self)
         return f"{min(self._classes)}/"
 
     def _label_of(self, folder: str) -> str | None:
@@ -51,4 +38,30 @@ class ClassFolders(Images):
 
     def scan(self) -> Iterator[Entry]:
         self.labels = [SourceClass(name) for name in sorted(set(self._classes.values()))]
+        self._check_for_splits(set(self._classes.values()))
+        inner = {
+            folder
+            for folder, label in self._classes.items()
+            if (name := names.name_of(folder)) != label
+            and names.without_roles(name)
+            and not split_in(name)
+        }
+        if inner:
+            self.notes.append(
+                "Folders inside the class folders are only part of the keys: "
+                f"{listed(sorted(inner))}. If they are the classes, move them up a level."
+            )
         return super().scan()
+
+    def _check_for_splits(self, classes: set[str]) -> None:
+        """`train` is a class beside `bus`, but hardly beside `valx`, and `val` hardly ever."""
+        splits = [name for name in classes if name.lower() in names.SPLIT_WORDS]
+        others = [name for name in classes if re.match("val|test|eval", name.lower())]
+        if splits and others and not self.source.options.layout:
+            raise undecided(
+                f"the folders {listed(sorted(classes))} may be classes or splits",
+                {
+                    "--layout class-folders": "they are classes",
+                    "Name them train, val and test": "they are splits",
+                },
+            )

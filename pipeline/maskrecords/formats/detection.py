@@ -1,19 +1,23 @@
 """Chooses the layout of a source, by the evidence and the rank that each layout declares."""
 
+import contextlib
 import functools
 import gc
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from maskrecords.errors import DataError, MaskRecordsError, UsageError
 from maskrecords.formats.registry import registered_layouts
 from maskrecords.options import load_callable
 from maskrecords.sources import names
+from maskrecords.sources.accounting.unused import Excuse
+from maskrecords.sources.last_version import LastVersion
 from maskrecords.sources.layout import Layout, Rank
+from maskrecords.sources.listing import PICTURE_EXTENSIONS
 from maskrecords.sources.options import SourceOptions
 from maskrecords.sources.source import Source, open_source
 from maskrecords.sources.survey import Survey, survey_layout
 from maskrecords.sources.tabular import Tabular
+from maskrecords.storage.local import File
 from maskrecords.text import listed
 
 # The first of these options that is given decides which layouts are tried.
@@ -28,7 +32,7 @@ class _Fit(NamedTuple):
 def survey_source(
     src: Any,
     options: SourceOptions,
-    pinned: Mapping[str, Any] | None = None,
+    last: LastVersion | None = None,
     keeps_splits: bool = True,
 ) -> Survey:
     """Runs `survey_layout` on a folder, an annotation file or a DataFrame."""
@@ -36,17 +40,27 @@ def survey_source(
     was_collecting = gc.isenabled()
     gc.disable()
     try:
-        return survey_layout(choose_layout(open_source(src, options)), pinned, keeps_splits)
+        source = open_source(src, options, last=last or LastVersion(), keeps_splits=keeps_splits)
+        layout = choose_layout(source)
+        return survey_layout(layout, _excuse_of(layout))
     finally:
         if was_collecting:
             gc.enable()
 
 
 def choose_layout(source: Source) -> Layout:
-    """Returns the layout that `--layout` names, or else the one whose evidence ranks highest."""
+    """Returns the layout that `--layout` names, the last version's, or the highest-ranking."""
     if source.options.layout is not None:
-        return _named_layout(source.options.layout)(source)
+        layout = _named_layout(source.options.layout)(source)
+        layout.decisions.record("layout", layout.name, "option")
+        return layout
     candidates = _candidates(source)
+    last = [kind for kind in candidates if kind.name == source.last.decisions.get("layout")]
+    for layout, _ in _best_fits(source, [kind for kind in last if kind.rank > Rank.FALLBACK]):
+        # One that has found no labels gives way, as soon as there are some.
+        if layout.rank not in (Rank.FALLBACK, Rank.STRUCTURE):
+            layout.decisions.record("layout", layout.name, "last version")
+            return layout
     fits = sorted(_best_fits(source, candidates), key=lambda fit: fit.layout.name)
     if not fits:
         raise _nothing_fits(source, candidates)
@@ -54,7 +68,44 @@ def choose_layout(source: Source) -> Layout:
         found = " and ".join(f"{layout.name} ({evidence})" for layout, evidence in fits)
         choices = " or ".join(f"--layout {layout.name}" for layout, _ in fits)
         raise UsageError(f"{source.root}: expected one layout, found {found}. Give {choices}.")
-    return fits[0].layout
+    layout, evidence = fits[0]
+    layout.decisions.record("layout", layout.name, "evidence", f"the source has {evidence}")
+    return layout
+
+
+def _excuse_of(layout: Layout) -> Excuse:
+    """An option that chooses among labels excuses the files that it chose against."""
+    source, options = layout.source, layout.source.options
+    is_own = type(layout) not in registered_layouts().values()
+    if is_own or source.frame is not None or (options.layout and layout.rank <= Rank.FOLDER_NAMES):
+        return lambda file: True
+    is_chosen = options.layout or any(getattr(options, name) for name in _CHOOSING_OPTIONS)
+
+    @functools.cache
+    def rivals(extension: str) -> bool:
+        """Whether another layout fits that reads files of this kind."""
+        is_picture = extension in PICTURE_EXTENSIONS
+        for kind in registered_layouts().values():
+            reads_them = extension in kind.extensions or extension in kind.label_extensions
+            if (
+                kind is not type(layout)
+                and kind.rank >= Rank.BOXES
+                and (reads_them or (is_picture and not kind.extensions))
+            ):
+                with contextlib.suppress(MaskRecordsError):
+                    if kind(source).evidence():
+                        return True
+        return False
+
+    def is_excused(file: File) -> bool:
+        extension = names.extension_of(file.path)
+        if source.named:
+            return extension not in layout.label_extensions
+        if extension in PICTURE_EXTENSIONS and (options.images or options.masks):
+            return True
+        return bool(is_chosen) and rivals(extension)
+
+    return is_excused
 
 
 def _candidates(source: Source) -> list[type[Layout]]:

@@ -4,10 +4,11 @@ import functools
 from collections.abc import Iterator
 
 from maskrecords.sources import names
+from maskrecords.sources.accounting.hidden_masks import check_no_masks_among_images
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.layout import Layout, Rank
 from maskrecords.sources.listing import by_folder
-from maskrecords.sources.missed_labels import check_no_labels_are_missed
+from maskrecords.sources.options import Unlabelled
 from maskrecords.sources.splits import folder_splits
 from maskrecords.storage.local import File
 
@@ -16,6 +17,7 @@ class Images(Layout):
     name = "images"
     looks_for = "a folder of images with no labels"
     rank = Rank.FALLBACK
+    unlabelled: Unlabelled = "keep"
 
     @functools.cached_property
     def _folders(self) -> dict[str, list[File]]:
@@ -25,7 +27,7 @@ class Images(Layout):
 
     def evidence(self) -> str | None:
         if self._folders:
-            check_no_labels_are_missed(self, in_lists=True)
+            check_no_masks_among_images(self)
         return next((files[0].path for files in self._folders.values()), None)
 
     def _label_of(self, folder: str) -> str | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
-from maskrecords.errors import Rejection
+from maskrecords.errors import Rejection, UsageError
 from maskrecords.options import flag
 from maskrecords.sources import names, tabular, texts
 from maskrecords.sources.entry import Entry
@@ -19,7 +19,6 @@ _MASK = texts.headings(
     "mask masks maskpath maskpaths maskfile maskfilename maskname maskid labelpath segmentation "
     "segpath annotationpath gt gtpath"
 )
-_BOX_COLUMNS = {"xmin", "bbox", "x1"}
 
 
 class PathTable(Tabular):
@@ -50,7 +49,7 @@ class PathTable(Tabular):
     def _names_images(self, table: Table) -> bool:
         place = self.places(table.header)["path"]
         paths = choose({by_reference.plain_path(cells[place]) for _, cells in table.rows}, 50, str)
-        is_boxes = not _BOX_COLUMNS.isdisjoint(cell.lower() for cell in table.header)
+        is_boxes = tabular.box_columns(table.header) and "mask" not in self.places(table.header)
         found = self.images.locate(set(paths) - {""}, table.path)
         return not is_boxes and (not table.rows or any(found.values()))
 
@@ -58,6 +57,7 @@ class PathTable(Tabular):
         for _, row in rows:
             row.update({r: by_reference.plain_path(row[r]) for r in ("path", "mask") if r in row})
         _take_label_files_as_masks(rows)
+        self._check_for_boxes(table, rows)
         images = self.images.locate({row["path"] for _, row in rows} - {""}, table.path)
         wanted = {row.get("mask", "") for _, row in rows} - {""}
         masks = {}
@@ -68,18 +68,31 @@ class PathTable(Tabular):
             path, mask = row["path"], row.get("mask")
             entry = self.start_entry(table, line, row, path, images.get(path, []))
             where = tabular.at(table, line)
+            annotations = (MaskFiles(tuple(masks[mask])),) if mask and masks[mask] else ()
             if isinstance(entry, Rejection):
                 yield entry
-            elif row.get("label") == "":
+                yield Entry(entry.key, tuple(images.get(path, ())), annotations)
+                continue
+            yield entry._replace(annotations=annotations, label=row.get("label") or None)
+            if row.get("label") == "":
                 reason = f"expected a label {where}, found an empty cell. Add it, or drop the row."
                 yield Rejection(entry.key, entry.images[0].path, reason)
             elif mask and len(masks[mask]) != 1:
                 found = listed(file.path for file in masks[mask]) or "no such file"
                 reason = f"expected one mask file {where}, found {found}. Mend the path."
                 yield Rejection(entry.key, mask, reason)
-            else:
-                annotations = (MaskFiles(tuple(masks[mask])),) if mask else ()
-                yield entry._replace(annotations=annotations, label=row.get("label"))
+
+    def _check_for_boxes(self, table: Table, rows: list[tuple[int, Cells]]) -> None:
+        """Raises if the labels are those of boxes, unless the user asked for whole images'."""
+        columns = tabular.box_columns(table.header)
+        if not columns or any("mask" in row for _, row in rows):
+            return
+        has_one_row_each = len({row["path"] for _, row in rows}) == len(rows)
+        if not (self.source.options.layout and has_one_row_each):
+            raise UsageError(
+                f"{table.path}: expected a label for each whole image, found the columns "
+                f"{listed(columns)}. {tabular.BOXES_WAY_OUT}."
+            )
 
     def _declare_labels(self, table: Table, found: set[str]) -> None:
         ordered = sorted(found.union(label.name for label in self.labels))

@@ -10,6 +10,7 @@ import tensorflow as tf
 from maskrecords.errors import UsageError
 from maskrecords.internals.tensorflow import first_trace
 from maskrecords.ops.geometry import plain_python
+from maskrecords.ops.saved_models import load_saved_model
 from maskrecords.ops.summary_rows import DTYPES, INPUTS, PIXEL
 
 SAVED_MODEL = "transform_fn"
@@ -34,7 +35,7 @@ class TransformGraph(tf.Module):
                 f"{SAVED_MODEL}/. Give the folder that holds {SAVED_MODEL}/."
             )
         with tf.init_scope():
-            self._saved = tf.saved_model.load(path)
+            self._saved = load_saved_model(path)
         inputs = self._function.structured_input_signature[0][0]
         if inputs.keys() != INPUTS.keys():
             raise UsageError(

@@ -1,6 +1,7 @@
 """Encodes a sample as a record, and decodes it again."""
 
 import hashlib
+from typing import Any
 
 import numpy as np
 
@@ -76,8 +77,8 @@ def stored_image(example: examples.Parsed) -> StoredImage:
     )
 
 
-def decode_sample(record: bytes, split: str | None = None, group: str | None = None) -> Sample:
-    """Returns the sample that a serialized Example holds."""
+def decode_sample(record: bytes, **unrecorded: Any) -> Sample:
+    """Returns the sample that a serialized Example holds, with the fields that it does not."""
     example = examples.Parsed(record)
     shape = example[keys.HEIGHT], example[keys.WIDTH]
     pixels = PixelFormat(example[keys.CHANNELS], example[keys.DEPTH])
@@ -101,8 +102,7 @@ def decode_sample(record: bytes, split: str | None = None, group: str | None = N
         ),
         ignore=_read_runs(example[keys.IGNORE_RUNS]),
         label=example[keys.LABEL].decode() or None,
-        split=split,
-        group=group,
         filename=example[keys.FILENAME].decode(),
         source_id=int(example[keys.SOURCE_ID]),
+        **unrecorded,
     )

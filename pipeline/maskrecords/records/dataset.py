@@ -1,5 +1,6 @@
 """Reads a stored data set with NumPy alone."""
 
+import contextlib
 import hashlib
 import operator
 import os
@@ -43,6 +44,20 @@ class Row(NamedTuple):
     shard: Shard
     offset: int
     length: int
+
+    @property
+    def is_labelled(self) -> bool:
+        return not self.source.is_unknown
+
+    def decode(self, record: bytes) -> Sample:
+        return codec.decode_sample(
+            record,
+            split=self.shard.split,
+            group=self.source.group,
+            is_labelled=self.is_labelled,
+            tallies=self.source.other_tallies,
+            warnings=self.source.warnings,
+        )
 
 
 def receipt_name(split: str, data: bytes) -> str:
@@ -103,37 +118,65 @@ class StoredDataset:
         rows = [row for shard in self.shards(split) for row in self._shard_rows(shard)]
         return sorted(rows, key=operator.attrgetter("summary.key"))
 
+    def labelled_rows(self, split: str | None = None) -> list[Row]:
+        """Returns the rows that a model may learn from or be scored on."""
+        return [row for row in self.rows(split) if row.is_labelled]
+
     def summaries(self, split: str | None = None) -> list[Summary]:
         """Returns the summary of each row."""
         return [row.summary for row in self.rows(split)]
 
+    @contextlib.contextmanager
+    def _explaining_a_prune(self) -> Iterator[None]:
+        """A file of a version that was pruned is missing, but nothing needs to be repaired."""
+        try:
+            yield
+        except (DamagedFileError, FileNotFoundError):
+            if self.manifest.version in self.versions():
+                raise
+            raise DataError(
+                f"{self.root}: version {self.manifest.version} was pruned while it was being read. "
+                "Open the data set again, and have `prune --keep` keep the versions in use."
+            ) from None
+
     def _shard_rows(self, shard: Shard) -> list[Row]:
         if shard.name not in self._rows:
+            with self._explaining_a_prune():
+                receipt = read_receipt(storage.join(self.root, shard.receipt))
             self._rows[shard.name] = [
                 Row(record.summary, sample, shard, record.offset, record.length)
-                for sample in read_receipt(storage.join(self.root, shard.receipt)).samples
+                for sample in receipt.samples
                 for record in sample.records
             ]
         return self._rows[shard.name]
 
     def rejections(self) -> list[StoredRejection]:
         """Returns the inputs that this version leaves out, with their reasons."""
-        return read_lines(storage.join(self.root, self.manifest.rejections))
+        with self._explaining_a_prune():
+            return read_lines(storage.join(self.root, self.manifest.rejections))
 
     def local_path(self, shard: Shard) -> str:
         """Returns a shard's local path. Downloads the shard if necessary, and checks its size."""
         if shard.name not in self._local_paths:
-            path = storage.join(self.root, shard.path)
-            local = self._fetch(path, shard.sha256) if storage.is_remote(path) else path
-            found = storage.stat(local)
-            if found is None or found.size != shard.size:
-                size = f"{found.size:,}" if found else "no file"
-                raise DamagedFileError(path, f"expected {shard.size:,} bytes, found {size}")
-            self._local_paths[shard.name] = local
+            with self._explaining_a_prune():
+                self._local_paths[shard.name] = self._checked_path(shard)
         return self._local_paths[shard.name]
+
+    def _checked_path(self, shard: Shard) -> str:
+        path = storage.join(self.root, shard.path)
+        local = self._fetch(path, shard.sha256) if storage.is_remote(path) else path
+        found = storage.stat(local)
+        if found is None or found.size != shard.size:
+            size = f"{found.size:,}" if found else "no file"
+            raise DamagedFileError(path, f"expected {shard.size:,} bytes, found {size}")
+        return local
 
     def transform_folder(self) -> str:
         """Returns the folder of the tf.Transform output on this machine."""
+        with self._explaining_a_prune():
+            return self._checked_transform_folder()
+
+    def _checked_transform_folder(self) -> str:
         folder = storage.join(self.root, self.manifest.transform)
         if storage.is_remote(folder):
             name = self.manifest.transform.replace("/", "-")
@@ -154,11 +197,12 @@ class StoredDataset:
 
     def record(self, row: Row) -> bytes:
         """Returns a row's serialized `tf.train.Example`."""
-        return read_record(self.local_path(row.shard), row.offset, row.length)
+        with self._explaining_a_prune():
+            return read_record(self.local_path(row.shard), row.offset, row.length)
 
     def sample(self, row: Row) -> Sample:
         """Returns a row's sample."""
-        return codec.decode_sample(self.record(row), row.shard.split, row.source.group)
+        return row.decode(self.record(row))
 
 
 def open_dataset(out: str | os.PathLike[str], version: int | None = None) -> StoredDataset:

@@ -12,7 +12,7 @@ from maskrecords.errors import DataError, UsageError
 from maskrecords.records import paths
 from maskrecords.samples.geometry import Shape
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class _Part(pydantic.BaseModel, frozen=True, use_attribute_docstrings=True):
@@ -47,6 +47,25 @@ class Split(_Part, frozen=True):
 
     samples: int
     instances: int
+    unlabelled: int = 0
+    """How many of the samples have labels that are not known."""
+
+
+class SourcePath(_Part, frozen=True):
+    """Where a build's source was."""
+
+    absolute: str
+    relative: str | None = None
+    """The path from the data set's folder, if both are on a local disk."""
+
+
+class StoredDecision(_Part, frozen=True):
+    """The value that a build took for an option, and why."""
+
+    option: str
+    value: str | int
+    ground: str
+    seen: str = ""
 
 
 class Statistics(_Part, frozen=True):
@@ -75,7 +94,14 @@ class Manifest(_Part, frozen=True):
     created: datetime.datetime
     layout: str
     options: dict[str, Any]
-    """The options that the build was given."""
+    """The options that the build was given, or kept from the version before."""
+    source: SourcePath | None = None
+    """It is missing for a DataFrame, and in format 1."""
+    decisions: tuple[StoredDecision, ...] = ()
+    class_table: tuple[tuple[str, int | None, int | None, str | None], ...] = ()
+    """The name, value, colour and folder in each row of the source's class table."""
+    files: dict[str, int] = {}
+    """How many of the source's files were listed, used, rejected, ignored and unused."""
     mask_meaning: dict[str, Any]
     """What the values in mask files were taken to mean."""
     channels: int
@@ -114,6 +140,11 @@ class Manifest(_Part, frozen=True):
         return PixelFormat(self.channels, self.depth)
 
     @property
+    def has_labels(self) -> bool:
+        """Whether the labels of any sample are known."""
+        return any(split.unlabelled < split.samples for split in self.splits.values())
+
+    @property
     def class_names(self) -> list[str]:
         """The names of the classes, indexed by id, so "background" comes first."""
         return ["background", *(entry.name for entry in self.classes)]
@@ -133,13 +164,41 @@ def _parse(path: str, data: bytes) -> Manifest:
                 f"{path}: expected format version {FORMAT_VERSION} or older, found {found}. "
                 "A newer maskrecords wrote this data set; upgrade maskrecords to use it."
             )
-        return Manifest.model_validate(fields)
+        manifest = Manifest.model_validate(fields)
+        return _from_format_1(manifest) if found == 1 else manifest
     except ValueError as error:
         raise DataError(
             f"{path}: expected a maskrecords manifest, found another or a damaged file. If this is "
             f"a data set, copy the newest file in {paths.VERSIONS}/ over it; if not, use another "
             "folder."
         ) from error
+
+
+def _from_format_1(manifest: Manifest) -> Manifest:
+    """Format 1 stored its default order of run lengths as if that had been given."""
+    decisions = [StoredDecision(option="layout", value=manifest.layout, ground="last version")]
+    options = dict(manifest.options)
+    if options.get("rle_order") == "columns":
+        options["rle_order"] = None
+        if manifest.layout == "rle-csv":
+            decisions.append(
+                StoredDecision(option="rle_order", value="columns", ground="last version")
+            )
+    return manifest.model_copy(update={"options": options, "decisions": tuple(decisions)})
+
+
+def find_lost_manifest(root: str) -> Manifest | None:
+    """Returns the newest manifest in `versions/`, for a folder that has lost its current one."""
+    if newest := max(_stored_versions(root), default=None):
+        path = storage.join(root, paths.version_manifest(newest))
+        return _parse(path, storage.read_bytes(path))
+    return None
+
+
+def _stored_versions(root: str) -> set[int]:
+    names = (file.path for file in storage.list_files(storage.join(root, paths.VERSIONS)))
+    stems = (name.removesuffix(".json") for name in names)
+    return {int(stem) for stem in stems if stem.isdecimal()}
 
 
 def find_manifest(root: str) -> Manifest | None:
@@ -154,9 +213,7 @@ def list_versions(root: str, current: Manifest) -> list[int]:
     A file with a higher number than the current version's was left by a build that never
     published.
     """
-    names = (file.path for file in storage.list_files(storage.join(root, paths.VERSIONS)))
-    stems = (name.removesuffix(".json") for name in names)
-    older = {int(stem) for stem in stems if stem.isdecimal() and int(stem) < current.version}
+    older = {version for version in _stored_versions(root) if version < current.version}
     return sorted({*older, current.version})
 
 

@@ -5,6 +5,7 @@ import re
 MARKER = ".maskrecords"
 MANIFEST = "manifest.json"
 REJECTED = "rejected.jsonl"
+UNUSED = "unused.jsonl"
 SHARDS = "shards"
 VERSIONS = "versions"
 TRANSFORMS = "transforms"
@@ -12,6 +13,9 @@ TRANSFORMS = "transforms"
 # What an unfinished build leaves for the next one. Readers never look here.
 WORK = ".work"
 SUSPECTS = f"{WORK}/suspects.json"
+
+UNLABELLED = "unlabelled"
+"""The split of the samples whose labels are not known, unless the source gives them one."""
 
 SPLIT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 SHARD_FILE = re.compile(rf"({SPLIT_NAME.pattern}-[0-9a-f]{{16}})\.(tfrecord|json)")

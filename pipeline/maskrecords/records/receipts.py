@@ -1,7 +1,7 @@
 """The receipt beside each shard: which samples it holds, where, and what they were made from."""
 
 import dataclasses
-from typing import Self
+from typing import Annotated, Self
 
 import pydantic
 
@@ -31,9 +31,11 @@ class StoredSample:
         kind: The bands, depth and transparency of its source image.
         records: Its record, or one record for each tile.
         group: What it shares with the samples that must stay in its split.
-        is_labelled: The source had a mask, annotation or label for it.
+        has_labels: The source had a mask, annotation or label for it. It is stored under the
+            name `is_labelled`.
         tallies: Counts for the build's summary. Each key says what is counted.
         warnings: Sentences about files that were kept but should be checked.
+        is_unknown: It has no labels, and nothing says that it shows no object.
     """
 
     key: str
@@ -41,9 +43,10 @@ class StoredSample:
     kind: PixelKind
     records: tuple[StoredRecord, ...]
     group: str | None = None
-    is_labelled: bool = True
+    has_labels: Annotated[bool, pydantic.Field(alias="is_labelled")] = True
     tallies: dict[str, int] = dataclasses.field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+    is_unknown: bool = False
 
     @property
     def lost_instances(self) -> int:

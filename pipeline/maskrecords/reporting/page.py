@@ -131,7 +131,9 @@ def _figures(dataset: StoredDataset, rows: Sequence[Row]) -> dict[str, Any]:
         "samples": len(rows),
         "splits": splits,
         "split_colours": {s: _SPLIT_COLOURS[n % len(_SPLIT_COLOURS)] for n, s in enumerate(splits)},
-        "empty": collections.Counter(row.shard.split for row in rows if not row.summary.areas),
+        "empty": collections.Counter(
+            row.shard.split for row in rows if row.is_labelled and not row.summary.areas
+        ),
         "classes": counts.count_classes(rows, splits, labels=False),
         "labels": counts.count_classes(rows, splits, labels=True),
         "sizes": counts.image_sizes(rows),

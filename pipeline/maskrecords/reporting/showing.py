@@ -88,6 +88,7 @@ def _training_batches(dataset: StoredDataset, n: int, options: Mapping[str, Any]
     has_train = any(shard.split == "train" for shard in manifest.shards)
     split = options.get("split", "train" if has_train else ALL)
     summaries = dataset.summaries(split)
+    can_train = not manifest.has_labels or bool(dataset.labelled_rows(split))
     has_boxes = any(summary.areas for summary in summaries)
     has_masks = has_boxes and not any(summary.box_only for summary in summaries)
     targets = {"instance_map": has_masks, "semantic": has_masks, "boxes": has_boxes}
@@ -100,7 +101,7 @@ def _training_batches(dataset: StoredDataset, n: int, options: Mapping[str, Any]
         "batch_size": min(n, len(summaries)) or 1,
         "targets": [name for name, is_there in targets.items() if is_there],
         "batching": "fixed" if is_uniform else "ragged",
-        "training": True,
+        "training": can_train,
         "device": None,
     }
     return input_fn(dataset.root, **{**defaults, **options})

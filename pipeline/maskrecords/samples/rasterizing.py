@@ -1,5 +1,7 @@
 """Turns polygons, boxes and run-length codes into runs, without making a dense mask."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from maskrecords.samples import runs
@@ -8,6 +10,9 @@ from maskrecords.samples.runs import Runs
 
 # pycocotools walks the whole outline, so points further out than this are cut off first.
 _MOST_OVERHANG = 100_000
+# It takes 80 bytes for each pixel of an outline, and crashes if it cannot have them.
+MOST_OUTLINE = 5_000_000
+_MOST_RLE_CHARACTERS = 12  # Those of one number, which then has 60 bits.
 
 
 def _cut_into_lines(starts: np.ndarray, stops: np.ndarray, length: int) -> np.ndarray:
@@ -44,10 +49,13 @@ def from_column_major(starts: np.ndarray, stops: np.ndarray, shape: Shape) -> Ru
 
 def from_counts(counts: np.ndarray, shape: Shape) -> Runs:
     """Reads COCO's alternating lengths of 0s and 1s. Raises ValueError if they do not fit."""
+    pixels = shape[0] * shape[1]
+    # Each length is checked first, since the sum of huge ones could wrap around.
+    if len(odd := counts[(counts < 0) | (counts > 2**31)]):
+        raise ValueError(f"the run length {odd[0]:,}")
     edges = np.cumsum(counts, dtype=np.int64)
-    total = int(edges[-1]) if len(edges) else 0
-    if total > shape[0] * shape[1] or (counts < 0).any():
-        raise ValueError(f"run lengths that are negative or add up to {total:,}")
+    if (total := int(edges[-1]) if len(edges) else 0) != pixels:
+        raise ValueError(f"run lengths that add up to {total:,}")
     return from_column_major(edges[:-1:2], edges[1::2], shape)
 
 
@@ -64,6 +72,8 @@ def expand_counts(text: bytes) -> np.ndarray:
         raise ValueError("a damaged run-length string")
     lasts = np.flatnonzero(codes < 32)
     sizes = np.diff(lasts, prepend=-1)
+    if sizes.max() > _MOST_RLE_CHARACTERS:
+        raise ValueError("a run length too large for any image")
     firsts = lasts - sizes + 1
     shifts = 5 * (np.arange(len(codes)) - np.repeat(firsts, sizes))
     counts = np.add.reduceat((codes & 31) << shifts, firsts) - (codes[lasts] >> 4 << 5 * sizes)
@@ -75,13 +85,23 @@ def from_polygon(points: np.ndarray, shape: Shape) -> Runs:
     """Fills a polygon, given as x, y, x, y, ... in pixels, exactly as pycocotools does."""
     from pycocotools import mask as coco
 
-    if len(points) % 2 or not np.isfinite(points).all():
-        return runs.NO_RUNS
-    points = clipped(points.reshape(-1, 2), shape).reshape(-1)
     if len(points) < 6:
         return runs.NO_RUNS
     code = coco.frPyObjects([points.tolist()], *shape)[0]
     return from_counts(expand_counts(code["counts"]), shape)
+
+
+def outline_length(points: np.ndarray) -> float:
+    """Returns how many pixels the outline through `[N, 2]` points crosses."""
+    return float(np.abs(np.diff(points, axis=0, append=points[:1])).max(axis=1).sum())
+
+
+def around_turned_box(corners: Sequence[float], degrees: float) -> list[float]:
+    """Returns the upright (left, top, right, bottom) that holds a box turned about its centre."""
+    start, stop = np.reshape(corners, (2, 2))
+    cos, sin = np.abs([np.cos(np.radians(degrees)), np.sin(np.radians(degrees))])
+    centre, reach = (start + stop) / 2, np.array([[cos, sin], [sin, cos]]) @ (stop - start) / 2
+    return [*(centre - reach).tolist(), *(centre + reach).tolist()]
 
 
 def clipped(points: np.ndarray, shape: Shape) -> np.ndarray:

@@ -73,6 +73,13 @@ def area(runs: Runs) -> int:
     return int((runs[:, 2] - runs[:, 1]).sum())
 
 
+def at_border(runs: Runs, shape: Shape) -> np.ndarray:
+    """Returns how many pixels of each run lie in the frame's first or last row or column."""
+    rows, starts, stops = runs.T
+    at_sides = (starts == 0).astype(np.int64) + (stops == shape[1])
+    return np.where((rows == 0) | (rows == shape[0] - 1), stops - starts, at_sides)
+
+
 def join(masks: Sequence[Runs]) -> tuple[Runs, np.ndarray]:
     """Returns the runs of several masks in one array, and how many belong to each."""
     return np.concatenate([NO_RUNS, *masks]), np.fromiter(map(len, masks), np.int64, len(masks))

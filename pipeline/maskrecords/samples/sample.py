@@ -1,6 +1,7 @@
 """A sample and its instances: what every layout becomes, and what `read_samples` yields."""
 
 import dataclasses
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -82,6 +83,9 @@ class Sample:
         group: The name of its group. All samples of a group are in one split.
         filename: The source image's path.
         source_id: The source's own id for the image.
+        is_labelled: False if its labels are not known. It is then no image without objects.
+        tallies: Counts of what was skipped or converted when it was decoded.
+        warnings: Sentences about its files that need a look.
     """
 
     key: str
@@ -94,6 +98,9 @@ class Sample:
     group: str | None = None
     filename: str = ""
     source_id: int | None = None
+    is_labelled: bool = True
+    tallies: Mapping[str, int] = dataclasses.field(default_factory=dict, repr=False)
+    warnings: tuple[str, ...] = dataclasses.field(default=(), repr=False)
 
     def ignore_mask(self) -> NDArray[np.bool_]:
         """Returns `[H, W]`, true on the pixels that the source marks as not labelled."""

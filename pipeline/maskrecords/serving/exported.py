@@ -8,6 +8,7 @@ import tensorflow as tf
 from maskrecords import storage
 from maskrecords.decoding.pictures import Picture, conform
 from maskrecords.errors import DataError
+from maskrecords.ops.saved_models import load_saved_model
 from maskrecords.serving import model_folder
 from maskrecords.serving.description import read_description
 
@@ -20,7 +21,7 @@ class ExportedModel:
         self.description = read_description(folder)
         with model_folder.local_copy(folder, self.description) as local:
             try:
-                self._saved = tf.saved_model.load(local)
+                self._saved = load_saved_model(local)
             except (OSError, ValueError, IndexError, tf.errors.OpError) as error:
                 raise DataError(
                     f"{folder}: expected a SavedModel, found one that TensorFlow cannot load "

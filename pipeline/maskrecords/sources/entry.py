@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from maskrecords import storage
 from maskrecords.decoding.limits import Limits
-from maskrecords.errors import SampleError
+from maskrecords.errors import DataError, SampleError
 from maskrecords.samples import rasterizing, runs
 from maskrecords.samples.geometry import Shape
 from maskrecords.samples.runs import Runs
@@ -19,6 +19,10 @@ from maskrecords.sources.masks.meaning import MaskMeaning
 from maskrecords.storage.local import File
 
 DEGENERATE_POLYGONS = "degenerate polygons skipped"
+
+
+class ShapeError(DataError):
+    """A shape cannot be drawn. Its sample is rejected, with this text as the reason."""
 
 
 class UnreadableFileError(SampleError):
@@ -93,6 +97,7 @@ class Labels:
     ignore: list[Runs] = dataclasses.field(default_factory=list)
     tallies: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
     warnings: list[str] = dataclasses.field(default_factory=list)
+    _overhang: float = dataclasses.field(default=0, init=False, repr=False)
 
     def add_mask(self, label: str, mask: np.ndarray, *, is_crowd: bool = False) -> None:
         """Adds an instance from an `[H, W]` array of the frame's shape, non-zero where it lies."""
@@ -120,13 +125,32 @@ class Labels:
         """
         if len(polygons) > 2 and all(np.size(part) in (1, 2) for part in polygons):
             polygons = [np.asarray(polygons)]  # These are the points of a single polygon.
-        filled = (rasterizing.from_polygon(np.asarray(p, float).ravel(), shape) for p in polygons)
+        filled = (self._fill(label, np.asarray(p, float).ravel(), shape) for p in polygons)
         areas = [area for area in filled if len(area)]
         if skipped := len(polygons) - len(areas):
             self.tallies[DEGENERATE_POLYGONS] += skipped
         if areas:
             area = areas[0] if len(areas) == 1 else runs.union(areas)
             self.instances.append(Instance(label, area, shape, is_crowd, is_region))
+
+    def _fill(self, label: str, numbers: np.ndarray, shape: Shape) -> Runs:
+        check_finite(label, numbers)
+        if len(numbers) % 2:
+            raise ShapeError(
+                f"expected pairs of x and y for a polygon of {label!r}, found {len(numbers)} "
+                "numbers. Mend that polygon."
+            )
+        points = rasterizing.clipped(numbers.reshape(-1, 2), shape)
+        length = rasterizing.outline_length(points)
+        if length > 4 * sum(shape):
+            self._overhang += length - rasterizing.outline_length(points.clip(0, shape[::-1]))
+        if (longest := max(length, self._overhang)) > rasterizing.MOST_OUTLINE:
+            raise ShapeError(
+                f"expected an outline of at most {rasterizing.MOST_OUTLINE:,} pixels for the "
+                f"polygons of {label!r}, found {longest:,.0f} on an image of "
+                f"{shape[0]}x{shape[1]}. Check that their coordinates are in this image's pixels."
+            )
+        return rasterizing.from_polygon(points.ravel(), shape)
 
     def add_box(
         self,
@@ -142,8 +166,17 @@ class Labels:
         `corners` is (left, top, right, bottom) in pixels, so (0, 0, 1, 1) is the first pixel.
         """
         left, top, right, bottom = corners
+        check_finite(label, np.array(corners, float))
         area = rasterizing.from_corners(left, top, right, bottom, shape)
         self.instances.append(Instance(label, area, shape, is_crowd, is_region, has_mask=False))
+
+
+def check_finite(label: str, coordinates: np.ndarray) -> None:
+    if not (is_finite := np.isfinite(coordinates)).all():
+        raise ShapeError(
+            f"expected numbers as the coordinates of {label!r}, found "
+            f"{coordinates[~is_finite][0]}. Mend that shape, or remove it."
+        )
 
 
 class Annotation(Protocol):
@@ -179,7 +212,9 @@ class Entry(NamedTuple):
         split: The split that the source puts it in.
         group: What it shares with the samples that must stay in its split.
         source_id: The source's own id for the image.
-        origin: The file or folder to name if the sample has no image.
+        origin: The file or folder to name if the sample has no image. It counts as read.
+        is_labelled: True if the source says that an image without labels shows no object. After
+            merging, it is false for just the samples whose labels are not known.
     """
 
     key: str
@@ -190,3 +225,8 @@ class Entry(NamedTuple):
     group: str | None = None
     source_id: int | None = None
     origin: str = ""
+    is_labelled: bool | None = None
+
+    @property
+    def has_labels(self) -> bool:
+        return bool(self.annotations or self.label)

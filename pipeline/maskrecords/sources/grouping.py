@@ -41,11 +41,13 @@ class Grouping:
             return Rejection(key, paths[0], f"{reason} Keep one, or rename the others.")
         if self.group_pattern and (match := re.search(self.group_pattern, key)):
             merged = merged._replace(group="/".join(filter(None, match.groups())) or match.group())
-        if merged.annotations or merged.label or self.unlabelled == "empty":
-            return merged
+        if merged.has_labels or self.unlabelled == "empty":
+            return merged._replace(is_labelled=True)
+        if self.unlabelled == "keep":
+            return merged._replace(is_labelled=bool(merged.is_labelled))
         if self.unlabelled == "skip":
             return Skipped(key)
-        fix = "Add it, or give --unlabelled skip or --unlabelled empty."
+        fix = "Add it, or give --unlabelled skip, or --unlabelled empty if it shows no object."
         reason = f"expected a mask or label for this image, found none. {fix}"
         return Rejection(key, paths[0], reason)
 
@@ -74,5 +76,6 @@ def _merge_parts(key: str, parts: list[Entry | Rejection]) -> Entry | Rejection:
         tuple(annotation for annotations in annotated for annotation in annotations),
         source_id=min((e.source_id for e in entries if e.source_id is not None), default=None),
         origin=origin,
+        is_labelled=any(entry.is_labelled for entry in entries),
         **agreed,
     )

@@ -1,19 +1,21 @@
 """The interface of a layout."""
 
 import abc
+import collections
 import enum
 import functools
 from collections.abc import Iterable, Sequence
 from typing import ClassVar, NamedTuple
 
 from maskrecords.errors import Rejection
+from maskrecords.sources.decisions import Decisions
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.hashing import stored_as
-from maskrecords.sources.masks.class_tables import ClassTable, find_class_table
+from maskrecords.sources.masks.class_tables import ClassRow, ClassTable
+from maskrecords.sources.masks.table_files import find_class_table
 from maskrecords.sources.options import MaskValues, Unlabelled
 from maskrecords.sources.source import Source
 from maskrecords.storage import File
-from maskrecords.text import counted, listed
 
 
 class SourceClass(NamedTuple):
@@ -75,14 +77,22 @@ class Layout(abc.ABC):
         rank: How much its evidence counts. `evidence` may change it to suit what it finds.
         refines: The names of more general layouts, which are not tried if this one fits.
         extensions: The extensions of the files that it reads if one is given as SRC.
+        label_extensions: Those of the label files that such a file leads to.
         chosen_by: The options that rule out every layout that does not list them here.
         unlabelled: What becomes of an image without labels, unless `--unlabelled` says.
+        omits_negatives: The format has no label file for an image that shows no object.
+        pairs_by_name: Labels find their image by its name, so a misnamed file may be any image's.
         classes: The object classes that the source declares, in its order.
+        dropped_classes: The classes that the options leave out, which become background.
         labels: The whole-image labels that the source declares, in its order.
         has_other_classes: Annotations may turn out to name classes that `classes` lacks.
         has_groups: `--group-by` named a column, and the entries have their groups.
         convention: What the layout knows about its labels.
         notes: Sentences for the user about what the scan found.
+        decisions: Settles what the source leaves open.
+        used: The paths of the files that were read although no entry names them.
+        left: The path of each file that is left out on purpose, with the reason.
+        unread_fields: For each part of the format, the fields that were found and not read.
     """
 
     name: ClassVar[str] = "custom"
@@ -90,9 +100,13 @@ class Layout(abc.ABC):
     rank: Rank = Rank.LABELS
     refines: ClassVar[Sequence[str]] = ()
     extensions: ClassVar[Sequence[str]] = ()
+    label_extensions: ClassVar[Sequence[str]] = ()
     chosen_by: ClassVar[Sequence[str]] = ()
     unlabelled: Unlabelled = "empty"
+    omits_negatives: ClassVar[bool] = False
+    pairs_by_name: ClassVar[bool] = True
     classes: Sequence[SourceClass] = ()
+    dropped_classes: Sequence[str] = ()
     labels: Sequence[SourceClass] = ()
     has_other_classes: bool = True
     has_groups: bool = False
@@ -101,6 +115,10 @@ class Layout(abc.ABC):
     def __init__(self, source: Source) -> None:
         self.source = source
         self.notes: list[str] = []
+        self.decisions = Decisions(source.options, source.last.decisions)
+        self.used: set[str] = set()
+        self.left: dict[str, str] = {}
+        self.unread_fields: dict[str, set[str]] = collections.defaultdict(set)
 
     def evidence(self) -> str | None:
         """Returns a file or folder which shows that the source has this layout, if it has."""
@@ -108,21 +126,23 @@ class Layout(abc.ABC):
 
     @functools.cached_property
     def class_table(self) -> ClassTable | None:
-        """The table that `--classes` names, or else the one that lies beside the data."""
-        return find_class_table(self.source)
+        """The table that `--classes` names, the one beside the data, or the last version's."""
+        table = find_class_table(self.source, self.used)
+        if table is None and (rows := self.source.last.class_rows):
+            self.notes.append(
+                "The source has no class table any more, so the last version's still names the "
+                "classes. --reset forgets it."
+            )
+            return ClassTable("the last version", [ClassRow(*row) for row in rows])
+        return table
 
-    def _declare_seen(self, classes: Iterable[str], read: int, total: int) -> None:
-        """Declares the classes seen in `read` of `total` label files, unless some were not read."""
-        if read == total:
-            self.classes = [SourceClass(name) for name in sorted(classes)]
-            self.has_other_classes = False
-        elif not self.class_table:
-            self.notes.append(f"Classes in {read:,} of the files: {listed(sorted(classes), 20)}.")
+    def use(self, *files: File) -> None:
+        """Says that files were read which no entry names, such as a list of splits."""
+        self.used.update(file.path for file in files)
 
-    def _note_left_out(self, files: Sequence[File], noun: str, why: str) -> None:
-        if files:
-            examples = listed((file.path for file in files), 3)
-            self.notes.append(f"Left out {counted(len(files), noun)} {why}: {examples}.")
+    def leave(self, files: Iterable[File], reason: str) -> None:
+        """Says that files are left out on purpose, so that they do not stop the build."""
+        self.left.update((file.path, reason) for file in files)
 
     @abc.abstractmethod
     def scan(self) -> Iterable[Entry | Rejection]:

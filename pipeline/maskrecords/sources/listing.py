@@ -28,26 +28,28 @@ _MOST_SNIFFED = 64
 
 
 class Listing(NamedTuple):
-    """The files below a folder, each list sorted by path."""
+    """The files below a folder, each list sorted by path. `litter` is ignored by a rule."""
 
     pictures: list[File]
     others: list[File]
+    litter: list[File]
 
 
 def sort_files(files: list[File], root: str, base: str) -> Listing:
     """Sorts the files of the folder `base`, and gives them paths that start from `root`."""
-    pictures, others, outputs = [], [], []
+    pictures, others, litter, outputs = [], [], [], []
     current, is_litter = "", False
     for file in files:
         folder, _, name = file.path.rpartition("/")
         if folder != current:
             current, is_litter = folder, bool(_LITTER_FOLDER.search(folder))
-        if is_litter or name.startswith(".") or not name:
+        if is_litter or name.startswith(".") or name.lower() in _LITTER_NAMES or not name:
+            litter.append(file)
             if name == _MARKER:
                 outputs.append(f"{folder}/")
         elif name.rpartition(".")[2].lower() in PICTURE_EXTENSIONS and "." in name:
             pictures.append(file)
-        elif name.lower() not in _LITTER_NAMES:
+        else:
             others.append(file)
 
     if "/" in outputs:
@@ -56,14 +58,16 @@ def sort_files(files: list[File], root: str, base: str) -> Listing:
             "built. The command is `maskrecords build SRC OUT`, with two different folders."
         )
     if outputs or base:
-        pictures, others = (_rebased(part, base, tuple(outputs)) for part in (pictures, others))
+        parts = (_rebased(part, base, tuple(outputs)) for part in (pictures, others, litter))
+        pictures, others, litter = parts
     if disguised := _disguised_pictures(others, root):
-        return Listing(sorted([*pictures, *disguised]), [f for f in others if f not in disguised])
-    return Listing(pictures, others)
+        pictures = sorted([*pictures, *disguised])
+        others = [file for file in others if file not in disguised]
+    return Listing(pictures, others, litter)
 
 
 def _rebased(files: list[File], base: str, outputs: tuple[str, ...]) -> list[File]:
-    """Puts `base` before each path, and drops the files of data sets that lie in the source."""
+    """Puts `base` before each path. A data set that lies in the source is no part of it."""
     kept = (file for file in files if not file.path.startswith(outputs))
     return [File(names.below(base, path), size, stamp) for path, size, stamp in kept]
 

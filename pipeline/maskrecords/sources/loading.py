@@ -3,7 +3,8 @@
 import dataclasses
 
 from maskrecords.decoding.pictures import Picture, read_picture
-from maskrecords.sources.entry import Entry, FileReader, Frame, Labels
+from maskrecords.errors import SampleError
+from maskrecords.sources.entry import Entry, FileReader, Frame, Labels, ShapeError
 from maskrecords.sources.masks.meaning import MaskMeaning
 from maskrecords.storage.local import File
 
@@ -14,6 +15,7 @@ class Loader:
 
     files: FileReader
     meaning: MaskMeaning
+    keeps_crowds: bool = True
 
     def picture(self, entry: Entry) -> Picture:
         """Decodes a merged entry's image, or raises `SampleError`."""
@@ -27,13 +29,18 @@ class Loader:
         frame = Frame(entry.images[0].path, (height, width), self.files, self.meaning)
         labels = Labels()
         for annotation in entry.annotations:
-            annotation.draw(frame, labels)
+            try:
+                annotation.draw(frame, labels)
+            except ShapeError as error:
+                raise SampleError(frame.path, str(error)) from None
             self.files.limits.check_instances(frame.path, len(labels.instances))
         for shape in {instance.shape for instance in labels.instances}:
             frame.check_stated_shape(shape, "its labels")
         drawn = [instance for instance in labels.instances if len(instance.runs)]
         if empty := len(labels.instances) - len(drawn):
             labels.tallies["empty masks skipped"] += empty
+        if not self.keeps_crowds:
+            drawn = [dataclasses.replace(instance, is_crowd=False) for instance in drawn]
         labels.instances = drawn
         if not all(map(self.meaning.is_class, {instance.label for instance in drawn})):
             self._set_aside(labels)

@@ -55,6 +55,11 @@ def says(name: str, any_of: frozenset[str]) -> bool:
     return not any_of.isdisjoint(words(name))
 
 
+def is_copy(stem: str) -> bool:
+    """Whether a name ends as a file manager's copies do: `a - Copy` or `a copy 2`."""
+    return bool(re.search(r" [Cc]opy( \(?\d+\)?)?$", stem))
+
+
 def folder_of(path: str) -> str:
     return path.rpartition("/")[0]
 

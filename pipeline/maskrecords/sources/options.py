@@ -7,7 +7,8 @@ import pydantic
 from maskrecords.decoding.limits import Limits
 from maskrecords.options import PathText, option
 
-Unlabelled = Literal["skip", "empty", "reject"]
+Unlabelled = Literal["skip", "empty", "keep", "reject"]
+Pairing = Literal["names", "folders", "affixes", "image-suffix", "numbers"]
 MaskValues = Literal["binary", "instances", "classes"]
 
 
@@ -41,8 +42,16 @@ class SourceOptions(Limits):
     )
     classes: PathText | None = option(
         None,
-        "A table of class names, with values or colours. One in SRC is found by itself.",
+        "A table of class names, with values or colours, or `voc` for Pascal VOC's. One in SRC is "
+        "found by itself.",
         "FILE",
+    )
+    first_value: int | None = option(
+        None,
+        "The mask value of the first name in a class list that has no values.",
+        "0|1",
+        ge=0,
+        le=1,
     )
     background: _Choices = option(
         (), "A mask value, class name or colour that is background. May be repeated.", "V"
@@ -51,7 +60,26 @@ class SourceOptions(Limits):
         (), "A mask value, class name or colour that is not labelled. May be repeated.", "V"
     )
     unlabelled: Unlabelled | None = option(
-        None, "What to do with an image that has no mask or label. Each layout has a default."
+        None,
+        "What to do with an image that has no mask or label: leave it out, take it as showing no "
+        "object, keep it as not labelled, or reject it. Each layout has a default.",
+    )
+    crowds: Literal["keep", "instances"] | None = option(
+        None, "Keep what the source marks as a crowd out of training, or take it as one object."
+    )
+    pair_by: Pairing | None = option(None, "The rule by which mask files find their images.")
+    folder_names: Literal["keys", "labels", "classes"] | None = option(
+        None,
+        "Whether the folders that hold images with masks name each image's label, the class of "
+        "its masks, or are only part of its key.",
+    )
+    yolo_shapes: Literal["boxes", "polygons"] | None = option(
+        None, "Whether a YOLO line of over four numbers is a box followed by others, or a polygon."
+    )
+    allow_unused: _Choices = option(
+        (),
+        "Build although these files, which could be labels, are not read. May be repeated.",
+        "GLOB",
     )
     group_by: str | None = option(
         None,
@@ -65,7 +93,7 @@ class SourceOptions(Limits):
         None, "The column that holds a mask's path, or its run lengths.", "NAME"
     )
     split_column: str | None = option(None, "The column that holds the split.", "NAME")
-    rle_order: Literal["columns", "rows"] = option(
-        "columns", "Whether a run-length table counts pixels down columns or along rows."
+    rle_order: Literal["columns", "rows"] | None = option(
+        None, "Whether a run-length table counts pixels down columns or along rows."
     )
     checksum: bool = option(False, "Detect changed files by their content, not by size and time.")

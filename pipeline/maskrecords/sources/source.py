@@ -14,10 +14,11 @@ from typing import Any, TypeVar
 
 from maskrecords import storage
 from maskrecords.decoding.limits import Limits
-from maskrecords.errors import DataError, SampleError, UsageError
+from maskrecords.errors import DataError, UsageError
 from maskrecords.options import flag
 from maskrecords.sources import names
 from maskrecords.sources.entry import FileReader
+from maskrecords.sources.last_version import LastVersion
 from maskrecords.sources.listing import Listing, by_folder, sort_files
 from maskrecords.sources.options import SourceOptions
 from maskrecords.storage.local import File
@@ -36,11 +37,6 @@ def choose_files(files: Iterable[File], count: int) -> list[File]:
     return choose(files, count, lambda file: file.path)
 
 
-def shallowest(files: Iterable[File], count: int) -> list[File]:
-    """Returns the files that lie nearest to the root."""
-    return sorted(files, key=lambda file: file.path.count("/"))[:count]
-
-
 def in_threads(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
     with concurrent.futures.ThreadPoolExecutor(8) as pool:
         return list(pool.map(function, items))
@@ -55,19 +51,28 @@ class Source:
         options: What the user said about it.
         named: The annotation file, where that was given in place of a folder.
         frame: The DataFrame, where that was given.
+        keeps_splits: Whether the source's own splits will be used.
+        last: What the data set's last version settled.
     """
 
     root: str
     options: SourceOptions
     named: File | None = None
     frame: Any = None
+    keeps_splits: bool = True
+    last: LastVersion = dataclasses.field(default_factory=LastVersion)
+
+    @functools.cached_property
+    def listings(self) -> dict[str, Listing]:
+        """Each folder that has been listed, by its path from the root."""
+        return {}
 
     @functools.cached_property
     def reader(self) -> FileReader:
         """Reads a file's bytes."""
         return FileReader(self.root, Limits.taken_from(dict(self.options)))
 
-    @functools.cached_property
+    @property
     def listing(self) -> Listing:
         return self._list("")
 
@@ -92,12 +97,23 @@ class Source:
         files = [self.named] if self.named else self.listing.others
         return [file for file in files if names.extension_of(file.path) in extensions]
 
-    def peek(self, file: File) -> bytes:
-        """Returns a file's bytes, or none if it cannot be read, which the build will report."""
+    def peek(self, file: File, size: int = 1 << 26) -> bytes:
+        """Returns a file's first bytes, or none if it cannot be read, which the build reports."""
         try:
-            return self.reader.read(file)
-        except SampleError:
+            with storage.open_file(storage.join(self.root, file.path)) as stream:
+                return stream.read(min(size, file.size))
+        except OSError:
             return b""
+
+    def may_leave(self, path: str) -> bool:
+        """Whether `--allow-unused` covers a file. A glob without a slash matches at any depth."""
+        for pattern in self.options.allow_unused:
+            parts = pattern.removeprefix("./").rstrip("/").split("/")
+            if path == pattern.removeprefix("./") or _matches(
+                path, parts if "/" in pattern.rstrip("/") else ["**", *parts]
+            ):
+                return True
+        return False
 
     def find(self, path: str) -> File | None:
         """Returns the file at a path that is absolute or starts from the root."""
@@ -149,6 +165,11 @@ class Source:
         return list(dict.fromkeys(map(self.relative, readings)))
 
     def _list(self, base: str) -> Listing:
+        if base not in self.listings:
+            self.listings[base] = self._read_listing(base)
+        return self.listings[base]
+
+    def _read_listing(self, base: str) -> Listing:
         folder = storage.join(self.root, base) if base else self.root
         try:
             files = storage.list_files(folder)
@@ -160,7 +181,8 @@ class Source:
         listing = sort_files(files, self.root, base)
         if not self.options.checksum:
             return listing
-        return Listing(*(in_threads(self._stamped, files) for files in listing))
+        pictures, others = (in_threads(self._stamped, files) for files in listing[:2])
+        return Listing(pictures, others, listing.litter)
 
     def _stamped(self, file: File) -> File:
         if not self.options.checksum or file.size > self.options.max_file_bytes:
@@ -182,20 +204,20 @@ def _matches(path: str, pattern: Sequence[str]) -> bool:
     return fnmatch.fnmatchcase(fold(first), fold(pattern[0])) and _matches(rest, pattern[1:])
 
 
-def open_source(src: Any, options: SourceOptions) -> Source:
-    """Opens a folder, an annotation file or a DataFrame."""
+def open_source(src: Any, options: SourceOptions, **rest: Any) -> Source:
+    """Opens a folder, an annotation file or a DataFrame. `rest` holds other fields of `Source`."""
     if hasattr(src, "columns"):
-        return Source(storage.locate("."), options, frame=src)
+        return Source(storage.locate("."), options, frame=src, **rest)
     if not isinstance(src, str | os.PathLike):
         expected = "a folder, an annotation file or a DataFrame"
         raise UsageError(f"SRC: expected {expected}, found {type(src).__name__}.")
     location = storage.locate(src)
     if file := storage.stat(location):
         root = posixpath.dirname(location)
-        source = Source(root, options)
+        source = Source(root, options, **rest)
         named = source._stamped(file._replace(path=names.name_of(location)))
         return dataclasses.replace(source, named=named)
-    source = Source(location, options)
+    source = Source(location, options, **rest)
     is_there = any(source.listing) if storage.is_remote(location) else os.path.isdir(location)
     if not is_there:
         raise UsageError(

@@ -3,12 +3,16 @@
 import collections
 import posixpath
 import re
+import shlex
 from collections.abc import Iterable, Iterator
 
 from maskrecords.sources import names, texts
+from maskrecords.sources.decisions import undecided
 from maskrecords.sources.entry import Entry
+from maskrecords.sources.layout import Layout
 from maskrecords.sources.masks.mask_files import MaskFiles
 from maskrecords.sources.matching.endings import PathEndings
+from maskrecords.sources.matching.mask_names import cuts
 from maskrecords.sources.source import Source
 from maskrecords.storage.local import File
 from maskrecords.text import counted, fold, listed
@@ -23,9 +27,13 @@ class ImageLists:
         self._source = source
         paths = dict.fromkeys(entry.images[0].path for entry in entries if entry.images)
         self._endings = PathEndings(paths)
-        self._by_folder = collections.defaultdict(list)
+        self._by_other_name = collections.defaultdict(list)
         for path in paths:
-            self._by_folder[fold(names.parent_name(path))].append(path)
+            self._by_other_name[fold(names.parent_name(path))].append(path)
+            # mmsegmentation's lists give `00001` for `00001_img.jpg`.
+            start, end = next(cuts(names.stem_of(path)), ("", ""))
+            if end.lower() in names.IMAGE_WORDS:
+                self._by_other_name[fold(start)].append(path)
 
     def read(self, file: File) -> Iterator[tuple[str, list[str]]]:
         """Yields each line of a list, with the paths of the images that it means."""
@@ -42,46 +50,79 @@ class ImageLists:
                 closest = self._endings.closest([*folders, stem])
                 if found := [path for path in closest if fold(names.stem_of(path)) == stem]:
                     return found
-            if name in self._by_folder:
-                return self._by_folder[name]
+            if name in self._by_other_name:
+                return self._by_other_name[name]
         return []
 
 
-def with_listed_splits(source: Source, entries: list[Entry], notes: list[str]) -> Iterator[Entry]:
+def with_listed_splits(layout: Layout, entries: list[Entry]) -> Iterator[Entry]:
     """Yields each entry once for each split that lists it. Splits from folders override lists."""
-    lists = collections.defaultdict(list)
+    source, lists = layout.source, collections.defaultdict(list)
     for file in source.listing.others:
-        stem = names.stem_of(file.path).lower()
-        if names.extension_of(file.path) == "txt" and stem in names.SPLIT_WORDS:
+        is_list = names.extension_of(file.path) == "txt" and file.size
+        if (
+            is_list
+            and names.stem_of(file.path).lower() in names.SPLIT_WORDS
+            and not source.may_leave(file.path)
+        ):
             lists[names.folder_of(file.path)].append(file)
-    if not lists or any(entry.split for entry in entries):
-        yield from entries
-        return
+    if any(entry.split for entry in entries):
+        layout.leave((f for files in lists.values() for f in files), "The folders give the splits.")
+        lists.clear()
 
     homes = collections.defaultdict(list)
-    for folder in sorted(lists)[:64]:
+    for folder in sorted(lists):
         homes[_HOME.sub("", folder)].append(folder)
     splits: dict[str, set[str]] = {}
     for home, folders in homes.items():
         inside = [
             e for e in entries if e.images and e.images[0].path.startswith(names.below(home, ""))
         ]
-        own = [folder for folder in folders if names.name_of(folder).lower() == "segmentation"]
-        has_masks = any(isinstance(a, MaskFiles) for e in inside[:1000] for a in e.annotations)
-        reader = ImageLists(source, inside)
-        readings = [_read(lists[f], reader) for f in (own if has_masks and own else folders)]
-        found, missing = max(readings, key=lambda reading: len(reading[0]))
+        found = _splits_in_home(layout, inside, {folder: lists[folder] for folder in folders})
         splits |= {e.key: found[e.images[0].path] for e in inside if e.images[0].path in found}
-        if found and missing:
-            notes.append(
-                f"The split lists name {counted(len(missing), 'image')} that the source "
-                f"lacks: {listed(missing, 3)}."
-            )
     for entry in entries:
         if entry.key not in splits:
             yield entry
         for split in sorted(splits.get(entry.key, ())):
             yield entry._replace(split=split)
+
+
+def _splits_in_home(
+    layout: Layout, entries: list[Entry], lists: dict[str, list[File]]
+) -> dict[str, set[str]]:
+    """Reads the folder of lists that names the most of these entries' images."""
+    own = [folder for folder in lists if names.name_of(folder).lower() == "segmentation"]
+    has_masks = any(isinstance(a, MaskFiles) for entry in entries for a in entry.annotations)
+    reader = ImageLists(layout.source, entries)
+    readings = {f: _read(lists[f], reader) for f in (own if has_masks and own else lists)}
+    folder = max(readings, key=lambda folder: len(readings[folder][0]))
+    found, missing = readings[folder]
+    if not found:
+        return {}
+    rivals = [
+        f for f, (other, _) in readings.items() if len(other) == len(found) and other != found
+    ]
+    if rivals and layout.source.keeps_splits:
+        flags = " ".join(f"--allow-unused {shlex.quote(f'{rival}/*.txt')}" for rival in rivals)
+        raise undecided(
+            f"the lists in {listed([folder, *rivals])} split the same images in different ways",
+            {flags: f"those in {folder} hold", "--splits train=0.8,eval=0.2": "none does"},
+        )
+    layout.use(*lists[folder])
+    layout.leave(
+        (f for files in lists.values() for f in files),
+        f"The lists in {folder or 'SRC'} give the splits.",
+    )
+    note_missing(layout, missing)
+    return found
+
+
+def note_missing(layout: Layout, lines: list[str]) -> None:
+    if lines:
+        layout.notes.append(
+            f"The split lists name {counted(len(lines), 'image')} that the source lacks: "
+            f"{listed(lines, 3)}."
+        )
 
 
 def _read(files: list[File], reader: ImageLists) -> tuple[dict[str, set[str]], list[str]]:

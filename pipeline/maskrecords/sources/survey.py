@@ -1,78 +1,105 @@
-"""Sorts what a layout finds in a source into samples and rejections."""
+"""Sorts what a layout finds in a source into samples, rejections and unused files."""
 
 import collections
 import dataclasses
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
 
 from maskrecords.errors import DataError, Rejection, UsageError
+from maskrecords.sources.accounting.ledger import Ledger, make_ledger, paths_of
+from maskrecords.sources.accounting.unused import Excuse, Unused, describe_unused, judge_unused
+from maskrecords.sources.decisions import Decision
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.grouping import Grouping, Skipped
+from maskrecords.sources.last_version import LastVersion
 from maskrecords.sources.layout import Layout, SourceClass
 from maskrecords.sources.loading import Loader
+from maskrecords.sources.masks.class_tables import ClassRow
 from maskrecords.sources.masks.inference import decide_meaning, describe_meaning
 from maskrecords.sources.masks.mask_files import MaskFiles
 from maskrecords.sources.masks.meaning import MaskMeaning
 from maskrecords.sources.splits import describe_splits, settle_overlaps
-from maskrecords.text import counted, listed
+from maskrecords.sources.unlabelled import describe_unlabelled, mark_negatives
+from maskrecords.text import counted, listed, printable
+
+_Found = dict[str, list[Entry | Rejection]]
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Survey:
     """What a source holds, as far as that is known without reading its pixels.
 
     `found` is what the layout's scan yielded, by key. `grouping` merges that into `entries`,
     `rejections`, and the keys of the images that are `skipped` for having no labels, each sorted by
-    key. `classes` and `labels` are those that the source declares, in its order.
+    key. `classes` and `labels` are those that the source declares, in its order, and `class_rows`
+    is its class table.
     """
 
+    root: str
     layout: str
+    decisions: Sequence[Decision]
     found: Mapping[str, Sequence[Entry | Rejection]]
     grouping: Grouping
     loader: Loader
     entries: Sequence[Entry]
     rejections: Sequence[Rejection]
     skipped: Sequence[str]
+    ledger: Ledger
+    unused: Sequence[Unused]
+    class_rows: Sequence[ClassRow]
     classes: Sequence[SourceClass]
     labels: Sequence[SourceClass]
     notes: Sequence[str]
 
 
-def survey_layout(layout: Layout, pinned: Mapping[str, Any] | None, keeps_splits: bool) -> Survey:
-    """Scans a source. Raises if it holds nothing to read.
-
-    `pinned` is the `mask_meaning` of the last version's manifest. `keeps_splits` says that the
-    source's own splits will be used, so that their faults deserve a note.
-    """
+def survey_layout(layout: Layout, is_excused: Excuse) -> Survey:
+    """Scans a source. Raises if it holds nothing to read, or can be read in two ways."""
     options = layout.source.options
     found = _scan(layout)
+    _keep_former_keys(found, layout.source.last)
     notes = settle_overlaps(found)
+    mark_negatives(layout, found)
     grouping = Grouping(options.unlabelled or layout.unlabelled, _group_pattern(layout))
     merged = [grouping.merge(key, found[key]) for key in sorted(found)]
     entries = [one for one in merged if isinstance(one, Entry)]
     rejections = [one for one in merged if isinstance(one, Rejection)]
     skipped = [one.key for one in merged if isinstance(one, Skipped)]
+    meaning, classes, labels = _settle_classes(layout, entries)
+    ledger = make_ledger(layout, found, (e.key for e in entries), (r.key for r in rejections))
+    unused = judge_unused(layout, ledger.unused, found, entries, is_excused)
 
-    meaning, classes, labels = _settle_classes(layout, entries, pinned)
-    notes = [*layout.notes, *notes, *_describe_groups(grouping, entries)]
-    if keeps_splits:
+    notes = [*layout.notes, *_describe_fields(layout), *notes, *_describe_groups(grouping, entries)]
+    if layout.source.keeps_splits:
         notes += describe_splits(entries)
-    if skipped:
-        notes.append(
-            f"Skipped {counted(len(skipped), 'image')} with no mask or label: "
-            f"{listed(skipped, 3)}. --unlabelled empty keeps them, as having no object."
-        )
-    loader, notes = Loader(layout.source.reader, meaning), list(map(_printable, notes))
+    notes += describe_unlabelled(entries, skipped)
+    told = {path for key in skipped for path in paths_of(found[key])}
+    notes += describe_unused([one for one in unused if one.could_be_labels or one.path not in told])
+    crowds = layout.decisions.made.get("crowds")
+    keeps_crowds = (crowds.value if crowds else options.crowds) != "instances"
     return Survey(
-        layout.name, found, grouping, loader, entries, rejections, skipped, classes, labels, notes
+        root=layout.source.root,
+        layout=layout.name,
+        decisions=list(layout.decisions.made.values()),
+        found=found,
+        grouping=grouping,
+        loader=Loader(layout.source.reader, meaning, keeps_crowds),
+        entries=entries,
+        rejections=rejections,
+        skipped=skipped,
+        ledger=ledger,
+        unused=unused,
+        class_rows=layout.class_table.rows if layout.class_table else (),
+        classes=classes,
+        labels=labels,
+        notes=list(map(printable, notes)),
     )
 
 
-def _scan(layout: Layout) -> dict[str, list[Entry | Rejection]]:
+def _scan(layout: Layout) -> _Found:
     found = collections.defaultdict(list)
-    for part in map(_with_valid_names, layout.scan()):
-        found[part.key].append(part)
+    for scanned in layout.scan():
+        for part in _with_valid_names(scanned):
+            found[part.key].append(part)
     if not found:
         raise DataError(
             f"{layout.source.root}: found no samples. The layout {layout.name} looks for "
@@ -81,26 +108,46 @@ def _scan(layout: Layout) -> dict[str, list[Entry | Rejection]]:
     return dict(found)
 
 
-def _printable(text: str) -> str:
-    """Spells out the bytes of a file name that are not UTF-8."""
-    return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
-
-
-def _with_valid_names(part: Entry | Rejection) -> Entry | Rejection:
+def _with_valid_names(part: Entry | Rejection) -> Sequence[Entry | Rejection]:
     """Rejects a sample whose names could not be stored as text."""
     if isinstance(part, Rejection):
-        return Rejection(*map(_printable, part))
+        return [Rejection(*map(printable, part))]
     masks = [a for a in part.annotations if isinstance(a, MaskFiles)]
     paths = [file.path for file in (*part.images, *(f for a in masks for f in a.files))]
     for text in (*paths, part.origin, part.key):
-        if not text.isascii() and _printable(text) != text:
+        if not text.isascii() and printable(text) != text:
             reason = "expected a name in UTF-8, found bytes of another encoding. Rename it."
-            return Rejection(_printable(part.key), _printable(text), reason)
-    return part
+            key = printable(part.key)
+            return [part._replace(key=key), Rejection(key, printable(text), reason)]
+    return [part]
+
+
+def _keep_former_keys(found: _Found, last: LastVersion) -> None:
+    """Gives an image the key that it had, even if other files would now give it another."""
+    former = {last.image_of(key): key for key in last.keys if key not in found}
+    if not former:
+        return
+    renamed = {
+        former.pop(image.path): key
+        for key, parts in found.items()
+        for part in parts
+        if isinstance(part, Entry) and len(part.images) == 1
+        if (image := part.images[0]).path in former
+    }
+    for old, new in renamed.items():
+        found[old] = [part._replace(key=old) for part in found.pop(new)]
+
+
+def _describe_fields(layout: Layout) -> Iterator[str]:
+    parts = sorted(
+        (part, sorted(fields)) for part, fields in layout.unread_fields.items() if fields
+    )
+    if described := [f"{', '.join(fields)} in {part}" for part, fields in parts]:
+        yield f"Fields that are not read: {'; '.join(described)}."
 
 
 def _settle_classes(
-    layout: Layout, entries: Sequence[Entry], pinned: Mapping[str, Any] | None
+    layout: Layout, entries: Sequence[Entry]
 ) -> tuple[MaskMeaning, list[SourceClass], list[SourceClass]]:
     """Returns the meaning of mask values, the object classes and the whole-image labels."""
     table = layout.class_table or layout.convention.table
@@ -112,11 +159,11 @@ def _settle_classes(
         rows = []
     known = _distinct([*rows, *layout.classes])
     is_open = layout.has_other_classes and not table
-    meaning, unnamed = decide_meaning(
-        layout.source, layout.convention, table, None if is_open else dict(known), entries, pinned
-    )
+    meaning, unnamed = decide_meaning(layout, table, None if is_open else dict(known), entries)
     if meaning.basis or meaning.foreground:
         layout.notes.append(describe_meaning(meaning, table))
+    elif table and meaning.names and not layout.convention.table:
+        layout.notes.append(f"The classes are named by {table.path}.")
     if meaning.names and not meaning.by_colour:
         chosen = (*meaning.background.values, *meaning.ignore.values)
         values = {name: value for value, name in reversed(meaning.names.items())}
@@ -135,7 +182,7 @@ def _distinct(classes: Sequence[SourceClass]) -> list[SourceClass]:
     """Keeps each name's first place and its first id."""
     ids: dict[str, int | None] = {}
     for name, source_id in classes:
-        if ids.get(name) is None and _printable(name) == name:
+        if ids.get(name) is None and printable(name) == name:
             ids[name] = source_id
     return [SourceClass(*pair) for pair in ids.items()]
 

@@ -2,6 +2,7 @@
 
 import abc
 import functools
+import itertools
 import re
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
@@ -14,7 +15,6 @@ from maskrecords.sources.entry import Entry
 from maskrecords.sources.layout import Layout
 from maskrecords.sources.matching import by_reference
 from maskrecords.sources.matching.by_reference import ImagesByReference
-from maskrecords.sources.source import shallowest
 from maskrecords.sources.splits import split_of_path
 from maskrecords.sources.texts import Table
 from maskrecords.storage.local import File
@@ -31,7 +31,21 @@ LABEL = texts.headings(
 SPLIT = ("split", "set", "subset", "partition", "dataset", "datasets", "isvalid")
 _IS_VALID = {"true": "eval", "1": "eval", "false": "train", "0": "train"}
 FRAME = "the DataFrame"
-_MOST_TABLES = 32
+BOXES_WAY_OUT = (
+    "Tables of boxes are not read. Convert it to COCO JSON or, if each image has one row and only "
+    "its class is wanted, give --layout table"
+)
+_SHAPE_COLUMN = re.compile(
+    r"b?box(es)?|boundingbox(es)?|polygons?|points|geometry|regionshapeattributes"
+)
+_BOX_PREFIXES = ("", "box", "bbox", "roi")
+_BOX_PAIRS = [
+    pair.split("/")
+    for pair in texts.headings(
+        "x/y x0/y0 x1/y1 xmin/ymin minx/miny xtl/ytl left/top cx/cy xc/yc xcenter/ycenter "
+        "centerx/centery"
+    )
+]
 
 Cells = dict[str, str]
 
@@ -82,17 +96,16 @@ class Tabular(Layout):
         if source.frame is not None:
             table = _frame_table(source.frame)
             return [table] if self.is_header(list(table.header)) else []
-        files = [source.named] if source.named else source.documents("csv", "tsv")
-        if not source.named:
-            files = [f for f in files if "submission" not in f.path.lower()]
-            files = shallowest(files, _MOST_TABLES)
         tables: list[Table] = []
-        for file in files:
-            data = source.reader.read(file)
+        for file in [source.named] if source.named else source.documents("csv", "tsv"):
             # The header is checked first, so that an unrelated table's encoding causes no error.
-            start = data[: 1 << 16].replace(b"\0", b"").decode("utf-8-sig", "ignore")
-            if texts.find_header(start.replace("\r", "\n"), self.is_header):
-                text = texts.decode(file.path, data)
+            start = source.peek(file, 1 << 16).replace(b"\0", b"").decode("utf-8-sig", "ignore")
+            if not texts.find_header(start.replace("\r", "\n"), self.is_header):
+                continue
+            if not source.named and "submission" in names.name_of(file.path).lower():
+                self.leave([file], "It is an example of predictions. Give it as SRC to read it.")
+            else:
+                text = texts.decode(file.path, source.reader.read(file))
                 tables += filter(None, [texts.parse_table(file.path, text, self.is_header)])
         return tables
 
@@ -118,6 +131,7 @@ class Tabular(Layout):
     def scan(self) -> Iterator[Entry | Rejection]:
         if not self.tables:
             raise self.no_table()
+        described: dict[str, list[str]] = {}
         for table in self.tables:
             places = self.places(table.header)
             for role in self.columns:
@@ -129,8 +143,17 @@ class Tabular(Layout):
                     )
             self.has_groups |= "group" in places and bool(self.source.options.group_by)
             used = (f"{table.header[place]!r} as {role}" for role, place in places.items())
-            self.notes.append(f"Columns of {table.path}: {', '.join(used)}.")
+            described.setdefault(", ".join(used), []).append(table.path)
+            unread = {
+                name for i, name in enumerate(table.header) if name and i not in places.values()
+            }
+            self.unread_fields["the table"] |= unread
+            if table.rows:
+                self.used.add(table.path)
             yield from self.entries(table, self.rows(table))
+        self.notes += [
+            f"Columns of {listed(paths, 3)}: {used}." for used, paths in described.items()
+        ]
 
     def no_table(self) -> UsageError | DataError:
         source = self.source
@@ -180,6 +203,19 @@ class Tabular(Layout):
             key = self.images.key_of(files[0].path)
         group = row.get("group") or None
         return Entry(key, tuple(files), split=split, group=group, origin=table.path)
+
+
+def box_columns(header: Sequence[str]) -> list[str]:
+    """Returns the columns that say where in an image its object is."""
+    by_heading = {texts.heading(cell): cell for cell in header}
+    found = [name for name in by_heading if _SHAPE_COLUMN.fullmatch(name)]
+    has_size = not {"w", "width"}.isdisjoint(by_heading)
+    # A column such as `left` or `x1` may mean anything without its counterpart.
+    for prefix, (across, down) in itertools.product(_BOX_PREFIXES, _BOX_PAIRS):
+        pair = [prefix + across, prefix + down]
+        if set(pair) <= by_heading.keys() and (pair != ["x", "y"] or has_size):
+            found += pair
+    return [by_heading[name] for name in found]
 
 
 def at(table: Table, line: int) -> str:

@@ -12,6 +12,7 @@ from maskrecords.errors import SampleError
 
 _SEPARATORS = ",;\t|"
 _MOST_LINES_ABOVE_A_HEADER = 20
+_MOST_YAML_VALUES = 1_000_000
 
 
 def decode(path: str, data: bytes) -> str:
@@ -46,11 +47,28 @@ def parse_yaml(path: str, data: bytes) -> Any:
     import yaml
 
     try:
-        return yaml.load(data, yaml.BaseLoader)
+        document = yaml.load(data, yaml.BaseLoader)
+        if _count_values(document, {}) > _MOST_YAML_VALUES:
+            raise SampleError(
+                path,
+                f"expected at most {_MOST_YAML_VALUES:,} values, found more once its aliases are "
+                "expanded. Write the values out in place of the aliases.",
+            )
+        return document
     except (yaml.YAMLError, RecursionError) as error:
         fault = " ".join(str(error).split())
         reason = f"expected YAML in UTF-8, found a fault ({fault}). Mend it."
         raise SampleError(path, reason) from None
+
+
+def _count_values(value: Any, counted: dict[int, int]) -> int:
+    """Counts what aliases repeat as often as it occurs, but goes through it only once."""
+    if not isinstance(value, list | dict):
+        return 1
+    if id(value) not in counted:
+        parts = value.values() if isinstance(value, dict) else value
+        counted[id(value)] = 1 + sum(_count_values(part, counted) for part in parts)
+    return counted[id(value)]
 
 
 def as_text(value: Any) -> str:
@@ -85,22 +103,35 @@ def column(header: Sequence[str], wanted: Sequence[str]) -> int | None:
     return next((found.index(name) for name in wanted if name in found), None)
 
 
-def _rows(path: str, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+def _rows(path: str, text: str, separator: str, skipped: int) -> Iterator[tuple[int, list[str]]]:
+    """Yields the rows of a table's text, which starts below `skipped` lines of its file."""
     # One cell may hold all the run lengths of a large mask.
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=separator != "\t")
+    lines, first, width = text.split("\n"), 0, 0
     for row in reader:
         if any(cells := [cell.strip() for cell in row]):
-            if any("\n" in cell and separator in cell for cell in cells) and text.count('"') % 2:
-                expected = f"a closing quotation mark by line {reader.line_num}"
-                raise SampleError(path, f"expected {expected}, found none. Add it.")
-            yield reader.line_num, cells
+            width = width or len(cells)
+            spanned = [line for line in lines[first : reader.line_num] if line.strip()]
+            is_open = reader.line_num >= len(lines) - 1 and text.count('"') % 2
+            are_rows = all(line.count(separator) >= width - 1 for line in spanned)
+            if len(spanned) > 1 and (is_open or are_rows):
+                raise SampleError(
+                    path,
+                    f"expected a row on each line, found a quotation mark on line "
+                    f"{skipped + first + 1} that joins the lines up to {skipped + reader.line_num} "
+                    "into one. Close it on its own line, or remove it.",
+                )
+            yield skipped + reader.line_num, cells
+        first = reader.line_num
 
 
 def find_header(text: str, is_header: Callable[[list[str]], bool]) -> tuple[int, str] | None:
     """Returns the line, from 0, and the separator of the first line that `is_header` accepts."""
     lines = itertools.islice(io.StringIO(text[: 1 << 20]), _MOST_LINES_ABOVE_A_HEADER)
     for number, line in enumerate(lines):
+        if not re.search(r"[^\W\d]", line):
+            continue
         for separator in sorted(_SEPARATORS, key=line.count, reverse=True):
             cells = next(csv.reader([line[:10_000]], delimiter=separator), [])
             if is_header([cell.strip() for cell in cells]):
@@ -113,10 +144,8 @@ def parse_table(path: str, text: str, is_header: Callable[[list[str]], bool]) ->
     if not (found := find_header(text, is_header)):
         return None
     skipped, separator = found
-    rows = _rows(path, text.split("\n", skipped)[-1], separator)
+    rows = _rows(path, text.split("\n", skipped)[-1], separator, skipped)
     header = next(rows)[1]
     padding = [""] * len(header)
-    body = [
-        (skipped + line, cells + padding[len(cells) :]) for line, cells in rows if cells != header
-    ]
+    body = [(line, cells + padding[len(cells) :]) for line, cells in rows if cells != header]
     return Table(path, header, body)

@@ -12,6 +12,7 @@ import pydantic
 
 from maskrecords import storage
 from maskrecords.storage import ownership
+from maskrecords.text import counted
 
 _Checksums = pydantic.TypeAdapter(dict[str, str])
 
@@ -26,12 +27,14 @@ class Destination:
 
     A hidden file lists the SHA-256 of each file, so that a later run knows which it may replace.
 
-    `notes` names the files that were kept because someone had edited them.
+    `notes` names the files that were kept because someone had edited them. `replacement` says
+    what became of an earlier run's files.
     """
 
     def __init__(self, root: str, owner: str, drafts: str) -> None:
         self.root = root
         self.notes: list[str] = []
+        self.replacement: str | None = None
         self._drafts = drafts
         self._checksum_file = storage.join(root, f".maskrecords-{owner}.json")
         self._earlier = ownership.claim(self._checksum_file, _read_checksums) or {}
@@ -76,15 +79,23 @@ class Destination:
             if not storage.is_remote(target):
                 os.makedirs(os.path.dirname(target), exist_ok=True)
             storage.commit(draft, target)
+        deleted = []
         for path in sorted(self._earlier.keys() - self._digests.keys()):
             target = storage.join(self.root, path)
             found = storage.sha256_of(target)
             if found == self._earlier[path]:
                 storage.delete(target)
+                deleted.append(path)
                 with contextlib.suppress(OSError):
                     os.removedirs(os.path.dirname(target))
             elif found:
                 self.notes.append(f"{target} is out of date, but was kept, since it was edited.")
+        replaced = [path for path in self._changed if path in self._earlier]
+        if deleted or replaced:
+            self.replacement = (
+                f"This replaced earlier output in {self.root}: {counted(len(replaced), 'file')} "
+                f"changed and {len(deleted):,} deleted, such as {(deleted or replaced)[0]}."
+            )
         storage.write_bytes(self._checksum_file, json.dumps(self._digests).encode())
 
 

@@ -87,9 +87,7 @@ def plan_training(
     model_folder.check(model_dir)
     if options.warm_start:
         read_description(options.warm_start)
-    summaries, held_out = (
-        dataset.summaries(split) if split in manifest.splits else [] for split in (TRAIN, EVAL)
-    )
+    summaries, held_out = (_learnable(dataset, split) for split in (TRAIN, EVAL))
     if not summaries:
         found = {name: split.samples for name, split in manifest.splits.items()}
         raise UsageError(
@@ -128,6 +126,13 @@ def plan_training(
         has_regions=any(summary.regions for summary in summaries),
         has_eval=any(map(task.is_labelled, held_out)),
     )
+
+
+def _learnable(dataset: StoredDataset, split: str) -> list[Summary]:
+    """A split with no labelled sample is returned whole, so that the message says what it lacks."""
+    if split not in dataset.manifest.splits:
+        return []
+    return [row.summary for row in dataset.labelled_rows(split) or dataset.rows(split)]
 
 
 def check_masks(root: str, task: TaskName, summaries: list[Summary]) -> None:

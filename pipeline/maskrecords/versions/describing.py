@@ -57,13 +57,17 @@ def describe_shards(receipts: Mapping[str, Receipt]) -> tuple[Shard, ...]:
 def describe_contents(receipts: Mapping[str, Receipt]) -> dict[str, Any]:
     """Returns the manifest's fields that follow from the shards alone."""
     counts: dict[str, list[int]] = collections.defaultdict(list)
+    unlabelled: collections.Counter[str] = collections.Counter()
     for receipt in receipts.values():
+        unlabelled[receipt.split] += sum(len(s.records) for s in receipt.samples if s.is_unknown)
         counts[receipt.split].extend(len(summary.areas) for summary in summaries_of([receipt]))
     shapes = collections.Counter(summary.shape for summary in summaries_of(receipts.values()))
     return {
         "shards": describe_shards(receipts),
         "splits": {
-            name: Split(samples=len(counts[name]), instances=sum(counts[name]))
+            name: Split(
+                samples=len(counts[name]), instances=sum(counts[name]), unlabelled=unlabelled[name]
+            )
             for name in in_split_order(counts)
         },
         "shapes": sorted(shapes, key=lambda shape: (-shapes[shape], shape))[:_LISTED_SHAPES],
@@ -81,7 +85,7 @@ def label_tallies(unlabelled: int, skipped: int) -> collections.Counter[str]:
 
 def count_tallies(receipts: Iterable[Receipt], skipped: int) -> dict[str, int]:
     samples = samples_of(receipts)
-    tallies = label_tallies(sum(not sample.is_labelled for sample in samples), skipped)
+    tallies = label_tallies(sum(not sample.has_labels for sample in samples), skipped)
     for sample in samples:
         tallies.update(sample.other_tallies)
         tallies["instances removed by resizing"] += sample.lost_instances

@@ -16,6 +16,7 @@ class WantedSample(NamedTuple):
     fingerprint: str
     split: str
     group: str | None
+    is_unknown: bool
 
 
 class Move(NamedTuple):
@@ -53,7 +54,10 @@ def compare(
 
     def take_all(split: str, samples: Iterable[StoredSample]) -> bool:
         """Takes a shard's samples out of `left`, if every one is stored just as it is wanted."""
-        stored = {s.key: WantedSample(fingerprints.of_stored(s), split, s.group) for s in samples}
+        stored = {
+            s.key: WantedSample(fingerprints.of_stored(s), split, s.group, s.is_unknown)
+            for s in samples
+        }
         if is_current := stored.items() <= left.items():
             for key in stored:
                 del left[key]
@@ -76,8 +80,9 @@ def compare(
         ]
         if usable and inventory.is_intact(name):
             for sample in usable:
-                _, split, group = left.pop(sample.key)
-                moves.append(Move(name, dataclasses.replace(sample, group=group), split))
+                _, split, group, is_unknown = left.pop(sample.key)
+                moved = dataclasses.replace(sample, group=group, is_unknown=is_unknown)
+                moves.append(Move(name, moved, split))
 
     left.update((key, wanted[key]) for key in repairs)
     rejections = []

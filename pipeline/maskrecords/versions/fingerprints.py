@@ -6,6 +6,7 @@ from maskrecords.samples.geometry import ShapeOptions
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.hashing import digest, serialize
 from maskrecords.sources.loading import Loader
+from maskrecords.sources.masks.mask_files import MaskFiles
 
 DECODER_VERSION = 1
 """Raise it with any change that gives other records for the same input: all are then redone."""
@@ -21,14 +22,24 @@ class Fingerprints:
         self, loader: Loader, pixels: PixelFormat, image_format: str, jpeg_quality: int
     ) -> None:
         quality = jpeg_quality if image_format == "jpeg" else None
-        self._settings = DECODER_VERSION, *pixels, image_format, quality
+        self._settings: tuple[object, ...] = DECODER_VERSION, *pixels, image_format, quality
+        if not loader.keeps_crowds:
+            self._settings += ("crowds are instances",)
         self._limits = loader.files.limits.model_dump_json()
         *self._shorter_meanings, self._meaning = loader.meaning.hashes()
 
     def of_entry(self, entry: Entry, shapes: ShapeOptions) -> str:
         """Returns a hash that changes whenever the entry's records might."""
         shape = shapes.size, shapes.resize, shapes.overlap
-        content = entry.key, entry.images, entry.annotations, entry.label, entry.source_id
+        content: tuple[object, ...] = (
+            entry.key,
+            entry.images,
+            entry.annotations,
+            entry.label,
+            entry.source_id,
+        )
+        if _has_pnm_file(entry):
+            content += ("unscaled",)
         return f"{digest(serialize((self._settings, shape, content)), 24)}-{self._meaning}"
 
     def of_stored(self, sample: StoredSample) -> str:
@@ -45,3 +56,11 @@ class Fingerprints:
     def of_failure(self, fingerprint: str) -> str:
         """Returns a hash that changes whenever a rejected entry might be accepted."""
         return digest(fingerprint + self._limits, 24)
+
+
+def _has_pnm_file(entry: Entry) -> bool:
+    """Format 1 rescaled the values of such files, so their samples are decoded again."""
+    masks = (one.files[0] for one in entry.annotations if isinstance(one, MaskFiles) and one.files)
+    return any(
+        file.path.lower().endswith((".pgm", ".ppm", ".pnm")) for file in (*entry.images, *masks)
+    )

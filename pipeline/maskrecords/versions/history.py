@@ -27,6 +27,17 @@ class History:
     new_names: list[str]
     options: dict[str, tuple[Any, Any]]
 
+    def summary(self) -> dict[str, Any]:
+        lists = ("added", "removed", "changed", "moved")
+        counts = {name: len(getattr(self, name)) for name in lists}
+        options = {name: list(values) for name, values in self.options.items()}
+        return {
+            "since": self.earlier.version,
+            **counts,
+            "new_names": self.new_names,
+            "options": options,
+        }
+
 
 def compare_with_previous(dataset: StoredDataset) -> History | None:
     """Compares a version with the one before it. Returns None if no earlier one is kept."""
@@ -50,7 +61,8 @@ def compare_with_previous(dataset: StoredDataset) -> History | None:
         options={
             name: (earlier.options.get(name), value)
             for name, value in current.options.items()
-            if earlier.options.get(name, value) != value
+            if name != "max_rejected"
+            and earlier.options.get(name, value if value == [] else None) != value
         },
     )
 
@@ -64,4 +76,4 @@ def _samples(root: str, shards: Collection[Shard]) -> dict[str, tuple[str, Store
 
 
 def _summaries(sample: StoredSample) -> list[Any]:
-    return [record.summary for record in sample.records]
+    return [sample.is_unknown, *(record.summary for record in sample.records)]

@@ -40,7 +40,7 @@ class Inventory:
         self.shards: dict[str, StoredShard] = {}
         self.damaged: dict[str, Receipt] = {}
         self.rejections: dict[str, StoredRejection] = {}
-        self._run = run
+        self.run = run
         self._seen: set[str] = set()
         self._checked: set[str] = set()
 
@@ -68,13 +68,13 @@ class Inventory:
         files = [
             file
             for file in list_work(self.root)
-            if file.path not in self._seen and (file.run == self._run or not only_this_run)
+            if file.path not in self._seen and (file.run == self.run or not only_this_run)
         ]
         self._seen.update(file.path for file in files)
         return sum(map(self._add_work_file, files))
 
     def _add_work_file(self, file: WorkFile) -> int:
-        is_current = file.run == self._run
+        is_current = file.run == self.run
         if file.kind == "jsonl":
             return self._add_rejections(file.path, is_current)
         if file.kind != "json":

@@ -20,7 +20,7 @@ def check(root: str) -> None:
     ownership.check_folder(root, "the data set")
     if storage.stat(storage.join(root, paths.MARKER)) or find_manifest(root):
         return
-    for name in (paths.MANIFEST, paths.REJECTED, *_FOLDERS):
+    for name in (paths.MANIFEST, paths.REJECTED, paths.UNUSED, *_FOLDERS):
         path = storage.join(root, name)
         if storage.stat(path) or storage.list_files(path):
             raise ownership.refusal(path)

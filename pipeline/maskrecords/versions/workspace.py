@@ -37,7 +37,7 @@ class Workspace:
 
     def add_shard(self, draft: str, receipt: Receipt) -> str:
         """Puts a finished shard in place, then its receipt, and returns its name."""
-        data = receipt.model_dump_json(exclude_defaults=True).encode()
+        data = receipt.model_dump_json(exclude_defaults=True, by_alias=True).encode()
         name = receipt_name(receipt.split, data)
         storage.commit(draft, storage.join(self.root, paths.shard(name)))
         storage.write_bytes(self.path(f"{name}.json"), data, durable=False)

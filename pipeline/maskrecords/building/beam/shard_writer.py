@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from maskrecords.building.encoder import Resizable, SampleEncoder
+from maskrecords.building.runners import current_sample
 from maskrecords.errors import MaskRecordsError, Rejection, SampleError
 from maskrecords.records.rejections import StoredRejection
 from maskrecords.sources.entry import Entry, UnreadableFileError
@@ -21,6 +22,7 @@ def write_shard(
             if isinstance(item, Rejection):
                 rejections.append(StoredRejection(**item._asdict()))
                 continue
+            current_sample.announce(item.key)
             try:
                 yield encoder.encode(*item)
             except SampleError as error:
@@ -30,6 +32,7 @@ def write_shard(
                 raise MaskRecordsError(message) from error
 
     names = write_encoded(workspace, split, encoded())
+    current_sample.announce("")
     if rejections:
         workspace.add_rejections(rejections)
     return names

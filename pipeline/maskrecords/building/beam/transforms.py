@@ -26,6 +26,7 @@ from maskrecords.samples.geometry import ShapeOptions
 from maskrecords.samples.sample import Sample
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.grouping import Grouping, Skipped
+from maskrecords.sources.last_version import LastVersion
 from maskrecords.versions import output_folder
 from maskrecords.versions.workspace import Workspace
 
@@ -74,8 +75,11 @@ class ScanFolders(_Step):
 
 def _scan(_: int, plan: Plan) -> Iterator[Entry | Rejection]:
     storage.configure(plan.options.beam_args)
-    pinned = plan.encoder.loader.meaning.model_dump(mode="json")
-    for parts in survey_source(plan.source, plan.options, pinned).found.values():
+    decisions = {decision.option: decision.value for decision in plan.decisions}
+    planned = LastVersion(decisions, plan.encoder.loader.meaning)
+    for parts in survey_source(
+        plan.source, plan.options, planned, not plan.options.splits
+    ).found.values():
         yield from parts
 
 

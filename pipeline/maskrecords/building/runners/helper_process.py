@@ -22,6 +22,7 @@ from typing import Any, Self
 import cloudpickle
 
 from maskrecords import console
+from maskrecords.building.runners import current_sample
 from maskrecords.errors import MaskRecordsError
 
 _LOG = logging.getLogger(__name__)
@@ -56,6 +57,7 @@ class HelperProcess:
             return
         self._connection, theirs = Pipe()
         self._output = tempfile.TemporaryFile()  # noqa: SIM115
+        self._samples = tempfile.TemporaryDirectory()
         is_verbose = _LOG.isEnabledFor(logging.DEBUG)
         with theirs:
             self._process = subprocess.Popen(
@@ -71,6 +73,7 @@ class HelperProcess:
                     # With an arena for each of gRPC's threads, freed shuffle data is never reused.
                     "MALLOC_ARENA_MAX": "1",
                     **os.environ,
+                    current_sample.FOLDER_VARIABLE: self._samples.name,
                     "PYTHONPATH": os.pathsep.join([*filter(None, sys.path), os.getcwd()]),
                 },
             )
@@ -78,7 +81,7 @@ class HelperProcess:
     def stop(self) -> None:
         if self._process is None:
             return
-        with self._connection, self._output:
+        with self._connection, self._output, self._samples:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(self._process.pid, signal.SIGKILL)
             self._process.communicate()
@@ -114,6 +117,8 @@ class HelperProcess:
         cause = f"was killed by signal {-status}" if status < 0 else f"ended: {''.join(last_lines)}"
         if status == WORKER_DIED:
             cause = "ended because a worker died"
+        if key := current_sample.of_process(self._samples.name, self._process.pid):
+            cause += f", while on the sample {key}. If that happens again, look at its files"
         return MaskRecordsError(
             f"The process for {self._task} {cause}. If memory ran out, give fewer --workers. "
             "Nothing was published; run the command again to go on from the finished work."

@@ -13,6 +13,7 @@ import threading
 from multiprocessing.connection import Connection
 from typing import Any
 
+from maskrecords.building.runners import current_sample
 from maskrecords.building.runners.helper_process import WORKER_DIED, die_with_parent
 from maskrecords.internals.beam import run_worker, start_local_workers_with
 from maskrecords.internals.grpc import listen_on_loopback_only
@@ -40,5 +41,6 @@ def _work(connection: Connection) -> None:
 
 
 def _end_on_a_death(processes: list[Any]) -> None:
-    multiprocessing.connection.wait([process.sentinel for process in processes])
+    ended = multiprocessing.connection.wait([process.sentinel for process in processes])
+    current_sample.take_over(next(p.pid for p in processes if p.sentinel in ended))
     os._exit(WORKER_DIED)

@@ -3,6 +3,7 @@
 import array
 import dataclasses
 import itertools
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,12 @@ from maskrecords.sources.masks.mask_files import check_exact, read_masks
 from maskrecords.sources.masks.meaning import GREY
 from maskrecords.storage.local import File
 
+_OTHER_SHAPES = frozenset(
+    ("rotation", "angle", "theta", "rbox", "obb", "poly", "polygon", "points", "mask", "rle")
+)
+_DETECTRON_XYWH = 1
+_SLACK_PIXELS = 8
+
 
 @stored_as("CocoObject", "label is_crowd is_region kind parts shape")
 class CocoObject(NamedTuple):
@@ -27,6 +34,7 @@ class CocoObject(NamedTuple):
         kind: "polygons", "lengths" or "string" (the two kinds of RLE), or "box".
         parts: Each polygon or the box as float64, the lengths as int64, or the string.
         shape: The (height, width) that an RLE was made for.
+        stated: The `bbox` and `area` beside a mask as float32, or zeros, to check it against.
     """
 
     label: str
@@ -35,6 +43,7 @@ class CocoObject(NamedTuple):
     kind: str
     parts: tuple[bytes, ...]
     shape: Shape | None = None
+    stated: bytes = b""
 
 
 def _floats(numbers: Any) -> bytes:
@@ -54,21 +63,56 @@ def read_object(annotation: dict[str, Any], label: str) -> CocoObject:
     outline = annotation.get("segmentation")
     if isinstance(outline, list) and len(outline) == 1 and isinstance(outline[0], dict):
         outline = outline[0]
-    if isinstance(outline, dict) and outline:
+    if not outline or outline == [[]]:
+        return CocoObject(*kinds, "box", (_floats(_read_box(annotation)),))
+    stated = _stated_figures(annotation)
+    if isinstance(outline, dict):
         counts, (height, width) = outline["counts"], map(int, outline["size"])
         if isinstance(counts, str):
-            return CocoObject(*kinds, "string", (counts.encode(),), (height, width))
+            return CocoObject(*kinds, "string", (counts.encode(),), (height, width), stated)
         lengths = np.array(counts, np.int64).tobytes()
-        return CocoObject(*kinds, "lengths", (lengths,), (height, width))
-    if outline and outline != [[]]:
-        polygons = outline if isinstance(outline[0], list) else [outline]
-        if len(polygons) > 2 and all(len(part) == 2 for part in polygons):
-            polygons = [list(itertools.chain(*polygons))]
-        return CocoObject(*kinds, "polygons", tuple(map(_floats, polygons)))
-    if not annotation.get("bbox"):
-        return CocoObject(*kinds, "polygons", (b"",))
-    left, top, across, down = map(float, annotation["bbox"][:4])
-    return CocoObject(*kinds, "box", (_floats([left, top, left + across, top + down]),))
+        return CocoObject(*kinds, "lengths", (lengths,), (height, width), stated)
+    polygons = outline if isinstance(outline[0], list) else [outline]
+    if len(polygons) > 2 and all(len(part) == 2 for part in polygons):
+        polygons = [list(itertools.chain(*polygons))]
+    return CocoObject(*kinds, "polygons", tuple(map(_floats, polygons)), None, stated)
+
+
+def _read_box(annotation: dict[str, Any]) -> list[float]:
+    """Returns the corners of an annotation that has no mask. One that is turned is made upright."""
+    if others := sorted(name for name in _OTHER_SHAPES & annotation.keys() if annotation[name]):
+        raise ValueError(f"the field {others[0]!r}, which is not read and would change a box")
+    if len(box := annotation.get("bbox") or ()) != 4:
+        raise ValueError(f"no segmentation, and a bbox of {len(box)} numbers in place of 4")
+    if annotation.get("bbox_mode", _DETECTRON_XYWH) != _DETECTRON_XYWH:
+        raise ValueError("a bbox_mode other than x, y, width, height")
+    left, top, across, down = map(float, box)
+    area, between = _as_float(annotation.get("area")), (across - left) * (down - top)
+    if (
+        0 < area < 0.9 * across * down
+        and across > left
+        and math.isclose(area, between, rel_tol=1e-3)
+    ):
+        raise ValueError(f"the bbox {box}, whose area shows that it gives two corners")
+    corners = [left, top, left + across, top + down]
+    degrees = float(attributes_of(annotation).get("rotation") or 0)
+    return rasterizing.around_turned_box(corners, degrees) if degrees else corners
+
+
+def attributes_of(annotation: dict[str, Any]) -> dict[str, Any]:
+    """Returns the fields that CVAT adds."""
+    attributes = annotation.get("attributes")
+    return attributes if isinstance(attributes, dict) else {}
+
+
+def _as_float(value: Any) -> float:
+    return float(value) if isinstance(value, int | float) else 0
+
+
+def _stated_figures(annotation: dict[str, Any]) -> bytes:
+    box = annotation.get("bbox")
+    box = box if isinstance(box, list) and len(box) == 4 else [0] * 4
+    return array.array("f", map(_as_float, [*box, annotation.get("area")])).tobytes()
 
 
 @stored_as("CocoObjects", "shape objects")
@@ -89,7 +133,9 @@ class CocoObjects:
                 "expected COCO coordinates in pixels, found only fractions from 0 to 1. Multiply "
                 "them by the image's width and height.",
             )
+        masks = []
         for one in self.objects:
+            count = len(labels.instances)
             flags = {"is_crowd": one.is_crowd, "is_region": one.is_region}
             if one.kind == "polygons":
                 polygons = [np.frombuffer(part) for part in one.parts]
@@ -100,6 +146,27 @@ class CocoObjects:
             else:
                 area = _decode_rle(one, frame)
                 labels.instances.append(Instance(one.label, area, frame.shape, **flags))
+            if one.stated:
+                masks += [(one, drawn) for drawn in labels.instances[count:] if len(drawn.runs)]
+        labels.warnings += _disagreements(frame, masks)
+
+
+def _disagreements(frame: Frame, masks: list[tuple[CocoObject, Instance]]) -> list[str]:
+    """Returns a warning if a mask is far from the box or the area that is stated beside it."""
+    stated = np.frombuffer(b"".join(one.stated for one, _ in masks), np.float32).reshape(-1, 5)
+    corners, sides, area = stated[:, 1::-1], stated[:, 3:1:-1], stated[:, 4]
+    areas, boxes = runs.measure([instance.runs for _, instance in masks])
+    box = np.hstack([corners, corners + sides]).clip(0, 2 * frame.shape)
+    is_moved = np.abs(box - boxes).max(axis=1) > np.maximum(_SLACK_PIXELS, sides.max(axis=1) / 2)
+    # Some tools give the box's area in place of the mask's.
+    most = np.maximum(areas, (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)) + _SLACK_PIXELS**2
+    is_scaled = (area > 2 * most) | (2 * (area + _SLACK_PIXELS**2) < areas)
+    odd = np.flatnonzero((is_moved & sides.all(axis=1)) | (is_scaled & (area > 0)))
+    return [
+        f"{frame.path}: the mask of a {masks[index][0].label!r} does not fit its own bbox or area. "
+        "The mask was kept; check that it was made for this image."
+        for index in odd[:1].tolist()
+    ]
 
 
 def _is_in_fractions(one: CocoObject) -> bool:
@@ -116,8 +183,6 @@ def _decode_rle(one: CocoObject, frame: Frame) -> Runs:
     try:
         is_string = one.kind == "string"
         counts = rasterizing.expand_counts(data) if is_string else np.frombuffer(data, np.int64)
-        if (total := int(counts.sum())) != frame.shape[0] * frame.shape[1]:
-            raise ValueError(f"run lengths that add up to {total:,}")
         return rasterizing.from_counts(counts, frame.shape)
     except ValueError as error:
         raise SampleError(

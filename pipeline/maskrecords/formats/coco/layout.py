@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from maskrecords.errors import DataError, Rejection, SampleError, UsageError
+from maskrecords.errors import DataError, Rejection, UsageError
+from maskrecords.formats.coco import documents
 from maskrecords.formats.coco.annotations import (
     CocoObjects,
     PanopticMap,
@@ -14,30 +15,26 @@ from maskrecords.formats.coco.annotations import (
     is_set,
     read_object,
 )
+from maskrecords.formats.coco.documents import Document
 from maskrecords.samples.sample import DEFAULT_CLASS
-from maskrecords.sources import names, texts
+from maskrecords.sources import names
+from maskrecords.sources.decisions import Evidence
 from maskrecords.sources.entry import Annotation, Entry
 from maskrecords.sources.layout import Layout, Rank, SourceClass
-from maskrecords.sources.listing import by_folder
-from maskrecords.sources.masks.class_tables import ClassTable, find_class_table
+from maskrecords.sources.masks.class_tables import ClassTable
+from maskrecords.sources.masks.meaning import IGNORE, is_background_name
+from maskrecords.sources.masks.table_files import find_class_table
 from maskrecords.sources.matching import by_reference
 from maskrecords.sources.matching.by_reference import ImagesByReference
-from maskrecords.sources.source import Source
+from maskrecords.sources.source import Source, choose_files
 from maskrecords.sources.splits import split_of_path
 from maskrecords.sources.texts import as_text
 from maskrecords.storage.local import File
 from maskrecords.text import listed
 
-# If more JSON files than this share a folder or a name, there is one per image, so no COCO.
-_MOST_FILES = 64
-_COMPANIONS = re.compile(r"(captions|person_keypoints|stuff|panoptic|labels)_")
-_FILE_WORDS = names.vocabulary("coco instances annotations")
+# A source with a JSON file for each image is seldom COCO, so only some of those are tried.
+_MOST_TRIED = 64
 _FAULTS = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
-
-
-class _Document(NamedTuple):
-    path: str
-    content: dict[str, Any]
 
 
 class _Image(NamedTuple):
@@ -61,63 +58,44 @@ class Coco(Layout):
     extensions = ("json",)
     chosen_by = ("masks",)
     has_other_classes = False
+    unlabelled = "keep"
 
     def __init__(self, source: Source) -> None:
         super().__init__(by_reference.around_annotations(source))
+        self._parsed: dict[File, Document] = {}
 
     @functools.cached_property
     def class_table(self) -> ClassTable | None:
         """The file has its own categories, so no table is looked for."""
-        return find_class_table(self.source) if self.source.options.classes else None
+        return find_class_table(self.source, self.used) if self.source.options.classes else None
 
-    @functools.cached_property
-    def _documents(self) -> list[_Document]:
-        folders = by_folder(self.source.documents("json")).values()
-        files = [file for inside in folders if len(inside) <= _MOST_FILES for file in inside]
-        counts = collections.Counter(names.name_of(file.path) for file in files)
-        files = [file for file in files if counts[names.name_of(file.path)] <= _MOST_FILES]
-        files.sort(key=lambda file: (file.path.count("/"), file.path))
-        aside = [file.path for file in files if _COMPANIONS.match(names.name_of(file.path))]
-        if aside and any(names.name_of(file.path).startswith("instances_") for file in files):
-            self.notes.append(f"Not read: {listed(aside)}. Give one as SRC to read it.")
-            files = [file for file in files if file.path not in aside]
-        found: list[_Document] = []
-        for tried, file in enumerate(files):
-            if tried - len(found) >= _MOST_FILES:
-                break
-            if content := self._read(file):
-                found.append(_Document(file.path, content))
-        return found
-
-    def _read(self, file: File) -> dict[str, Any] | None:
-        data = self.source.reader.read(file)
-        try:
-            content = texts.parse_json(file.path, data)
-        except SampleError:
-            is_cut = not data and names.says(names.name_of(file.path), _FILE_WORDS)
-            has_coco_keys = re.search(rb"""["'](file_name|category_id)["']""", data)
-            if self.source.named or is_cut or has_coco_keys:
-                raise
-            return None
-        if not isinstance(content, dict) or not isinstance(content.get("images"), list):
-            return None
-        return content if "annotations" in content or "categories" in content else None
+    def _document(self, file: File) -> Document | None:
+        """Parsed JSON is large, so a document is kept only from the evidence until the scan."""
+        return self._parsed.pop(file, None) or documents.read_document(self.source, file)
 
     def evidence(self) -> str | None:
-        if any(_is_panoptic(document.content) for document in self._documents):
+        files = documents.candidates(self.source)[0]
+        tried = dict.fromkeys([*files[:_MOST_TRIED], *choose_files(files, _MOST_TRIED)])
+        for file in tried:
+            if document := documents.read_document(self.source, file):
+                self._parsed[file] = document
+                break
+        else:
+            return None
+        if document.is_panoptic:
             self.rank = Rank.CONCLUSIVE  # Its PNGs are not the masks of some other layout.
         elif self.source.options.masks and not self.source.named:
             return None
-        return self._documents[0].path if self._documents else None
+        return document.path
 
     def scan(self) -> Iterator[Entry | Rejection]:
         finder = ImagesByReference(self.source)
         images: list[_Image] = []
-        # Each document is let go once it is read, since parsed JSON is large.
-        documents = self._documents
-        del self._documents
-        while documents:
-            document = documents.pop(0)
+        crowds: list[Evidence[str]] = []
+        files, other_tasks = documents.candidates(self.source)
+        self.leave(other_tasks, "They are for another task. Give its JSON file as SRC to read it.")
+        for document in filter(None, map(self._document, files)):
+            self.used.add(document.path)
             try:
                 images += self._images_of(document, finder)
             except UsageError:
@@ -127,15 +105,38 @@ class Coco(Layout):
                     f"{document.path}: expected COCO's images (id, file_name), annotations "
                     f"(image_id) and categories (id, name), found {_fault(error)}. Export it again."
                 ) from error
-        yield from _with_distinct_keys(images)
+            for part, fields in document.unread_fields():
+                self.unread_fields[part] |= fields
+            crowds += filter(None, [document.crowds()])
+        if crowds:
+            self.decisions.decide("crowds", lambda: min(crowds, key=lambda one: bool(one.declared)))
+        self._choose_classes()
+        for image in _with_distinct_keys(images):
+            yield image.entry
+            if isinstance(image.entry, Rejection) and image.files:
+                yield Entry(image.entry.key, tuple(image.files))
 
-        used = {file for image in images for file in image.files}
-        folders = {names.folder_of(file.path) for file in used}
-        unused = (file for file in finder.files if file not in used)
-        rest = [file for file in unused if names.folder_of(file.path) in folders]
-        self._note_left_out(rest, "image", "that no COCO file lists")
+    def _choose_classes(self) -> None:
+        """A table that lists only some of the categories chooses those."""
+        if not self.class_table:
+            return
+        wanted = [row.name for row in self.class_table.rows if not is_background_name(row.name)]
+        known = list(dict.fromkeys(name for name, _ in self.classes))
+        self.dropped_classes = [name for name in known if name not in wanted]
+        unknown = [name for name in wanted if name not in known and name != IGNORE]
+        if unknown and (self.dropped_classes or not known):
+            raise UsageError(
+                f"{self.class_table.path}: expected some of the categories {listed(known, 12)}, "
+                f"found {unknown[0]!r}. --classes chooses and orders COCO's categories; to rename "
+                "one, edit `categories` in the JSON file."
+            )
+        if self.dropped_classes:
+            self.notes.append(
+                f"{self.class_table.path} chooses the classes, so these are background: "
+                f"{listed(self.dropped_classes, 12)}."
+            )
 
-    def _images_of(self, document: _Document, finder: ImagesByReference) -> Iterator[_Image]:
+    def _images_of(self, document: Document, finder: ImagesByReference) -> Iterator[_Image]:
         path, content = document
         categories = {as_text(c["id"]): c for c in content.get("categories") or ()}
         declared = [SourceClass(_name(c), _number(c["id"])) for c in categories.values()]
@@ -149,8 +150,13 @@ class Coco(Layout):
             for image in content["images"]
         ]
         files = finder.resolve(set(written), path)
+        if not any(files.values()) and all(image.get("coco_url") for image in content["images"]):
+            # LVIS 0.5 has the file names of 2014, and today's only in the URLs.
+            from_urls = [image["coco_url"].rpartition("/")[2] for image in content["images"]]
+            if any((found := finder.resolve(set(from_urls), path)).values()):
+                written, files = from_urls, found
         maps: dict[str, list[File]] | None = None
-        if _is_panoptic(content):
+        if document.is_panoptic:
             wanted = {annotation["file_name"] for annotation in content["annotations"]}
             photos = {file for found in files.values() for file in found}
             pngs = [file for file in self.source.select("masks")[1] if file not in photos]
@@ -161,6 +167,8 @@ class Coco(Layout):
         split = names.SPLIT_WORDS.get(stated, stated) if is_plain else split_of_path(path)
         named = list(zip(content["images"], written, strict=True))
         ids = collections.Counter(id_ for id_, _ in {(as_text(i["id"]), name) for i, name in named})
+        # A file that annotates nothing, as for a test split, does not say that images are empty.
+        says_empty = document.is_our_own or (bool(annotations) and maps is None)
         for image, name in named:
             key = _text(image, "key") or by_reference.key_of_written(name)
             id_ = as_text(image["id"])
@@ -171,7 +179,8 @@ class Coco(Layout):
                 drawn = _annotations(image, annotations.get(id_, []), categories, maps)
                 label, group = _text(image, "label"), _text(image, "group")
                 own = tuple(files[name])
-                entry = Entry(key, own, drawn, label, split, group, _number(id_), path)
+                is_labelled = says_empty and image.get("is_labelled") is not False
+                entry = Entry(key, own, drawn, label, split, group, _number(id_), path, is_labelled)
             except _FAULTS as error:
                 reason = f"expected COCO annotations for {name!r}, found {_fault(error)}."
                 entry = Rejection(key, path, f"{reason} Mend them.")
@@ -198,11 +207,6 @@ def _name(category: dict[str, Any]) -> str:
 
 def _fault(error: Exception) -> str:
     return f"an entry without {error}" if isinstance(error, KeyError) else str(error)
-
-
-def _is_panoptic(content: dict[str, Any]) -> bool:
-    annotations = content.get("annotations")
-    return isinstance(annotations, list) and any("segments_info" in a for a in annotations[:1])
 
 
 def _annotations(
@@ -241,14 +245,14 @@ def _annotations(
     return (CocoObjects((height, width) if min(height, width) > 0 else None, objects),)
 
 
-def _with_distinct_keys(images: list[_Image]) -> Iterator[Entry | Rejection]:
+def _with_distinct_keys(images: list[_Image]) -> Iterator[_Image]:
     """Where different documents have images of one name, adds the folder or split to the keys."""
     by_key = collections.defaultdict(list)
     for image in images:
         by_key[image.entry.key].append(image)
     for same in by_key.values():
         if len({image.document for image in same}) == 1:
-            yield from (image.entry for image in same)
+            yield from same
             continue
         by_file = collections.defaultdict(list)
         for image in same:
@@ -258,15 +262,19 @@ def _with_distinct_keys(images: list[_Image]) -> Iterator[Entry | Rejection]:
             for image in versions:
                 folder = names.without_roles(path.removesuffix(image.written).strip("/"))
                 key = names.below(names.without_extension(folder), image.entry.key)
-                yield image.entry._replace(key=key) if len(by_file) > 1 else image.entry
+                yield (
+                    image._replace(entry=image.entry._replace(key=key))
+                    if len(by_file) > 1
+                    else image
+                )
 
 
 def _check_agreement(versions: list[_Image]) -> None:
     found = [(v.document, v.entry.annotations) for v in versions if isinstance(v.entry, Entry)]
     if len({annotations for _, annotations in found if annotations}) > 1:
-        documents = [document for document, annotations in found if annotations]
+        paths = [document for document, annotations in found if annotations]
         raise UsageError(
             f"{versions[0].written}: expected one COCO file to annotate it, found different "
-            f"annotations in {listed(documents)}. Give the one to read as SRC, or move the others "
+            f"annotations in {listed(paths)}. Give the one to read as SRC, or move the others "
             "away."
         )

@@ -3,21 +3,22 @@
 import functools
 import posixpath
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from maskrecords.errors import Rejection, SampleError
 from maskrecords.formats.labelme.shapes import ImageData, LabelMeFile, OtherJsonError, read_document
 from maskrecords.sources import names
 from maskrecords.sources.entry import EmbeddedImage, Entry
-from maskrecords.sources.layout import Layout
+from maskrecords.sources.layout import Layout, SourceClass
+from maskrecords.sources.masks.meaning import IGNORE
 from maskrecords.sources.matching import by_reference
 from maskrecords.sources.matching.by_reference import ImagesByReference
 from maskrecords.sources.matching.label_files import LabelFiles
 from maskrecords.sources.source import choose_files, in_threads
 from maskrecords.storage.local import File
 
-# The classes of up to this many files are known before the build.
-_MOST_PROBED = 200
+_READ_FIELDS = names.vocabulary("version flags shapes imagePath imageData imageHeight imageWidth")
+_READ_SHAPE_FIELDS = names.vocabulary("label points group_id shape_type mask")
 
 
 class _Header(NamedTuple):
@@ -26,7 +27,8 @@ class _Header(NamedTuple):
     image_path: str
     has_image: bool
     classes: set[str]
-    flags: dict[str, Any]
+    label: str | None
+    unread: set[str]
 
 
 class LabelMe(Layout):
@@ -34,6 +36,7 @@ class LabelMe(Layout):
     looks_for = "x.json with shapes, beside x.jpg"
     extensions = ("json",)
     unlabelled = "skip"
+    has_other_classes = False
 
     @functools.cached_property
     def _files(self) -> list[File]:
@@ -50,16 +53,23 @@ class LabelMe(Layout):
             return error
         shapes = [shape for shape in document["shapes"] if isinstance(shape, dict)]
         flags = document.get("flags")
+        chosen = [name for name, is_on in flags.items() if is_on] if isinstance(flags, dict) else []
+        unread = {name for name, value in document.items() if value} - _READ_FIELDS
+        for shape in shapes:
+            filled = {name for name, value in shape.items() if value} - _READ_SHAPE_FIELDS
+            unread |= {f"a shape's {name}" for name in filled}
+        if len(chosen) > 1:
+            unread.add("flags of which several are set")
         return _Header(
             by_reference.plain_path(str(document.get("imagePath") or "")),
             bool(document.get("imageData")),
             {name for shape in shapes if (name := str(shape.get("label") or "").strip())},
-            flags if isinstance(flags, dict) else {},
+            chosen[0] if len(chosen) == 1 and chosen != [IGNORE] else None,
+            unread,
         )
 
     def evidence(self) -> str | None:
-        small = [file for file in self._files if file.size < 1 << 26]
-        for file in choose_files(small, 6):
+        for file in choose_files(self._files, 6):
             if b'"shapes"' in self.source.peek(file).replace(b"\0", b""):
                 return file.path
         return None
@@ -67,17 +77,15 @@ class LabelMe(Layout):
     def scan(self) -> Iterator[Entry | Rejection]:
         label_files = LabelFiles(self.source)
         images = {file: label_files.images_of(file) for file in self._files}
-        probed = choose_files(self._files, _MOST_PROBED)
-        read = dict(zip(probed, in_threads(self._header, probed), strict=True))
-        has_flags = any(isinstance(one, _Header) and one.flags for one in read.values())
-        rest = [f for f in self._files if f not in read and (has_flags or not images[f])]
-        read |= zip(rest, in_threads(self._header, rest), strict=True)
-        seen = {name for one in read.values() if isinstance(one, _Header) for name in one.classes}
-        self._declare_seen(seen, len(read), len(self._files))
+        read = dict(zip(self._files, in_threads(self._header, self._files), strict=True))
+        headers = [one for one in read.values() if isinstance(one, _Header)]
+        seen = {name for header in headers for name in header.classes}
+        self.classes = [SourceClass(name) for name in sorted(seen)]
+        self.unread_fields["LabelMe's files"].update(*(header.unread for header in headers))
 
         entries = []
         for file in self._files:
-            header, found = read.get(file), tuple[File | EmbeddedImage, ...](images[file])
+            header, found = read[file], tuple[File | EmbeddedImage, ...](images[file])
             key, label = label_files.key_of(file, images[file]), None
             if isinstance(header, SampleError) and not found:
                 if not isinstance(header, OtherJsonError):
@@ -91,10 +99,9 @@ class LabelMe(Layout):
                 elif not found:
                     yield Rejection(key, file.path, by_reference.missing_image(header.image_path))
                     continue
-                chosen = [name for name, is_on in header.flags.items() if is_on]
-                label = chosen[0] if len(chosen) == 1 and chosen != ["__ignore__"] else None
+                label = header.label
             entries.append(Entry(key, found, (LabelMeFile(file),), label, origin=file.path))
-        yield from label_files.complete(entries, self.notes)
+        yield from label_files.complete(self, entries)
 
     def _named_image(self, file: File, header: _Header, label_files: LabelFiles) -> list[File]:
         path = posixpath.normpath(posixpath.join(names.folder_of(file.path), header.image_path))

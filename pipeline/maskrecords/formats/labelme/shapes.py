@@ -14,7 +14,7 @@ from maskrecords.samples import rasterizing, runs
 from maskrecords.samples.runs import Runs
 from maskrecords.samples.sample import Instance
 from maskrecords.sources import texts
-from maskrecords.sources.entry import DEGENERATE_POLYGONS, FileReader, Frame, Labels
+from maskrecords.sources.entry import DEGENERATE_POLYGONS, FileReader, Frame, Labels, check_finite
 from maskrecords.sources.hashing import stored_as
 from maskrecords.sources.masks.meaning import is_background_name
 from maskrecords.storage.local import File
@@ -106,7 +106,8 @@ def _runs_of(shape: dict[str, Any], path: str, frame: Frame) -> Runs:
     if kind not in _LEAST_POINTS:
         raise ValueError(f"the shape type {kind!r}")
     points = np.array(shape["points"], np.float64).reshape(-1, 2)
-    if len(points) < _LEAST_POINTS[kind] or not np.isfinite(points).all():
+    check_finite(shape["label"], points)
+    if len(points) < _LEAST_POINTS[kind]:
         return runs.NO_RUNS
     if kind == "mask":
         return _placed_mask(base64.b64decode(shape["mask"]), points[0], path, frame)

@@ -6,29 +6,18 @@ from collections.abc import Collection, Sequence
 from maskrecords.sources import names
 from maskrecords.sources.layout import Convention
 from maskrecords.sources.masks.class_tables import ClassRow, ClassTable
-from maskrecords.sources.masks.probing import probe_files
+from maskrecords.sources.masks.meaning import colours_of
+from maskrecords.sources.masks.probing import Probe, probe_files
+from maskrecords.sources.masks.table_files import VOC, voc_colour
 from maskrecords.sources.source import Source, choose_files
 from maskrecords.storage.local import File
 
-_VOC_NAMES = (
-    "background aeroplane bicycle bird boat bottle bus car cat chair cow diningtable dog horse "
-    "motorbike person pottedplant sheep sofa train tvmonitor"
-)
 _VOC_VOID = 255
 _CLASS_MAPS = {("segmentation", "class")}
 _OBJECT_MAPS = {("segmentation", "object")}
 _TRIMAPS = {("trimaps",)}
+_COMPANION = re.compile(r"(Annotations|xmls)/[^/]*\.xml$|images/[^/]*\.mat$|annotations/list\.txt$")
 
-
-def _voc_colour(value: int) -> int:
-    """VOC deals a value's bits out to red, green and blue, from their highest bit down."""
-    return sum((value >> bit & 1) << (23 - 8 * (bit % 3) - bit // 3) for bit in range(8))
-
-
-VOC = ClassTable(
-    "Pascal VOC",
-    [ClassRow(name, value, _voc_colour(value)) for value, name in enumerate(_VOC_NAMES.split())],
-)
 PETS = ClassTable(
     "Oxford Pets", [ClassRow("pet", 1), ClassRow("background", 2), ClassRow("border", 3)]
 )
@@ -48,10 +37,29 @@ def of_trees(source: Source, trees: Collection[str], masks: Sequence[File]) -> C
         return Convention("classes", PETS, ignore=border) if is_pets else Convention()
     if found - {0} == {_VOC_VOID} and all(probe.mask.palette is None for probe in probes):
         return Convention()
-    void = (_VOC_VOID,), (_voc_colour(_VOC_VOID),)
+    void = (_VOC_VOID,), (voc_colour(_VOC_VOID),)
     if said == _CLASS_MAPS:
-        return Convention("classes", VOC, *void)
+        return Convention("classes", VOC if _is_voc(source, probes) else None, *void)
     return Convention("instances", None, *void)
+
+
+def _is_voc(source: Source, probes: Sequence[Probe]) -> bool:
+    """Other data sets borrow VOC's folders and palette, but not its file names or outlines."""
+    if all(re.fullmatch(r"20(0[7-9]|1[0-2])_\d{6}", names.stem_of(p.mask.path)) for p in probes):
+        return True
+    void = voc_colour(_VOC_VOID)
+    return all(
+        re.search(r"VOC20\d\d", f"{source.root}/{mask.path}")
+        and void in colours_of(mask, mask.values)
+        for mask, *_ in probes
+    )
+
+
+def companions(source: Source, trees: Collection[str]) -> list[File]:
+    """Returns the boxes and lists that VOC and Oxford Pets carry beside their masks."""
+    if {names.words(tree)[:2] for tree in trees} not in (_CLASS_MAPS, _OBJECT_MAPS, _TRIMAPS):
+        return []
+    return [file for file in source.listing.others if _COMPANION.search(file.path)]
 
 
 def breed_of(key: str) -> str | None:

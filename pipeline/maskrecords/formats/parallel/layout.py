@@ -3,20 +3,23 @@
 import collections
 import functools
 import re
-from collections.abc import Iterator
+import shlex
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from maskrecords.errors import Rejection, UsageError
+from maskrecords.errors import Rejection
 from maskrecords.formats.parallel import conventions
 from maskrecords.formats.parallel.object_maps import ObjectMaps
 from maskrecords.samples.sample import DEFAULT_CLASS
 from maskrecords.sources import names
+from maskrecords.sources.decisions import Evidence, undecided
 from maskrecords.sources.entry import Entry
-from maskrecords.sources.layout import Layout, SourceClass
+from maskrecords.sources.folder_names import with_folder_names
+from maskrecords.sources.layout import Layout, Rank, SourceClass
 from maskrecords.sources.masks.mask_files import MaskFiles
 from maskrecords.sources.matching import trees
 from maskrecords.sources.matching.by_stem import PlacedFile
-from maskrecords.sources.matching.mask_names import Match, class_in, cuts
+from maskrecords.sources.matching.mask_names import Match, class_in, cuts, has_own_words
 from maskrecords.sources.matching.roles import MatchedPictures, match_pictures
 from maskrecords.sources.split_lists import with_listed_splits
 from maskrecords.sources.splits import folder_splits, split_in
@@ -26,6 +29,8 @@ from maskrecords.text import listed
 _FOR_SHOW = names.PREVIEW_WORDS | names.COLOUR_WORDS
 _OBJECT_WORDS = frozenset(("object", "objects", "instance", "instances", "inst"))
 _CLASS_WORDS = frozenset(("class", "classes", "semantic", "category"))
+_FEW_MASKS = 3
+_OTHER_TREE = "Other masks of the same images are read instead. --masks chooses."
 
 
 class _Pair(NamedTuple):
@@ -51,13 +56,20 @@ class ParallelFolders(Layout):
     has_other_classes = False
 
     def evidence(self) -> str | None:
-        _, images, masks, matches = self._found
+        _, images, masks, matches, _ = self._found
         pairs = zip(masks, matches, strict=True)
         mask = next((mask for mask, match in pairs if match and len(match.images) == 1), None)
         if masks and not mask:
             folders = {names.folder_of(image.file.path) for image in images}
             is_named = any(trees.says_images(part) for f in folders for part in f.split("/"))
             mask = masks[0] if is_named or self.source.options.masks else None
+        # A screenshot called `labels.jpg` is no reason to pass over hundreds of boxes.
+        if (
+            len(masks) <= _FEW_MASKS
+            and len(images) > 10 * _FEW_MASKS
+            and not self.source.options.masks
+        ):
+            self.rank = Rank.BOXES
         return mask.file.path if mask else None
 
     @functools.cached_property
@@ -65,9 +77,10 @@ class ParallelFolders(Layout):
         return match_pictures(self.source)
 
     def scan(self) -> Iterator[Entry | Rejection]:
-        base, images, masks, matches = self._found
+        base, images, masks, matches, _ = self._found
         if not masks:
             return
+        self._settle_rule()
         paths = {image.file: names.relative_to(base, image.file.path) for image in images}
         is_beside = masks[0].folder.tree is None and not self.source.options.images
         key_of = names.without_extension if is_beside else names.key_of
@@ -84,7 +97,11 @@ class ParallelFolders(Layout):
         pairs, objects = self._choose_trees(pairs)
         unused = {mask.folder.tree for mask, match in zip(masks, matches, strict=True) if match}
         unused -= {pair.mask.folder.tree for pair in pairs}
-        yield from (_stray(m, match) for m, match in strays if match or m.folder.tree not in unused)
+        for mask, match in strays:
+            if not match and mask.folder.tree in unused:
+                self.leave([mask.file], _OTHER_TREE)
+            elif match or not names.says(mask.stem, names.PREVIEW_WORDS):
+                yield _stray(mask, match)
 
         if pairs:
             mask, image, _ = pairs[0]
@@ -96,6 +113,7 @@ class ParallelFolders(Layout):
             files[pair.image.file].setdefault(label, []).append(pair.mask.file)
         tree_names, mask_files = {p.tree for p in pairs}, [p.mask.file for p in pairs]
         self.convention = conventions.of_trees(self.source, tree_names, mask_files)
+        self.leave(conventions.companions(self.source, tree_names), "The masks are read instead.")
         is_pets = self.convention.table is conventions.PETS
         splits = folder_splits(set(map(names.folder_of, paths.values())))
         entries = []
@@ -112,7 +130,40 @@ class ParallelFolders(Layout):
             split = splits.get(names.folder_of(paths[image_file])) or split_by_mask.get(image_file)
             breed = conventions.breed_of(key) if is_pets and annotations else None
             entries.append(Entry(key, (image_file,), annotations, label=breed, split=split))
-        yield from with_listed_splits(self.source, entries, self.notes)
+        yield from with_listed_splits(self, with_folder_names(self, entries))
+
+    def _settle_rule(self) -> None:
+        """Records how masks found their images, or raises if that may have been chance."""
+        _, _, masks, matches, rule = self._found
+        pairs = [(mask, match) for mask, match in zip(masks, matches, strict=True) if match]
+        if not pairs:
+            return
+        numbered = [pair for pair in pairs if pair[1].is_by_number]
+        mask, match = (numbered or pairs)[0]
+        seen = f"{mask.file.path} goes with {match.images[0].file.path}"
+        is_sure = len(pairs) == len(masks) and not any(has_own_words(*pair) for pair in numbered)
+        is_settled = (
+            self.source.options.pair_by or self.source.last.decisions.get("pair_by") == rule
+        )
+        if numbered and not is_sure and not is_settled:
+            raise undecided(
+                f"only a number says that {seen}",
+                {
+                    f"--pair-by {rule}": "the numbers do say which mask is whose",
+                    "Name each mask after its image": "a labelling tool gave out its own numbers",
+                },
+            )
+        self.decisions.decide("pair_by", lambda: Evidence(seen, {rule: ""}))
+
+    def _without(self, pairs: list[_Pair], is_for_show: Callable[[_Pair], bool]) -> list[_Pair]:
+        """Drops the masks that are for show. Only where an image has another is that a reason."""
+        kept = [pair for pair in pairs if not is_for_show(pair)]
+        masked = {pair.image.file for pair in kept}
+        rivals = (
+            pair.mask.file for pair in pairs if is_for_show(pair) and pair.image.file in masked
+        )
+        self.leave(rivals, _OTHER_TREE)
+        return kept
 
     def _choose_trees(self, pairs: list[_Pair]) -> tuple[list[_Pair], dict[File, File]]:
         """Where images have masks in several trees, returns the pairs to use and object maps."""
@@ -125,31 +176,26 @@ class ParallelFolders(Layout):
         rivals = {names.name_of(path) for path in paths}
         shown = {name for name in rivals if names.says(name, _FOR_SHOW)}
         if shown != rivals and shown:
-            return self._choose_trees([pair for pair in pairs if pair.tree not in shown])
+            return self._choose_trees(self._without(pairs, lambda pair: pair.tree in shown))
         objects = {name for name in rivals if names.says(name, _OBJECT_WORDS)}
         others = rivals - objects
         if len(objects) == len(others) == 1 and names.says(others.pop(), _CLASS_WORDS):
             of_objects = [pair for pair in pairs if pair.tree in objects]
             of_classes = [pair for pair in pairs if pair.tree not in objects]
             if self.source.options.mask_values == "instances":
-                return of_objects, {}
-            classed = {pair.image.file for pair in of_classes}
-            if lone := [p.mask.file.path for p in of_objects if p.image.file not in classed]:
-                self.notes.append(f"Object maps with no class map are not read: {listed(lone)}.")
+                return self._without(pairs, lambda pair: pair.tree not in objects), {}
             return of_classes, {pair.image.file: pair.mask.file for pair in of_objects}
-        example = re.sub(r"(?<![^/])\d+(?=_)", "*", paths[0])
-        if "/" in example and example == paths[0]:
-            example = f"**/{names.name_of(example)}"
-        raise UsageError(
-            f"{self.source.root}: expected one mask folder for an image, found several: "
-            f"{listed(paths, 8)}. Choose with --masks, as in --masks {example!r}. A glob "
-            "that matches several makes each a class."
+        globs = dict.fromkeys(map(_glob_for, paths))
+        raise undecided(
+            f"images have masks in several folders, {listed(paths, 8)}",
+            {f"--masks {shlex.quote(glob)}": "those are the labels" for glob in list(globs)[:8]}
+            | {"--masks with a glob that matches several": "each folder is a class"},
         )
 
     def _with_classes(self, pairs: list[_Pair], splits: dict[str, str]) -> list[tuple[_Pair, str]]:
         """A mask's class is its folder within the tree, or what its name adds if that varies."""
         if any(not names.says(pair.match.affix, _FOR_SHOW) for pair in pairs):
-            pairs = [pair for pair in pairs if not names.says(pair.match.affix, _FOR_SHOW)]
+            pairs = self._without(pairs, lambda pair: names.says(pair.match.affix, _FOR_SHOW))
         affixes = {affix: class_in(affix) for affix in {pair.match.affix for pair in pairs}}
         varies = len(set(affixes.values())) > 1
         if varies and "" in affixes.values():
@@ -178,6 +224,12 @@ class ParallelFolders(Layout):
         if (found := {label for _, label in labelled}) != {DEFAULT_CLASS}:
             self.classes = [SourceClass(name) for name in sorted(found)]
         return labelled
+
+
+def _glob_for(tree: str) -> str:
+    """Returns a glob for a mask folder and for its namesakes in other splits or sequences."""
+    glob = re.sub(r"(?<![^/])\d+(?=_)", "*", tree)
+    return f"**/{names.name_of(tree)}" if "/" in tree and glob == tree else glob
 
 
 _TWINS = "expected one mask of this name, found several: {}. Keep one, or rename the others."

@@ -1,15 +1,16 @@
 """A folder per sample: `<id>/images/*` with `<id>/masks/*`, or `<id>/image.png` with masks."""
 
 import functools
-from collections.abc import Iterator
 
 from maskrecords.formats.sample_folders.sample_lists import as_listed, read_sample_list
 from maskrecords.samples.sample import DEFAULT_CLASS
 from maskrecords.sources import names
 from maskrecords.sources.entry import Entry
+from maskrecords.sources.folder_names import with_folder_names
 from maskrecords.sources.layout import Convention, Layout, Rank, SourceClass
 from maskrecords.sources.masks.mask_files import MaskFiles
 from maskrecords.sources.matching.mask_names import starts_of
+from maskrecords.sources.matching.previews import is_preview_name
 from maskrecords.sources.splits import folder_splits
 from maskrecords.storage.local import File
 
@@ -23,6 +24,9 @@ class SampleFolders(Layout):
     refines = ("cityscapes", "parallel")
     convention = Convention(one_object_per_file=True)
     has_other_classes = False
+    unlabelled = "keep"
+    omits_negatives = True
+    pairs_by_name = False
 
     @functools.cached_property
     def _images(self) -> dict[str, list[File]]:
@@ -45,7 +49,7 @@ class SampleFolders(Layout):
 
     def evidence(self) -> str | None:
         found = None if self.source.options.images else self._first_sample()
-        if found and not any(self._sorted_pictures[0].values()):
+        if found and not any(self._masks.values()):
             self.rank = Rank.STRUCTURE
         return found
 
@@ -92,40 +96,39 @@ class SampleFolders(Layout):
         return "/".join(parts[:role])
 
     @functools.cached_property
-    def _sorted_pictures(self) -> tuple[dict[str, list[tuple[str, list[File]]]], list[File]]:
-        """Each sample's masks with the name of their class folder, and the pictures left over."""
+    def _masks(self) -> dict[str, list[tuple[str, list[File]]]]:
+        """Each sample's masks, with the name of their class folder."""
         masks: dict[str, list[tuple[str, list[File]]]] = {folder: [] for folder in self._images}
-        unused: list[File] = []
         for folder, files in self.source.folders.items():
             owner = self._owner(folder)
             images = self._images.get(owner, [])
             role, _, label = folder[len(owner) :].strip("/").partition("/")
             if role.lower() in _MASK_FOLDERS:
-                masks.setdefault(owner, []).append((label, files))
+                if files := _without_copies(files):
+                    masks.setdefault(owner, []).append((label, files))
             elif images and names.folder_of(images[0].path) == folder:
-                if not role and (beside := [f for f in files if _is_mask(f, images)]):
+                if not role and (
+                    beside := _without_copies([f for f in files if _is_mask(f, images)])
+                ):
                     masks[owner].append(("", beside))
             elif owner and not images:
                 masks.setdefault(owner, [])
-            elif not names.says(folder[len(owner) :], names.PREVIEW_WORDS):
-                unused += files
-        return masks, unused
+        return masks
 
-    def scan(self) -> Iterator[Entry]:
+    def scan(self) -> list[Entry]:
         rows = self.class_table.rows if self.class_table else ()
         classes = {"": DEFAULT_CLASS} | {row.folder: row.name for row in rows if row.folder}
-        mask_folders, unused = self._sorted_pictures
         masks = {
             owner: [MaskFiles(tuple(files), classes.get(name, name)) for name, files in folders]
-            for owner, folders in mask_folders.items()
+            for owner, folders in self._masks.items()
         }
-        self._note_left_out(unused, "picture", "in neither an images nor a masks folder")
         found = {part.label for parts in masks.values() for part in parts}
         if found != {DEFAULT_CLASS}:
             self.classes = [SourceClass(name) for name in sorted(found)]
 
         splits = folder_splits({names.folder_of(folder) for folder in masks})
-        sample_list = read_sample_list(self.source)
+        sample_list = read_sample_list(self)
+        entries = []
         for folder, parts in masks.items():
             entry = Entry(
                 folder or names.name_of(self.source.root),
@@ -135,8 +138,14 @@ class SampleFolders(Layout):
                 origin=folder,
             )
             line = sample_list.get(folder)
-            yield as_listed(entry, parts, line) if line else entry
+            entries.append(as_listed(entry, parts, line) if line else entry)
+        return entries if sample_list else with_folder_names(self, entries)
+
+
+def _without_copies(files: list[File]) -> list[File]:
+    """A file manager's `0 - Copy.png` is no second object. It is left unused."""
+    return [file for file in files if not names.is_copy(names.stem_of(file.path))]
 
 
 def _is_mask(file: File, images: list[File]) -> bool:
-    return file not in images and not names.says(names.name_of(file.path), names.PREVIEW_WORDS)
+    return file not in images and not is_preview_name(names.stem_of(file.path), images[0].path)

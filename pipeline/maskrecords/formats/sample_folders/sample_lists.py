@@ -11,26 +11,27 @@ from maskrecords.samples.sample import Instance
 from maskrecords.sources import names, texts
 from maskrecords.sources.entry import Annotation, Entry, Frame, Labels
 from maskrecords.sources.hashing import stored_as
+from maskrecords.sources.layout import Layout
 from maskrecords.sources.masks.mask_files import MaskFiles
-from maskrecords.sources.source import Source
 
 _NAME = "samples.jsonl"
 
 
-class ListedMask(pydantic.BaseModel):
+class ListedMask(pydantic.BaseModel, extra="allow"):
     path: str
     is_crowd: bool = False
     is_region: bool = False
     has_mask: bool = True
 
 
-class ListedSample(pydantic.BaseModel):
+class ListedSample(pydantic.BaseModel, extra="allow"):
     folder: str
     key: str | None = None
     split: str | None = pydantic.Field(None, pattern=r"^[\w-]+$")
     source_id: int | None = None
     label: str | None = None
     group: str | None = None
+    is_labelled: bool = True
     masks: list[ListedMask] = []
 
 
@@ -48,12 +49,14 @@ class MarkedMasks(MaskFiles):
         labels.instances[start:] = [Instance(i.label, i.runs, i.shape, *self.kind) for i in drawn]
 
 
-def read_sample_list(source: Source) -> dict[str, ListedSample]:
+def read_sample_list(layout: Layout) -> dict[str, ListedSample]:
     """Returns what the list at the top of a source says of each folder."""
+    source = layout.source
     file = next((file for file in source.listing.others if file.path == _NAME), None)
     text = texts.decode(_NAME, source.reader.read(file)) if file else ""
     if not re.search(r'"folder"\s*:', text):
         return {}
+    layout.used.add(_NAME)
     samples = {}
     for number, line in texts.lines_of(text):
         try:
@@ -66,6 +69,8 @@ def read_sample_list(source: Source) -> dict[str, ListedSample]:
                 f"({' '.join(map(str, (*problem['loc'], problem['msg'])))}). Mend that line.",
             ) from None
         samples[sample.folder] = sample
+        for record in (sample, *sample.masks):
+            layout.unread_fields[_NAME].update(record.model_extra or ())
     return samples
 
 
@@ -88,5 +93,7 @@ def as_listed(entry: Entry, masks: list[MaskFiles], line: ListedSample) -> Entry
         annotations.append(
             MaskFiles(group, label) if is_plain else MarkedMasks(group, label, kind=kind)
         )
-    fields = line.model_dump(exclude={"folder", "masks"}, exclude_none=True)
+    fields = line.model_dump(
+        include=set(Entry._fields) & set(ListedSample.model_fields), exclude_none=True
+    )
     return entry._replace(annotations=tuple(annotations), **fields)

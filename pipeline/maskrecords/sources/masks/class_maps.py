@@ -1,21 +1,27 @@
 """Fits a class table to the masks that it describes: by value or by colour, from 0 or 1."""
 
+import collections
 from collections.abc import Mapping
 
 from maskrecords.errors import UsageError
+from maskrecords.sources.decisions import Evidence
+from maskrecords.sources.layout import Layout
 from maskrecords.sources.masks.class_tables import ClassTable
-from maskrecords.sources.masks.meaning import MaskMeaning, colours_of, is_background_name
+from maskrecords.sources.masks.mask_files import match_colours
+from maskrecords.sources.masks.meaning import MaskMeaning, colours_of, describe, is_background_name
 from maskrecords.sources.masks.probing import Probe
-from maskrecords.text import listed
+from maskrecords.text import counted, listed
 
 _DOUBTFUL_NAMES = ("void", "unlabeled", "unlabelled", "unknown", "undefined", "ignore", "ignored")
 
 
-def meaning_from_table(table: ClassTable, probes: list[Probe], given: MaskMeaning) -> MaskMeaning:
+def meaning_from_table(
+    table: ClassTable, probes: list[Probe], given: MaskMeaning, layout: Layout
+) -> MaskMeaning:
     """Returns the meaning of class maps whose classes a table names."""
     colours = {row.colour: row.name for row in reversed(table.rows) if row.colour is not None}
     by_colour = _goes_by_colour(table, probes, given, colours)
-    entries = colours if by_colour else table.numbered(_first_value(table, probes, given))
+    entries = colours if by_colour else table.numbered(_first_value(table, probes, given, layout))
     for place, row in enumerate(table.rows):
         value = place if row.value is None else row.value
         for field in ("background", "ignore"):
@@ -35,7 +41,9 @@ def meaning_from_table(table: ClassTable, probes: list[Probe], given: MaskMeanin
                 f"not labelled. Give --background {name} to learn them as background, or "
                 f"--ignore {name} to leave them out of losses and metrics."
             )
-    if not by_colour:
+    if by_colour:
+        _check_colours(table, probes, meaning)
+    else:
         _check_coverage(table, probes, meaning)
     return meaning
 
@@ -57,6 +65,29 @@ def _check_coverage(table: ClassTable, probes: list[Probe], meaning: MaskMeaning
         )
 
 
+def _check_colours(table: ClassTable, probes: list[Probe], meaning: MaskMeaning) -> None:
+    """Raises if most of what is drawn has colours that the table lacks. Less is ignored later."""
+    unknown: collections.Counter[int] = collections.Counter()
+    drawn = 0.0
+    for mask, _, areas, _ in probes:
+        matches = match_colours(mask, mask.values, meaning)
+        for colour, name, area in zip(
+            colours_of(mask, mask.values).tolist(), matches, areas, strict=True
+        ):
+            drawn += 0 if name and meaning.is_background(name) else area
+            if name is None:
+                unknown[colour] += area
+    # Blended edges have many colours, none of which covers much.
+    common = [colour for colour, area in unknown.most_common() if area > drawn / 100]
+    if 2 * sum(unknown[colour] for colour in common) > drawn:
+        colours = [describe(colour, is_colour=True) for colour in common]
+        raise UsageError(
+            f"{table.path}: expected a class for each colour in the masks, found none for "
+            f"{listed(colours, 12)}. Give --classes a table that has them or, if such pixels are "
+            f"no class, --background '{colours[0]}' or --ignore '{colours[0]}'."
+        )
+
+
 def _goes_by_colour(
     table: ClassTable, probes: list[Probe], given: MaskMeaning, colours: Mapping[int, str]
 ) -> bool:
@@ -75,21 +106,35 @@ def _goes_by_colour(
     return 2 * len(seen & set(colours)) > len(seen) or not seen
 
 
-def _first_value(table: ClassTable, probes: list[Probe], given: MaskMeaning) -> int:
+def _first_value(table: ClassTable, probes: list[Probe], given: MaskMeaning, layout: Layout) -> int:
     """Returns the value, 0 or 1, of the first name in a list that gives no values."""
-    first = table.rows[0]
-    is_special = is_background_name(first.name) or _is_doubtful(first.name)
-    if first.value is not None or is_special or not given.is_class(first.name):
+    first, last = table.rows[0], layout.source.last.meaning
+    if first.value is not None:
         return 0
+    if last and not last.by_colour and layout.source.options.first_value is None:
+        for value in (0, 1):
+            if last.names.get(value) == first.name:
+                return layout.decisions.record("first_value", value, "last version")
+    return layout.decisions.decide("first_value", lambda: _numbering(table, probes, given))
+
+
+def _numbering(table: ClassTable, probes: list[Probe], given: MaskMeaning) -> Evidence[int]:
+    first, count = table.rows[0].name, len(table.rows)
+    if is_background_name(first) or _is_doubtful(first) or not given.is_class(first):
+        return Evidence(f"{table.path} starts with {first!r}", {}, declared=0)
     found = {value for probe in probes for value in probe.foreground(given).tolist()}
-    count = len(table.rows)
-    has_background = any(is_background_name(row.name) for row in table.rows)
-    if has_background or found - {255} == set(range(count)):
-        return int(0 not in found and count in found)
-    if count in found or 0 in given.background.values or 0 in given.ignore.values:
-        return 1
-    raise UsageError(
-        f"{table.path}: expected to tell whether {first.name!r} is the value 0 or 1, found "
-        f"{count} names and the values {listed(sorted(found), 12)}. Start each line with "
-        "its value, or give --background 0 if the names start at 1."
-    )
+    seen = f"{table.path} has {counted(count, 'name')} for the values {listed(sorted(found), 12)}"
+    if any(is_background_name(row.name) for row in table.rows):
+        return Evidence(seen, {}, declared=int(0 not in found and count in found))
+
+    readings = {0: f"{first!r} is the value 0", 1: f"{first!r} is 1, and 0 is the background"}
+    at_border = sum(probe.borders[probe.mask.values == 0].sum() for probe in probes)
+    is_zero_around = 2 * at_border > sum(probe.borders.sum() for probe in probes)
+    is_zero_taken = 0 in given.background.values or 0 in given.ignore.values
+    if is_zero_taken or (count in found and (is_zero_around or 0 not in found)):
+        del readings[0]
+    elif found - {255} == set(range(count)) and not is_zero_around:
+        del readings[1]
+    elif count in found:
+        readings[0] += f". Add --ignore {count} if that marks pixels that are not labelled"
+    return Evidence(seen, readings)

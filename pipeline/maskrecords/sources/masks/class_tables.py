@@ -4,13 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from maskrecords import storage
-from maskrecords.errors import SampleError, UsageError
+from maskrecords.errors import SampleError
 from maskrecords.sources import names, texts
 from maskrecords.sources.hashing import stored_as
 from maskrecords.sources.masks.meaning import IGNORE, parse_colour
-from maskrecords.sources.source import Source
-from maskrecords.storage.local import File
 from maskrecords.text import listed
 
 _NAME = ("name", "classname", "classnames", "labelname", "title", "class", "label", "category")
@@ -19,12 +16,10 @@ _VALUE = texts.headings(
 )
 _COLOUR = ("color", "colour", "rgb", "hex", "colorrgb", "rgbvalues", "colorcode")
 _IMAGE_COLUMNS = ("path", "filename", "file", "image", "imageid", "imagepath", "filepath")
-_WRAPPERS = ("names", "classes", "categories", "labels", "id2label")
-_FILE_NAME = re.compile(
-    r"(?:_?classes|(?:class|label)_?(?:names|dict(?:_seg)?|map|colou?rs|list|info)|labels?_class_dict"
-    r"|labels|categories|id2label|colou?r_?map|objectinfo150)\.(?:txt|csv|tsv|json|ya?ml)"
-    r"|.*\.names|_darknet\.labels"
+_HEADINGS = texts.headings(
+    "names classes labels categories classname classnames labelname labelnames classlist"
 )
+_WRAPPERS = ("names", "classes", "categories", "labels", "id2label")
 _NUMBERS = r"(?:-?\d+|#[0-9a-fA-F]{6})(?:[\s,;:|()\[\]]+(?:\d+|#[0-9a-fA-F]{6}))*"
 _GAP = r"[\s,;:|=()\[\]]"
 _LINE = re.compile(
@@ -32,7 +27,11 @@ _LINE = re.compile(
     rf"(?:{_GAP}+(?P<after>{_NUMBERS})(?:[)\]]|:.*)?)?[\s,;]*"
 )
 _DASH = re.compile(r"(?<=\d)\s+(?:-|->|=>)\s+|\s+(?:-|->|=>)\s+(?=[\d#(\[])")
-_FORMS = "a class on each line, as `name`, `value name` or `name red green blue`, or such columns"
+FORMS = "a class on each line, as `name`, `value name` or `name red green blue`, or such columns"
+
+
+class UnclearLineError(SampleError):
+    """A list of classes has a line that can be read in two ways."""
 
 
 @stored_as("ClassRow", "name value colour folder")
@@ -63,48 +62,6 @@ class ClassTable(NamedTuple):
         }
 
 
-def find_class_table(source: Source) -> ClassTable | None:
-    """Returns the table that `--classes` names, or else the one that lies beside the data."""
-    if given := source.options.classes:
-        file = source.find(storage.locate(given)) or source.find(given)
-        if file is None:
-            raise UsageError(f"--classes: expected a file, found none at {given!r}.")
-        if table := read_class_table(file.path, source.reader.read(file)):
-            return table
-        raise UsageError(f"{file.path}: expected {_FORMS}, found no class.")
-    # The folder of an annotation file whose images lie elsewhere may hold anything.
-    if source.frame is not None or (source.named and source.options.images):
-        return None
-    found = [
-        f for f in source.listing.others if _FILE_NAME.fullmatch(names.name_of(f.path).lower())
-    ]
-    for depth in range(4):
-        files = [file for file in found if file.path.count("/") == depth][:8]
-        if tables := [table for file in files if (table := _read_found(source, file))]:
-            richest = max(tables, key=lambda t: sum(part is not None for part in t.rows[0]))
-            if len({tuple(row.name for row in t.rows if row.name != IGNORE) for t in tables}) > 1:
-                raise UsageError(
-                    f"{source.root}: expected one class table, found different ones: "
-                    f"{listed(table.path for table in tables)}. If one holds for all masks, "
-                    "choose it with --classes. If each folder numbers its classes anew, as "
-                    "LabelMe's export does, build from the annotation files instead."
-                )
-            return richest
-    return None
-
-
-def _read_found(source: Source, file: File) -> ClassTable | None:
-    """A file called `labels` may well hold something else, so its faults are not reported."""
-    try:
-        table = read_class_table(file.path, source.reader.read(file))
-    except SampleError:
-        if names.stem_of(file.path).lower() == "labels":
-            return None
-        raise
-    lists_images = table and re.search(r"\.(png|jpe?g|tiff?)\b", table.rows[-1].name, re.I)
-    return None if lists_images else table
-
-
 def read_class_table(path: str, data: bytes) -> ClassTable | None:
     """Returns None for a file that lists no class, or that lists images."""
     extension = names.extension_of(path)
@@ -115,7 +72,7 @@ def read_class_table(path: str, data: bytes) -> ClassTable | None:
         else:
             rows = _rows_of_text(path, texts.decode(path, data))
     except (ValueError, TypeError) as error:
-        raise SampleError(path, f"expected {_FORMS}, found {error}. Mend that entry.") from None
+        raise SampleError(path, f"expected {FORMS}, found {error}. Mend that entry.") from None
     for field in ("value", "colour"):
         owners: dict[int, str] = {}
         for row in rows:
@@ -223,7 +180,29 @@ def _rows_of_text(path: str, text: str) -> list[ClassRow]:
     if len(coded) < len(rows) and are_distinct and (has_colours or len(coded) > 0.6 * len(rows)):
         odd = next(row.name for row in rows if row not in coded)
         raise ValueError(f"the line {odd!r}, which has no value or colour like the others")
-    return [ClassRow(line.rstrip(",;").strip('"')) for line in lines]
+    return [ClassRow(line.rstrip(",;").strip('"')) for line in _only_names(path, text, lines)]
+
+
+def _only_names(path: str, text: str, lines: list[str]) -> list[str]:
+    """Drops a heading. Raises for a line that may be a name or not, since it shifts the rest."""
+    unclear, is_above = [], True
+    for line in filter(None, map(str.strip, text.split("\n"))):
+        if not line.startswith("#"):
+            is_above = False
+        elif not (is_above and re.match(r"#+(\s|$)", line)):
+            unclear.append(line)
+    if len(lines) > 1 and (texts.heading(lines[0]) in _HEADINGS or lines[0].endswith(":")):
+        lines = lines[1:]
+    elif len(lines) > 1 and texts.heading(lines[0]) in _NAME:
+        unclear.append(lines[0])
+    if unclear and lines:
+        raise UnclearLineError(
+            path,
+            f"expected a class name on each line, found {unclear[0]!r}, which may as well be a "
+            "heading or a comment. Remove that line or, if it is a class, start every line with "
+            "its number.",
+        )
+    return lines
 
 
 def _row_of_line(line: str) -> ClassRow:

@@ -3,21 +3,27 @@
 import collections
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
 
+from maskrecords.decoding.label_images import LabelImage
 from maskrecords.errors import UsageError
 from maskrecords.samples.sample import DEFAULT_CLASS
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.hashing import digest, serialize
-from maskrecords.sources.layout import Convention
+from maskrecords.sources.layout import Layout
 from maskrecords.sources.masks import soft_masks
+from maskrecords.sources.masks.background import check_background
 from maskrecords.sources.masks.class_maps import meaning_from_table
 from maskrecords.sources.masks.class_tables import ClassTable
-from maskrecords.sources.masks.meaning import GREY, Choice, MaskMeaning, describe, parse_colour
+from maskrecords.sources.masks.meaning import (
+    GREY,
+    Choice,
+    MaskMeaning,
+    colours_of,
+    describe,
+    parse_colour,
+)
 from maskrecords.sources.masks.probing import Probe, mask_files_of, probe_entries
-from maskrecords.sources.options import SourceOptions
-from maskrecords.sources.source import Source
-from maskrecords.text import fold, listed
+from maskrecords.text import counted, fold, listed
 
 _MOST_UNNAMED_COLOURS = 64
 _LEAST_AGREEING = 16
@@ -45,21 +51,23 @@ def _choice(given: Sequence[str], known: Mapping[str, int | None] | None, flag: 
 
 
 def decide_meaning(
-    source: Source,
-    convention: Convention,
+    layout: Layout,
     table: ClassTable | None,
     known: Mapping[str, int | None] | None,
     entries: Sequence[Entry],
-    pinned: Mapping[str, Any] | None,
 ) -> tuple[MaskMeaning, list[str]]:
     """Returns the meaning of a source's masks, and the unnamed classes that were seen in them.
 
     `known` holds the source's id for each class that it names, or is None if there may be other
-    classes. `pinned` is the last version's meaning, which is kept while the options and the table
+    classes. The last version's meaning is kept while the options and the table
     are the same.
     """
-    options = source.options
+    source, convention = layout.source, layout.convention
+    options, last = source.options, source.last.meaning
     background = _choice(options.background, known, "--background")
+    if layout.dropped_classes:
+        names = (*background.names, *layout.dropped_classes)
+        background = background.model_copy(update={"names": names})
     ignore = _choice(options.ignore, known, "--ignore")
     if both := set(options.background) & set(options.ignore):
         raise UsageError(f"Expected {min(both)!r} in --background or in --ignore, found both.")
@@ -70,8 +78,17 @@ def decide_meaning(
 
     given = (options.mask_values, options.background, options.ignore, table and table.rows)
     basis = digest(serialize((given, convention)), 16)
-    if pinned and pinned.get("basis") == basis:
-        return MaskMeaning.model_validate(pinned), []
+    if (
+        last
+        and last.basis == basis
+        and options.first_value in (None, source.last.decisions.get("first_value"))
+    ):
+        layout.decisions.record(
+            "mask_values", last.values, "option" if options.mask_values else "last version"
+        )
+        if (first := source.last.decisions.get("first_value")) is not None:
+            layout.decisions.record("first_value", first, "last version")
+        return last, []
     probes = probe_entries(source, masked)
     values = (*ignore.values, *sorted({*convention.ignore} - {*background.values}))
     colours = (*ignore.colours, *convention.ignore_colours)
@@ -80,7 +97,34 @@ def decide_meaning(
     meaning = MaskMeaning(background=background, ignore=ignore, basis=basis if is_settled else "")
     has_classes = any(masks.label != DEFAULT_CLASS for masks in mask_files_of(masked[0]))
     is_one_object_per_file = has_classes or convention.one_object_per_file
-    return _infer(options, convention, table, probes, meaning, is_one_object_per_file)
+    probes = _believing_classes(probes, table, options.mask_values)
+    meaning, unnamed = _infer(layout, table, probes, meaning, is_one_object_per_file)
+    if meaning.values == "binary" and not options.background:
+        check_background(probes, meaning)
+    if options.mask_values:
+        layout.decisions.record("mask_values", meaning.values, "option")
+    elif meaning.values != "binary":
+        declarer = table.path if table else "the name of the masks' folder"
+        layout.decisions.record("mask_values", meaning.values, "declared", f"{declarer} says so")
+    else:
+        seen = f"the {counted(len(probes), 'mask')} looked at hold one value and the background"
+        layout.decisions.record("mask_values", meaning.values, "evidence", seen)
+    return meaning, unnamed
+
+
+def _believing_classes(
+    probes: list[Probe], table: ClassTable | None, kind: str | None
+) -> list[Probe]:
+    """Values that an option or a table gives a meaning are no antialiasing, however thin."""
+    rows = table.rows if table else ()
+    values, colours = {row.value for row in rows} - {0}, {row.colour for row in rows} - {0}
+
+    def is_declared(mask: LabelImage) -> bool:
+        named = zip(mask.values.tolist(), colours_of(mask, mask.values).tolist(), strict=True)
+        count = sum(value in values or colour in colours for value, colour in named)
+        return not mask.is_lossy and (count > 1 if kind is None else kind != "binary")
+
+    return [p._replace(is_soft=False) if p.is_soft and is_declared(p.mask) else p for p in probes]
 
 
 def describe_meaning(meaning: MaskMeaning, table: ClassTable | None) -> str:
@@ -89,14 +133,17 @@ def describe_meaning(meaning: MaskMeaning, table: ClassTable | None) -> str:
     if meaning.values == "instances":
         return "Mask values are instances: each value in a file is one object."
     if not table:
-        return "Mask values are classes, named by their value. --classes FILE gives them names."
+        zero = ", and 0 is the background" if 0 in meaning.background.values else ""
+        return (
+            f"Mask values are classes, named by their value{zero}. --classes FILE gives them "
+            "names, and --classes voc those of Pascal VOC."
+        )
     pairs = (f"{describe(code, meaning.by_colour)} {name}" for code, name in meaning.names.items())
     return f"Mask values are classes, from {table.path}: {listed(pairs, 4)}."
 
 
 def _infer(
-    options: SourceOptions,
-    convention: Convention,
+    layout: Layout,
     table: ClassTable | None,
     probes: list[Probe],
     given: MaskMeaning,
@@ -107,7 +154,7 @@ def _infer(
     found = sorted({value for probe in shown for value in probe.foreground(plain).tolist()})
     is_colour = any(probe.mask.is_colour and not probe.is_soft for probe in probes)
     is_binary = len(found) <= 1
-    kind = options.mask_values or convention.values
+    kind = layout.source.options.mask_values or layout.convention.values
     if not (kind or table or is_binary) and (usual := _usual_value(shown, plain)) is not None:
         found, is_binary = [usual], True
     if kind is None and table and not table.rows[0].folder:
@@ -117,7 +164,7 @@ def _infer(
         kind = "classes" if not is_binary or (is_listed and not is_one_object_per_file) else None
 
     if kind == "classes" and table:
-        return meaning_from_table(table, probes, given), []
+        return meaning_from_table(table, probes, given, layout), []
     drawn = [probe.mask for probe in probes if probe.mask.values.any()]
     if drawn and all(map(soft_masks.is_lost, drawn)):
         raise UsageError(
@@ -132,6 +179,8 @@ def _infer(
     if kind is None and not is_binary:
         raise _ambiguity(probes, plain, found, is_colour)
     classes = [row.name for row in table.rows if plain.is_class(row.name)] if table else []
+    if (last := layout.source.last.meaning) and last.default_class in classes:
+        classes = [last.default_class]
     update = {
         "values": kind or "binary",
         "foreground": None if kind else found[0] if found else 255,
@@ -170,6 +219,11 @@ def _ambiguity(
             f"The masks, such as {example.path}, hold the colours {values}, and nothing says what "
             "they mean. Give --classes FILE, with a line `name,red,green,blue` for each class; or "
             f"--mask-values instances if each colour is one object; or --mask-values binary.{hint}"
+        )
+    if found[0] == 0:
+        hint += (
+            " 0 is taken as the background. If it is a class too, give --classes a file with "
+            "a line such as `0 sky` for each value, and --ignore any that is not labelled."
         )
     if found[-1] == 255:
         hint += " If 255 marks pixels that are not labelled, add --ignore 255."

@@ -14,7 +14,7 @@ from maskrecords.samples.runs import Runs
 from maskrecords.samples.sample import DEFAULT_CLASS, Instance
 from maskrecords.sources.entry import Frame, Labels
 from maskrecords.sources.hashing import stored_as
-from maskrecords.sources.masks import soft_masks
+from maskrecords.sources.masks import polarity, soft_masks
 from maskrecords.sources.masks.meaning import BACKGROUND, IGNORE, MaskMeaning, colours_of, describe
 from maskrecords.storage.local import File
 from maskrecords.text import counted, listed
@@ -114,6 +114,7 @@ def _binary_runs(masks: list[LabelImage], meaning: MaskMeaning, labels: Labels) 
     if is_plain and not meaning.ignore.values and not meaning.ignore.colours:
         expected = meaning.foreground or values.max(initial=0)
         if (values == expected).all() and not any(mask.is_lossy for mask in masks):
+            labels.warnings += polarity.doubts_about(masks)
             return [mask.runs for mask in masks]
     return [_binary_area(mask, meaning, labels) for mask in masks]
 
@@ -142,7 +143,7 @@ def class_areas(mask: LabelImage, meaning: MaskMeaning, labels: Labels) -> dict[
     found, values = with_zeros(mask)
     distinct, places = np.unique(values, return_inverse=True)
     if meaning.by_colour and meaning.names:
-        classes = _match_colours(mask, distinct, meaning)
+        classes = match_colours(mask, distinct, meaning)
     else:
         classes = _match_values(mask, distinct, meaning)
     for choice, role in ((meaning.background, BACKGROUND), (meaning.ignore, IGNORE)):
@@ -176,9 +177,7 @@ def _match_values(mask: LabelImage, distinct: np.ndarray, meaning: MaskMeaning) 
     return [meaning.names.get(v) if meaning.names else str(v) for v in distinct.tolist()]
 
 
-def _match_colours(
-    mask: LabelImage, distinct: np.ndarray, meaning: MaskMeaning
-) -> list[str | None]:
+def match_colours(mask: LabelImage, distinct: np.ndarray, meaning: MaskMeaning) -> list[str | None]:
     """Returns the nearest entry of each colour, or None where none is near."""
     entries = {
         **meaning.names,

@@ -11,7 +11,7 @@ from maskrecords.errors import SampleError
 from maskrecords.samples import runs
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.masks import soft_masks
-from maskrecords.sources.masks.mask_files import MaskFiles
+from maskrecords.sources.masks.mask_files import MaskFiles, with_zeros
 from maskrecords.sources.masks.meaning import IGNORE, MaskMeaning
 from maskrecords.sources.source import Source, choose, choose_files, in_threads
 from maskrecords.storage.local import File
@@ -20,10 +20,15 @@ _PROBED_SAMPLES = 48
 
 
 class Probe(NamedTuple):
-    """A mask file without its runs: `mask.values` holds each of its values once, zero included."""
+    """A mask file without its runs: `mask.values` holds each of its values once, zero included.
+
+    `areas` and `borders` count each value's pixels: all of them, and those at the image's edge.
+    """
 
     mask: LabelImage
     is_soft: bool
+    areas: np.ndarray
+    borders: np.ndarray
 
     def foreground(self, meaning: MaskMeaning) -> np.ndarray:
         """Returns its values that are neither background nor ignored."""
@@ -43,10 +48,14 @@ def probe_files(source: Source, files: Sequence[File]) -> list[Probe]:
             mask = next(read_label_images(contents, source.reader.limits))
         except SampleError:
             return None
-        is_soft = soft_masks.is_soft(mask)
-        has_zero = runs.area(mask.runs) < mask.shape[0] * mask.shape[1]
-        values = np.unique(np.append(mask.values.astype(np.int64), np.zeros(int(has_zero), int)))
-        return Probe(dataclasses.replace(mask, runs=runs.NO_RUNS, values=values), is_soft)
+        found, values = with_zeros(mask)
+        distinct, places = np.unique(values.astype(np.int64), return_inverse=True)
+        return Probe(
+            dataclasses.replace(mask, runs=runs.NO_RUNS, values=distinct),
+            soft_masks.is_soft(mask),
+            np.bincount(places, found[:, 2] - found[:, 1]),
+            np.bincount(places, runs.at_border(found, mask.shape)),
+        )
 
     return [found for found in in_threads(probe, files) if found]
 

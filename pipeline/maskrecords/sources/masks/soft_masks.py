@@ -10,6 +10,7 @@ from maskrecords.sources.masks.meaning import colours_of
 
 _HALF = 128
 _NOISE = 48
+_BAND_PIXELS = 12
 
 
 def _channels(mask: LabelImage) -> np.ndarray:
@@ -48,8 +49,23 @@ def is_soft(mask: LabelImage, *, is_binary: bool = False) -> bool:
         return False
     if not mask.is_lossy and 2 * _touching(mask.runs)[between].sum() < between.sum():
         return False
+    if not (is_binary or margin) and _are_bands(mask, between):
+        return False
     wide = between & (lengths >= 3)
     return not wide.any() or _flat_pixels(mask, wide) <= (edge / 10 if margin else 0)
+
+
+def _are_bands(mask: LabelImage, chosen: np.ndarray) -> bool:
+    """Whether most levels of the chosen runs form long, unbroken lines, as thin classes do.
+
+    Antialiasing scatters each of its levels in specks along an edge.
+    """
+    from scipy import ndimage
+
+    areas = runs.by_value(mask.runs[chosen], _levels(mask)[chosen]).values()
+    pieces = (ndimage.label(runs.to_mask(area, mask.shape), np.ones((3, 3)))[1] for area in areas)
+    bands = sum(runs.area(a) >= _BAND_PIXELS * n for a, n in zip(areas, pieces, strict=True))
+    return 2 * bands > len(areas)
 
 
 def _touching(found: runs.Runs) -> np.ndarray:

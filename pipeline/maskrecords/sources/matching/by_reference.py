@@ -1,6 +1,7 @@
 """Finds the images that an annotation file, a table or a list refers to by name or by path."""
 
 import collections
+import dataclasses
 import functools
 import posixpath
 import unicodedata
@@ -40,7 +41,7 @@ def around_annotations(source: Source) -> Source:
     if not source.named or folder.lower() not in _ANNOTATION_FOLDERS:
         return source
     named = source.named._replace(path=f"{folder}/{source.named.path}")
-    return Source(above, source.options, named)
+    return dataclasses.replace(source, root=above, named=named)
 
 
 def find_images(source: Source, references: Iterable[str], document: File) -> dict[str, list[File]]:

@@ -36,7 +36,12 @@ def pair_label_files(
         images = label_files.images_of(file) or label_files.only_image(file.path, file)
         key = label_files.key_of(file, images)
         entries.append(Entry(key, tuple(images), (annotation,), origin=file.path))
-    return label_files.complete(entries, layout.notes)
+    return label_files.complete(layout, entries)
+
+
+def several_label_files(key: str, paths: Sequence[str]) -> Rejection:
+    reason = f"expected one label file for {key!r}, found {listed(paths)}. Keep one."
+    return Rejection(key, paths[0], reason)
 
 
 def _by_path(folder: str) -> Folder:
@@ -92,7 +97,7 @@ class LabelFiles:
         own = names.key_of(label_file.path)
         return self.keys.get(images[0], own) if images else own
 
-    def complete(self, entries: list[Entry], notes: list[str]) -> Iterator[Entry | Rejection]:
+    def complete(self, layout: Layout, entries: list[Entry]) -> Iterator[Entry | Rejection]:
         """Adds the images that have no label file, and gives each entry its split."""
         used = {image for entry in entries for image in entry.images}
         origins = collections.defaultdict(list)
@@ -100,8 +105,7 @@ class LabelFiles:
             origins[entry.key].append(entry.origin)
         for key, paths in origins.items():
             if len(paths) > 1:
-                reason = f"expected one label file for {key!r}, found {listed(paths)}. Keep one."
-                yield Rejection(key, paths[0], reason)
+                yield several_label_files(key, paths)
         if not self._source.named:
             entries = entries + [
                 Entry(key, (file,))
@@ -110,4 +114,4 @@ class LabelFiles:
                 and key not in origins
                 and not names.says(names.folder_of(file.path), _NOT_IMAGES)
             ]
-        yield from with_listed_splits(self._source, with_folder_splits(entries), notes)
+        yield from with_listed_splits(layout, with_folder_splits(entries))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from maskrecords.sources import names
 from maskrecords.sources.matching.by_stem import ImagesByStem, PlacedFile
+from maskrecords.sources.options import Pairing
 
 _SEPARATOR = re.compile(r"[-_. ]+")
 _NO_PART_OF_A_NAME = names.IMAGE_WORDS | names.FILLER_WORDS | {"sat", "rgb"}
@@ -21,11 +22,13 @@ class Match(NamedTuple):
         images: Those with that name, in the nearest folders that have any.
         affix: What the mask's name has beyond the image's.
         image_folder: The part of the mask's place that named the image.
+        is_by_number: The names share only a number, which two tools may have given out apart.
     """
 
     images: Sequence[PlacedFile]
     affix: str = ""
     image_folder: int | None = None
+    is_by_number: bool = False
 
 
 def _core(stem: str) -> tuple[str, ...]:
@@ -74,19 +77,30 @@ class MaskNames:
         self._masks = masks
         self._index = ImagesByStem(images, (mask.folder.place for mask in masks))
 
-    def by_role_words(self) -> list[Match | None]:
-        """Returns each mask's match, allowing only for words such as `mask` and `img`."""
-        return [_nearest(mask, self._by_role(mask)) for mask in self._masks]
+    def by_rule(self, rule: Pairing) -> list[Match | None]:
+        """Returns each mask's match."""
+        if rule == "names":
+            return [_nearest(mask, self._by_role(mask)) for mask in self._masks]
+        functions = {
+            "folders": self._by_folder,
+            "affixes": self._by_any_affix,
+            "image-suffix": self._by_images_suffix,
+            "numbers": self._by_numbers,
+        }
+        return list(map(functions[rule], self._masks))
 
-    def by_best_rule(self) -> list[Match | None]:
-        """Returns each mask's match. A looser rule is used only if most masks need it."""
-        best = self.by_role_words()
+    def by_best_rule(self, last: Pairing | None) -> tuple[Pairing, list[Match | None]]:
+        """Returns the rule and its matches. A looser rule is used only if most masks need it."""
+        if last and 2 * _score(matches := self.by_rule(last))[0] > len(self._masks):
+            return last, matches
+        best: tuple[Pairing, list[Match | None]] = "names", self.by_rule("names")
         if any(mask.folder.place not in self._index.places for mask in self._masks):
-            best = max(best, [self._by_folder(mask) for mask in self._masks], key=_score)
-        for rule in (self._by_any_affix, self._by_images_suffix, self._by_numbers):
-            if 2 * _score(best)[0] < len(self._masks):
-                looser = [rule(mask) for mask in self._masks]
-                best = looser if _score(looser)[0] > 2 * _score(best)[0] else best
+            matches = self.by_rule("folders")
+            best = ("folders", matches) if _score(matches) > _score(best[1]) else best
+        for rule in ("affixes", "image-suffix", "numbers"):
+            if 2 * (paired := _score(best[1])[0]) < len(self._masks):
+                matches = self.by_rule(rule)
+                best = (rule, matches) if _score(matches)[0] > 2 * paired else best
         return best
 
     def _by_role(self, mask: PlacedFile) -> Match | None:
@@ -138,7 +152,9 @@ class MaskNames:
                 core = tuple(word for word in _core(name) if word not in names.MASK_WORDS)
                 found = self._index.nearest(core, place, _core) if core else []
             if found:
-                return Match(found, affix)
+                return Match(
+                    found, affix, is_by_number=name.isdigit() and not stem.startswith(name)
+                )
         return None
 
     @functools.cached_property
@@ -167,7 +183,18 @@ class MaskNames:
         numbers = _numbers(mask.stem)
         found = self._index.nearest(numbers, mask.folder.place, _numbers) if numbers else []
         folders = {names.folder_of(picture.file.path) for picture in (mask, *found)}
-        return Match(found) if found and folders <= self._numbered_folders else None
+        is_sure = found and folders <= self._numbered_folders
+        return Match(found, is_by_number=True) if is_sure else None
+
+
+def has_own_words(mask: PlacedFile, match: Match) -> bool:
+    """Whether a mask's name says something that neither its role nor its image's name explains."""
+    return not set(names.words(mask.stem)) <= {
+        *_NO_PART_OF_A_CLASS,
+        *names.words(match.images[0].stem),
+        *re.findall(r"\d+", mask.stem),
+        "man",  # The Cell Tracking Challenge's `man_seg007`.
+    }
 
 
 def _nearest(mask: PlacedFile, match: Match | None) -> Match | None:

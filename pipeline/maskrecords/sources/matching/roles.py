@@ -9,6 +9,8 @@ from maskrecords.sources.listing import by_folder
 from maskrecords.sources.matching import trees
 from maskrecords.sources.matching.by_stem import PlacedFile
 from maskrecords.sources.matching.mask_names import MaskNames, Match, cuts, starts_with_mask_word
+from maskrecords.sources.matching.previews import without_previews
+from maskrecords.sources.options import Pairing
 from maskrecords.sources.source import Source
 from maskrecords.sources.splits import split_in
 from maskrecords.storage.local import File
@@ -21,6 +23,7 @@ class MatchedPictures(NamedTuple):
     images: list[PlacedFile]
     masks: list[PlacedFile]
     matches: list[Match | None]
+    rule: Pairing
 
 
 def match_pictures(source: Source) -> MatchedPictures:
@@ -28,7 +31,7 @@ def match_pictures(source: Source) -> MatchedPictures:
     options = source.options
     pictures = []
     if not (options.images and options.masks):
-        folders = trees.read_folders(source.folders)
+        folders = trees.read_folders(without_previews(source.folders))
         pictures = [
             PlacedFile(file, folders[path], names.stem_of(file.path))
             for path, files in source.folders.items()
@@ -50,24 +53,30 @@ def match_pictures(source: Source) -> MatchedPictures:
         if not masks and (base.startswith("/") or re.search(r"[*?]", options.images)):
             masks = rest
 
-    matches = MaskNames(images, masks).by_best_rule() if masks else []
+    def pair() -> tuple[Pairing, list[Match | None]]:
+        rules = MaskNames(images, masks)
+        if options.pair_by:
+            return options.pair_by, rules.by_rule(options.pair_by)
+        return rules.by_best_rule(source.last.decisions.get("pair_by"))
+
+    rule, matches = pair()
     if options.masks and images and not any(matches):
         # The masks' places start below their folder, so let the images' start below theirs.
         places = sorted({image.folder.place for image in images})
         skip = names.shared_start(places[0], places[-1])
         images = [i._replace(folder=trees.folder_at(i.folder.spelled[skip:])) for i in images]
-        matches = MaskNames(images, masks).by_best_rule()
+        rule, matches = pair()
         if not any(matches):
             images, masks = list(map(_by_split, images)), list(map(_by_split, masks))
-            matches = MaskNames(images, masks).by_best_rule()
+            rule, matches = pair()
     if not options.masks:
         # Images that have masks beside them show that the mask tree was misjudged.
         own = _side_by_side(images)
         if not any(matches) or (own and 3 * len(own[1]) >= len(images)):
             beside = own if options.images or not masks else _side_by_side(pictures)
             if beside:
-                return MatchedPictures(base, *beside)
-    return MatchedPictures(base, images, masks, matches)
+                return MatchedPictures(base, *beside, "names")
+    return MatchedPictures(base, images, masks, matches, rule)
 
 
 def _by_split(picture: PlacedFile) -> PlacedFile:
@@ -118,7 +127,7 @@ def _side_by_side(
         return None
     images = [picture for picture in pictures if picture.file not in chosen]
     masks = [p._replace(folder=p.folder._replace(tree=None)) for p in pictures if p.file in chosen]
-    matches = MaskNames(images, masks).by_role_words()
+    matches = MaskNames(images, masks).by_rule("names")
     return (images, masks, matches) if any(matches) else None
 
 

@@ -56,7 +56,7 @@ def folder_at(parts: Collection[str], tree: str | None = None) -> Folder:
 
 
 def read_folders(folders: Collection[str]) -> dict[str, Folder]:
-    """Returns what each folder is. Previews, and copies of images among masks, are left out."""
+    """Returns what each folder is. Copies of images among masks are left out."""
     children = names.children_of(folders)
     found = {}
     pending = [("", Folder())]
@@ -64,11 +64,7 @@ def read_folders(folders: Collection[str]) -> dict[str, Folder]:
         path, folder = pending.pop()
         if path in folders:
             found[path] = folder
-        inside = [
-            child
-            for child in sorted(children.get(path, ()))
-            if not names.says(names.name_of(child), names.PREVIEW_WORDS)
-        ]
+        inside = sorted(children.get(path, ()))
         masks = _mask_trees(inside, children, has_images=path in folders or bool(folder.tree))
         others = [child for child in inside if child not in masks]
         for child in inside:

@@ -8,100 +8,58 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from maskrecords import storage
-from maskrecords.errors import SampleError, UsageError
+from maskrecords.errors import Rejection, SampleError, UsageError
+from maskrecords.formats.yolo.label_files import YoloFile, may_hold_keypoints
 from maskrecords.sources import names, texts
-from maskrecords.sources.entry import Entry, Frame, Labels
-from maskrecords.sources.hashing import stored_as
+from maskrecords.sources.decisions import Evidence
+from maskrecords.sources.entry import Entry
 from maskrecords.sources.layout import Convention, Layout
 from maskrecords.sources.masks.class_tables import ClassRow, ClassTable, rows_of_document
 from maskrecords.sources.matching import by_reference, trees
-from maskrecords.sources.matching.label_files import LabelFiles
-from maskrecords.sources.source import Source, choose_files, shallowest
-from maskrecords.sources.split_lists import ImageLists, with_listed_splits
+from maskrecords.sources.matching.label_files import LabelFiles, several_label_files
+from maskrecords.sources.source import choose_files
+from maskrecords.sources.split_lists import ImageLists, note_missing, with_listed_splits
 from maskrecords.sources.splits import with_folder_splits
 from maskrecords.storage.local import File
-from maskrecords.text import listed
+from maskrecords.text import counted, listed
 
 _LINE = re.compile(
     rb"^(\xef\xbb\xbf)?\s*\d+(\.0*)?([ \t,]+[-+]?[\d.]+([eE][-+]?\d+)?){4,}\s*$", re.M
 )
+_CONFIG_FIELD = re.compile(rb"\b(names|nc)[\"']?\s*:")
 _NOT_LABELS = re.compile(r"classes|labels|notes|readme.*|licen[cs]e.*", re.IGNORECASE)
-# Coordinates are shares of the image. Some overhang is usual; more than this means pixels.
-_MOST_COORDINATE = 4
-
-
-@stored_as("YoloFile", "file has_keypoints")
-@dataclasses.dataclass(frozen=True)
-class YoloFile:
-    """A label file. With `has_keypoints`, what follows a line's box is not a polygon."""
-
-    file: File
-    has_keypoints: bool = False
-
-    def draw(self, frame: Frame, labels: Labels) -> None:
-        lines = list(texts.lines_of(texts.decode(self.file.path, frame.files.read(self.file))))
-        frame.files.limits.check_instances(self.file.path, len(lines))
-        size = np.array(frame.shape[::-1])
-        for number, line in lines:
-            label, points = self._parse(number, line, frame)
-            points = points * size
-            if len(points) == 2:
-                centre, extent = points
-                labels.add_box(label, (*(centre - extent / 2), *(centre + extent / 2)), frame.shape)
-            else:
-                labels.add_polygons(label, [points], frame.shape)
-
-    def _parse(self, number: int, line: str, frame: Frame) -> tuple[str, np.ndarray]:
-        """Returns a line's class and its `[N, 2]` numbers."""
-
-        def fault(expected: str, found: str, fix: str = "Mend that line.") -> SampleError:
-            reason = f"expected {expected} on line {number}, found {found}. {fix}"
-            return SampleError(self.file.path, reason)
-
-        try:
-            first, *numbers = map(float, line.partition("#")[0].split())
-        except ValueError:
-            expected = "numbers with decimal points, and spaces between"
-            raise fault(expected, repr(line[:60])) from None
-        numbers = numbers[:4] if self.has_keypoints else numbers
-        expected = "a class, then a box's 4 numbers or a polygon's x y pairs"
-        visibilities = set(numbers[6::3])
-        if len(numbers) % 3 == 1 and 2 in visibilities and visibilities <= {0, 1, 2}:
-            fix = "To read the boxes, give the YAML file `names` and `kpt_shape`."
-            raise fault(expected, "keypoints", fix)
-        if len(numbers) % 2 or not first.is_integer() or first < 0:
-            raise fault(expected, repr(line[:60]), "Mend that line, or drop its confidence.")
-        if not all(abs(value) <= _MOST_COORDINATE for value in numbers):
-            fix = "Divide them by the image's width and height."
-            raise fault("coordinates from 0 to 1", f"{max(numbers, key=abs):g}", fix)
-        known = frame.meaning.names
-        if known and int(first) not in known:
-            fix = "Add its name to the class list."
-            raise fault(f"a class from {min(known)} to {max(known)}", f"{first:g}", fix)
-        return known.get(int(first), str(int(first))), np.array(numbers).reshape(-1, 2)
+_READ_FIELDS = {"names", "nc", "path", "kpt_shape", *names.SPLIT_WORDS}
+_PROBED_FILES = 64
 
 
 class Yolo(Layout):
     name = "yolo"
     looks_for = "images/x.jpg with labels/x.txt"
     extensions = ("yaml", "yml")
+    label_extensions = ("txt",)
+    unlabelled = "keep"
+    omits_negatives = True
     convention = Convention(is_numbered=True)
 
     @functools.cached_property
     def _config(self) -> tuple[str, dict[str, Any]]:
-        """The path and content of the YAML file that names the classes."""
-        found = []
-        for file in shallowest(self.source.documents("yaml", "yml"), 32):
-            data = self.source.reader.read(file)
-            if self.source.named or re.search(rb"names[\"']?\s*:", data.replace(b"\0", b"")):
-                content = texts.parse_yaml(file.path, data)
-                if isinstance(content, dict) and "names" in content:
+        """The path and content of the data set's YAML file."""
+        found: list[tuple[str, dict[str, Any]]] = []
+        for file in sorted(self.source.documents("yaml", "yml"), key=lambda f: f.path.count("/")):
+            if (
+                found
+                and file.path.count("/") > found[0][0].count("/")
+                and names.name_of(file.path) != names.name_of(found[0][0])
+            ):
+                continue
+            if self.source.named or _CONFIG_FIELD.search(
+                self.source.peek(file).replace(b"\0", b"")
+            ):
+                content = texts.parse_yaml(file.path, self.source.reader.read(file))
+                if isinstance(content, dict) and _is_config(content):
                     found.append((file.path, content))
-        found = [one for one in found if one[0].count("/") == found[0][0].count("/")]
-        if any(content["names"] != found[0][1]["names"] for _, content in found):
+        if any(content.get("names") != found[0][1].get("names") for _, content in found):
             raise UsageError(
                 f"{self.source.root}: expected one YOLO configuration, found different classes in "
                 f"{listed(path for path, _ in found)}. Give the one to read as SRC."
@@ -111,7 +69,7 @@ class Yolo(Layout):
     @functools.cached_property
     def class_table(self) -> ClassTable | None:
         path, config = self._config
-        if self.source.options.classes or not config:
+        if self.source.options.classes or "names" not in config:
             return super().class_table
         try:
             if isinstance(given := config["names"], str):
@@ -121,6 +79,10 @@ class Yolo(Layout):
             reason = f"expected `names` to list the classes, found {error}. Mend it."
             raise SampleError(path, reason) from None
         rows = [ClassRow(r.name, i if r.value is None else r.value) for i, r in enumerate(rows)]
+        if config.get("nc") not in (None, "", str(len(rows))):
+            self.notes.append(
+                f"{path} has nc: {config['nc']} but {counted(len(rows), 'name')}, which hold."
+            )
         return ClassTable(path, rows) if rows else None
 
     @functools.cached_property
@@ -143,7 +105,7 @@ class Yolo(Layout):
         return self._pairing.keys[images[-1]] if images else None
 
     def _holds_labels(self, file: File) -> bool:
-        return bool(_LINE.search(self.source.peek(file)[:100_000].replace(b"\r", b"\n")))
+        return bool(_LINE.search(self.source.peek(file, 100_000).replace(b"\r", b"\n")))
 
     def evidence(self) -> str | None:
         if self.source.named:
@@ -154,18 +116,24 @@ class Yolo(Layout):
             return found.path
         return self._config[0] if files else None
 
-    def scan(self) -> Iterator[Entry]:
+    def scan(self) -> Iterator[Entry | Rejection]:
         self._move_to_data()
-        config, keys = self._config[1], self._pairing.keys
+        (path, config), keys = self._config, self._pairing.keys
+        self.used.add(path)
+        self.unread_fields[path] = {name for name in config if config[name]} - _READ_FIELDS
         labelled = collections.defaultdict(list)
         folders = {names.folder_of(file.path) for file, key in self._label_files.items() if key}
+        is_boxes = self._has_boxes_only()
         for file, key in self._label_files.items():
             if key:
-                labelled[key].append(YoloFile(file, "kpt_shape" in config))
+                labelled[key].append(YoloFile(file, is_boxes))
             elif _is_in_labels(file) or (
                 names.folder_of(file.path) in folders and self._holds_labels(file)
             ):
                 yield Entry(file.path, origin=file.path)
+        for key, annotations in labelled.items():
+            if len(annotations) > 1:
+                yield several_label_files(key, [one.file.path for one in annotations])
 
         # Pictures in other folders, such as plots of a training run, are no samples.
         folders = {names.folder_of(file.path) for file, key in keys.items() if key in labelled}
@@ -176,21 +144,50 @@ class Yolo(Layout):
             or any(map(trees.says_images, folder.split("/")))
             or self.source.options.images
         ]
-        self._note_left_out(sorted(keys.keys() - files), "picture", "outside the image folders")
-        entries = [Entry(keys[f], (f,), tuple(labelled.get(keys[f], ()))) for f in files]
-        if configured := self._configured_splits(entries):
-            for entry in entries:
-                for split in configured.get(entry.images[0].path, [None]):
-                    yield entry._replace(split=split)
+        entries = with_folder_splits(
+            [Entry(keys[f], (f,), tuple(labelled.get(keys[f], ()))) for f in files]
+        )
+        if not (configured := self._configured_splits(entries)):
+            yield from with_listed_splits(self, entries)
+            return
+        taken = {split for splits in configured.values() for split in splits}
+        for entry in entries:
+            own = None if entry.split in taken else entry.split
+            for split in configured.get(entry.images[0].path, [own]):
+                yield entry._replace(split=split)
+
+    def _has_boxes_only(self) -> bool:
+        path, config = self._config
+        probed = choose_files(
+            (f for f, key in self._label_files.items() if key and f.size), _PROBED_FILES
+        )
+        lines = (
+            line
+            for f in probed
+            for line in self.source.peek(f).decode("utf-8-sig", "ignore").splitlines()
+        )
+        readings = {
+            "boxes": "each line is a box and its keypoints",
+            "polygons": "each is a polygon",
+        }
+        if "kpt_shape" in config:
+            evidence = Evidence(f"{path} has kpt_shape", {"boxes": readings["boxes"]}, "boxes")
+        elif may_hold_keypoints(lines):
+            evidence = Evidence(f"the lines of {probed[0].path} fit keypoints too", readings)
         else:
-            yield from with_listed_splits(self.source, with_folder_splits(entries), self.notes)
+            evidence = Evidence("no line has keypoints", readings, "polygons")
+        is_boxes = self.decisions.decide("yolo_shapes", lambda: evidence) == "boxes"
+        if is_boxes:
+            self.unread_fields["the label files"].add("keypoints or other numbers after a box")
+        return is_boxes
 
     def _move_to_data(self) -> None:
         """Follows the `path` of a configuration that was given as SRC, if it leads anywhere."""
         source, path = self.source, self._config[1].get("path")
         if source.named and isinstance(path, str) and path:
             for start in (source.root, posixpath.dirname(source.root)):
-                moved = Source(storage.locate(storage.join(start, path)), source.options)
+                root = storage.locate(storage.join(start, path))
+                moved = dataclasses.replace(source, root=root, named=None)
                 is_above = f"{source.root}/".startswith(f"{moved.root.rstrip('/')}/")
                 if not (is_above and source.listing.pictures) and any(moved.listing):
                     self.source = moved
@@ -211,12 +208,31 @@ class Yolo(Layout):
                     found[image].append(split)
         return found
 
+    def _list_at(self, written: str) -> File | None:
+        """Returns the list whose path has a written path's end, or is that path's end."""
+        home = names.folder_of(self._config[0])
+        files = [
+            file
+            for file in self.source.listing.others
+            if f"/{file.path}".endswith(f"/{written}")
+            or f"/{written}".endswith(f"/{file.path.removeprefix(f'{home}/')}")
+        ]
+        files = [file for file in files if file.path == names.below(home, written)] or files
+        if len(files) > 1:
+            raise UsageError(
+                f"{self._config[0]}: expected one list at {written!r}, found "
+                f"{listed(file.path for file in files)}. Write its path from that file's folder."
+            )
+        self.use(*(file for file in files if file.size))
+        return files[0] if files else None
+
     def _images_at(self, written: str, entries: list[Entry]) -> list[str]:
         """Returns the images of a list or a folder. Its path is often stale, so its end is used."""
         parts = [part for part in written.split("/") if part not in ("", ".", "..")]
         if written.lower().endswith(".txt"):
-            lists = [f for f in self.source.listing.others if names.name_of(f.path) == parts[-1]]
-            lines = ImageLists(self.source, entries).read(lists[0]) if lists else ()
+            file = self._list_at("/".join(parts))
+            lines = list(ImageLists(self.source, entries).read(file)) if file else []
+            note_missing(self, [f"{line} in {written}" for line, paths in lines if not paths])
             return [path for _, paths in lines for path in paths]
         folders = collections.defaultdict(list)
         for entry in entries:
@@ -229,6 +245,11 @@ class Yolo(Layout):
             if matches := [folder for folder in matches if folder.startswith(tail)] or matches:
                 return [path for folder in matches for path in folders[folder]]
         return []
+
+
+def _is_config(content: dict[str, Any]) -> bool:
+    """A model's YAML file has `nc` too."""
+    return "names" in content or ("nc" in content and "train" in content)
 
 
 def _is_in_labels(file: File) -> bool:

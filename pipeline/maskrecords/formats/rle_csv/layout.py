@@ -1,21 +1,20 @@
 """Kaggle's run-length tables: `ImageId,EncodedPixels`, with a row for each mask."""
 
 import collections
-import dataclasses
-from collections.abc import Collection, Iterator
+import contextlib
+from collections.abc import Collection, Iterator, Mapping
 
-import numpy as np
-
+from maskrecords.decoding.pictures import read_picture
 from maskrecords.errors import Rejection, SampleError
-from maskrecords.samples import rasterizing
-from maskrecords.samples.geometry import Shape
-from maskrecords.samples.runs import Runs
-from maskrecords.samples.sample import DEFAULT_CLASS, Instance
+from maskrecords.formats.rle_csv import run_lengths
+from maskrecords.formats.rle_csv.run_lengths import RunLengths
+from maskrecords.samples.sample import DEFAULT_CLASS
 from maskrecords.sources import names, tabular, texts
-from maskrecords.sources.entry import Entry, Frame, Labels
-from maskrecords.sources.hashing import stored_as
+from maskrecords.sources.decisions import Evidence
+from maskrecords.sources.entry import Entry
 from maskrecords.sources.layout import SourceClass
 from maskrecords.sources.matching import by_reference
+from maskrecords.sources.source import choose
 from maskrecords.sources.splits import split_of_path
 from maskrecords.sources.tabular import Cells, Tabular
 from maskrecords.sources.texts import Table
@@ -25,47 +24,7 @@ _JOINED = ("imageidclassid", "imagelabel")
 _CODES = ("encodedpixels", "rle", "rlemask", "maskrle", "encoding")
 _MAYBE_CODES = ("annotation", "segmentation", "mask", "pixels")
 _NONE = ("", "-1", "nan", "na", "null", "none")
-
-
-@stored_as("RunLengths", "masks order shape")
-@dataclasses.dataclass(frozen=True)
-class RunLengths:
-    """An image's masks, each as its class and the text `start length start length ...`."""
-
-    masks: tuple[tuple[str, str], ...]
-    order: str
-    shape: Shape | None
-
-    def draw(self, frame: Frame, labels: Labels) -> None:
-        frame.files.limits.check_instances(frame.path, len(self.masks))
-        frame.check_stated_shape(self.shape, "its rows of the table")
-        for label, text in self.masks:
-            try:
-                labels.instances.append(Instance(label, self._runs(text, frame.shape), frame.shape))
-            except (ValueError, OverflowError) as error:
-                raise SampleError(
-                    frame.path,
-                    f"expected pairs of a start, from 1, and a length within {frame.shape[0]}x"
-                    f"{frame.shape[1]} pixels, found {error} in {text[:40]!r}. Mend that row of "
-                    "the table, or give the image at the size that it was labelled at.",
-                ) from None
-
-    def _runs(self, text: str, shape: Shape) -> Runs:
-        parts = text.strip("[]").replace(",", " ").split()
-        if len(parts) % 2 or not all(map(str.isdecimal, parts)):
-            raise ValueError("an odd count of numbers" if len(parts) % 2 else "other text")
-        pairs = np.array(parts, np.int64).reshape(-1, 2)
-        starts, lengths = pairs[np.argsort(pairs[:, 0])].T
-        starts, stops = starts - 1, starts - 1 + lengths
-        if (starts < 0).any():
-            raise ValueError("a start of 0")
-        if max(stops.max(initial=0), pairs.max(initial=0)) > shape[0] * shape[1]:
-            raise ValueError(f"a run that ends at {stops.max():,}")
-        if (starts[1:] < stops[:-1]).any():
-            raise ValueError("runs that overlap, as when starts count from the run before")
-        if self.order == "columns":
-            return rasterizing.from_column_major(starts, stops, shape)
-        return rasterizing.from_row_major(starts, stops, shape)
+_PROBED_IMAGES = 16
 
 
 class RunLengthTable(Tabular):
@@ -110,6 +69,13 @@ class RunLengthTable(Tabular):
         self.classes = [SourceClass(name) for name in sorted(filter(None, found), key=_class_order)]
 
         files = self.images.locate(by_image.keys() - {""}, table.path)
+        codes = {
+            path: written
+            for path, own in by_image.items()
+            if (written := [row["mask"] for _, row in own if row["mask"].lower() not in _NONE])
+        }
+        if codes and "rle_order" not in self.decisions.made:
+            self.decisions.decide("rle_order", lambda: self._look_at_order(table, codes, files))
         for path, own in by_image.items():
             parts = [self.start_entry(table, *row, path, files.get(path, [])) for row in own]
             drawn = [(line, row) for line, row in own if row["mask"].lower() not in _NONE]
@@ -121,12 +87,42 @@ class RunLengthTable(Tabular):
             masks = tuple((row.get("label", DEFAULT_CLASS), row["mask"]) for _, row in drawn)
             sides = [own[0][1].get(side, "") for side in ("height", "width")]
             shape = (int(sides[0]), int(sides[1])) if all(map(str.isdecimal, sides)) else None
-            annotations = (RunLengths(masks, self.source.options.rle_order, shape),)
+            # A table without any mask, as for a test split, does not say that images are empty.
+            annotations = (
+                (RunLengths(masks, str(self.decisions.made["rle_order"].value), shape),)
+                if codes
+                else ()
+            )
             for part in dict.fromkeys(parts):
                 yield part._replace(annotations=annotations) if isinstance(part, Entry) else part
         if len(self.tables) == 1:
             used = {file for found in files.values() for file in found}
             yield from self._unlisted_images(table, used)
+
+    def _look_at_order(
+        self, table: Table, codes: Mapping[str, list[str]], files: Mapping[str, list[File]]
+    ) -> Evidence[str]:
+        masks = []
+        for path in choose((path for path in codes if files.get(path)), _PROBED_IMAGES, str):
+            # A faulty image or row is rejected when it is drawn.
+            with contextlib.suppress(SampleError, ValueError, OverflowError):
+                file, reader = files[path][0], self.source.reader
+                height, width, _ = read_picture(
+                    file.path, reader.read(file), reader.limits
+                ).pixels.shape
+                masks += [
+                    (run_lengths.parse(code, (height, width)), (height, width))
+                    for code in codes[path]
+                ]
+        orders = run_lengths.fitting_orders(masks)
+        readings = {order: run_lengths.ORDERS[order] for order in orders}
+        if len(orders) == 1:
+            return Evidence(f"the masks of {table.path} are whole only in this order", readings)
+        if texts.heading(table.header[self.places(table.header)["mask"]]) == "encodedpixels":
+            return Evidence(f"{table.path} has Kaggle's column EncodedPixels", readings, "columns")
+        return Evidence(
+            f"the run lengths of {table.path} give whole shapes in both orders", readings
+        )
 
     def _unlisted_images(self, table: Table, used: set[File]) -> Iterator[Entry]:
         """Yields the images that have no row, from the folders of those that have."""

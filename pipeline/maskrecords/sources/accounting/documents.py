@@ -1,0 +1,118 @@
+"""Tells by its text whether an unused table, list, JSON, YAML or XML file could be labels."""
+
+import re
+
+from maskrecords.sources import names, tabular, texts
+from maskrecords.sources.accounting import unread_formats
+from maskrecords.sources.accounting.images import KnownImages
+from maskrecords.sources.accounting.unread_formats import UNKNOWN, UnreadFormat
+from maskrecords.storage.local import File
+from maskrecords.text import fold, listed
+
+EXTENSIONS = names.vocabulary("csv tsv json jsonl ndjson xml yaml yml txt lst list")
+LABEL_WORDS = (names.MASK_WORDS - {"manual", "target", "targets"}) | names.vocabulary(
+    "class classes category categories boxes bbox bboxes roi rois"
+)
+
+_SPLIT_WORDS = names.vocabulary("split splits")
+_NEVER_EMPTY = LABEL_WORDS.union(names.SPLIT_WORDS, ("data", "dataset"))
+_LABEL_HEADINGS = {*tabular.LABEL, "mask", "rle", "encodedpixels"} - {"type"}
+_SHAPE_FIELD = re.compile(
+    r"""(?i)["<](segmentations?|polygons?|b?box(es|2d)?|bndbox|points|coordinates|regions|shapes"""
+    r"""|rle|poly2d)("\s*:\s*[\[{]|[ >])"""
+)
+_LABEL_FIELD = re.compile(r"""(?i)["<](labels?|class(_?name|_?id)?|category(_id)?)("\s*:|[ >])""")
+_PICTURE_NAME = re.compile(r"(?i)\w\.(png|jpe?g|tiff?|bmp|webp)\b")
+_LINE_OF_NUMBERS = re.compile(r"(?m)^[ \t]*+\S++([ \t,;]++[-+]?\d[\d.e+-]*+){4}")
+_ENOUGH_NAMES = 20
+
+_EMPTY = UnreadFormat("an empty file", "Copy or export it again")
+_STALE_LIST = UnreadFormat("a list of a split that names none of the images", "Mend its names")
+_SPLITS = UnreadFormat(
+    "the source's splits, in a form that is not read",
+    "Write the images' names into train.txt, val.txt and test.txt",
+)
+_SHAPES = UnreadFormat("a list of boxes or other shapes", UNKNOWN.way_out)
+_TABLE = UnreadFormat(
+    "a table that says something of each image",
+    "To read it, save it as a .csv file with a header such as path,label, or name the columns of "
+    "one with --path-column and --label-column",
+)
+_ONE_HOT = UnreadFormat(
+    "a table with a column of 0 and 1 for each class", "Rewrite it with the columns path,label"
+)
+
+
+def is_named_for_labels(path: str) -> bool:
+    return any(names.says(part, LABEL_WORDS) for part in path.split("/")[-2:])
+
+
+def as_labels(file: File, text: str, images: KnownImages) -> UnreadFormat | None:
+    """Returns what a document seems to be, from the start of its text, if it could be labels."""
+    is_text, is_beside = unread_formats.form_of(file.path) == "txt", images.namesakes(file)
+    if not text.strip(" \t\r\n,;"):
+        is_expected = is_beside or names.says(names.name_of(file.path), _NEVER_EMPTY)
+        return _EMPTY if is_expected or not is_text else None
+    if known := unread_formats.by_content(text):
+        return known
+    if is_beside:
+        return None if is_text and _is_caption(text) else UNKNOWN
+    if is_text and is_named_for_labels(file.path) and _LINE_OF_NUMBERS.search(text):
+        return _SHAPES
+    if _SHAPE_FIELD.search(text):
+        return UNKNOWN
+    if images.lack_splits and names.says(names.name_of(file.path), _SPLIT_WORDS):
+        return _SPLITS
+    return _as_list_of_images(file, text, images)
+
+
+def _is_caption(text: str) -> bool:
+    """A caption has a few words, and many more of them than of numbers."""
+    return len(re.findall(r"[^\W\d_]{2,}", text)) >= 3 * max(1, len(re.findall(r"\d+", text)))
+
+
+def _as_list_of_images(file: File, text: str, images: KnownImages) -> UnreadFormat | None:
+    """Judges a document by the images that it names, and by what it says of them."""
+    rows = [cells for line in text.splitlines() if (cells := _cells_of(line))] or [[]]
+    header = {texts.heading(cell) for cell in rows[0]}
+    # A bare number is an image's name only under a heading that says so.
+    has_heading = not header.isdisjoint(tabular.PATH)
+    values = {cell for cells in rows for cell in cells if has_heading or not cell.isdigit()}
+    stems = {fold(names.stem_of(value.replace("\\", "/"))) for value in values}
+    are_labelled = [images.has_labels[stem] for stem in stems & images.has_labels.keys()]
+    enough = min((len(rows) - 1) / 2, len(images.has_labels) / 2, _ENOUGH_NAMES)
+    names_images = len(are_labelled) >= max(1, enough)
+    is_table = not text.lstrip().startswith(("{", "[", "<"))
+    boxes = tabular.box_columns(rows[0]) if is_table else []
+
+    if boxes or _LABEL_FIELD.search(text) or (is_table and header & _LABEL_HEADINGS):
+        is_suspect = names_images or bool(_PICTURE_NAME.search(text))
+    elif is_table and names.stem_of(file.path).lower() in names.SPLIT_WORDS and not are_labelled:
+        return _STALE_LIST
+    else:
+        # What it says of images that have labels is metadata, unless its name says otherwise.
+        says_more = not is_table or any(len(cells) > 1 for cells in rows[1:] or rows)
+        is_needed = not any(are_labelled) or names.says(names.name_of(file.path), LABEL_WORDS)
+        is_suspect = names_images and says_more and is_needed
+    if not is_suspect:
+        return None
+    if boxes:
+        return UnreadFormat(f"a table of boxes, with {listed(boxes)}", tabular.BOXES_WAY_OUT)
+    if not is_table:
+        return UNKNOWN
+    if _is_one_hot(rows):
+        return _ONE_HOT
+    has_shapes = not has_heading and _LINE_OF_NUMBERS.search(text)
+    return _SHAPES if has_shapes else _TABLE
+
+
+def _cells_of(line: str) -> list[str]:
+    is_separated = re.search(r"""[,;\t|"<>]""", line)
+    cells = re.split(r"""[,;\t|"'<>]|(?<=\.\w{3}) """, line) if is_separated else line.split()
+    return [cell.strip() for cell in cells if cell.strip()]
+
+
+def _is_one_hot(rows: list[list[str]]) -> bool:
+    """The last row may be cut short."""
+    values = {cell for cells in rows[1:-1] for cell in cells[1:]}
+    return len(rows[0]) > 2 and bool(values) and values <= {"0", "1", "0.0", "1.0"}

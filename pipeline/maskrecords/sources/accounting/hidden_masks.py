@@ -1,0 +1,84 @@
+"""Signs that what looks like plain images or class folders has masks among its pictures."""
+
+import collections
+
+from maskrecords.errors import UsageError
+from maskrecords.sources import names
+from maskrecords.sources.layout import Layout
+from maskrecords.sources.masks.probing import probe_files
+from maskrecords.sources.matching import mask_names, trees
+from maskrecords.sources.matching.previews import without_previews
+from maskrecords.sources.source import Source, choose_files
+from maskrecords.text import listed
+
+_ROLE_NAMES = ("images", "imgs", "masks", "labels", "annotations")
+_PROBED_PICTURES = 24
+_MOST_MASK_BYTES = 1 << 20
+_MOST_MASK_VALUES = 8
+
+
+def check_no_masks_among_images(layout: Layout) -> None:
+    """Refuses to read every picture as an image if some seem to be masks that found no image."""
+    source = layout.source
+    signs = [_role_folders, _suffixed_pictures, _mask_like_pictures]
+    if found := next(filter(None, (sign(source) for sign in signs)), None):
+        raise UsageError(
+            f"{source.root}: expected labels in a known layout, found {found} To read the pictures "
+            f"without them, give --layout {layout.name}."
+        )
+
+
+def _role_folders(source: Source) -> str | None:
+    parts = {part for folder in source.folders for part in folder.split("/")}
+    roles = sorted(part for part in parts if "".join(names.words(part)) in _ROLE_NAMES)
+    folders = trees.read_folders(without_previews(source.folders))
+    masked = [path for path, folder in folders.items() if folder.tree]
+    masks = sum(len(source.folders[path]) for path in masked)
+    if has_masks := 5 * masks >= len(source.listing.pictures):
+        roles += masked[:1]
+    tops = {folder.partition("/")[0] for folder in source.folders}
+    if has_masks or (len(tops) > 1 and tops.intersection(roles)):
+        return (
+            f"the folders {listed(sorted(tops.union(roles) - {''}))}, whose files do not "
+            "pair by name. Say which are which with --images and --masks."
+        )
+    return None
+
+
+def _suffixed_pictures(source: Source) -> str | None:
+    paths = {names.without_extension(file.path) for file in source.listing.pictures}
+    suffixes = collections.Counter(
+        path[len(start) :]
+        for path in paths
+        for start, end in [next(mask_names.cuts(path), ("", ""))]
+        if start in paths and end[:1].isalpha()
+    )
+    for suffix, count in suffixes.most_common(1):
+        if count > 1 and 3 * count >= len(paths):
+            return f"pairs such as x and x{suffix}. For masks, give --masks '**/*{suffix}.*'."
+    return None
+
+
+def _mask_like_pictures(source: Source) -> str | None:
+    """Looks for pictures that are a few flat greys on black, and are named after other ones."""
+    pictures = source.listing.pictures
+    chosen = choose_files(pictures, _PROBED_PICTURES)
+    small = [
+        f for f in chosen if f.size < _MOST_MASK_BYTES and "jp" not in names.extension_of(f.path)
+    ]
+    flat = [
+        mask.path
+        for mask, *_ in probe_files(source, small)
+        if not mask.is_colour and 0 in mask.values and 1 < len(mask.values) <= _MOST_MASK_VALUES
+    ]
+    if not len(chosen) / 5 <= len(flat) <= 4 * len(chosen) / 5:
+        return None
+    stems = collections.Counter(names.stem_of(file.path) for file in pictures)
+    paired = [
+        path
+        for path, stem in zip(flat, map(names.stem_of, flat), strict=True)
+        if stems[stem] > 1 or any(start in stems for start, _ in mask_names.cuts(stem))
+    ]
+    if len(paired) < len(flat):
+        return None
+    return f"pictures that look like masks, such as {min(paired)}. Name them with --masks."

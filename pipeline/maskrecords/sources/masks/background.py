@@ -1,0 +1,37 @@
+"""Checks that 0 is the background of a data set's binary masks, by what lies at their borders."""
+
+from collections.abc import Sequence
+
+from maskrecords.sources.decisions import undecided
+from maskrecords.sources.masks.meaning import MaskMeaning, describe
+from maskrecords.sources.masks.polarity import flags_for_background
+from maskrecords.sources.masks.probing import Probe
+
+_SURROUNDING_SHARE = 0.9
+
+
+def check_background(probes: Sequence[Probe], meaning: MaskMeaning) -> None:
+    """Raises if what would be the objects lies around the rest, as a background does."""
+    border = area = 0.0
+    for probe in probes:
+        values = probe.mask.values
+        is_object = ~meaning.ignore.covers(probe.mask, values) & (values != 0)
+        if is_object.sum() > 1 and values[-1] >= 128 and not probe.mask.is_colour:
+            is_object = values >= 128
+        # A mask of one value says nothing about which is which.
+        if is_object.any() and not is_object.all():
+            border += probe.borders[is_object].sum() / probe.borders.sum()
+            area += probe.areas[is_object].sum() / probe.areas.sum()
+    mixed = [probe for probe in probes if len(probe.mask.values) > 1]
+    blank = sum(not probe.mask.values.any() for probe in probes)
+    if mixed and border >= _SURROUNDING_SHARE * (len(mixed) + blank) and 2 * area > len(mixed):
+        example = max(mixed, key=lambda probe: probe.borders[1:].sum() / probe.borders.sum())
+        value = int(example.mask.values[example.borders.argmax()])
+        raise undecided(
+            f"the value {describe(value, example.mask.is_colour)} covers the border and most of "
+            f"the masks, such as {example.mask.path}",
+            {
+                flags_for_background(example.mask, value): "the objects lie on it",
+                "--background 0": "it is the object",
+            },
+        )

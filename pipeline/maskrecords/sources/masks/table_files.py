@@ -1,0 +1,89 @@
+"""Finds a source's class table."""
+
+import re
+
+from maskrecords import storage
+from maskrecords.errors import SampleError, UsageError
+from maskrecords.sources import names
+from maskrecords.sources.masks.class_tables import (
+    FORMS,
+    ClassRow,
+    ClassTable,
+    UnclearLineError,
+    read_class_table,
+)
+from maskrecords.sources.masks.meaning import IGNORE
+from maskrecords.sources.source import Source
+from maskrecords.storage.local import File
+from maskrecords.text import listed
+
+_FILE_NAME = re.compile(
+    r"(?:_?classes|(?:class|label)_?(?:names|dict(?:_seg)?|map|colou?rs|list|info)|labels?_class_dict"
+    r"|labels|categories|id2label|colou?r_?map|objectinfo150)\.(?:txt|csv|tsv|json|ya?ml)"
+    r"|.*\.names|_darknet\.labels"
+)
+_VOC_NAMES = (
+    "background aeroplane bicycle bird boat bottle bus car cat chair cow diningtable dog horse "
+    "motorbike person pottedplant sheep sofa train tvmonitor"
+)
+
+
+def voc_colour(value: int) -> int:
+    """VOC deals a value's bits out to red, green and blue, from their highest bit down."""
+    return sum((value >> bit & 1) << (23 - 8 * (bit % 3) - bit // 3) for bit in range(8))
+
+
+VOC = ClassTable(
+    "Pascal VOC",
+    [ClassRow(name, value, voc_colour(value)) for value, name in enumerate(_VOC_NAMES.split())],
+)
+
+
+def find_class_table(source: Source, used: set[str]) -> ClassTable | None:
+    """Returns the table that `--classes` names, or else the one that the source holds.
+
+    The files that hold it are added to `used`.
+    """
+    if given := source.options.classes:
+        file = source.find(storage.locate(given)) or source.find(given)
+        if file is None and given.lower() == "voc":
+            return VOC
+        if file is None:
+            raise UsageError(f"--classes: expected a file, found none at {given!r}.")
+        if table := read_class_table(file.path, source.reader.read(file)):
+            used.add(file.path)
+            return table
+        raise UsageError(f"{file.path}: expected {FORMS}, found no class.")
+    # The folder of an annotation file whose images lie elsewhere may hold anything.
+    if source.frame is not None or (source.named and source.options.images):
+        return None
+    found = [f for f in source.listing.others if is_table_name(f.path)]
+    found.sort(key=lambda file: file.path.count("/"))
+    tables = [table for file in found if (table := _read_found(source, file))]
+    if len({tuple(row.name for row in t.rows if row.name != IGNORE) for t in tables}) > 1:
+        raise UsageError(
+            f"{source.root}: expected one class table, found different ones: "
+            f"{listed(table.path for table in tables)}. If one holds for all labels, choose it "
+            "with --classes. If each folder numbers its classes anew, as LabelImg and LabelMe's "
+            "export do, build each folder by itself, or build from the annotation files."
+        )
+    used.update(table.path for table in tables)
+    return max(tables, key=lambda t: sum(part is not None for part in t.rows[0]), default=None)
+
+
+def is_table_name(path: str) -> bool:
+    return bool(_FILE_NAME.fullmatch(names.name_of(path).lower()))
+
+
+def _read_found(source: Source, file: File) -> ClassTable | None:
+    """A file called `labels` may well hold something else, so its faults are not reported."""
+    try:
+        table = read_class_table(file.path, source.reader.read(file))
+    except UnclearLineError:
+        raise
+    except SampleError:
+        if names.stem_of(file.path).lower() == "labels":
+            return None
+        raise
+    lists_images = table and re.search(r"\.(png|jpe?g|tiff?)\b", table.rows[-1].name, re.I)
+    return None if lists_images else table

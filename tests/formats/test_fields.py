@@ -1,0 +1,218 @@
+"""A field is read, or named in a note, or stops the build if it would change a shape."""
+
+import numpy as np
+import pytest
+import tifffile
+
+from maskrecords import DataError, MaskRecordsError, UsageError
+from tests.support.surveys import PHOTO, SHAPE, read, write
+
+SQUARE = [2, 2, 6, 2, 6, 6, 2, 6]
+RLE = {"size": SHAPE, "counts": [14, 4, 174]}
+
+
+def coco(root, *annotations, **options):
+    document = {
+        "images": [{"id": 1, "file_name": "a.png"}],
+        "annotations": [{"image_id": 1, "category_id": 1, **one} for one in annotations],
+        "categories": [{"id": 1, "name": "cat"}, {"id": 2, "name": "dog"}],
+    }
+    return read(write(root, {"a.png": PHOTO, "c.json": document}), **options)
+
+
+def voc(root, fields, **options):
+    box = "<bndbox><xmin>5</xmin><ymin>6</ymin><xmax>12</xmax><ymax>7</ymax></bndbox>"
+    xml = f"<annotation><object><name>pen</name>{box}{fields}</object></annotation>"
+    return read(write(root, {"a.png": PHOTO, "a.xml": xml}), **options)
+
+
+def test_a_turned_box_is_held_by_its_upright_box(tmp_path):
+    turned = {"bbox": [4, 5, 8, 2], "attributes": {"rotation": 90.0, "occluded": True}}
+    attribute = "<attribute><name>rotation</name><value>90.0</value></attribute>"
+    for found in (
+        coco(tmp_path / "a", turned),
+        voc(tmp_path / "b", f"<attributes>{attribute}</attributes>"),
+    ):
+        assert found.labels["a"].instances[0].pixel_box == (2, 7, 10, 9)
+    assert "occluded in the annotations' attributes" in coco(tmp_path / "a", turned).notes
+
+
+@pytest.mark.parametrize(
+    ("annotation", "said"),
+    [
+        ({"bbox": [1, 1, 4, 4, 30]}, "5 numbers"),
+        ({"bbox": [1, 1, 4, 4], "angle": 0.5}, "'angle'"),
+        ({"bbox": [1, 1, 4, 4], "bbox_mode": 0}, "bbox_mode"),
+        ({"bbox": [4, 4, 8, 8], "area": 16}, "two corners"),
+        ({"keypoints": [1, 1, 2]}, "no segmentation"),
+        ({"bbox": [1, float("nan"), 4, 4]}, "found nan"),
+        ({"segmentation": [[1, 1, float("nan"), 1, 5, 5]]}, "found nan"),
+        ({"segmentation": [[1, 1, None, 1, 5, 5]]}, "found nan"),
+        ({"segmentation": [[1, 1, 5, 1, 5, 5, 1]]}, "7 numbers"),
+    ],
+)
+def test_a_shape_that_would_be_wrong_rejects_its_sample(tmp_path, annotation, said):
+    assert said in "".join(coco(tmp_path, annotation).rejected.values())
+
+
+@pytest.mark.parametrize(
+    ("stated", "count"),
+    [
+        ({"bbox": [2, 2, 4, 4], "area": 16}, 0),
+        ({"bbox": [0, 0, 0, 0], "area": 0}, 0),
+        ({"bbox": [12, 2, 4, 4]}, 1),
+        ({"area": 190}, 1),
+    ],
+)
+def test_a_mask_is_checked_against_its_box_and_area(tmp_path, stated, count):
+    assert len(coco(tmp_path, {"segmentation": [SQUARE], **stated}).labels["a"].warnings) == count
+
+
+@pytest.mark.parametrize("others", [[], [{"segmentation": [SQUARE]}]])
+def test_cvat_s_brush_masks_are_crowds_only_if_the_user_says_so(tmp_path, others):
+    brush = {"segmentation": RLE, "iscrowd": 1, "attributes": {"occluded": False}}
+    with pytest.raises(UsageError, match=r"(?s)--crowds instances.*--crowds keep"):
+        coco(tmp_path, brush, *others)
+    for crowds, expected in (("instances", False), ("keep", True)):
+        assert (
+            coco(tmp_path, brush, *others, crowds=crowds).labels["a"].instances[0].is_crowd
+            is expected
+        )
+
+
+def test_a_class_table_chooses_among_coco_s_categories(tmp_path):
+    both = {"segmentation": [SQUARE]}, {"bbox": [0, 0, 2, 2], "category_id": 2}
+    table = write(tmp_path, {"dog.txt": "dog", "odd.txt": "wolf"})
+    found = coco(tmp_path / "src", *both, classes=table / "dog.txt")
+    assert (found.areas, found.classes) == ({"a": [("dog", 4)]}, ["dog"])
+    assert "these are background: cat" in found.notes
+    with pytest.raises(UsageError, match="cat, dog, found 'wolf'"):
+        coco(tmp_path / "src", *both, classes=table / "odd.txt")
+
+
+def test_voc_s_difficult_objects_polygons_and_other_fields(tmp_path):
+    difficult = "<difficult>1</difficult><pose>Left</pose><truncated>0</truncated>"
+    found = voc(tmp_path, difficult)
+    assert found.labels["a"].instances[0].is_crowd
+    assert "not read: pose in VOC's objects." in found.notes
+    assert not voc(tmp_path, difficult, crowds="instances").labels["a"].instances[0].is_crowd
+    points = "".join(
+        f"<{'xy'[n % 2]}{n // 2 + 1}>{v}</{'xy'[n % 2]}{n // 2 + 1}>" for n, v in enumerate(SQUARE)
+    )
+    [pen] = voc(tmp_path, f"<polygon>{points}</polygon>").labels["a"].instances
+    assert (pen.has_mask, pen.pixel_box) == (True, (2, 2, 6, 6))
+    assert "<angle>" in voc(tmp_path, "<angle>0.3</angle>").rejected["a.xml"]
+
+
+def test_labelme_s_flags_count_in_every_file(tmp_path):
+    files = {f"{n}.png": PHOTO[:1, :1] for n in range(300)} | {
+        f"{n}.json": {"shapes": []} for n in range(300)
+    }
+    files["7.json"] = {"shapes": [], "flags": {"day": True}}
+    files["8.json"] = {"shapes": [{"label": "x", "points": [[float("nan"), 0]] * 3, "score": 1}]}
+    found = read(write(tmp_path, files))
+    assert found.image_labels["7"] == "day"
+    assert "found nan" in found.rejected["8.png"]
+    assert "a shape's score" in found.notes
+
+
+POSE = "0 0.7 0.7 0.25 0.5 0.6 0.6 0.7 0.8 0.8 0.6"
+
+
+def test_keypoints_without_a_declaration_are_asked_about(tmp_path):
+    write(tmp_path, {"images/a.png": PHOTO, "labels/a.txt": POSE})
+    with pytest.raises(UsageError, match=r"(?s)--yolo-shapes boxes.*--yolo-shapes polygons"):
+        read(tmp_path)
+    assert read(tmp_path, yolo_shapes="boxes").areas == {"a": [("0", 24)]}
+    assert read(tmp_path, yolo_shapes="polygons").labels["a"].instances[0].has_mask
+    found = read(write(tmp_path, {"data.yaml": "train: images\nnc: 1\nkpt_shape: [3, 2]"}))
+    assert found.areas == {"a": [("0", 24)]}
+    assert "keypoints" in found.notes
+
+
+def test_a_yolo_list_is_found_by_its_whole_path(tmp_path):
+    files = {f"images/{n}.png": PHOTO for n in "ab"} | {
+        f"labels/{n}.txt": "0 .5 .5 .5 .5" for n in "ab"
+    }
+    for fold, (train, val) in enumerate(("ab", "ba")):
+        files |= {f"fold{fold}/train.txt": f"{train}.png", f"fold{fold}/val.txt": f"{val}.png"}
+    files["data.yaml"] = "train: fold1/train.txt\nval: /home/x/fold1/val.txt\nnames: [cat]"
+    assert read(write(tmp_path, files)).splits == {"a": "eval", "b": "train"}
+    with pytest.raises(UsageError, match=r"found fold0/train\.txt, fold1/train\.txt"):
+        read(write(tmp_path, {"data.yaml": "train: train.txt\nnames: [cat]"}))
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        "xmin,ymin,xmax,ymax",
+        "bbox_x,bbox_y,bbox_width,bbox_height",
+        "x,y,w,h",
+        "Roi.X1,Roi.Y1,Roi.X2,Roi.Y2",
+    ],
+)
+def test_a_table_of_boxes_is_no_table_of_labels(tmp_path, columns):
+    table = f"path,label,{columns}\na.png,cat,1,2,3,4\n"
+    write(tmp_path, {"a.png": PHOTO, "t.csv": table})
+    for src, options in (
+        (tmp_path, {}),
+        (tmp_path, {"label_column": "label"}),
+        (tmp_path / "t.csv", {}),
+    ):
+        with pytest.raises(UsageError, match="Tables of boxes are not read"):
+            read(src, **options)
+    assert read(tmp_path, layout="table").image_labels == {"a": "cat"}
+    with pytest.raises(UsageError, match="Tables of boxes are not read"):
+        read(write(tmp_path, {"t.csv": f"{table}a.png,cat,5,6,7,8"}), layout="table")
+
+
+def test_stray_quotes_swallow_no_rows(tmp_path):
+    files = {f"{n}.png": PHOTO for n in "abc"}
+    write(tmp_path, files | {"t.csv": 'path,label,note\na.png,x,"5 inch\nb.png,y,\nc.png,z,7"'})
+    with pytest.raises(DataError, match="line 2 that joins the lines up to 4"):
+        read(tmp_path)
+    write(
+        tmp_path, {"t.csv": 'path,label,note\na.png,x,"Tall, and\nold"\nb.png,y,5" disk\nc.png,z,'}
+    )
+    assert read(tmp_path).image_labels == {"a": "x", "b": "y", "c": "z"}
+
+
+@pytest.mark.parametrize(
+    ("annotation", "said"),
+    [
+        ({"segmentation": [np.tile([-6e4, -6e4, 6e4, 6e4, 5, 5], 1000).tolist()]}, "outline"),
+        ({"segmentation": [[-6e4, -6e4, 6e4, 6e4, 5, 9]] * 3000}, "outline"),
+        ({"segmentation": {"size": SHAPE, "counts": [2**62] * 4 + [192]}}, "run length"),
+        ({"segmentation": {"size": SHAPE, "counts": "o" * 40 + "0"}}, "too large"),
+    ],
+)
+def test_a_small_shape_that_asks_for_huge_work_is_rejected(tmp_path, annotation, said):
+    assert said in coco(tmp_path, annotation).rejected["a.png"]
+
+
+def test_aliases_that_expand_to_billions_are_refused(tmp_path):
+    levels = [
+        "a0: &a0 [x, x]",
+        *(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]" for n in range(1, 12)),
+    ]
+    files = {
+        "images/a.png": PHOTO,
+        "labels/a.txt": "",
+        "data.yaml": "\n".join([*levels, "names: *a11"]),
+    }
+    with pytest.raises(MaskRecordsError, match=r"data\.yaml: .*aliases"):
+        read(write(tmp_path, files))
+
+
+def test_a_tiff_header_of_too_many_values_is_rejected(tmp_path):
+    tifffile.imwrite(
+        tmp_path / "a.tif",
+        np.zeros((2, 2, 500), np.uint8),
+        photometric="minisblack",
+        planarconfig="contig",
+        metadata=None,
+    )
+    with tifffile.TiffFile(tmp_path / "a.tif", mode="r+") as tiff:
+        for tag in ("ImageWidth", "ImageLength", "RowsPerStrip"):
+            tiff.pages[0].tags[tag].overwrite(15000)
+    assert "15000x15000x500" in read(tmp_path).rejected["a.tif"]
