@@ -216,3 +216,22 @@ def test_a_tiff_header_of_too_many_values_is_rejected(tmp_path):
         for tag in ("ImageWidth", "ImageLength", "RowsPerStrip"):
             tiff.pages[0].tags[tag].overwrite(15000)
     assert "15000x15000x500" in read(tmp_path).rejected["a.tif"]
+
+
+@pytest.mark.parametrize("shapes", [None, "boxes"])
+def test_an_oriented_box_with_keypoints_is_no_polygon_and_no_box(tmp_path, shapes):
+    line = "0 .1 .1 .5 .1 .5 .5 .1 .5 .2 .2 2 .4 .4 2"
+    found = read(write(tmp_path, {"images/a.png": PHOTO, "labels/a.txt": line}), yolo_shapes=shapes)
+    assert "an oriented box with keypoints" in found.rejected["labels/a.txt"]
+
+
+def test_a_document_without_splits_takes_those_of_its_images_folders(tmp_path):
+    paths = ["train/a.png", "valid/b.png"]
+    images = [{"id": path, "file_name": path} for path in paths]
+    documents = {
+        "t.csv": "path,label\ntrain/a.png,x\nvalid/b.png,y",
+        "c.json": {"images": images, "categories": []},
+    }
+    for name, content in documents.items():
+        found = read(write(tmp_path / name, dict.fromkeys(paths, PHOTO) | {name: content}))
+        assert found.splits == {"train/a": "train", "valid/b": "eval"}

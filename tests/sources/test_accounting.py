@@ -83,6 +83,7 @@ def test_unread_labels_stop_and_the_advice_lifts_it(tmp_path, others, files, sai
         },
         {f"runs/{name}.png": PLOT for name in ("results", "F1", "P")}
         | {"runs/results.csv": "epoch,loss\n1,2"},
+        for_each("predictions/monday/{}.png", block()),
         {"docs/figure.png": PHOTO, "paper.pdf": "x", "data.zip": b"PK"},
         {"metadata.csv": "id,depth\noak,1\nelm,2\nash,3", "params.yaml": "epochs: 3"},
         {"files.txt": "oak.png\nelm.png\nash.png", "sample_submission.csv": "id,rle\noak,1 1"},
@@ -114,6 +115,12 @@ def test_a_mask_whose_name_only_sounds_like_a_preview_is_read(tmp_path):
     files = {"image.png": PHOTO, "visual_cortex.png": block(), "overlay.png": PHOTO}
     write(tmp_path, {f"{key}/{name}": files[name] for key in "ab" for name in files})
     assert read(tmp_path).areas == {key: [("object", 6)] for key in "ab"}
+
+
+def test_a_list_that_labels_the_skipped_images_stops_a_build(tmp_path):
+    files = {"train/cat/a.png": PHOTO, "train/dog/b.png": PHOTO, "val/images/c.png": PHOTO}
+    with pytest.raises(UsageError, match=r"val/val_annotations\.txt"):
+        read(write(tmp_path, files | {"val/val_annotations.txt": "c.png\tcat\t0\t1\t4\t5"}))
 
 
 def test_a_link_that_leads_nowhere_stops_a_build(tmp_path):

@@ -251,3 +251,25 @@ def test_a_table_whose_colours_are_not_the_masks_stops(tmp_path):
     with pytest.raises(UsageError, match="found none for #0000c8"):
         read(tmp_path)
     assert read(tmp_path, ignore="#0000c8").ignored("0") == 9
+
+
+def test_an_export_that_needs_flags_is_named_with_them(tmp_path):
+    files = {f"{n}.png": PHOTO for n in "abc"} | {f"{n}_cp_masks.png": ids(1, 2) for n in "abc"}
+    with pytest.raises(UsageError, match=r"Cellpose's masks. Give --masks '\*\*/\*_cp_masks.\*'"):
+        read(write(tmp_path, files))
+    found = read(tmp_path, masks="**/*_cp_masks.*", mask_values="instances")
+    assert found.areas["a"] == [("object", 6), ("object", 9)]
+
+
+def test_an_object_that_covers_most_of_the_masks_is_noted(tmp_path):
+    mask = np.full(SHAPE, 255, np.uint8)
+    mask[::3] = 0
+    assert "covers 67% of masks such as masks/0.png" in read(masked(tmp_path, mask)).notes
+    assert "covers" not in read(masked(tmp_path, 255 - mask)).notes
+
+
+def test_binary_copies_beside_class_maps_get_no_class_by_their_value(tmp_path):
+    masked(tmp_path, coloured((0, 0, 200)), classes_txt="diver 0 0 200\nfloor 255 255 255")
+    with pytest.raises(UsageError, match="both the values and the names"):
+        read(write(tmp_path, {"masks/HD/0.png": block()}))
+    assert read(tmp_path, masks="masks/*.png").areas == {"0": [("diver", 6)]}

@@ -13,7 +13,6 @@ from maskrecords.storage import ownership
 from maskrecords.text import listed
 
 _HEADING = "# Options for `maskrecords build SRC OUT --config FILE`, as --save-config wrote them."
-_PATH_OPTIONS = ("images", "masks", "classes", "layout", "preprocessing_fn")
 
 
 def read_config(path: str | os.PathLike[str], known: Collection[str]) -> dict[str, Any]:
@@ -58,28 +57,24 @@ def _is_ours(path: str) -> bool:
     return storage.read_bytes(path).startswith(_HEADING.encode())
 
 
-def anchored(
-    options: Mapping[str, Any], folder: str, unless_in: str | None = None
-) -> dict[str, Any]:
-    """Makes the paths among the options absolute that lead somewhere from a local folder."""
+def anchored(options: Mapping[str, Any], folder: str, source: str = "") -> dict[str, Any]:
+    """Makes the paths among the options absolute that lead somewhere from a local folder.
+
+    `--images` and `--masks` stay as they are if they lead somewhere from the `source` too.
+    """
     values = dict(options)
-    for name in _PATH_OPTIONS:
-        if not isinstance(given := values.get(name), str) or storage.is_remote(given):
+    for name, given in options.items():
+        if not isinstance(given, str) or storage.is_remote(given):
             continue
-        is_code = name in ("layout", "preprocessing_fn")
-        # A glob is judged by the folder that it starts from.
-        start = given.rpartition(":")[0] if is_code else re.sub(r"[^/]*[*?].*", "", given)
-        if (
-            start
-            and (start.endswith(".py") or not is_code)
-            and os.path.exists(os.path.join(folder, start))
-        ):
-            is_in_source = (
-                unless_in and not is_code and os.path.exists(os.path.join(unless_in, start))
-            )
-            # `--classes` is looked for in the current folder first, and the others in SRC.
-            if not is_in_source or (
-                name == "classes" and not os.path.samefile(folder, unless_in or folder)
-            ):
-                values[name] = storage.locate(os.path.join(folder, given))
+        if name in ("images", "masks"):
+            start = re.sub(r"[^/]*[*?].*", "", given)  # A glob counts by its first plain folders.
+            is_in_source = source and os.path.exists(os.path.join(source, start))
+            is_there = start and not is_in_source and os.path.isdir(os.path.join(folder, start))
+        elif name in ("layout", "preprocessing_fn", "classes"):
+            file = given if name == "classes" else given.rpartition(":")[0]
+            is_there = os.path.isfile(os.path.join(folder, file))
+        else:
+            continue
+        if is_there:
+            values[name] = storage.locate(os.path.join(folder, given))
     return values

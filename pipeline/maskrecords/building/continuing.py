@@ -29,7 +29,7 @@ READING_OPTIONS = (
     *("mask_values", "classes", "first_value", "background", "ignore", "unlabelled", "crowds"),
     *("pair_by", "folder_names", "yolo_shapes", "rle_order"),
 )
-_KEPT_OPTIONS = (*SPLIT_OPTIONS, *READING_OPTIONS, "allow_unused")
+KEPT_OPTIONS = (*SPLIT_OPTIONS, *READING_OPTIONS, "allow_unused")
 
 
 def is_loadable(reference: str) -> bool:
@@ -40,7 +40,7 @@ def is_loadable(reference: str) -> bool:
 def kept_options(given: BuildOptions, previous: Manifest) -> dict[str, Any]:
     """Returns the last version's options for labels and splits, where none is given now."""
     kept = {}
-    for name in _KEPT_OPTIONS:
+    for name in KEPT_OPTIONS:
         value, stored = getattr(given, name), previous.options.get(name)
         is_given = value is not None and (value != () or name in given.model_fields_set)
         if (

@@ -9,7 +9,13 @@ from typing import Any
 from maskrecords import console, storage
 from maskrecords.building import transform_graph, updating
 from maskrecords.building.config_file import write_config
-from maskrecords.building.continuing import SPLIT_OPTIONS, as_flags, find_source, is_loadable
+from maskrecords.building.continuing import (
+    KEPT_OPTIONS,
+    SPLIT_OPTIONS,
+    as_flags,
+    find_source,
+    is_loadable,
+)
 from maskrecords.building.forecast import forecast
 from maskrecords.building.options import BuildOptions
 from maskrecords.building.pixel_format import choose_format, guess_format
@@ -103,7 +109,9 @@ def update(out: PathLike, *, dry_run: bool = False, **options: Any) -> BuildResu
         )
     given = BuildOptions.from_keywords(**options)
     values = {name: getattr(given, name) for name in given.model_fields_set}
-    stored = {} if given.reset else stored_options(manifest.options)
+    stored = stored_options(manifest.options)
+    if given.reset:
+        stored = {name: value for name, value in stored.items() if name not in KEPT_OPTIONS}
     for name in ("layout", "preprocessing_fn"):
         if name in stored and name not in values and not is_loadable(stored[name]):
             raise UsageError(
@@ -189,14 +197,8 @@ def _build(
     guards.check_rejected(
         root, sorted(rejections, key=lambda one: one.key), len(samples), options.max_rejected
     )
-    if (
-        look.previous
-        and (decoded or removed)
-        and not look.previous.may_relabel(options.for_manifest(survey.root))
-    ):
-        losses.check_labels(
-            inventory.published, samples, options.max_removed, bool(survey.class_rows)
-        )
+    if decoded or removed or changes.rejections:
+        look.check_labels(samples)
 
     files = survey.ledger.counts(survey.found, (one.key for one in changes.rejections))
     shards = {name: inventory.shards[name] for name in changes.kept}

@@ -7,15 +7,16 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from maskrecords.decoding.pictures import Picture, PixelFormat, conform
-from maskrecords.errors import SampleError
+from maskrecords.errors import MaskRecordsError, SampleError
 from maskrecords.records import codec, images
 from maskrecords.records.receipts import StoredSample
+from maskrecords.records.rejections import StoredRejection
 from maskrecords.records.summaries import Summary
 from maskrecords.samples import runs
 from maskrecords.samples.geometry import Geometry, ShapeOptions
 from maskrecords.samples.resizing import normalize_shape
 from maskrecords.samples.sample import Sample
-from maskrecords.sources.entry import Entry
+from maskrecords.sources.entry import Entry, UnreadableFileError
 from maskrecords.sources.loading import Loader
 from maskrecords.versions.fingerprints import Fingerprints
 from maskrecords.versions.shards import EncodedSample
@@ -66,6 +67,24 @@ class SampleEncoder:
             warnings=tuple(labels.warnings),
         )
         return sample, picture
+
+    def attempt(self, resizable: Resizable) -> EncodedSample | StoredRejection:
+        """Encodes a sample, or returns its rejection.
+
+        That has no fingerprint if the sample must be read again, even if it has not changed.
+        """
+        item, shapes = resizable
+        try:
+            return self.encode(item, shapes)
+        except SampleError as error:
+            known = None
+            if isinstance(item, Entry) and not isinstance(error, UnreadableFileError):
+                known = self.fingerprints.of_failure(self.fingerprints.of_entry(item, shapes))
+            return StoredRejection(
+                key=item.key, path=error.path, reason=error.reason, fingerprint=known
+            )
+        except Exception as error:
+            raise MaskRecordsError(f"{item.key}: reading this sample raised {error!r}") from error
 
     def encode(self, item: Entry | Sample, shapes: ShapeOptions) -> EncodedSample:
         """Returns the records of an entry or of a decoded sample, or raises `SampleError`."""

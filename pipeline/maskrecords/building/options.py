@@ -102,7 +102,7 @@ class BuildOptions(SourceOptions, ShapeOptions):
             exclude={"workers", "beam_args", "max_removed", "reset"},
             fallback=lambda value: getattr(value, "__qualname__", type(value).__name__),
         )
-        return anchored(values, ".", unless_in=source_root)
+        return anchored(values, ".", source_root)
 
 
 def check_beam_args(arguments: Sequence[str], own_flags: Iterable[str]) -> None:

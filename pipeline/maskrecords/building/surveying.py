@@ -2,6 +2,7 @@
 
 import dataclasses
 import uuid
+from collections.abc import Iterable
 from typing import Any
 
 from maskrecords import storage
@@ -10,8 +11,10 @@ from maskrecords.building.options import BuildOptions
 from maskrecords.errors import UsageError
 from maskrecords.formats.detection import survey_source
 from maskrecords.records.manifest import Manifest, find_lost_manifest, find_manifest
+from maskrecords.records.receipts import StoredSample
 from maskrecords.sources.last_version import LastVersion
 from maskrecords.sources.survey import Survey
+from maskrecords.versions import losses
 from maskrecords.versions.inventory import Inventory
 
 
@@ -32,6 +35,13 @@ class Look:
     manifest: Manifest | None
     previous: Previous | None
     inventory: Inventory
+
+    def check_labels(self, samples: Iterable[StoredSample]) -> None:
+        """Raises if these samples lose or change too many labels, and no option says why."""
+        options, survey = self.options, self.survey
+        if self.previous and not self.previous.may_relabel(options.for_manifest(survey.root)):
+            published, has_table = self.inventory.published, bool(survey.class_rows)
+            losses.check_labels(published, samples, options.max_removed, may_rename=has_table)
 
 
 def last_manifest(root: str) -> Manifest | None:

@@ -9,6 +9,7 @@ from maskrecords.errors import DataError, MaskRecordsError, UsageError
 from maskrecords.formats.registry import registered_layouts
 from maskrecords.options import load_callable
 from maskrecords.sources import names
+from maskrecords.sources.accounting import unread_formats
 from maskrecords.sources.accounting.unused import Excuse
 from maskrecords.sources.last_version import LastVersion
 from maskrecords.sources.layout import Layout, Rank
@@ -36,13 +37,19 @@ def survey_source(
     keeps_splits: bool = True,
 ) -> Survey:
     """Runs `survey_layout` on a folder, an annotation file or a DataFrame."""
+    source = open_source(src, options, last=last or LastVersion(), keeps_splits=keeps_splits)
     # A survey makes millions of lasting objects, which the collector would scan over and over.
     was_collecting = gc.isenabled()
     gc.disable()
     try:
-        source = open_source(src, options, last=last or LastVersion(), keeps_splits=keeps_splits)
         layout = choose_layout(source)
         return survey_layout(layout, _excuse_of(layout))
+    except UsageError as error:
+        listings = source.listings.values()
+        paths = (file.path for listing in listings for file in (*listing.pictures, *listing.others))
+        if options.classes or options.masks or not (known := unread_formats.by_names(paths)):
+            raise
+        raise UsageError(f"{error}\nThis seems to be {known.name}. {known.way_out}.") from None
     finally:
         if was_collecting:
             gc.enable()

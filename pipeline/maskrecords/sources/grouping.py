@@ -32,7 +32,7 @@ class Grouping:
         if isinstance(merged, Rejection):
             return merged
         if not merged.images:
-            fix = "Add the image, or remove its labels."
+            fix = "Add the image, give --images if it lies elsewhere, or remove its labels."
             reason = f"expected an image for {key!r}, found none. {fix}"
             return Rejection(key, merged.origin or key, reason)
         paths = sorted(image.path for image in merged.images)

@@ -55,9 +55,9 @@ def says(name: str, any_of: frozenset[str]) -> bool:
     return not any_of.isdisjoint(words(name))
 
 
-def is_copy(stem: str) -> bool:
-    """Whether a name ends as a file manager's copies do: `a - Copy` or `a copy 2`."""
-    return bool(re.search(r" [Cc]opy( \(?\d+\)?)?$", stem))
+def is_copy(path: str) -> bool:
+    """Whether a path or key ends as a file manager's copies do: `a - Copy` or `a copy 2.png`."""
+    return "opy" in path and bool(re.search(r" [Cc]opy( \(?\d+\)?)?(\.\w+)?$", path))
 
 
 def folder_of(path: str) -> str:

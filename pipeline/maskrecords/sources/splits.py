@@ -49,6 +49,20 @@ def with_folder_splits(entries: Sequence[Entry]) -> list[Entry]:
     return [entry._replace(split=splits.get(names.folder_of(entry.key))) for entry in entries]
 
 
+def with_image_folder_splits(parts: list[Entry | Rejection]) -> list[Entry | Rejection]:
+    """Where a document gives no splits, takes them from the folders that its images lie in."""
+    entries = [part for part in parts if isinstance(part, Entry) and part.images]
+    splits = folder_splits({names.folder_of(entry.images[0].path) for entry in entries})
+    if any(entry.split for entry in entries) or len(set(splits.values())) < 2:
+        return parts
+    return [
+        part._replace(split=splits.get(names.folder_of(part.images[0].path)))
+        if isinstance(part, Entry) and part.images
+        else part
+        for part in parts
+    ]
+
+
 def _split_level(siblings: Collection[str]) -> dict[str, str]:
     if len(siblings) > 64:
         return {}

@@ -15,7 +15,7 @@ from maskrecords.sources.entry import Entry
 from maskrecords.sources.layout import Layout
 from maskrecords.sources.matching import by_reference
 from maskrecords.sources.matching.by_reference import ImagesByReference
-from maskrecords.sources.splits import split_of_path
+from maskrecords.sources.splits import split_of_path, with_image_folder_splits
 from maskrecords.sources.texts import Table
 from maskrecords.storage.local import File
 from maskrecords.text import listed
@@ -128,9 +128,10 @@ class Tabular(Layout):
             _tidy_labels([row for _, row in rows if row["label"]])
         return rows
 
-    def scan(self) -> Iterator[Entry | Rejection]:
+    def scan(self) -> list[Entry | Rejection]:
         if not self.tables:
             raise self.no_table()
+        parts: list[Entry | Rejection] = []
         described: dict[str, list[str]] = {}
         for table in self.tables:
             places = self.places(table.header)
@@ -150,10 +151,11 @@ class Tabular(Layout):
             self.unread_fields["the table"] |= unread
             if table.rows:
                 self.used.add(table.path)
-            yield from self.entries(table, self.rows(table))
+            parts += self.entries(table, self.rows(table))
         self.notes += [
             f"Columns of {listed(paths, 3)}: {used}." for used, paths in described.items()
         ]
+        return with_image_folder_splits(parts)
 
     def no_table(self) -> UsageError | DataError:
         source = self.source

@@ -4,9 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from maskrecords.building.encoder import Resizable, SampleEncoder
 from maskrecords.building.runners import current_sample
-from maskrecords.errors import MaskRecordsError, Rejection, SampleError
+from maskrecords.errors import Rejection
 from maskrecords.records.rejections import StoredRejection
-from maskrecords.sources.entry import Entry, UnreadableFileError
 from maskrecords.versions.shards import EncodedSample, position_in_shard, write_encoded
 from maskrecords.versions.workspace import Workspace
 
@@ -23,24 +22,14 @@ def write_shard(
                 rejections.append(StoredRejection(**item._asdict()))
                 continue
             current_sample.announce(item.key)
-            try:
-                yield encoder.encode(*item)
-            except SampleError as error:
-                rejections.append(_rejection(encoder, item, error))
-            except Exception as error:
-                message = f"{item.key}: reading this sample raised {error!r}"
-                raise MaskRecordsError(message) from error
+            outcome = encoder.attempt(item)
+            if isinstance(outcome, StoredRejection):
+                rejections.append(outcome)
+            else:
+                yield outcome
 
     names = write_encoded(workspace, split, encoded())
     current_sample.announce("")
     if rejections:
         workspace.add_rejections(rejections)
     return names
-
-
-def _rejection(encoder: SampleEncoder, item: Resizable, error: SampleError) -> StoredRejection:
-    """It has no fingerprint if the sample must be read again, even if it has not changed."""
-    known, fingerprints = None, encoder.fingerprints
-    if isinstance(item.item, Entry) and not isinstance(error, UnreadableFileError):
-        known = fingerprints.of_failure(fingerprints.of_entry(item.item, item.shapes))
-    return StoredRejection(key=item.key, path=error.path, reason=error.reason, fingerprint=known)

@@ -27,7 +27,7 @@ from maskrecords.sources.masks.table_files import find_class_table
 from maskrecords.sources.matching import by_reference
 from maskrecords.sources.matching.by_reference import ImagesByReference
 from maskrecords.sources.source import Source, choose_files
-from maskrecords.sources.splits import split_of_path
+from maskrecords.sources.splits import split_of_path, with_image_folder_splits
 from maskrecords.sources.texts import as_text
 from maskrecords.storage.local import File
 from maskrecords.text import listed
@@ -88,7 +88,7 @@ class Coco(Layout):
             return None
         return document.path
 
-    def scan(self) -> Iterator[Entry | Rejection]:
+    def scan(self) -> list[Entry | Rejection]:
         finder = ImagesByReference(self.source)
         images: list[_Image] = []
         crowds: list[Evidence[str]] = []
@@ -111,10 +111,12 @@ class Coco(Layout):
         if crowds:
             self.decisions.decide("crowds", lambda: min(crowds, key=lambda one: bool(one.declared)))
         self._choose_classes()
+        parts = []
         for image in _with_distinct_keys(images):
-            yield image.entry
+            parts.append(image.entry)
             if isinstance(image.entry, Rejection) and image.files:
-                yield Entry(image.entry.key, tuple(image.files))
+                parts.append(Entry(image.entry.key, tuple(image.files)))
+        return with_image_folder_splits(parts)
 
     def _choose_classes(self) -> None:
         """A table that lists only some of the categories chooses those."""

@@ -251,5 +251,8 @@ def _stray(mask: PlacedFile, match: Match | None) -> Rejection:
         found = listed(image.file.path for image in match.images)
         reason = f"expected one image for this mask, found {found}. Give --images to choose."
     else:
-        reason = "expected an image with this mask's name, found none. Add it, or remove the mask."
+        reason = (
+            "expected an image with this mask's name, found none. Add it, rename the mask, or "
+            "choose the masks to read with --masks."
+        )
     return Rejection(path, path, reason)

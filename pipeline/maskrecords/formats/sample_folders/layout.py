@@ -144,7 +144,7 @@ class SampleFolders(Layout):
 
 def _without_copies(files: list[File]) -> list[File]:
     """A file manager's `0 - Copy.png` is no second object. It is left unused."""
-    return [file for file in files if not names.is_copy(names.stem_of(file.path))]
+    return [file for file in files if not names.is_copy(file.path)]
 
 
 def _is_mask(file: File, images: list[File]) -> bool:

@@ -56,10 +56,12 @@ class YoloFile:
             if other := unread_formats.by_content(line):
                 raise fault(expected, other.name, f"{other.way_out}.") from None
             raise fault(expected, repr(line[:60])) from None
-        numbers = numbers[:4] if self.is_boxes else numbers
         expected = "a class, then a box's 4 numbers or a polygon's x y pairs"
-        visibilities = set(numbers[6::3])
-        if len(numbers) % 3 == 1 and 2 in visibilities and visibilities <= {0, 1, 2}:
+        if _has_keypoints_from(8, numbers) and not _has_keypoints_from(4, numbers):
+            raise fault(expected, "an oriented box with keypoints", "Remove the keypoints.")
+        numbers = numbers[:4] if self.is_boxes else numbers
+        # No tool puts a corner exactly one image beyond the edge, but 2 marks a visible keypoint.
+        if 2 in numbers[4:]:
             raise fault(expected, "keypoints", _AS_BOXES)
         if len(numbers) == 5:
             raise fault(expected, repr(line[:60]), _AS_BOXES)
@@ -73,6 +75,12 @@ class YoloFile:
             fix = "Add its name to the class list."
             raise fault(f"a class from {min(known)} to {max(known)}", f"{first:g}", fix)
         return known.get(int(first), str(int(first))), np.array(numbers).reshape(-1, 2)
+
+
+def _has_keypoints_from(start: int, numbers: list[float]) -> bool:
+    """Whether triples of x, y and a visibility follow the first numbers."""
+    flags = set(numbers[start + 2 :: 3])
+    return (len(numbers) - start) % 3 == 0 and 2 in flags and flags <= {0, 1, 2}
 
 
 def may_hold_keypoints(lines: Iterable[str]) -> bool:

@@ -158,14 +158,10 @@ class Yolo(Layout):
 
     def _has_boxes_only(self) -> bool:
         path, config = self._config
-        probed = choose_files(
-            (f for f, key in self._label_files.items() if key and f.size), _PROBED_FILES
-        )
-        lines = (
-            line
-            for f in probed
-            for line in self.source.peek(f).decode("utf-8-sig", "ignore").splitlines()
-        )
+        files = (file for file, key in self._label_files.items() if key and file.size)
+        probed = choose_files(files, _PROBED_FILES)
+        starts = (self.source.peek(file).decode("utf-8-sig", "ignore") for file in probed)
+        lines = [line for start in starts for line in start.splitlines() if len(line.split()) > 5]
         readings = {
             "boxes": "each line is a box and its keypoints",
             "polygons": "each is a polygon",
@@ -174,8 +170,10 @@ class Yolo(Layout):
             evidence = Evidence(f"{path} has kpt_shape", {"boxes": readings["boxes"]}, "boxes")
         elif may_hold_keypoints(lines):
             evidence = Evidence(f"the lines of {probed[0].path} fit keypoints too", readings)
+        elif lines or self.source.options.yolo_shapes:
+            evidence = Evidence("no line fits a box with keypoints", readings, "polygons")
         else:
-            evidence = Evidence("no line has keypoints", readings, "polygons")
+            return self.source.last.decisions.get("yolo_shapes") == "boxes"
         is_boxes = self.decisions.decide("yolo_shapes", lambda: evidence) == "boxes"
         if is_boxes:
             self.unread_fields["the label files"].add("keypoints or other numbers after a box")

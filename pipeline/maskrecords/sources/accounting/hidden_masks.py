@@ -40,7 +40,7 @@ def _role_folders(source: Source) -> str | None:
     if has_masks or (len(tops) > 1 and tops.intersection(roles)):
         return (
             f"the folders {listed(sorted(tops.union(roles) - {''}))}, whose files do not "
-            "pair by name. Say which are which with --images and --masks."
+            "pair one to one by name. Say which are which with --images and --masks."
         )
     return None
 

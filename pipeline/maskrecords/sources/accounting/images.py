@@ -46,7 +46,7 @@ class KnownImages:
             if folder in used or 2 * sum(_start(f.path) in others for f in files) > len(files)
             for file in files
         )
-        self.has_labels = dict.fromkeys(self._counts, False)
+        self.has_labels = {_stem(file.path): False for file in self.pictures}
         for entry in entries:
             if entry.is_labelled:
                 self.has_labels[_stem(entry.images[0].path)] = True
@@ -63,11 +63,8 @@ class KnownImages:
         own = _stem(file.path)
         # A number at the end of a longer name is more often a count than an image's name.
         ends = (end for _, end in cuts(own) if not end.isdigit() or own.count("_") == 1)
-        stems = {
-            *starts_of(own),
-            *ends,
-            fold(names.parent_name(file.path)),
-        } & self.has_labels.keys()
+        stems = {*starts_of(own), *ends, fold(names.parent_name(file.path))}
+        stems = {stem for stem in stems if stem in self._counts or self.has_labels.get(stem)}
         if file not in self.pictures:
             return stems.union(self._by_start.get(own, ()))
         is_among_images = names.folder_of(file.path) in self.folders

@@ -2,7 +2,7 @@
 
 import collections
 import dataclasses
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from maskrecords.errors import Rejection
@@ -13,6 +13,8 @@ from maskrecords.sources.masks.mask_files import MaskFiles
 from maskrecords.storage.local import File
 
 Found = Mapping[str, Sequence[Entry | Rejection]]
+
+_PLAIN_TYPES = {str, bytes, bool, int, float, type(None)}
 
 
 class FileCounts(NamedTuple):
@@ -82,20 +84,21 @@ def make_ledger(
 def paths_of(parts: Iterable[Entry | Rejection]) -> set[str]:
     """Returns the paths of the files that a sample's entries hold."""
     entries = (part for part in parts if isinstance(part, Entry))
-    return {file.path for entry in entries for file in files_in((entry.images, entry.annotations))}
+    held = (one for entry in entries for one in (*entry.images, *entry.annotations))
+    return {file.path for one in held for file in _files_in(one)}
 
 
-def files_in(value: Any, parents: tuple[int, ...] = ()) -> Iterator[File]:
-    """Yields each `File` that an annotation holds, at any depth."""
+def _files_in(value: Any, parents: tuple[int, ...] = ()) -> Sequence[File]:
+    """Returns each `File` that an annotation holds, at any depth."""
     if isinstance(value, File):
-        yield value
-    elif type(value) is MaskFiles:
-        yield from value.files
-    elif id(value) not in parents and not isinstance(value, type):
-        parts = value if isinstance(value, tuple | list | set | frozenset) else _values_of(value)
-        for part in parts:
-            if not isinstance(part, str | bytes | int | float | None):
-                yield from files_in(part, (*parents, id(value)))
+        return [value]
+    if type(value) is MaskFiles:
+        return value.files
+    if id(value) in parents or isinstance(value, type):
+        return []
+    parts = value if isinstance(value, tuple | list | set | frozenset) else _values_of(value)
+    nested = (part for part in parts if type(part) not in _PLAIN_TYPES)
+    return [file for part in nested for file in _files_in(part, (*parents, id(value)))]
 
 
 def _values_of(value: Any) -> Iterable[Any]:

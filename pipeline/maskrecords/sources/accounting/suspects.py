@@ -29,6 +29,7 @@ _COMPANY_NAME = re.compile(
     r"(?i)(readme|licen[cs]e|copying|citation|changelog|requirements|makefile|dockerfile"
     r"|checksums?|md5sums?|sha\d+sums?|(.*_)?sample_?submission.*)([.-].*)?|.*\.aux\.xml"
 )
+_OUTPUT_WORDS = names.vocabulary("pred preds predict predicted prediction predictions runs")
 _START_BYTES = 1 << 20
 _PROBED_PICTURES = 6
 _MOST_VALUES, _MOST_VALUES_IF_NAMED = 8, 256
@@ -85,7 +86,10 @@ def _masks_among(source: Source, pictures: Sequence[File], images: KnownImages) 
         extension = names.extension_of(file.path)
         # Among images, a flat picture is just another one, unless it is named after one.
         is_apart = namesakes or folder not in images.folders
-        if not is_preview and (is_named or (is_apart and not extension.startswith("jp"))):
+        is_output = names.says(folder, _OUTPUT_WORDS)
+        if not (is_preview or is_output) and (
+            is_named or (is_apart and not extension.startswith("jp"))
+        ):
             ending = next(cuts(names.stem_of(file.path)), ("", ""))[1] if namesakes else ""
             kinds[
                 is_named,

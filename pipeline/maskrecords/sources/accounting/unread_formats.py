@@ -1,6 +1,7 @@
 """Recognizes the forms of labels that no layout reads, so that a refusal can name them."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from maskrecords.sources import names
@@ -43,9 +44,22 @@ _BY_CONTENT = {
     r'^(?=.*"labels")(?=.*"(channel_names|modality)")': UnreadFormat(
         "nnU-Net's dataset.json, which names the classes", "Give it as --classes"
     ),
+    r'^(?=.*"file_name")(?=.*"(images|annotations|categories)")': UnreadFormat(
+        "a COCO file", "To read it instead, give it as SRC"
+    ),
     r"<bndbox>": UnreadFormat("VOC's boxes", "To read them instead, give --layout voc-boxes"),
     r'"shapes"\s*:': UnreadFormat(
         "LabelMe's shapes", "To read them instead, give --layout labelme"
+    ),
+}
+_BY_NAMES = {
+    r"obj_class_to_machine_color\.json": UnreadFormat(
+        "Supervisely's export of masks",
+        "Give --masks '**/masks_machine' and --classes obj_class_to_machine_color.json",
+    ),
+    r"labelsTr/": UnreadFormat("nnU-Net's folders", "Give its dataset.json as --classes"),
+    r"_cp_masks\.": UnreadFormat(
+        "Cellpose's masks", "Give --masks '**/*_cp_masks.*' and --mask-values instances"
     ),
 }
 
@@ -63,3 +77,9 @@ def by_extension(path: str) -> UnreadFormat | None:
 def by_content(start: str) -> UnreadFormat | None:
     found = (one for mark, one in _BY_CONTENT.items() if re.search(mark, start[:20_000], re.DOTALL))
     return next(found, None)
+
+
+def by_names(paths: Iterable[str]) -> UnreadFormat | None:
+    """Recognizes the exports that are read only with flags, to explain why a build stopped."""
+    text = "\n".join(paths)
+    return next((one for mark, one in _BY_NAMES.items() if re.search(mark, text)), None)

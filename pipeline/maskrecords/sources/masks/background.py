@@ -10,8 +10,11 @@ from maskrecords.sources.masks.probing import Probe
 _SURROUNDING_SHARE = 0.9
 
 
-def check_background(probes: Sequence[Probe], meaning: MaskMeaning) -> None:
-    """Raises if what would be the objects lies around the rest, as a background does."""
+def check_background(probes: Sequence[Probe], meaning: MaskMeaning) -> list[str]:
+    """Raises if what would be the objects lies around the rest, as a background does.
+
+    Returns a note if they only cover most of the masks.
+    """
     border = area = 0.0
     for probe in probes:
         values = probe.mask.values
@@ -24,14 +27,21 @@ def check_background(probes: Sequence[Probe], meaning: MaskMeaning) -> None:
             area += probe.areas[is_object].sum() / probe.areas.sum()
     mixed = [probe for probe in probes if len(probe.mask.values) > 1]
     blank = sum(not probe.mask.values.any() for probe in probes)
-    if mixed and border >= _SURROUNDING_SHARE * (len(mixed) + blank) and 2 * area > len(mixed):
-        example = max(mixed, key=lambda probe: probe.borders[1:].sum() / probe.borders.sum())
-        value = int(example.mask.values[example.borders.argmax()])
+    if 2 * area <= len(mixed):
+        return []
+    example = max(mixed, key=lambda probe: probe.borders[1:].sum() / probe.borders.sum())
+    value = int(example.mask.values[1 + example.areas[1:].argmax()])
+    flags, shown = (
+        flags_for_background(example.mask, value),
+        describe(value, example.mask.is_colour),
+    )
+    if border >= _SURROUNDING_SHARE * (len(mixed) + blank):
         raise undecided(
-            f"the value {describe(value, example.mask.is_colour)} covers the border and most of "
-            f"the masks, such as {example.mask.path}",
-            {
-                flags_for_background(example.mask, value): "the objects lie on it",
-                "--background 0": "it is the object",
-            },
+            f"the value {shown} covers the border and most of the masks, such as "
+            f"{example.mask.path}",
+            {flags: "the objects lie on it", "--background 0": "it is the object"},
         )
+    return [
+        f"The value {shown} is taken as the object, and covers {area / len(mixed):.0%} of masks "
+        f"such as {example.mask.path}. If it is the background, give {flags}."
+    ]

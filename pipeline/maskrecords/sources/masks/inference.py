@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from maskrecords.decoding.label_images import LabelImage
 from maskrecords.errors import UsageError
 from maskrecords.samples.sample import DEFAULT_CLASS
+from maskrecords.sources.decisions import undecided
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.hashing import digest, serialize
 from maskrecords.sources.layout import Layout
@@ -100,16 +101,32 @@ def decide_meaning(
     probes = _believing_classes(probes, table, options.mask_values)
     meaning, unnamed = _infer(layout, table, probes, meaning, is_one_object_per_file)
     if meaning.values == "binary" and not options.background:
-        check_background(probes, meaning)
+        layout.notes += check_background(probes, meaning)
+    if meaning.values == "classes":
+        _check_one_source_of_classes(masked)
     if options.mask_values:
         layout.decisions.record("mask_values", meaning.values, "option")
     elif meaning.values != "binary":
         declarer = table.path if table else "the name of the masks' folder"
         layout.decisions.record("mask_values", meaning.values, "declared", f"{declarer} says so")
-    else:
+    elif probes:
         seen = f"the {counted(len(probes), 'mask')} looked at hold one value and the background"
         layout.decisions.record("mask_values", meaning.values, "evidence", seen)
     return meaning, unnamed
+
+
+def _check_one_source_of_classes(entries: Sequence[Entry]) -> None:
+    """Raises if an image has masks of several classes by their names, and by their values too."""
+    for entry in entries:
+        if len(parts := mask_files_of(entry)) > 1 and len({part.label for part in parts}) > 1:
+            raise undecided(
+                f"both the values and the names of {listed((p.files[0].path for p in parts), 3)} "
+                "could give their classes",
+                {
+                    "--masks with a glob for one file an image": "the values of those do",
+                    "--mask-values binary": "each file is one object, of its name's class",
+                },
+            )
 
 
 def _believing_classes(

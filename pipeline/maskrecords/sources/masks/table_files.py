@@ -19,7 +19,7 @@ from maskrecords.text import listed
 
 _FILE_NAME = re.compile(
     r"(?:_?classes|(?:class|label)_?(?:names|dict(?:_seg)?|map|colou?rs|list|info)|labels?_class_dict"
-    r"|labels|categories|id2label|colou?r_?map|objectinfo150)\.(?:txt|csv|tsv|json|ya?ml)"
+    r"|labels|codes|categories|id2label|colou?r_?map|objectinfo150)\.(?:txt|csv|tsv|json|ya?ml)"
     r"|.*\.names|_darknet\.labels"
 )
 _VOC_NAMES = (
