@@ -83,6 +83,7 @@ def test_every_kind_of_annotation(tmp_path):
         ({"segmentation": [SQUARE], "category_id": 3}, "category_id 3"),
         ({"segmentation": {"size": [6, 8], "counts": [48]}}, "(6, 8)"),
         ({"segmentation": {"size": SHAPE, "counts": [5, 500]}}, "add up to 505"),
+        ({"segmentation": {"size": SHAPE, "counts": [5, 5, 38]}}, "add up to 48"),
         ({"segmentation": {"size": SHAPE, "counts": "~~"}}, "damaged"),
         ({"segmentation": {"size": SHAPE}}, "without 'counts'"),
     ],
@@ -91,6 +92,11 @@ def test_a_faulty_annotation_rejects_its_image(tmp_path, annotation, said):
     found = one_image(tmp_path, annotation)
     assert not found.labels
     assert said in "".join(found.rejected.values())
+
+
+def test_run_lengths_may_leave_out_the_last_zeros(tmp_path):
+    found = one_image(tmp_path, {"segmentation": {"size": SHAPE, "counts": [14, 4]}})
+    assert np.argwhere(found.masks("a")[0]).tolist() == [[row, 1] for row in range(2, 6)]
 
 
 def test_what_does_not_pair_is_named(tmp_path):

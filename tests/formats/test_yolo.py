@@ -12,6 +12,7 @@ BOTH = [("cat", 24), ("dog", 48)]
         ("{kind}/{split}", "path: ../gone\ntrain: images/one\nval: images/two\ntest:"),
         ("{split}/{kind}", "train: ../one/images\nval: ../two/images\ntest: ../test/images"),
         ("{split}/{kind}", "train: C:\\data\\one\\images\nval: [/content/set/two/images]"),
+        ("{kind}/{split}", "train: Images/One\nval: Images/Two"),
         ("{kind}/{split}", "train: first.txt\nval: second.txt"),
     ],
 )

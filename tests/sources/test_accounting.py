@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import maskrecords
-from maskrecords import UsageError
+from maskrecords import DataError, UsageError
 from maskrecords.layouts import Entry, Layout
-from tests.support.surveys import PHOTO, block, coloured, read, write
+from tests.support.surveys import PHOTO, block, coloured, ids, read, write
 
 NAMES = ("oak", "elm", "ash")
 IMAGES = {f"images/{name}.png": PHOTO for name in NAMES}
@@ -121,6 +121,18 @@ def test_a_list_that_labels_the_skipped_images_stops_a_build(tmp_path):
     files = {"train/cat/a.png": PHOTO, "train/dog/b.png": PHOTO, "val/images/c.png": PHOTO}
     with pytest.raises(UsageError, match=r"val/val_annotations\.txt"):
         read(write(tmp_path, files | {"val/val_annotations.txt": "c.png\tcat\t0\t1\t4\t5"}))
+
+
+def test_a_table_without_rows_is_named(tmp_path):
+    with pytest.raises(DataError, match=r"labels\.csv: .* only the header"):
+        read(write(tmp_path, IMAGES | {"labels.csv": "path,label\n"}))
+
+
+@pytest.mark.parametrize("text", ["", "id,name\n"])
+def test_a_class_table_without_classes_is_named(tmp_path, text):
+    files = IMAGES | for_each("masks/{}.png", ids(1, 2)) | {"classes.csv": text}
+    with pytest.raises(UsageError, match=r"classes\.csv lists no class"):
+        read(write(tmp_path, files))
 
 
 def test_a_link_that_leads_nowhere_stops_a_build(tmp_path):

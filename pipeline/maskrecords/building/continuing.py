@@ -43,11 +43,8 @@ def kept_options(given: BuildOptions, previous: Manifest) -> dict[str, Any]:
     for name in KEPT_OPTIONS:
         value, stored = getattr(given, name), previous.options.get(name)
         is_given = value is not None and (value != () or name in given.model_fields_set)
-        if (
-            not is_given
-            and stored not in (None, [])
-            and (name != "layout" or is_loadable(str(stored)))
-        ):
+        is_usable = stored not in (None, []) and (name != "layout" or is_loadable(str(stored)))
+        if is_usable and not is_given:
             kept[name] = stored
     return kept
 
@@ -96,7 +93,7 @@ class Previous:
         # Format 1 took every image without labels for one without objects.
         samples = (row.source for row in self._rows.values() if manifest.format_version > 1)
         return LastVersion(
-            decisions={decision.option: decision.value for decision in manifest.decisions},
+            decisions=manifest.decided,
             meaning=MaskMeaning.model_validate(manifest.mask_meaning),
             class_rows=manifest.class_table,
             keys=self._rows.keys(),

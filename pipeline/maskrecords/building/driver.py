@@ -158,9 +158,8 @@ def _complete_inventory(look: Look) -> None:
             "Run this one again."
         )
     if manifest:
-        for name in (
-            list(inventory.shards) if look.options.checksum else read_suspects(inventory.root)
-        ):
+        checks_all = look.options.checksum
+        for name in list(inventory.shards) if checks_all else read_suspects(inventory.root):
             inventory.is_intact(name)
     inventory.add_work()
     if manifest and look.options.lowers_a_limit(manifest.options):

@@ -70,17 +70,14 @@ def make_plan(
     """Plans everything but the shards, which depend on what an earlier build left."""
     hashed = [e for e in survey.entries if rule.is_hashed(e) and e.key not in rule.former]
     given = {e.split for e in survey.entries if e.split and not rule.is_hashed(e)}
+    has_own_splits = any(e.split and not rule.is_held_back(e) for e in survey.entries)
     notes = list(survey.notes)
     if rule.former:
         notes.append(
             f"The source no longer gives a split to {counted(len(rule.former), 'sample')}, such as "
             f"{min(rule.former)}. Such samples stay in the split that they were in."
         )
-    elif (
-        hashed
-        and not options.splits
-        and any(e.split and not rule.is_held_back(e) for e in survey.entries)
-    ):
+    elif hashed and has_own_splits and not options.splits:
         notes.append(
             f"The source's splits leave out {counted(len(hashed), 'sample')}, such as "
             f"{hashed[0].key}. Such samples were shared out between train and eval."

@@ -141,9 +141,7 @@ def _described_anew(root: str, previous: Manifest, new: Manifest) -> Manifest:
     making = {name: getattr(new, name) for name in _MAKING}
     # The samples were not read again, so the limits that they passed are still the old ones.
     making["options"] = new.options | {name: previous.options[name] for name in Limits.model_fields}
-    if [(d.option, d.value) for d in new.decisions] == [
-        (d.option, d.value) for d in previous.decisions
-    ]:
+    if new.decided == previous.decided:
         making["decisions"] = previous.decisions
     if previous.model_copy(update=making) == previous:
         return previous

@@ -46,9 +46,8 @@ def apply_function(
         _check_result(given, found)
         image, mask = found
         faults = _faults(given[0], image, mask)
-        with tf.control_dependencies(
-            [tf.debugging.Assert(~is_so, [text]) for text, is_so in faults]
-        ):
+        checks = [tf.debugging.Assert(~is_so, [text]) for text, is_so in faults]
+        with tf.control_dependencies(checks):
             image = tf.round(image) if image.dtype.is_floating else tf.identity(image)
         margins = tf.pad((canvas - tf.shape(given[0], tf.int64)[:2])[:, None], [[0, 1], [1, 0]])
         image, mask = tf.saturate_cast(image, images.dtype), tf.cast(mask, tf.int32)

@@ -140,6 +140,11 @@ class Manifest(_Part, frozen=True):
         return PixelFormat(self.channels, self.depth)
 
     @property
+    def decided(self) -> dict[str, str | int]:
+        """The value of each option that was decided, without its ground."""
+        return {decision.option: decision.value for decision in self.decisions}
+
+    @property
     def has_labels(self) -> bool:
         """Whether the labels of any sample are known."""
         return any(split.unlabelled < split.samples for split in self.splits.values())

@@ -54,7 +54,9 @@ def from_counts(counts: np.ndarray, shape: Shape) -> Runs:
     if len(odd := counts[(counts < 0) | (counts > 2**31)]):
         raise ValueError(f"the run length {odd[0]:,}")
     edges = np.cumsum(counts, dtype=np.int64)
-    if (total := int(edges[-1]) if len(edges) else 0) != pixels:
+    total = int(edges[-1]) if len(edges) else 0
+    # Some tools leave out the last 0s. Lengths that end with 0s must fill the image.
+    if total > pixels or (total < pixels and len(counts) % 2):
         raise ValueError(f"run lengths that add up to {total:,}")
     return from_column_major(edges[:-1:2], edges[1::2], shape)
 

@@ -60,11 +60,8 @@ def with_listed_splits(layout: Layout, entries: list[Entry]) -> Iterator[Entry]:
     source, lists = layout.source, collections.defaultdict(list)
     for file in source.listing.others:
         is_list = names.extension_of(file.path) == "txt" and file.size
-        if (
-            is_list
-            and names.stem_of(file.path).lower() in names.SPLIT_WORDS
-            and not source.may_leave(file.path)
-        ):
+        names_a_split = is_list and names.stem_of(file.path).lower() in names.SPLIT_WORDS
+        if names_a_split and not source.may_leave(file.path):
             lists[names.folder_of(file.path)].append(file)
     if any(entry.split for entry in entries):
         layout.leave((f for files in lists.values() for f in files), "The folders give the splits.")

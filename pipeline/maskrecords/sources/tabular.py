@@ -131,6 +131,11 @@ class Tabular(Layout):
     def scan(self) -> list[Entry | Rejection]:
         if not self.tables:
             raise self.no_table()
+        if not any(table.rows for table in self.tables):
+            raise DataError(
+                f"{self.tables[0].path}: expected a row for each image, found only the header. "
+                "Copy or export the table again."
+            )
         parts: list[Entry | Rejection] = []
         described: dict[str, list[str]] = {}
         for table in self.tables:

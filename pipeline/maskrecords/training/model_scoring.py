@@ -13,11 +13,8 @@ from maskrecords.training.tasks.scoring import Predictions
 
 
 def score_model(model: ExportedModel, dataset: StoredDataset, split: str) -> Scores:
-    task, known, rows = (
-        model.description.task,
-        model.description.classes,
-        dataset.labelled_rows(split),
-    )
+    task, known = model.description.task, model.description.classes
+    rows = dataset.labelled_rows(split)
     unknown = [name for name in TASKS[task].class_names(dataset.manifest) if name not in known]
 
     def predictions() -> Predictions:

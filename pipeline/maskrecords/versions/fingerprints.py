@@ -31,15 +31,8 @@ class Fingerprints:
     def of_entry(self, entry: Entry, shapes: ShapeOptions) -> str:
         """Returns a hash that changes whenever the entry's records might."""
         shape = shapes.size, shapes.resize, shapes.overlap
-        content: tuple[object, ...] = (
-            entry.key,
-            entry.images,
-            entry.annotations,
-            entry.label,
-            entry.source_id,
-        )
-        if _has_pnm_file(entry):
-            content += ("unscaled",)
+        mark = ("unscaled",) if _has_pnm_file(entry) else ()
+        content = entry.key, entry.images, entry.annotations, entry.label, entry.source_id, *mark
         return f"{digest(serialize((self._settings, shape, content)), 24)}-{self._meaning}"
 
     def of_stored(self, sample: StoredSample) -> str:

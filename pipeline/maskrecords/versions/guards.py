@@ -35,7 +35,9 @@ def too_many_rejected(
     examples = "".join(f"\n  {r.path}: {r.reason}" for r in rejections[:_SHOWN])
     share = len(rejections) / total
     advice = "So many mean that the source is being read in the wrong way, so mend the cause."
-    if share <= _MOST_STRAYS or (accepted and len(rejections) <= _SHOWN):
+    if total <= _SHOWN and not accepted:
+        advice = "No sample is left to build."
+    elif share <= _MOST_STRAYS or len(rejections) <= _SHOWN:
         advice = (
             "Mend them. Raising --max-rejected builds without them and their labels, which is "
             "right only if they are no part of what a model should learn."
@@ -51,7 +53,7 @@ def check_rejected(
 ) -> None:
     """Raises, after listing the rejections, if they are too many or nothing else is left."""
     if problem := too_many_rejected(rejections, accepted, limit):
-        listing = (
-            f", and all are listed in {list_rejections(root, rejections)}" if rejections else ""
-        )
-        raise DataError(f"{problem} Nothing was published{listing}.")
+        outcome = "Nothing was published"
+        if rejections:
+            outcome += f", and all are listed in {list_rejections(root, rejections)}"
+        raise DataError(f"{problem} {outcome}.")

@@ -86,18 +86,12 @@ def _renamed_classes(
     changes = collections.defaultdict(list)
     for old in before:
         new = now.get(old.key)
-        if (
-            new
-            and old.fingerprint
-            and _files_hash(old) == _files_hash(new)
-            and _names(old) != _names(new)
-        ):
+        if new and _has_same_files(old, new) and _names(old) != _names(new):
             for pair in zip(_names(old), _names(new), strict=False):
                 changes[pair].append(old.key)
     changed = {pair: keys for pair, keys in changes.items() if pair[0] != pair[1]}
-    if mixed := {
-        pair: keys for pair, keys in changed.items() if pair[1] in known or not may_rename
-    }:
+    mixed = {pair: keys for pair, keys in changed.items() if pair[1] in known or not may_rename}
+    if mixed:
         keys = sorted({key for found in mixed.values() for key in found})
         moves = (f"{old!r} would become {new!r}" for old, new in mixed)
         raise DataError(
@@ -108,5 +102,7 @@ def _renamed_classes(
     return {old for old, _ in changed}
 
 
-def _files_hash(sample: StoredSample) -> str:
-    return sample.fingerprint.partition("-")[0]
+def _has_same_files(old: StoredSample, new: StoredSample) -> bool:
+    """A fingerprint's first part hashes the files, and its second what their values mean."""
+    files = old.fingerprint.partition("-")[0]
+    return bool(files) and files == new.fingerprint.partition("-")[0]

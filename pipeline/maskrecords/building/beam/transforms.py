@@ -77,9 +77,8 @@ def _scan(_: int, plan: Plan) -> Iterator[Entry | Rejection]:
     storage.configure(plan.options.beam_args)
     decisions = {decision.option: decision.value for decision in plan.decisions}
     planned = LastVersion(decisions, plan.encoder.loader.meaning)
-    for parts in survey_source(
-        plan.source, plan.options, planned, not plan.options.splits
-    ).found.values():
+    survey = survey_source(plan.source, plan.options, planned, not plan.options.splits)
+    for parts in survey.found.values():
         yield from parts
 
 

@@ -88,11 +88,8 @@ def _read_box(annotation: dict[str, Any]) -> list[float]:
         raise ValueError("a bbox_mode other than x, y, width, height")
     left, top, across, down = map(float, box)
     area, between = _as_float(annotation.get("area")), (across - left) * (down - top)
-    if (
-        0 < area < 0.9 * across * down
-        and across > left
-        and math.isclose(area, between, rel_tol=1e-3)
-    ):
+    is_too_small = 0 < area < 0.9 * across * down
+    if is_too_small and across > left and math.isclose(area, between, rel_tol=1e-3):
         raise ValueError(f"the bbox {box}, whose area shows that it gives two corners")
     corners = [left, top, left + across, top + down]
     degrees = float(attributes_of(annotation).get("rotation") or 0)

@@ -107,13 +107,9 @@ class RunLengthTable(Tabular):
             # A faulty image or row is rejected when it is drawn.
             with contextlib.suppress(SampleError, ValueError, OverflowError):
                 file, reader = files[path][0], self.source.reader
-                height, width, _ = read_picture(
-                    file.path, reader.read(file), reader.limits
-                ).pixels.shape
-                masks += [
-                    (run_lengths.parse(code, (height, width)), (height, width))
-                    for code in codes[path]
-                ]
+                pixels = read_picture(file.path, reader.read(file), reader.limits).pixels
+                shape = pixels.shape[0], pixels.shape[1]
+                masks += [(run_lengths.parse(code, shape), shape) for code in codes[path]]
         orders = run_lengths.fitting_orders(masks)
         readings = {order: run_lengths.ORDERS[order] for order in orders}
         if len(orders) == 1:

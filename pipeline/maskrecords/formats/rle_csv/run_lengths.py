@@ -82,8 +82,7 @@ def fitting_orders(masks: Iterable[tuple[Stretches, Shape]]) -> list[str]:
         line = np.column_stack([np.zeros_like(starts), starts, stops])
         for order, length in zip(ORDERS, shape, strict=True):
             # These are the pixels that have no neighbour in the line before.
-            edges[order] += runs.area(
-                runs.union([line, line + np.array([0, length, length])])
-            ) - runs.area(line)
+            shifted = line + np.array([0, length, length])
+            edges[order] += runs.area(runs.union([line, shifted])) - runs.area(line)
     most = max(_MORE_RAGGED * min(edges.values()), _LEAST_EDGES)
     return [order for order, count in edges.items() if count <= most]

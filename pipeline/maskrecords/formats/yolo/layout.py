@@ -22,7 +22,7 @@ from maskrecords.sources.source import choose_files
 from maskrecords.sources.split_lists import ImageLists, note_missing, with_listed_splits
 from maskrecords.sources.splits import with_folder_splits
 from maskrecords.storage.local import File
-from maskrecords.text import counted, listed
+from maskrecords.text import counted, fold, listed
 
 _LINE = re.compile(
     rb"^(\xef\xbb\xbf)?\s*\d+(\.0*)?([ \t,]+[-+]?[\d.]+([eE][-+]?\d+)?){4,}\s*$", re.M
@@ -47,15 +47,12 @@ class Yolo(Layout):
         """The path and content of the data set's YAML file."""
         found: list[tuple[str, dict[str, Any]]] = []
         for file in sorted(self.source.documents("yaml", "yml"), key=lambda f: f.path.count("/")):
-            if (
-                found
-                and file.path.count("/") > found[0][0].count("/")
-                and names.name_of(file.path) != names.name_of(found[0][0])
-            ):
+            first = found[0][0] if found else file.path
+            is_deeper = file.path.count("/") > first.count("/")
+            if is_deeper and names.name_of(file.path) != names.name_of(first):
                 continue
-            if self.source.named or _CONFIG_FIELD.search(
-                self.source.peek(file).replace(b"\0", b"")
-            ):
+            text = self.source.peek(file).replace(b"\0", b"")
+            if self.source.named or _CONFIG_FIELD.search(text):
                 content = texts.parse_yaml(file.path, self.source.reader.read(file))
                 if isinstance(content, dict) and _is_config(content):
                     found.append((file.path, content))
@@ -234,11 +231,12 @@ class Yolo(Layout):
             return [path for _, paths in lines for path in paths]
         folders = collections.defaultdict(list)
         for entry in entries:
-            folders[f"/{names.folder_of(entry.images[0].path)}/"].append(entry.images[0].path)
+            path = entry.images[0].path
+            folders[fold(f"/{names.folder_of(path)}/")].append(path)
         # The end of `valid/images` alone would match the images of every split.
         ends_in_role = len(parts) > 1 and not names.without_roles(parts[-1])
         for start in range(len(parts) - 1 if ends_in_role and len(folders) > 1 else len(parts)):
-            tail = f"/{'/'.join(parts[start:])}/"
+            tail = fold(f"/{'/'.join(parts[start:])}/")
             matches = [folder for folder in folders if tail in folder]
             if matches := [folder for folder in matches if folder.startswith(tail)] or matches:
                 return [path for folder in matches for path in folders[folder]]

@@ -25,6 +25,8 @@ _COMPANY = names.vocabulary(
     # What cameras and map software keep beside an image
     "xmp aae thm tfw jgw pgw wld prj ovr"
 )
+# A model such as `seg.pt`, or a list of classes, is named for labels without holding any.
+_COMPANY_IF_NAMED = ("", "pt", "pth", "names", "labels")
 _COMPANY_NAME = re.compile(
     r"(?i)(readme|licen[cs]e|copying|citation|changelog|requirements|makefile|dockerfile"
     r"|checksums?|md5sums?|sha\d+sums?|(.*_)?sample_?submission.*)([.-].*)?|.*\.aux\.xml"
@@ -59,13 +61,7 @@ def _as_labels(source: Source, file: File, images: KnownImages) -> UnreadFormat 
     if extension in documents.EXTENSIONS:
         return documents.as_labels(file, _start_of(source, file), images)
     known = unread_formats.by_extension(file.path)
-    is_named = extension not in (
-        "",
-        "pt",
-        "pth",
-        "names",
-        "labels",
-    ) and documents.is_named_for_labels(file.path)
+    is_named = extension not in _COMPANY_IF_NAMED and documents.is_named_for_labels(file.path)
     if is_named or images.namesakes(file) or (known and images.are_plain):
         return known or unread_formats.by_content(_start_of(source, file)) or UNKNOWN
     return None
@@ -87,15 +83,11 @@ def _masks_among(source: Source, pictures: Sequence[File], images: KnownImages) 
         # Among images, a flat picture is just another one, unless it is named after one.
         is_apart = namesakes or folder not in images.folders
         is_output = names.says(folder, _OUTPUT_WORDS)
-        if not (is_preview or is_output) and (
-            is_named or (is_apart and not extension.startswith("jp"))
-        ):
+        could_be_mask = is_named or (is_apart and not extension.startswith("jp"))
+        if could_be_mask and not is_preview and not is_output:
             ending = next(cuts(names.stem_of(file.path)), ("", ""))[1] if namesakes else ""
-            kinds[
-                is_named,
-                bool(namesakes),
-                re.sub(r"\w*\d\w*", "0", f"{folder}/{ending}.{extension}"),
-            ].append(file)
+            pattern = re.sub(r"\w*\d\w*", "0", f"{folder}/{ending}.{extension}")
+            kinds[is_named, bool(namesakes), pattern].append(file)
     for (is_named, has_namesake, _), files in kinds.items():
         probes = probe_files(source, choose_files(files, _PROBED_PICTURES))
         if any(_looks_like_a_mask(probe, is_named, has_namesake) for probe in probes):

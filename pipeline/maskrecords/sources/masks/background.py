@@ -31,10 +31,8 @@ def check_background(probes: Sequence[Probe], meaning: MaskMeaning) -> list[str]
         return []
     example = max(mixed, key=lambda probe: probe.borders[1:].sum() / probe.borders.sum())
     value = int(example.mask.values[1 + example.areas[1:].argmax()])
-    flags, shown = (
-        flags_for_background(example.mask, value),
-        describe(value, example.mask.is_colour),
-    )
+    flags = flags_for_background(example.mask, value)
+    shown = describe(value, example.mask.is_colour)
     if border >= _SURROUNDING_SHARE * (len(mixed) + blank):
         raise undecided(
             f"the value {shown} covers the border and most of the masks, such as "

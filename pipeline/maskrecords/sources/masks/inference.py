@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from maskrecords.decoding.label_images import LabelImage
 from maskrecords.errors import UsageError
 from maskrecords.samples.sample import DEFAULT_CLASS
-from maskrecords.sources.decisions import undecided
+from maskrecords.sources.decisions import Ground, undecided
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.hashing import digest, serialize
 from maskrecords.sources.layout import Layout
@@ -24,6 +24,7 @@ from maskrecords.sources.masks.meaning import (
     parse_colour,
 )
 from maskrecords.sources.masks.probing import Probe, mask_files_of, probe_entries
+from maskrecords.sources.masks.table_files import found_table_files
 from maskrecords.text import counted, fold, listed
 
 _MOST_UNNAMED_COLOURS = 64
@@ -60,8 +61,7 @@ def decide_meaning(
     """Returns the meaning of a source's masks, and the unnamed classes that were seen in them.
 
     `known` holds the source's id for each class that it names, or is None if there may be other
-    classes. The last version's meaning is kept while the options and the table
-    are the same.
+    classes. The last version's meaning is kept while the options and the table are the same.
     """
     source, convention = layout.source, layout.convention
     options, last = source.options, source.last.meaning
@@ -79,15 +79,11 @@ def decide_meaning(
 
     given = (options.mask_values, options.background, options.ignore, table and table.rows)
     basis = digest(serialize((given, convention)), 16)
-    if (
-        last
-        and last.basis == basis
-        and options.first_value in (None, source.last.decisions.get("first_value"))
-    ):
-        layout.decisions.record(
-            "mask_values", last.values, "option" if options.mask_values else "last version"
-        )
-        if (first := source.last.decisions.get("first_value")) is not None:
+    first = source.last.decisions.get("first_value")
+    if last and last.basis == basis and options.first_value in (None, first):
+        ground: Ground = "option" if options.mask_values else "last version"
+        layout.decisions.record("mask_values", last.values, ground)
+        if first is not None:
             layout.decisions.record("first_value", first, "last version")
         return last, []
     probes = probe_entries(source, masked)
@@ -194,7 +190,9 @@ def _infer(
         meaning = plain.model_copy(update={"values": kind, "by_colour": is_colour})
         return meaning, [] if is_colour else [str(value) for value in found]
     if kind is None and not is_binary:
-        raise _ambiguity(probes, plain, found, is_colour)
+        error = _ambiguity(probes, plain, found, is_colour)
+        empty = next(iter(found_table_files(layout.source)), None) if not table else None
+        raise UsageError(f"{error} {empty.path} lists no class.") if empty else error
     classes = [row.name for row in table.rows if plain.is_class(row.name)] if table else []
     if (last := layout.source.last.meaning) and last.default_class in classes:
         classes = [last.default_class]

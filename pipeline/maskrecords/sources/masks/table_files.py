@@ -54,12 +54,7 @@ def find_class_table(source: Source, used: set[str]) -> ClassTable | None:
             used.add(file.path)
             return table
         raise UsageError(f"{file.path}: expected {FORMS}, found no class.")
-    # The folder of an annotation file whose images lie elsewhere may hold anything.
-    if source.frame is not None or (source.named and source.options.images):
-        return None
-    found = [f for f in source.listing.others if is_table_name(f.path)]
-    found.sort(key=lambda file: file.path.count("/"))
-    tables = [table for file in found if (table := _read_found(source, file))]
+    tables = [table for file in found_table_files(source) if (table := _read_found(source, file))]
     if len({tuple(row.name for row in t.rows if row.name != IGNORE) for t in tables}) > 1:
         raise UsageError(
             f"{source.root}: expected one class table, found different ones: "
@@ -69,6 +64,15 @@ def find_class_table(source: Source, used: set[str]) -> ClassTable | None:
         )
     used.update(table.path for table in tables)
     return max(tables, key=lambda t: sum(part is not None for part in t.rows[0]), default=None)
+
+
+def found_table_files(source: Source) -> list[File]:
+    """Returns the files that are named like class tables, the topmost first."""
+    # The folder of an annotation file whose images lie elsewhere may hold anything.
+    if source.frame is not None or (source.named and source.options.images):
+        return []
+    found = (file for file in source.listing.others if is_table_name(file.path))
+    return sorted(found, key=lambda file: file.path.count("/"))
 
 
 def is_table_name(path: str) -> bool:

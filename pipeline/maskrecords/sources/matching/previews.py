@@ -32,9 +32,8 @@ def without_previews(folders: Mapping[str, Sequence[File]]) -> set[str]:
     for path in named:
         place, _, tree = roles[path]
         stems = [starts_of(names.stem_of(file.path)) for file in folders[path]]
-        repeats = 2 * sum(not others.isdisjoint(map(_core, starts)) for starts in stems) > len(
-            stems
-        )
+        namesakes = sum(not others.isdisjoint(map(_core, starts)) for starts in stems)
+        repeats = 2 * namesakes > len(stems)
         above = tuple(part for part in place if not names.says(part, names.PREVIEW_WORDS))
         is_whole = place in with_images & with_masks and not (repeats and above in plain_places)
         if is_whole or not (tree or repeats):
