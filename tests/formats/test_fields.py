@@ -5,7 +5,7 @@ import pytest
 import tifffile
 
 from maskrecords import DataError, MaskRecordsError, UsageError
-from tests.support.surveys import PHOTO, SHAPE, read, write
+from tests.support.surveys import PHOTO, SHAPE, block, coloured, ids, read, write
 
 SQUARE = [2, 2, 6, 2, 6, 6, 2, 6]
 RLE = {"size": SHAPE, "counts": [14, 4, 174]}
@@ -235,3 +235,74 @@ def test_a_document_without_splits_takes_those_of_its_images_folders(tmp_path):
     for name, content in documents.items():
         found = read(write(tmp_path / name, dict.fromkeys(paths, PHOTO) | {name: content}))
         assert found.splits == {"train/a": "train", "valid/b": "eval"}
+
+
+@pytest.mark.parametrize(
+    ("name", "table", "said"),
+    [
+        ("classes.txt", "Class\tR\tG\tB\n1\t0\t0\t0\tbackground\n2\t9\t0\t0\tseed", "more cells"),
+        ("classes.csv", "class,r,g,b,meaning\n1,0,0,0,background\n2,9,0,0,seed", "under 'meaning'"),
+        ("classes.json", [{"class": 2, "rgb": [9, 0, 0], "text": "seed"}], "under 'text'"),
+    ],
+)
+def test_a_class_table_loses_no_column_of_names(tmp_path, name, table, said):
+    files = {"images/a.png": PHOTO, "masks/a.png": coloured((9, 0, 0)), name: table}
+    with pytest.raises(DataError, match=said):
+        read(write(tmp_path, files))
+
+
+def test_a_class_table_s_other_columns_are_named(tmp_path):
+    table = "id,name,trainId,notes\n0,background,255,\n1,road,0,"
+    files = {"images/a.png": PHOTO, "masks/a.png": ids(1), "classes.csv": table}
+    assert "not read: trainId in classes.csv." in read(write(tmp_path, files)).notes
+
+
+def test_slicer_s_colour_table_gives_values(tmp_path):
+    table = "0 background 0 0 0 0\n2 bone 241 214 145 255\n1 skin 177 122 101 255"
+    files = {"images/a.png": PHOTO, "masks/a.png": ids(1, 2), "classes.txt": table}
+    assert read(write(tmp_path, files)).areas == {"a": [("skin", 6), ("bone", 9)]}
+
+
+def test_tables_that_differ_do_not_stop_labels_that_spell_their_classes(tmp_path):
+    write(tmp_path, {"one/label_names.txt": "pen", "two/label_names.txt": "cup"})
+    found = voc(tmp_path, "")
+    assert (found.classes, found.counts.unused) == (["pen"], 2)
+
+
+def test_a_name_that_means_the_background_is_named(tmp_path):
+    files = {"a.png": PHOTO, "a.txt": "1 .5 .5 .5 .5", "classes.txt": "cup\nbg"}
+    found = read(write(tmp_path, files))
+    assert found.areas == {"a": []}
+    assert "'bg' means the background" in found.notes
+
+
+@pytest.mark.parametrize("shape", [{"bbox": [2, -99, 4, 4]}, {"segmentation": [[1, 1, 2, 2]]}])
+def test_a_shape_without_pixels_names_its_image(tmp_path, shape):
+    labels = coco(tmp_path, shape, {"segmentation": [SQUARE]}).labels["a"]
+    assert labels.warnings == ["a.png: left out 1 shape with no pixel in the image."]
+
+
+@pytest.mark.parametrize(
+    ("path", "content"),
+    [
+        ("masks/{}.png", block()),
+        (
+            "Annotations/{}.xml",
+            "<annotation><object><name>pen</name><bndbox></bndbox></object></annotation>",
+        ),
+    ],
+)
+def test_a_missing_image_is_not_replaced_by_its_other_band(tmp_path, path, content):
+    files = {f"infrared/{name}.png": PHOTO for name in "abc"}
+    files |= {f"images/{name}.png": PHOTO for name in "ab"}
+    survey = read(write(tmp_path, files | {path.format(name): content for name in "abc"})).survey
+    assert [entry.images[0].path for entry in survey.entries] == ["images/a.png", "images/b.png"]
+    assert [one.path for one in survey.rejections] == [path.format("c")]
+
+
+def test_yolo_s_missing_splits_are_not_one_other_folder(tmp_path):
+    config = "train: ../train/images\nval: ../valid/images\nnames: [pen]"
+    files = {"data.yaml": config, "all/images/a.png": PHOTO, "all/labels/a.txt": "0 .5 .5 .5 .5"}
+    found = read(write(tmp_path, files))
+    assert found.splits == {"all/a": None}
+    assert "'../valid/images' for val, which has no image" in found.notes

@@ -55,6 +55,7 @@ def test_the_four_counts_add_up(tmp_path):
         ({"train.txt": ""}, "empty file"),
         ({"classes.txt": ""}, "empty file"),
         ({"_annotations.txt": "oak.png 1,2,3,4,0\nelm.png 1,2,3,4,1"}, "boxes or other shapes"),
+        ({"_annotations.csv": "oak.png,1,2,3,4,tree\nelm.png,1,2,3,4,tree"}, "boxes or other"),
         ({"train_test_split.yaml": "train: [oak]"}, "the source's splits"),
         ({"val.txt": "fir\nyew"}, "names none"),
     ],
@@ -84,6 +85,7 @@ def test_unread_labels_stop_and_the_advice_lifts_it(tmp_path, others, files, sai
         {f"runs/{name}.png": PLOT for name in ("results", "F1", "P")}
         | {"runs/results.csv": "epoch,loss\n1,2"},
         for_each("predictions/monday/{}.png", block()),
+        for_each("inference_results/{}.png", block()) | {"tools/icons/open.png": block()},
         {"docs/figure.png": PHOTO, "paper.pdf": "x", "data.zip": b"PK"},
         {"metadata.csv": "id,depth\noak,1\nelm,2\nash,3", "params.yaml": "epochs: 3"},
         {"files.txt": "oak.png\nelm.png\nash.png", "sample_submission.csv": "id,rle\noak,1 1"},

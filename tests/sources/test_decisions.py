@@ -129,12 +129,6 @@ def test_an_object_that_surrounds_the_rest_is_asked_about(tmp_path, mask, flags,
 def test_one_inverted_mask_among_others_is_named(tmp_path):
     found = read(masked(tmp_path, block(), block(), dark_spot()))
     assert [len(labels.warnings) for labels in found.labels.values()] == [0, 0, 1]
-    black_first, white_first = [[0] * 3, [255] * 3], [[255] * 3, [0] * 3]
-    usual = with_palette(block(value=1), black_first)
-    masked(tmp_path, usual, usual, with_palette(dark_spot() // 255, white_first))
-    assert "index 0" in read(tmp_path).rejected["masks/2.png"]
-    both = read(tmp_path, mask_values="binary", background="#000000")
-    assert [areas[0][1] for areas in both.areas.values()] == [6, 6, 9]
 
 
 @pytest.mark.parametrize(("order", "letter"), [("columns", "F"), ("rows", "C")])

@@ -161,8 +161,8 @@ def test_every_field_of_our_own_annotations_is_hashed():
     for kind, (_, hashed) in hashing._STORED_FORMS.items():
         is_dataclass = dataclasses.is_dataclass(kind)
         fields = [f.name for f in dataclasses.fields(kind)] if is_dataclass else kind._fields
-        # What COCO states beside a mask gives only a warning, and shapes no record.
-        assert sorted(hashed) == sorted(set(fields) - {"stated"}), kind
+        # These two give only a warning or a note, and shape no record.
+        assert sorted(hashed) == sorted(set(fields) - {"stated", "unread"}), kind
 
 
 @pytest.mark.slow

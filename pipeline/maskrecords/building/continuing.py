@@ -27,7 +27,7 @@ SPLIT_OPTIONS = ("splits", "group_by", "split_column")
 READING_OPTIONS = (
     *("layout", "images", "masks", "path_column", "label_column", "mask_column"),
     *("mask_values", "classes", "first_value", "background", "ignore", "unlabelled", "crowds"),
-    *("pair_by", "folder_names", "yolo_shapes", "rle_order"),
+    *("palette", "pair_by", "folder_names", "yolo_shapes", "rle_order"),
 )
 KEPT_OPTIONS = (*SPLIT_OPTIONS, *READING_OPTIONS, "allow_unused")
 

@@ -123,7 +123,7 @@ def _describe(
         decisions=tuple(StoredDecision(**dataclasses.asdict(one)) for one in plan.decisions),
         class_table=plan.class_rows,
         files=plan.files._asdict(),
-        mask_meaning=plan.encoder.loader.meaning.model_dump(mode="json"),
+        mask_meaning=plan.encoder.loader.meaning.for_manifest(),
         channels=plan.encoder.pixels.channels,
         depth=plan.encoder.pixels.depth,
         image_formats=tuple(sorted({summary.format for summary in summaries})),

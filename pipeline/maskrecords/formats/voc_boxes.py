@@ -101,6 +101,7 @@ class VocBoxes(Layout):
     extensions = ("xml",)
     unlabelled = "skip"
     has_other_classes = False
+    spells_classes = True
 
     def evidence(self) -> str | None:
         probed = choose_files(self.source.documents("xml"), 8)

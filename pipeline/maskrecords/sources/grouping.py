@@ -38,7 +38,8 @@ class Grouping:
         paths = sorted(image.path for image in merged.images)
         if len(paths) > 1:
             reason = f"expected one image for the key {key!r}, found {len(paths)}: {listed(paths)}."
-            return Rejection(key, paths[0], f"{reason} Keep one, or rename the others.")
+            fix = "Keep one, rename the others, or choose with --images."
+            return Rejection(key, paths[0], f"{reason} {fix}")
         if self.group_pattern and (match := re.search(self.group_pattern, key)):
             merged = merged._replace(group="/".join(filter(None, match.groups())) or match.group())
         if merged.has_labels or self.unlabelled == "empty":

@@ -82,6 +82,7 @@ class Layout(abc.ABC):
         unlabelled: What becomes of an image without labels, unless `--unlabelled` says.
         omits_negatives: The format has no label file for an image that shows no object.
         pairs_by_name: Labels find their image by its name, so a misnamed file may be any image's.
+        spells_classes: Its labels hold their classes' names, which a class table only orders.
         classes: The object classes that the source declares, in its order.
         dropped_classes: The classes that the options leave out, which become background.
         labels: The whole-image labels that the source declares, in its order.
@@ -105,6 +106,7 @@ class Layout(abc.ABC):
     unlabelled: Unlabelled = "empty"
     omits_negatives: ClassVar[bool] = False
     pairs_by_name: ClassVar[bool] = True
+    spells_classes: ClassVar[bool] = False
     classes: Sequence[SourceClass] = ()
     dropped_classes: Sequence[str] = ()
     labels: Sequence[SourceClass] = ()
@@ -127,7 +129,7 @@ class Layout(abc.ABC):
     @functools.cached_property
     def class_table(self) -> ClassTable | None:
         """The table that `--classes` names, the one beside the data, or the last version's."""
-        table = find_class_table(self.source, self.used)
+        table = find_class_table(self.source, self.used, is_needed=not self.spells_classes)
         if table is None and (rows := self.source.last.class_rows):
             self.notes.append(
                 "The source has no class table any more, so the last version's still names the "

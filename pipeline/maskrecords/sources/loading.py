@@ -4,9 +4,17 @@ import dataclasses
 
 from maskrecords.decoding.pictures import Picture, read_picture
 from maskrecords.errors import SampleError
-from maskrecords.sources.entry import Entry, FileReader, Frame, Labels, ShapeError
+from maskrecords.sources.entry import (
+    DEGENERATE_POLYGONS,
+    Entry,
+    FileReader,
+    Frame,
+    Labels,
+    ShapeError,
+)
 from maskrecords.sources.masks.meaning import MaskMeaning
 from maskrecords.storage.local import File
+from maskrecords.text import counted
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,6 +47,11 @@ class Loader:
         drawn = [instance for instance in labels.instances if len(instance.runs)]
         if empty := len(labels.instances) - len(drawn):
             labels.tallies["empty masks skipped"] += empty
+        # A blank mask file is the usual way to show no object, but a shape should cover something.
+        lost = sum(not one.has_mask and not len(one.runs) for one in labels.instances)
+        if lost := lost + labels.tallies[DEGENERATE_POLYGONS]:
+            shapes = counted(lost, "shape")
+            labels.warnings.append(f"{frame.path}: left out {shapes} with no pixel in the image.")
         if not self.keeps_crowds:
             drawn = [dataclasses.replace(instance, is_crowd=False) for instance in drawn]
         labels.instances = drawn

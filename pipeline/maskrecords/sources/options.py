@@ -53,6 +53,9 @@ class SourceOptions(Limits):
         ge=0,
         le=1,
     )
+    palette: Literal["indices", "colours"] | None = option(
+        None, "What the labels are in masks whose palettes differ from one another."
+    )
     background: _Choices = option(
         (), "A mask value, class name or colour that is background. May be repeated.", "V"
     )

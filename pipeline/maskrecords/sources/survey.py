@@ -17,7 +17,7 @@ from maskrecords.sources.loading import Loader
 from maskrecords.sources.masks.class_tables import ClassRow
 from maskrecords.sources.masks.inference import decide_meaning, describe_meaning
 from maskrecords.sources.masks.mask_files import MaskFiles
-from maskrecords.sources.masks.meaning import MaskMeaning
+from maskrecords.sources.masks.meaning import MaskMeaning, is_background_name
 from maskrecords.sources.splits import describe_splits, settle_overlaps
 from maskrecords.sources.unlabelled import describe_unlabelled, mark_negatives
 from maskrecords.text import counted, listed, printable
@@ -152,6 +152,8 @@ def _settle_classes(
     """Returns the meaning of mask values, the object classes and the whole-image labels."""
     table = layout.class_table or layout.convention.table
     rows = [SourceClass(row.name, row.value) for row in table.rows] if table else []
+    if table:
+        layout.unread_fields[table.path] |= table.unread
     labels = list(layout.labels)
     if labels and not any(entry.annotations for entry in entries):
         used = {label.name for label in labels}
@@ -164,6 +166,11 @@ def _settle_classes(
         layout.notes.append(describe_meaning(meaning, table))
     elif table and meaning.names and not layout.convention.table:
         layout.notes.append(f"The classes are named by {table.path}.")
+    if not meaning.basis and (dropped := [n for n, _ in known if is_background_name(n)]):
+        layout.notes.append(
+            f"The name {dropped[0]!r} means the background, so annotations with it are "
+            "left out. If it is a class, rename it."
+        )
     if meaning.names and not meaning.by_colour:
         chosen = (*meaning.background.values, *meaning.ignore.values)
         values = {name: value for value, name in reversed(meaning.names.items())}

@@ -37,6 +37,7 @@ class LabelMe(Layout):
     extensions = ("json",)
     unlabelled = "skip"
     has_other_classes = False
+    spells_classes = True
 
     @functools.cached_property
     def _files(self) -> list[File]:

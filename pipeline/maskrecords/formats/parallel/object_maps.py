@@ -8,6 +8,7 @@ from maskrecords.samples import runs
 from maskrecords.samples.sample import Instance
 from maskrecords.sources.entry import Frame, Labels
 from maskrecords.sources.hashing import stored_as
+from maskrecords.sources.masks import palettes
 from maskrecords.sources.masks.mask_files import MaskFiles, check_exact, class_areas, read_masks
 from maskrecords.storage.local import File
 
@@ -25,7 +26,8 @@ class ObjectMaps(MaskFiles):
         *class_maps, object_map = read_masks((*self.files, self.objects), frame)
         check_exact(object_map)
         frame.files.limits.check_instances(object_map.path, len(np.unique(object_map.values)))
-        areas = class_areas(class_maps[0], frame.meaning, labels)
+        class_map = palettes.checked(class_maps[0], frame.meaning.palette)
+        areas = class_areas(class_map, frame.meaning, labels)
         objects = list(runs.by_value(object_map.runs, object_map.values).values())
         found, counts = runs.join(objects)
         owners = np.repeat(np.arange(len(objects)), counts)

@@ -20,7 +20,7 @@ from maskrecords.sources.matching import by_reference, trees
 from maskrecords.sources.matching.label_files import LabelFiles, several_label_files
 from maskrecords.sources.source import choose_files
 from maskrecords.sources.split_lists import ImageLists, note_missing, with_listed_splits
-from maskrecords.sources.splits import with_folder_splits
+from maskrecords.sources.splits import split_in, with_folder_splits
 from maskrecords.storage.local import File
 from maskrecords.text import counted, fold, listed
 
@@ -71,7 +71,7 @@ class Yolo(Layout):
         try:
             if isinstance(given := config["names"], str):
                 raise ValueError(repr(given))
-            rows = rows_of_document(given)
+            rows = rows_of_document(given, self.unread_fields[path])
         except (ValueError, TypeError) as error:
             reason = f"expected `names` to list the classes, found {error}. Mend it."
             raise SampleError(path, reason) from None
@@ -117,7 +117,7 @@ class Yolo(Layout):
         self._move_to_data()
         (path, config), keys = self._config, self._pairing.keys
         self.used.add(path)
-        self.unread_fields[path] = {name for name in config if config[name]} - _READ_FIELDS
+        self.unread_fields[path] |= {name for name in config if config[name]} - _READ_FIELDS
         labelled = collections.defaultdict(list)
         folders = {names.folder_of(file.path) for file, key in self._label_files.items() if key}
         is_boxes = self._has_boxes_only()
@@ -235,7 +235,8 @@ class Yolo(Layout):
             folders[fold(f"/{names.folder_of(path)}/")].append(path)
         # The end of `valid/images` alone would match the images of every split.
         ends_in_role = len(parts) > 1 and not names.without_roles(parts[-1])
-        for start in range(len(parts) - 1 if ends_in_role and len(folders) > 1 else len(parts)):
+        needs_parent = ends_in_role and (len(folders) > 1 or split_in(parts[-2]))
+        for start in range(len(parts) - 1 if needs_parent else len(parts)):
             tail = fold(f"/{'/'.join(parts[start:])}/")
             matches = [folder for folder in folders if tail in folder]
             if matches := [folder for folder in matches if folder.startswith(tail)] or matches:

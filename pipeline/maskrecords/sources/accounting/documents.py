@@ -23,7 +23,7 @@ _SHAPE_FIELD = re.compile(
 )
 _LABEL_FIELD = re.compile(r"""(?i)["<](labels?|class(_?name|_?id)?|category(_id)?)("\s*:|[ >])""")
 _PICTURE_NAME = re.compile(r"(?i)\w\.(png|jpe?g|tiff?|bmp|webp)\b")
-_LINE_OF_NUMBERS = re.compile(r"(?m)^[ \t]*+\S++([ \t,;]++[-+]?\d[\d.e+-]*+){4}")
+_LINE_OF_NUMBERS = re.compile(r"(?m)^[ \t]*+[^\s,;]++([ \t,;]++[-+]?\d[\d.e+-]*+){4}")
 _ENOUGH_NAMES = 20
 
 _EMPTY = UnreadFormat("an empty file", "Copy or export it again")

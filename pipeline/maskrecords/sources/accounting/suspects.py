@@ -31,7 +31,11 @@ _COMPANY_NAME = re.compile(
     r"(?i)(readme|licen[cs]e|copying|citation|changelog|requirements|makefile|dockerfile"
     r"|checksums?|md5sums?|sha\d+sums?|(.*_)?sample_?submission.*)([.-].*)?|.*\.aux\.xml"
 )
-_OUTPUT_WORDS = names.vocabulary("pred preds predict predicted prediction predictions runs")
+_OUTPUT_WORDS = names.vocabulary(
+    "pred preds predict predicted prediction predictions inference runs"
+)
+_DERIVED_WORDS = names.PREVIEW_WORDS | names.vocabulary("result results output outputs")
+_ARTWORK_FOLDERS = names.vocabulary("icon icons logo logos assets static docs figures screenshots")
 _START_BYTES = 1 << 20
 _PROBED_PICTURES = 6
 _MOST_VALUES, _MOST_VALUES_IF_NAMED = 8, 256
@@ -77,14 +81,15 @@ def _masks_among(source: Source, pictures: Sequence[File], images: KnownImages) 
     for file in pictures:
         words = {word for part in file.path.split("/")[-3:] for word in names.words(part)}
         namesakes, folder = images.namesakes(file), names.folder_of(file.path)
-        is_preview = words & names.PREVIEW_WORDS and any(map(images.has_labels.get, namesakes))
+        is_preview = words & _DERIVED_WORDS and any(map(images.has_labels.get, namesakes))
         is_named = not words.isdisjoint(names.MASK_WORDS)
         extension = names.extension_of(file.path)
         # Among images, a flat picture is just another one, unless it is named after one.
         is_apart = namesakes or folder not in images.folders
+        is_artwork = not namesakes and names.name_of(folder).lower() in _ARTWORK_FOLDERS
         is_output = names.says(folder, _OUTPUT_WORDS)
         could_be_mask = is_named or (is_apart and not extension.startswith("jp"))
-        if could_be_mask and not is_preview and not is_output:
+        if could_be_mask and not (is_preview or is_output or is_artwork):
             ending = next(cuts(names.stem_of(file.path)), ("", ""))[1] if namesakes else ""
             pattern = re.sub(r"\w*\d\w*", "0", f"{folder}/{ending}.{extension}")
             kinds[is_named, bool(namesakes), pattern].append(file)

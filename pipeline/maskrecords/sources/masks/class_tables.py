@@ -26,6 +26,7 @@ _LINE = re.compile(
     rf"{_GAP}*(?:(?P<before>{_NUMBERS})\.?{_GAP}+)?(?P<name>.+?)"
     rf"(?:{_GAP}+(?P<after>{_NUMBERS})(?:[)\]]|:.*)?)?[\s,;]*"
 )
+_WORDS = r"[_ ]*[^\W\d_].*"
 _DASH = re.compile(r"(?<=\d)\s+(?:-|->|=>)\s+|\s+(?:-|->|=>)\s+(?=[\d#(\[])")
 FORMS = "a class on each line, as `name`, `value name` or `name red green blue`, or such columns"
 
@@ -46,10 +47,11 @@ class ClassRow(NamedTuple):
 
 @stored_as("ClassTable", "path rows")
 class ClassTable(NamedTuple):
-    """The rows of a class table, and the file or convention that they come from."""
+    """A class table's rows and `unread` columns, and the file or convention that it comes from."""
 
     path: str
     rows: Sequence[ClassRow]
+    unread: frozenset[str] = frozenset()
 
     def numbered(self, first: int = 0) -> dict[int, str]:
         """Returns each value's name. Rows without values count from `first`."""
@@ -64,13 +66,13 @@ class ClassTable(NamedTuple):
 
 def read_class_table(path: str, data: bytes) -> ClassTable | None:
     """Returns None for a file that lists no class, or that lists images."""
-    extension = names.extension_of(path)
+    extension, unread = names.extension_of(path), set[str]()
     try:
         if extension in ("json", "yaml", "yml"):
             parse = texts.parse_json if extension == "json" else texts.parse_yaml
-            rows = rows_of_document(parse(path, data))
+            rows = rows_of_document(parse(path, data), unread)
         else:
-            rows = _rows_of_text(path, texts.decode(path, data))
+            rows = _rows_of_text(path, texts.decode(path, data), unread)
     except (ValueError, TypeError) as error:
         raise SampleError(path, f"expected {FORMS}, found {error}. Mend that entry.") from None
     for field in ("value", "colour"):
@@ -85,37 +87,41 @@ def read_class_table(path: str, data: bytes) -> ClassTable | None:
                     f"expected a {field} of its own for each class, found one for both "
                     f"{owners[code]!r} and {row.name!r}. Change or remove one.",
                 )
-    return ClassTable(path, rows) if rows else None
+    return ClassTable(path, rows, frozenset(unread)) if rows else None
 
 
-def rows_of_document(document: Any) -> list[ClassRow]:
-    """Reads a list of names or of records, or a mapping between names and values or colours."""
-    rows = _rows_of(document)
+def rows_of_document(document: Any, unread: set[str]) -> list[ClassRow]:
+    """Reads a list of names or of records, or a mapping between names and values or colours.
+
+    The fields that it does not read are added to `unread`.
+    """
+    rows = _rows_of(document, unread)
     if not all(row.name for row in rows):
         raise ValueError("a class with an empty name")
     return rows
 
 
-def _rows_of(document: Any) -> list[ClassRow]:
+def _rows_of(document: Any, unread: set[str]) -> list[ClassRow]:
     if isinstance(document, dict):
         for wrapper in _WRAPPERS:
             if isinstance(document.get(wrapper), list | dict):
-                return _rows_of(document[wrapper])
-        return [_row_of_pair(key, value) for key, value in document.items()]
+                return _rows_of(document[wrapper], unread)
+        return [_row_of_pair(key, value, unread) for key, value in document.items()]
     if not isinstance(document, list):
         raise ValueError(f"{str(document)[:40]!r}")
     return [
-        _row_of_record(list(item), list(item.values()))
+        _row_of_record(list(item), list(item.values()), unread)
         if isinstance(item, dict)
         else ClassRow(str(item).strip())
         for item in document
     ]
 
 
-def _row_of_pair(key: str, value: Any) -> ClassRow:
+def _row_of_pair(key: str, value: Any, unread: set[str]) -> ClassRow:
     is_number = bool(re.fullmatch(r"-?\d+", key))
     if isinstance(value, dict):
-        return _row_of_record([*value, "id" if is_number else "name"], [*value.values(), key])
+        header = [*value, "id" if is_number else "name"]
+        return _row_of_record(header, [*value.values(), key], unread)
     if is_number:
         return ClassRow(str(value).strip(), int(key))
     if (colour := parse_colour(key)) is not None:
@@ -131,7 +137,9 @@ def _integer(cell: Any) -> int:
     return int(re.split("[.,]", text)[0])
 
 
-def _row_of_record(header: Sequence[str], cells: Sequence[Any]) -> ClassRow:
+def _row_of_record(header: Sequence[str], cells: Sequence[Any], unread: set[str]) -> ClassRow:
+    if any(cells[len(header) :]):
+        raise ValueError(f"more cells ({listed(cells, 8)}) than headings ({listed(header, 8)})")
     name = texts.column(header, _NAME)
     if name is None or not str(cells[name]).strip():
         raise ValueError(f"an entry with no name ({listed(cells)})")
@@ -143,6 +151,18 @@ def _row_of_record(header: Sequence[str], cells: Sequence[Any]) -> ClassRow:
     if (colour := parse_colour(written)) is None and parts and value is None:
         raise ValueError(f"{written!r} in place of a colour")
     folder = texts.column(header, ("folder",))
+    others = {
+        heading or f"column {place + 1}": str(cells[place])
+        for place, heading in enumerate(header)
+        if place not in (name, value, folder, *places) and cells[place]
+    }
+    words = [heading for heading, cell in others.items() if re.fullmatch(_WORDS, cell)]
+    if words and value is None and str(cells[name]).isdecimal():
+        raise ValueError(
+            f"a number under {header[name]!r} and words under {words[0]!r}, where the column of "
+            "names must be headed `name`"
+        )
+    unread.update(others)
     return ClassRow(
         str(cells[name]).strip() if folder is None else str(cells[name]),
         None if value is None or cells[value] is None else _integer(cells[value]),
@@ -151,7 +171,7 @@ def _row_of_record(header: Sequence[str], cells: Sequence[Any]) -> ClassRow:
     )
 
 
-def _rows_of_text(path: str, text: str) -> list[ClassRow]:
+def _rows_of_text(path: str, text: str, unread: set[str]) -> list[ClassRow]:
     def is_header(cells: list[str]) -> bool:
         known = (*_NAME, *_VALUE, *_COLOUR, *_IMAGE_COLUMNS, "r", "red")
         count = sum(texts.heading(cell) in known for cell in cells)
@@ -164,7 +184,7 @@ def _rows_of_text(path: str, text: str) -> list[ClassRow]:
     if texts.find_header(text, lists_images):
         return []
     if table := texts.parse_table(path, text, is_header):
-        return [_row_of_record(table.header, cells) for _, cells in table.rows]
+        return [_row_of_record(table.header, cells, unread) for _, cells in table.rows]
     lines = [line for _, line in texts.lines_of(text) if line.strip(",; \t")]
     if lines and is_header(lines[0].split()):
         lines = lines[1:]
@@ -216,7 +236,8 @@ def _row_of_line(line: str) -> ClassRow:
     elif not before and len(after) in (2, 4) and re.match(r" \d+[,;:\t]", rest):
         name = f"{name} {after.pop(0)}"
     numbers = before + after
-    value = numbers.pop(0) if len(numbers) in (1, 2, 4, 7) and numbers[0][0] != "#" else None
+    # 3D Slicer adds an opacity to the colour, and ITK-SNAP two flags after that.
+    value = numbers.pop(0) if len(numbers) in (1, 2, 4, 5, 7) and numbers[0][0] != "#" else None
     colour = parse_colour(",".join(numbers[:3]))
     if colour is None and len(numbers) == 3:
         raise ValueError(f"{line!r}, whose colour is not three numbers up to 255")

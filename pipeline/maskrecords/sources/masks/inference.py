@@ -11,7 +11,7 @@ from maskrecords.sources.decisions import Ground, undecided
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.hashing import digest, serialize
 from maskrecords.sources.layout import Layout
-from maskrecords.sources.masks import soft_masks
+from maskrecords.sources.masks import palettes, soft_masks
 from maskrecords.sources.masks.background import check_background
 from maskrecords.sources.masks.class_maps import meaning_from_table
 from maskrecords.sources.masks.class_tables import ClassTable
@@ -78,22 +78,33 @@ def decide_meaning(
         return MaskMeaning(names=numbered, background=background, ignore=ignore), []
 
     given = (options.mask_values, options.background, options.ignore, table and table.rows)
-    basis = digest(serialize((given, convention)), 16)
+    basis = digest(serialize((given, convention, *filter(None, [options.palette]))), 16)
     first = source.last.decisions.get("first_value")
     if last and last.basis == basis and options.first_value in (None, first):
         ground: Ground = "option" if options.mask_values else "last version"
         layout.decisions.record("mask_values", last.values, ground)
-        if first is not None:
-            layout.decisions.record("first_value", first, "last version")
+        for option in ("palette", "first_value"):
+            if (value := source.last.decisions.get(option)) is not None:
+                layout.decisions.record(option, value, "last version")
         return last, []
-    probes = probe_entries(source, masked)
+    has_classes = any(masks.label != DEFAULT_CLASS for masks in mask_files_of(masked[0]))
+    is_one_object_per_file = has_classes or convention.one_object_per_file
+    probes = probe_entries(source, masked, drops_palettes=False)
+    crisp = [probe.mask for probe in probes if not probe.is_soft]
+    drops_palettes, palette = palettes.decide_palette(layout, table, crisp, is_one_object_per_file)
+    if drops_palettes:
+        probes = probe_entries(source, masked, drops_palettes)
     values = (*ignore.values, *sorted({*convention.ignore} - {*background.values}))
     colours = (*ignore.colours, *convention.ignore_colours)
     ignore = Choice(values=values, colours=colours, names=ignore.names)
     is_settled = any(probe.mask.values.any() for probe in probes)
-    meaning = MaskMeaning(background=background, ignore=ignore, basis=basis if is_settled else "")
-    has_classes = any(masks.label != DEFAULT_CLASS for masks in mask_files_of(masked[0]))
-    is_one_object_per_file = has_classes or convention.one_object_per_file
+    meaning = MaskMeaning(
+        background=background,
+        ignore=ignore,
+        drops_palettes=drops_palettes,
+        palette=palette,
+        basis=basis if is_settled else "",
+    )
     probes = _believing_classes(probes, table, options.mask_values)
     meaning, unnamed = _infer(layout, table, probes, meaning, is_one_object_per_file)
     if meaning.values == "binary" and not options.background:
@@ -233,6 +244,7 @@ def _ambiguity(
         return UsageError(
             f"The masks, such as {example.path}, hold the colours {values}, and nothing says what "
             "they mean. Give --classes FILE, with a line `name,red,green,blue` for each class; or "
+            "--mask-values classes to name each class by its colour; or "
             f"--mask-values instances if each colour is one object; or --mask-values binary.{hint}"
         )
     if found[0] == 0:

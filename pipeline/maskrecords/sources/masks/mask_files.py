@@ -14,13 +14,19 @@ from maskrecords.samples.runs import Runs
 from maskrecords.samples.sample import DEFAULT_CLASS, Instance
 from maskrecords.sources.entry import Frame, Labels
 from maskrecords.sources.hashing import stored_as
-from maskrecords.sources.masks import polarity, soft_masks
-from maskrecords.sources.masks.meaning import BACKGROUND, IGNORE, MaskMeaning, colours_of, describe
+from maskrecords.sources.masks import palettes, polarity, soft_masks
+from maskrecords.sources.masks.meaning import (
+    BACKGROUND,
+    IGNORE,
+    TOLERANCE,
+    MaskMeaning,
+    colours_of,
+    describe,
+)
 from maskrecords.storage.local import File
 from maskrecords.text import counted, listed
 
-# How far each channel of a colour may be from its entry in the class table.
-_TOLERANCE, _LOSSY_TOLERANCE = 8, 32
+_LOSSY_TOLERANCE = 32
 
 
 @stored_as("MaskFiles", "files label")
@@ -44,10 +50,11 @@ class MaskFiles:
         if label == DEFAULT_CLASS:
             label = meaning.default_class or label
         frame.files.limits.check_instances(frame.path, len(self.files))
-        masks = read_masks(self.files, frame)
         if label == IGNORE:
-            labels.ignore += [runs.union([mask.runs]) for mask in masks]
-        elif meaning.values == "binary":
+            labels.ignore += [runs.union([mask.runs]) for mask in read_masks(self.files, frame)]
+            return
+        masks = (palettes.checked(mask, meaning.palette) for mask in read_masks(self.files, frame))
+        if meaning.values == "binary":
             wholes = _binary_runs(list(masks), meaning, labels)
             labels.instances += [Instance(label, area, frame.shape) for area in wholes]
         elif meaning.values == "classes":
@@ -77,7 +84,7 @@ def read_masks(files: Sequence[File], frame: Frame) -> Iterator[LabelImage]:
     for mask in read_label_images(contents, frame.files.limits):
         if mask.shape != frame.shape:
             frame.check_shape(mask.path, mask.shape)
-        yield mask
+        yield palettes.in_colours(mask) if frame.meaning.drops_palettes else mask
 
 
 def check_exact(mask: LabelImage) -> None:
@@ -186,7 +193,7 @@ def match_colours(mask: LabelImage, distinct: np.ndarray, meaning: MaskMeaning) 
     }
     shifts = np.array([16, 8, 0])
     channels = (colours_of(mask, distinct)[:, None] >> shifts & 255).astype(np.int16)
-    least = np.full(len(distinct), 1 + (_LOSSY_TOLERANCE if mask.is_lossy else _TOLERANCE))
+    least = np.full(len(distinct), 1 + (_LOSSY_TOLERANCE if mask.is_lossy else TOLERANCE))
     nearest = np.full(len(distinct), -1)
     for place, colour in enumerate(entries):
         distance = np.abs(channels - (colour >> shifts & 255)).max(axis=1)

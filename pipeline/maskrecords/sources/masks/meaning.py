@@ -1,6 +1,7 @@
 """What the values in a data set's mask files mean."""
 
 import re
+from typing import Any
 
 import numpy as np
 import pydantic
@@ -15,6 +16,8 @@ BACKGROUND = "background"
 
 GREY = 0x010101
 """A grey level times this is its colour, as 0xRRGGBB."""
+TOLERANCE = 8
+"""How far apart each channel of two colours may be, for them to count as one."""
 
 
 def is_background_name(name: str) -> bool:
@@ -80,6 +83,8 @@ class MaskMeaning(pydantic.BaseModel, frozen=True):
         default_class: The class of instances that nothing else names.
         background: What is no object.
         ignore: What is not labelled.
+        drops_palettes: A mask with a palette is read as the colours that it shows.
+        palette: The colour that each of these indices must show, in a mask that has a palette.
         basis: A hash of the options and the class table that this was decided from. It is empty
             if every mask that was looked at was blank.
     """
@@ -91,6 +96,8 @@ class MaskMeaning(pydantic.BaseModel, frozen=True):
     default_class: str | None = None
     background: Choice = Choice(values=(0,))
     ignore: Choice = Choice()
+    drops_palettes: bool = False
+    palette: dict[int, int] = {}
     basis: str = ""
 
     def is_background(self, name: str) -> bool:
@@ -104,6 +111,11 @@ class MaskMeaning(pydantic.BaseModel, frozen=True):
     def is_class(self, name: str) -> bool:
         return not self.is_background(name) and not self.is_ignored(name)
 
+    def for_manifest(self) -> dict[str, Any]:
+        """Leaves out the fields that format 1 lacks unless they are set, so that it stays equal."""
+        unset = {name for name in ("drops_palettes", "palette") if not getattr(self, name)}
+        return self.model_dump(mode="json", exclude=unset)
+
     def hashes(self) -> list[str]:
         """Returns a hash of this meaning with its first class, then its first two, and so on.
 
@@ -111,7 +123,8 @@ class MaskMeaning(pydantic.BaseModel, frozen=True):
         Where classes are told by the nearest colour, a new one can take pixels from an old one, and
         the list holds only the hash of the whole.
         """
-        rules = self.model_dump_json(exclude={"names", "basis"})
+        rules = self.model_dump_json(exclude={"names", "basis", "palette", "drops_palettes"})
+        rules += "without palettes" if self.drops_palettes else ""
         first, *others = [*map(serialize, sorted(self.names.items()))] or [""]
         if self.by_colour:
             return [digest("".join([rules, first, *others]), 12)]

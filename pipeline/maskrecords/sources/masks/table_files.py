@@ -39,10 +39,11 @@ VOC = ClassTable(
 )
 
 
-def find_class_table(source: Source, used: set[str]) -> ClassTable | None:
+def find_class_table(source: Source, used: set[str], is_needed: bool = True) -> ClassTable | None:
     """Returns the table that `--classes` names, or else the one that the source holds.
 
-    The files that hold it are added to `used`.
+    The files that hold it are added to `used`. Tables that disagree stop the build if a table
+    `is_needed`, and are otherwise left unread.
     """
     if given := source.options.classes:
         file = source.find(storage.locate(given)) or source.find(given)
@@ -56,6 +57,8 @@ def find_class_table(source: Source, used: set[str]) -> ClassTable | None:
         raise UsageError(f"{file.path}: expected {FORMS}, found no class.")
     tables = [table for file in found_table_files(source) if (table := _read_found(source, file))]
     if len({tuple(row.name for row in t.rows if row.name != IGNORE) for t in tables}) > 1:
+        if not is_needed:
+            return None
         raise UsageError(
             f"{source.root}: expected one class table, found different ones: "
             f"{listed(table.path for table in tables)}. If one holds for all labels, choose it "

@@ -63,10 +63,25 @@ class ImagesByStem:
             index[form(image.stem)].setdefault(image.folder.place, []).append(image)
         return index
 
+    @functools.cached_property
+    def _stems(self) -> Mapping[Place, set[str]]:
+        stems = collections.defaultdict(set)
+        for image in self._images:
+            stems[image.folder.place].add(fold(image.stem))
+        return stems
+
+    def _repeats(self, other: Place, place: Place) -> bool:
+        """Whether a place holds other versions of another's images, such as a second band."""
+        return 2 * len(self._stems[other] & self._stems[place]) > len(self._stems[other])
+
     def _measure_distances(self, place: Place) -> Mapping[Place, int]:
         others = self.places
         if len(others) > _MOST_PLACES_COMPARED:
             others = others.intersection(place[:end] for end in range(len(place) + 1))
         if place in self.places:
-            others = others & self._places_without_masks
+            others = {
+                other
+                for other in others & self._places_without_masks
+                if not self._repeats(other, place)
+            }
         return {other: far for other in others if (far := distance(place, other)) is not None}

@@ -9,6 +9,7 @@ from maskrecords.errors import Rejection
 from maskrecords.sources import names
 from maskrecords.sources.entry import Annotation, Entry
 from maskrecords.sources.layout import Layout
+from maskrecords.sources.listing import by_folder
 from maskrecords.sources.matching import trees
 from maskrecords.sources.matching.by_stem import ImagesByStem, PlacedFile
 from maskrecords.sources.matching.trees import Folder
@@ -83,15 +84,30 @@ class LabelFiles:
 
     def only_image(self, path: str, label_file: File) -> list[File]:
         """Returns the image with a path's stem, if it is the only one and in no other split."""
+        found = self._namesakes(path)
+        if found and names.folder_of(found[0].path) in self._repeating_folders:
+            return []
+        splits = {split_of_path(names.folder_of(file.path)) for file in (label_file, *found)}
+        return found if len(found) == 1 and len(splits - {None}) < 2 else []
+
+    def _namesakes(self, path: str) -> list[File]:
+        """Returns up to two of the images that have a path's stem."""
         namesakes = (
             image.file
             for images in self._index(_by_path).by_place(fold(names.stem_of(path))).values()
             for image in images
             if not names.says(names.parent_name(image.file.path), _NOT_IMAGES)
         )
-        found = list(itertools.islice(namesakes, 2))
-        splits = {split_of_path(names.folder_of(file.path)) for file in (label_file, *found)}
-        return found if len(found) == 1 and len(splits - {None}) < 2 else []
+        return list(itertools.islice(namesakes, 2))
+
+    @functools.cached_property
+    def _repeating_folders(self) -> set[str]:
+        """Those whose images mostly have namesakes. One that has none there has lost its twin."""
+        return {
+            folder
+            for folder, files in by_folder(list(self.keys)).items()
+            if 2 * sum(len(self._namesakes(file.path)) > 1 for file in files) > len(files)
+        }
 
     def key_of(self, label_file: File, images: Sequence[File]) -> str:
         own = names.key_of(label_file.path)
