@@ -1,10 +1,13 @@
 """A field is read, or named in a note, or stops the build if it would change a shape."""
 
+import base64
+
 import numpy as np
 import pytest
 import tifffile
 
 from maskrecords import DataError, MaskRecordsError, UsageError
+from tests.support.formats import png
 from tests.support.surveys import PHOTO, SHAPE, block, coloured, ids, read, write
 
 SQUARE = [2, 2, 6, 2, 6, 6, 2, 6]
@@ -306,3 +309,20 @@ def test_yolo_s_missing_splits_are_not_one_other_folder(tmp_path):
     found = read(write(tmp_path, files))
     assert found.splits == {"all/a": None}
     assert "'../valid/images' for val, which has no image" in found.notes
+
+
+@pytest.mark.parametrize(
+    ("name", "classes"), [("obj.names.txt", "cup"), ("classes.txt.txt", "cup"), ("kinds.txt", "0")]
+)
+def test_yolo_s_classes_are_named_or_said_to_be_numbers(tmp_path, name, classes):
+    found = read(write(tmp_path, {"a.png": PHOTO, "a.txt": "0 .5 .5 .5 .5", name: "cup"}))
+    assert found.areas == {"a": [(classes, 48)]}
+    assert ("give it as --classes" in found.notes) == (classes == "0")
+
+
+def test_a_copy_of_an_embedded_image_is_no_unlabelled_sample(tmp_path):
+    shape = {"label": "cup", "points": [[1, 1], [3, 3]], "shape_type": "rectangle"}
+    document = {"shapes": [shape], "imageData": base64.b64encode(png(PHOTO)).decode()}
+    write(tmp_path, {"before/a.json": document, "JPEGImages/a.jpg": PHOTO})
+    found = read(tmp_path, unlabelled="empty")
+    assert (found.areas, found.counts.unused) == ({"before/a": [("cup", 9)]}, 1)

@@ -298,3 +298,20 @@ def test_a_stray_suffix_that_becomes_a_class_is_named(tmp_path):
     files |= {f"masks/{name}.png": block(0) for name in ("1_mask", "2_mask", "1_mask_old")}
     notes = read(write(tmp_path, files)).survey.notes
     assert any("masks/1_mask_old.png. If they are old" in note for note in notes)
+
+
+def test_a_tree_that_needs_another_rule_is_still_a_choice(tmp_path):
+    for n in range(3):
+        masks = {f"Labels/im{n}.ah.png": block(), f"Masks/mask_{n}.png": block(1)}
+        write(tmp_path, {f"Images/im{n}.png": PHOTO, **masks})
+    with pytest.raises(UsageError, match=r"(?s)--masks Labels.*--masks Masks"):
+        read(tmp_path)
+    assert read(tmp_path, masks="Labels").areas == {f"im{n}": [("object", 6)] for n in range(3)}
+
+
+@pytest.mark.parametrize("affix", ["mask", "crown"])
+def test_an_image_s_name_may_end_with_a_separator(tmp_path, affix):
+    for number, stem in enumerate(("a", "a_", "b-")):
+        write(tmp_path, {f"images/{stem}.jpg": PHOTO, f"masks/{stem}_{affix}.png": block(number)})
+    areas = {key: found[0][1] for key, found in read(tmp_path).areas.items()}
+    assert areas == {"a": 6, "a_": 9, "b-": 12}

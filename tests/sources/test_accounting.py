@@ -56,6 +56,7 @@ def test_the_four_counts_add_up(tmp_path):
         ({"classes.txt": ""}, "empty file"),
         ({"_annotations.txt": "oak.png 1,2,3,4,0\nelm.png 1,2,3,4,1"}, "boxes or other shapes"),
         ({"_annotations.csv": "oak.png,1,2,3,4,tree\nelm.png,1,2,3,4,tree"}, "boxes or other"),
+        ({"_classes.csv": "filename,old,tall\noak.png,1,1\nelm.png,0,1"}, "several labels"),
         ({"train_test_split.yaml": "train: [oak]"}, "the source's splits"),
         ({"val.txt": "fir\nyew"}, "names none"),
     ],
@@ -135,6 +136,13 @@ def test_a_class_table_without_classes_is_named(tmp_path, text):
     files = IMAGES | for_each("masks/{}.png", ids(1, 2)) | {"classes.csv": text}
     with pytest.raises(UsageError, match=r"classes\.csv lists no class"):
         read(write(tmp_path, files))
+
+
+def test_an_empty_split_list_stops_a_build_only_if_an_image_has_no_split(tmp_path):
+    lists = {"train.txt": "oak\nelm", "val.txt": "ash", "test.txt": ""}
+    assert read(write(tmp_path, PAIRS | lists)).splits["ash"] == "eval"
+    with pytest.raises(UsageError, match=r"test\.txt: .*empty file"):
+        read(write(tmp_path, {"train.txt": "oak"}))
 
 
 def test_a_link_that_leads_nowhere_stops_a_build(tmp_path):

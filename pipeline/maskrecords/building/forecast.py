@@ -38,8 +38,9 @@ def forecast(look: Look, plan: Plan) -> BuildResult:
     keys = {entry.key for entry in survey.entries}
     notes = list(plan.notes)
     if trial.untried:
+        outcome = "could still fail" if plan.classes else "could still fail or hold other classes"
         notes.append(
-            f"The dry run did not read {counted(trial.untried, 'sample')}, which could still fail."
+            f"The dry run did not read {counted(trial.untried, 'sample')}, which {outcome}."
         )
 
     splits = collections.Counter(map(plan.split_rule.split_of, entries))

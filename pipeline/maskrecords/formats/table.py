@@ -89,9 +89,10 @@ class PathTable(Tabular):
             return
         has_one_row_each = len({row["path"] for _, row in rows}) == len(rows)
         if not (self.source.options.layout and has_one_row_each):
+            way_out = tabular.BOXES_WAY_OUT if has_one_row_each else tabular.NO_BOXES
             raise UsageError(
                 f"{table.path}: expected a label for each whole image, found the columns "
-                f"{listed(columns)}. {tabular.BOXES_WAY_OUT}."
+                f"{listed(columns)}. {way_out}."
             )
 
     def _declare_labels(self, table: Table, found: set[str]) -> None:

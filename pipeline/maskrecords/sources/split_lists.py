@@ -57,12 +57,14 @@ class ImageLists:
 
 def with_listed_splits(layout: Layout, entries: list[Entry]) -> Iterator[Entry]:
     """Yields each entry once for each split that lists it. Splits from folders override lists."""
-    source, lists = layout.source, collections.defaultdict(list)
+    source = layout.source
+    lists: dict[str, list[File]] = collections.defaultdict(list)
+    empty: list[File] = []
     for file in source.listing.others:
-        is_list = names.extension_of(file.path) == "txt" and file.size
+        is_list = names.extension_of(file.path) == "txt"
         names_a_split = is_list and names.stem_of(file.path).lower() in names.SPLIT_WORDS
         if names_a_split and not source.may_leave(file.path):
-            lists[names.folder_of(file.path)].append(file)
+            (lists[names.folder_of(file.path)] if file.size else empty).append(file)
     if any(entry.split for entry in entries):
         layout.leave((f for files in lists.values() for f in files), "The folders give the splits.")
         lists.clear()
@@ -77,6 +79,8 @@ def with_listed_splits(layout: Layout, entries: list[Entry]) -> Iterator[Entry]:
         ]
         found = _splits_in_home(layout, inside, {folder: lists[folder] for folder in folders})
         splits |= {e.key: found[e.images[0].path] for e in inside if e.images[0].path in found}
+    if all(entry.split or entry.key in splits for entry in entries if entry.images):
+        layout.leave(empty, "It is empty, and every image is in another split.")
     for entry in entries:
         if entry.key not in splits:
             yield entry

@@ -31,9 +31,9 @@ LABEL = texts.headings(
 SPLIT = ("split", "set", "subset", "partition", "dataset", "datasets", "isvalid")
 _IS_VALID = {"true": "eval", "1": "eval", "false": "train", "0": "train"}
 FRAME = "the DataFrame"
+NO_BOXES = "Tables of boxes are not read. Convert it to COCO JSON"
 BOXES_WAY_OUT = (
-    "Tables of boxes are not read. Convert it to COCO JSON or, if each image has one row and only "
-    "its class is wanted, give --layout table"
+    f"{NO_BOXES} or, if each image has one row and only its class is wanted, give --layout table"
 )
 _SHAPE_COLUMN = re.compile(
     r"b?box(es)?|boundingbox(es)?|polygons?|points|geometry|regionshapeattributes"

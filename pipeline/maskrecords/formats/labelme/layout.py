@@ -84,7 +84,7 @@ class LabelMe(Layout):
         self.classes = [SourceClass(name) for name in sorted(seen)]
         self.unread_fields["LabelMe's files"].update(*(header.unread for header in headers))
 
-        entries = []
+        entries, copies = [], set[File]()
         for file in self._files:
             header, found = read[file], tuple[File | EmbeddedImage, ...](images[file])
             key, label = label_files.key_of(file, images[file]), None
@@ -95,6 +95,7 @@ class LabelMe(Layout):
             if isinstance(header, _Header):
                 if not found and header.has_image:
                     found = (ImageData(file),)
+                    copies.update(label_files.only_image(file.path, file))
                 elif not found and (named := self._named_image(file, header, label_files)):
                     found, key = tuple(named), label_files.key_of(file, named)
                 elif not found:
@@ -102,7 +103,10 @@ class LabelMe(Layout):
                     continue
                 label = header.label
             entries.append(Entry(key, found, (LabelMeFile(file),), label, origin=file.path))
-        yield from label_files.complete(self, entries)
+        self.leave(copies, "The LabelMe file of that name holds its own image, which is read.")
+        for part in label_files.complete(self, entries):
+            if isinstance(part, Rejection) or part.annotations or copies.isdisjoint(part.images):
+                yield part
 
     def _named_image(self, file: File, header: _Header, label_files: LabelFiles) -> list[File]:
         path = posixpath.normpath(posixpath.join(names.folder_of(file.path), header.image_path))

@@ -4,10 +4,10 @@ import collections
 import functools
 import re
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from maskrecords.errors import Rejection
+from maskrecords.errors import Rejection, UsageError
 from maskrecords.formats.parallel import conventions
 from maskrecords.formats.parallel.object_maps import ObjectMaps
 from maskrecords.samples.sample import DEFAULT_CLASS
@@ -19,7 +19,7 @@ from maskrecords.sources.layout import Layout, Rank, SourceClass
 from maskrecords.sources.masks.mask_files import MaskFiles
 from maskrecords.sources.matching import trees
 from maskrecords.sources.matching.by_stem import PlacedFile
-from maskrecords.sources.matching.mask_names import Match, class_in, cuts, has_own_words
+from maskrecords.sources.matching.mask_names import MaskNames, Match, class_in, cuts, has_own_words
 from maskrecords.sources.matching.roles import MatchedPictures, match_pictures
 from maskrecords.sources.split_lists import with_listed_splits
 from maskrecords.sources.splits import folder_splits, split_in
@@ -94,6 +94,7 @@ class ParallelFolders(Layout):
                 pairs.append(_Pair(mask, match.images[0], match))
             else:
                 strays.append((mask, match))
+        self._check_unpaired_trees(pairs)
         pairs, objects = self._choose_trees(pairs)
         unused = {mask.folder.tree for mask, match in zip(masks, matches, strict=True) if match}
         unused -= {pair.mask.folder.tree for pair in pairs}
@@ -155,6 +156,19 @@ class ParallelFolders(Layout):
             )
         self.decisions.decide("pair_by", lambda: Evidence(seen, {rule: ""}))
 
+    def _check_unpaired_trees(self, pairs: list[_Pair]) -> None:
+        """Raises if a tree has masks of the same images, which only another rule would pair."""
+        _, images, masks, matches, _ = self._found
+        paired = {mask.folder.tree for mask, match in zip(masks, matches, strict=True) if match}
+        left = [mask for mask in masks if mask.folder.tree not in paired]
+        if not pairs or not left or self.source.options.pair_by:
+            return
+        masked = {pair.image.file for pair in pairs}
+        found = zip(left, MaskNames(images, left).by_best_rule(None)[1], strict=True)
+        others = [_Pair(mask, match.images[0], match) for mask, match in found if match]
+        if 2 * len(others) > len(left) and any(pair.image.file in masked for pair in others):
+            raise _several_trees({*paired, *(pair.mask.folder.tree for pair in others)})
+
     def _without(self, pairs: list[_Pair], is_for_show: Callable[[_Pair], bool]) -> list[_Pair]:
         """Drops the masks that are for show. Only where an image has another is that a reason."""
         kept = [pair for pair in pairs if not is_for_show(pair)]
@@ -185,12 +199,8 @@ class ParallelFolders(Layout):
             if self.source.options.mask_values == "instances":
                 return self._without(pairs, lambda pair: pair.tree not in objects), {}
             return of_classes, {pair.image.file: pair.mask.file for pair in of_objects}
-        globs = dict.fromkeys(map(_glob_for, paths))
-        raise undecided(
-            f"images have masks in several folders, {listed(paths, 8)}",
-            {f"--masks {shlex.quote(glob)}": "those are the labels" for glob in list(globs)[:8]}
-            | {"--masks with a glob that matches several": "each folder is a class"},
-        )
+        others = {mask.folder.tree or "" for mask in self._found.masks}
+        raise _several_trees({*paths, *(t for t in others if not names.says(t, _FOR_SHOW))})
 
     def _with_classes(self, pairs: list[_Pair], splits: dict[str, str]) -> list[tuple[_Pair, str]]:
         """A mask's class is its folder within the tree, or what its name adds if that varies."""
@@ -224,6 +234,16 @@ class ParallelFolders(Layout):
         if (found := {label for _, label in labelled}) != {DEFAULT_CLASS}:
             self.classes = [SourceClass(name) for name in sorted(found)]
         return labelled
+
+
+def _several_trees(trees: Iterable[str | None]) -> UsageError:
+    paths = sorted(filter(None, trees))
+    globs = dict.fromkeys(map(_glob_for, paths))
+    return undecided(
+        f"images have masks in several folders, {listed(paths, 8)}",
+        {f"--masks {shlex.quote(glob)}": "those are the labels" for glob in list(globs)[:8]}
+        | {"--masks with a glob that matches several": "each folder is a class"},
+    )
 
 
 def _glob_for(tree: str) -> str:

@@ -121,6 +121,11 @@ class Yolo(Layout):
         labelled = collections.defaultdict(list)
         folders = {names.folder_of(file.path) for file, key in self._label_files.items() if key}
         is_boxes = self._has_boxes_only()
+        if not self.class_table:
+            self.notes.append(
+                "No list of classes was read, so they are named by their numbers. If the source "
+                "has one, give it as --classes FILE."
+            )
         for file, key in self._label_files.items():
             if key:
                 labelled[key].append(YoloFile(file, is_boxes))

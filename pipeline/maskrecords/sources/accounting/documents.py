@@ -41,6 +41,10 @@ _TABLE = UnreadFormat(
 _ONE_HOT = UnreadFormat(
     "a table with a column of 0 and 1 for each class", "Rewrite it with the columns path,label"
 )
+_MULTI_LABEL = UnreadFormat(
+    "a table that gives images several labels each, of which a sample can hold only one",
+    "If one is enough, write it into a table with the columns path,label",
+)
 
 
 def is_named_for_labels(path: str) -> bool:
@@ -101,7 +105,8 @@ def _as_list_of_images(file: File, text: str, images: KnownImages) -> UnreadForm
     if not is_table:
         return UNKNOWN
     if _is_one_hot(rows):
-        return _ONE_HOT
+        has_several = any(sum(map(float, cells[1:])) > 1 for cells in rows[1:-1])
+        return _MULTI_LABEL if has_several else _ONE_HOT
     has_shapes = not has_heading and _LINE_OF_NUMBERS.search(text)
     return _SHAPES if has_shapes else _TABLE
 

@@ -79,7 +79,9 @@ def found_table_files(source: Source) -> list[File]:
 
 
 def is_table_name(path: str) -> bool:
-    return bool(_FILE_NAME.fullmatch(names.name_of(path).lower()))
+    """Notepad adds `.txt` to a name that has its extension already."""
+    name = names.name_of(path).lower()
+    return any(map(_FILE_NAME.fullmatch, (name, name.removesuffix(".txt"))))
 
 
 def _read_found(source: Source, file: File) -> ClassTable | None:

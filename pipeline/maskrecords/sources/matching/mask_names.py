@@ -54,6 +54,13 @@ def cuts(stem: str) -> Iterator[tuple[str, str]]:
         yield stem[: gap.start()], stem[gap.end() :]
 
 
+def _every_cut(stem: str) -> Iterator[tuple[str, str]]:
+    """Yields `cuts`, each after those whose start ends with a separator, as a name may."""
+    for start, end in cuts(stem):
+        for length in reversed(range(len(start), len(stem) - len(end))):
+            yield stem[:length], end
+
+
 def starts_of(stem: str) -> list[str]:
     """Returns a name, and each part of it that ends before a separator."""
     return [stem, *(start for start, _ in cuts(stem))]
@@ -107,7 +114,7 @@ class MaskNames:
         stem, place = mask.stem, mask.folder.place
         if found := self._index.named(stem, place):
             return Match(found)
-        for start, end in cuts(stem):
+        for start, end in _every_cut(stem):
             if starts_with_mask_word(end) and (found := self._index.named(start, place)):
                 return Match(found, end)
         for start, end in cuts(stem):
@@ -145,8 +152,8 @@ class MaskNames:
         if match := self._by_role(mask):
             return match
         stem, place = mask.stem, mask.folder.place
-        halves = list(cuts(stem))
-        for name, affix in [*halves, *((end, start) for start, end in reversed(halves))]:
+        with_prefix = [(end, start) for start, end in cuts(stem)][::-1]
+        for name, affix in [*_every_cut(stem), *with_prefix]:
             found = self._index.named(name, place)
             if not found and affix.isdigit():
                 core = tuple(word for word in _core(name) if word not in names.MASK_WORDS)
