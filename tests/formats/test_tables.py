@@ -128,3 +128,12 @@ def test_is_valid_is_a_split_column(tmp_path):
     table = "path,kind,is_valid\npics/a.png,x,False\npics/b é.png,y,TRUE\n"
     found = read(write(tmp_path, IMAGES | {"t.csv": table}))
     assert [entry.split for entry in found.survey.entries] == ["train", "eval"]
+
+
+def test_a_name_is_looked_for_in_the_folder_of_its_label(tmp_path):
+    rows = [("0.png", "cat"), ("0.png", "dog"), ("1.png", "dog")]
+    table = "filename,class\n" + "\n".join(map(",".join, rows))
+    files = {f"train/{label}/{name}": PHOTO for name, label in rows}
+    found = read(write(tmp_path, files | {"train.csv": table}))
+    labels = {entry.images[0].path: entry.label for entry in found.entries.values()}
+    assert labels == {f"train/{label}/{name}": label for name, label in rows}

@@ -89,6 +89,7 @@ def test_unread_labels_stop_and_the_advice_lifts_it(tmp_path, others, files, sai
         for_each("inference_results/{}.png", block()) | {"tools/icons/open.png": block()},
         {"docs/figure.png": PHOTO, "paper.pdf": "x", "data.zip": b"PK"},
         {"metadata.csv": "id,depth\noak,1\nelm,2\nash,3", "params.yaml": "epochs: 3"},
+        {"train.csv": "id,depth\noak,1\nelm,2\nash,3", "log.csv": "epoch,train,val\n1,2,3"},
         {"files.txt": "oak.png\nelm.png\nash.png", "sample_submission.csv": "id,rle\noak,1 1"},
         for_each("images/{}.txt", "A tall tree in a field."),
         for_each("images/{}.png.aux.xml", "<PAMDataset/>") | for_each("images/{}.tfw", "1 0 0 1"),
@@ -143,6 +144,44 @@ def test_an_empty_split_list_stops_a_build_only_if_an_image_has_no_split(tmp_pat
     assert read(write(tmp_path, PAIRS | lists)).splits["ash"] == "eval"
     with pytest.raises(UsageError, match=r"test\.txt: .*empty file"):
         read(write(tmp_path, {"train.txt": "oak"}))
+
+
+@pytest.mark.parametrize(
+    ("path", "content"),
+    [
+        ("test.csv", "oak"),
+        ("lists/val_full.txt", "oak.png\nelm.png"),
+        ("splits/a.lst", "oak\nelm"),
+        ("metadata.csv", "id,part\noak,train\nelm,train\nash,test"),
+        ("parts.json", {"train": ["oak", "elm"], "val": ["ash"]}),
+        ("parts.yaml", "train:\n- oak\n- elm\nval:\n- ash"),
+    ],
+)
+def test_splits_in_any_form_stop_a_build_that_would_invent_its_own(tmp_path, path, content):
+    write(tmp_path, PAIRS | {path: content})
+    with pytest.raises(UsageError, match=f"{path}: .*the source's splits"):
+        read(tmp_path)
+    lists = {"train.txt": "oak\nelm", "val.txt": "ash"}
+    assert read(write(tmp_path, lists)).splits["ash"] == "eval"
+
+
+def test_a_log_s_epochs_are_no_numbered_images(tmp_path):
+    files = {f"{kind}/{n}.png": block() for kind in ("images", "masks") for n in range(4)}
+    log = "epoch,train,val\n1,0.5,0.6\n2,0.4,0.5"
+    assert read(write(tmp_path, files | {"train_log.csv": log})).counts.unused == 1
+
+
+def test_a_folder_of_masks_is_no_class(tmp_path):
+    photos = {f"{folder}/{n}.jpg": PHOTO for folder in ("north", "south") for n in range(20)}
+    write(tmp_path, photos | {f"water/{n}.png": coloured((170, 240, 209)) for n in range(2)})
+    with pytest.raises(UsageError, match=r"water/\d\.png, which looks like a mask of"):
+        read(tmp_path)
+    assert len(read(tmp_path, images="north", masks="water").areas) == 2
+
+
+def test_classes_of_flat_drawings_are_no_masks(tmp_path):
+    files = {f"{label}/{n}.png": block(n) for label in ("dash", "bar") for n in range(3)}
+    assert len(read(write(tmp_path, files)).image_labels) == 6
 
 
 def test_a_link_that_leads_nowhere_stops_a_build(tmp_path):

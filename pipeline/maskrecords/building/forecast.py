@@ -43,6 +43,13 @@ def forecast(look: Look, plan: Plan) -> BuildResult:
             f"The dry run did not read {counted(trial.untried, 'sample')}, which {outcome}."
         )
 
+    tallies: collections.Counter[str] = collections.Counter()
+    for sample in trial.samples:
+        tallies.update(sample.other_tallies)
+    if tallies:
+        counts = "; ".join(f"{name}: {count:,}" for name, count in sorted(tallies.items()))
+        notes.append(f"Counted in {counted(len(trial.samples), 'sample')}: {counts}.")
+
     splits = collections.Counter(map(plan.split_rule.split_of, entries))
     summaries = (record.summary for sample in trial.samples for record in sample.records)
     seen = {name for summary in summaries for name in summary.classes}

@@ -13,6 +13,7 @@ from maskrecords.sources.matching.by_reference import ImagesByReference
 from maskrecords.sources.source import choose
 from maskrecords.sources.tabular import Cells, Tabular
 from maskrecords.sources.texts import Table
+from maskrecords.storage.local import File
 from maskrecords.text import listed
 
 _MASK = texts.headings(
@@ -58,7 +59,7 @@ class PathTable(Tabular):
             row.update({r: by_reference.plain_path(row[r]) for r in ("path", "mask") if r in row})
         _take_label_files_as_masks(rows)
         self._check_for_boxes(table, rows)
-        images = self.images.locate({row["path"] for _, row in rows} - {""}, table.path)
+        images = self._locate(table, [row for _, row in rows if row["path"]])
         wanted = {row.get("mask", "") for _, row in rows} - {""}
         masks = {}
         if wanted:
@@ -82,6 +83,22 @@ class PathTable(Tabular):
                 reason = f"expected one mask file {where}, found {found}. Mend the path."
                 yield Rejection(entry.key, mask, reason)
 
+    def _locate(self, table: Table, rows: list[Cells]) -> dict[str, list[File]]:
+        """Finds each row's image. Puts the label before each path if that finds more of them."""
+        images = self.images.locate({row["path"] for row in rows}, table.path)
+        in_folders = [names.below(row.get("label", ""), row["path"]) for row in rows]
+        if _count_found(images) < len(set(in_folders)):
+            by_label = self.images.locate(set(in_folders), table.path)
+            in_place = {
+                path: [file for file in files if f"/{path}" in f"/{file.path}"]
+                for path, files in by_label.items()
+            }
+            if _count_found(in_place) > _count_found(images):
+                for row, path in zip(rows, in_folders, strict=True):
+                    row["path"] = path
+                return in_place
+        return images
+
     def _check_for_boxes(self, table: Table, rows: list[tuple[int, Cells]]) -> None:
         """Raises if the labels are those of boxes, unless the user asked for whole images'."""
         columns = tabular.box_columns(table.header)
@@ -101,6 +118,10 @@ class PathTable(Tabular):
             column = self.source.frame.iloc[:, self.places(table.header)["label"]]
             ordered = list(map(texts.as_text, getattr(column.dtype, "categories", ordered)))
         self.labels = [SourceClass(name) for name in ordered]
+
+
+def _count_found(images: dict[str, list[File]]) -> int:
+    return len({files[0] for files in images.values() if len(files) == 1})
 
 
 def _take_label_files_as_masks(rows: list[tuple[int, Cells]]) -> None:

@@ -1,11 +1,13 @@
 """Tells by its text whether an unused table, list, JSON, YAML or XML file could be labels."""
 
 import re
+from collections.abc import Iterable
 
 from maskrecords.sources import names, tabular, texts
 from maskrecords.sources.accounting import unread_formats
 from maskrecords.sources.accounting.images import KnownImages
 from maskrecords.sources.accounting.unread_formats import UNKNOWN, UnreadFormat
+from maskrecords.sources.splits import split_in
 from maskrecords.storage.local import File
 from maskrecords.text import fold, listed
 
@@ -65,9 +67,33 @@ def as_labels(file: File, text: str, images: KnownImages) -> UnreadFormat | None
         return _SHAPES
     if _SHAPE_FIELD.search(text):
         return UNKNOWN
+    rows = [cells for line in text.splitlines() if (cells := _cells_of(line))] or [[]]
     if images.lack_splits and names.says(names.name_of(file.path), _SPLIT_WORDS):
         return _SPLITS
-    return _as_list_of_images(file, text, images)
+    form = _as_list_of_images(file, text, rows, images)
+    return form or (_SPLITS if images.lack_splits and _gives_splits(file, rows, images) else None)
+
+
+def _stems_in(cells: Iterable[str]) -> set[str]:
+    return {fold(names.stem_of(cell.replace("\\", "/"))) for cell in cells}
+
+
+def _gives_splits(file: File, rows: list[list[str]], images: KnownImages) -> bool:
+    """Whether a document names images beside the names of splits, or some of them under one."""
+    cells = {part for row in rows for cell in row for part in (cell, cell.strip("-:[] "))}
+    # The whole numbers in a log of losses are epochs, and no images' names.
+    is_log = any(re.fullmatch(r"\d*\.\d+", cell) for cell in cells)
+    if is_log and texts.column(rows[0], tabular.PATH) is None:
+        cells = {cell for cell in cells if not cell.isdigit()}
+    wanted = images.sample_stems
+    named = len(_stems_in(cells) & wanted)
+    if named < max(1, min(len(rows) / 2, len(wanted) / 2, _ENOUGH_NAMES)):
+        return False
+    if len({names.SPLIT_WORDS.get(cell.lower()) for cell in cells} - {None}) > 1:
+        return True
+    is_a_part = named < len(wanted)
+    is_in_splits = names.says(names.parent_name(file.path), _SPLIT_WORDS)
+    return is_a_part and (is_in_splits or split_in(names.name_of(file.path)) is not None)
 
 
 def _is_caption(text: str) -> bool:
@@ -75,14 +101,15 @@ def _is_caption(text: str) -> bool:
     return len(re.findall(r"[^\W\d_]{2,}", text)) >= 3 * max(1, len(re.findall(r"\d+", text)))
 
 
-def _as_list_of_images(file: File, text: str, images: KnownImages) -> UnreadFormat | None:
+def _as_list_of_images(
+    file: File, text: str, rows: list[list[str]], images: KnownImages
+) -> UnreadFormat | None:
     """Judges a document by the images that it names, and by what it says of them."""
-    rows = [cells for line in text.splitlines() if (cells := _cells_of(line))] or [[]]
     header = {texts.heading(cell) for cell in rows[0]}
     # A bare number is an image's name only under a heading that says so.
     has_heading = not header.isdisjoint(tabular.PATH)
     values = {cell for cells in rows for cell in cells if has_heading or not cell.isdigit()}
-    stems = {fold(names.stem_of(value.replace("\\", "/"))) for value in values}
+    stems = _stems_in(values)
     are_labelled = [images.has_labels[stem] for stem in stems & images.has_labels.keys()]
     enough = min((len(rows) - 1) / 2, len(images.has_labels) / 2, _ENOUGH_NAMES)
     names_images = len(are_labelled) >= max(1, enough)

@@ -1,18 +1,21 @@
 """Signs that what looks like plain images or class folders has masks among its pictures."""
 
 import collections
+import re
 
 from maskrecords.errors import UsageError
 from maskrecords.sources import names
 from maskrecords.sources.layout import Layout
-from maskrecords.sources.masks.probing import probe_files
+from maskrecords.sources.masks.probing import Probe, probe_files
 from maskrecords.sources.matching import mask_names, trees
 from maskrecords.sources.matching.previews import without_previews
 from maskrecords.sources.source import Source, choose_files
+from maskrecords.storage.local import File
 from maskrecords.text import listed
 
 _ROLE_NAMES = ("images", "imgs", "masks", "labels", "annotations")
 _PROBED_PICTURES = 24
+_PROBED_IN_A_FOLDER = 2
 _MOST_MASK_BYTES = 1 << 20
 _MOST_MASK_VALUES = 8
 
@@ -20,8 +23,13 @@ _MOST_MASK_VALUES = 8
 def check_no_masks_among_images(layout: Layout) -> None:
     """Refuses to read every picture as an image if some seem to be masks that found no image."""
     source = layout.source
-    signs = [_role_folders, _suffixed_pictures, _mask_like_pictures]
+    signs = [_role_folders, _suffixed_pictures, _mask_like_pictures, _mask_like_folder]
     if found := next(filter(None, (sign(source) for sign in signs)), None):
+        if tables := source.documents("csv", "tsv"):
+            found += (
+                f" If the labels are in {listed((file.path for file in tables), 3)}, give that "
+                "table as SRC, with --path-column and --label-column."
+            )
         raise UsageError(
             f"{source.root}: expected labels in a known layout, found {found} To read the pictures "
             f"without them, give --layout {layout.name}."
@@ -59,13 +67,51 @@ def _suffixed_pictures(source: Source) -> str | None:
     return None
 
 
+def _is_small_and_exact(file: File) -> bool:
+    return file.size < _MOST_MASK_BYTES and "jp" not in names.extension_of(file.path)
+
+
+def _mask_like_folder(source: Source) -> str | None:
+    """Looks for a folder of flat pictures that have the names and sizes of photos elsewhere."""
+    by_stem = collections.defaultdict(list)
+    kinds: dict[str, list[File]] = collections.defaultdict(list)
+    for file in source.listing.pictures:
+        by_stem[names.stem_of(file.path)].append(file)
+    for folder, files in source.folders.items():
+        twins = (file for file in files if len(by_stem[names.stem_of(file.path)]) > 1)
+        # Numbered folders, such as those of videos, are judged together.
+        kinds[re.sub(r"\w*\d\w*", "0", folder)] += filter(_is_small_and_exact, twins)
+    for files in kinds.values():
+        for probe in probe_files(source, choose_files(files, _PROBED_IN_A_FOLDER)):
+            if not _is_flat(probe):
+                continue
+            twins = (
+                f for f in by_stem[names.stem_of(probe.mask.path)] if f.path != probe.mask.path
+            )
+            for twin in probe_files(source, choose_files(twins, _PROBED_IN_A_FOLDER)):
+                if twin.mask.shape == probe.mask.shape and _is_photo(twin):
+                    return (
+                        f"{probe.mask.path}, which looks like a mask of {twin.mask.path}. Name "
+                        "such folders with --masks and --images."
+                    )
+    return None
+
+
+def _is_flat(probe: Probe) -> bool:
+    return probe.is_soft or 1 < len(probe.areas) <= _MOST_MASK_VALUES
+
+
+def _is_photo(probe: Probe) -> bool:
+    """Drawn digits and symbols have soft edges too, but one value covers most of each."""
+    is_varied = len(probe.areas) > _MOST_MASK_VALUES and 2 * probe.areas.max() < probe.areas.sum()
+    return bool(is_varied and not probe.is_soft)
+
+
 def _mask_like_pictures(source: Source) -> str | None:
     """Looks for pictures that are a few flat greys on black, and are named after other ones."""
     pictures = source.listing.pictures
     chosen = choose_files(pictures, _PROBED_PICTURES)
-    small = [
-        f for f in chosen if f.size < _MOST_MASK_BYTES and "jp" not in names.extension_of(f.path)
-    ]
+    small = list(filter(_is_small_and_exact, chosen))
     flat = [
         mask.path
         for mask, *_ in probe_files(source, small)

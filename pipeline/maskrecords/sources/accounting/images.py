@@ -27,6 +27,7 @@ class KnownImages:
     Attributes:
         pictures: All that were listed, masks included.
         has_labels: For each stem, whether the labels of an image with that stem are known.
+        sample_stems: The stems of the labelled images, or of all pictures if none is labelled.
         folders: The folders in which the layout found images.
         are_plain: No label at all was read.
         lack_splits: The source's splits are wanted, but none was read.
@@ -51,6 +52,8 @@ class KnownImages:
             if entry.is_labelled:
                 self.has_labels[_stem(entry.images[0].path)] = True
                 self.has_labels[fold(names.name_of(entry.key))] = True
+        labelled = {_stem(entry.images[0].path) for entry in entries if entry.is_labelled}
+        self.sample_stems = labelled or set(self.has_labels)
         self.are_plain = not any(self.has_labels.values())
         self.lack_splits = source.keeps_splits and not any(entry.split for entry in entries)
         self._by_start = collections.defaultdict(list)
