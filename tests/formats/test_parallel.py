@@ -315,3 +315,13 @@ def test_an_image_s_name_may_end_with_a_separator(tmp_path, affix):
         write(tmp_path, {f"images/{stem}.jpg": PHOTO, f"masks/{stem}_{affix}.png": block(number)})
     areas = {key: found[0][1] for key, found in read(tmp_path).areas.items()}
     assert areas == {"a": 6, "a_": 9, "b-": 12}
+
+
+@pytest.mark.parametrize(
+    ("folder", "start"), [("derivatives/labels", ""), ("masks/nerve", "nerve/")]
+)
+def test_a_folder_hides_no_class_that_the_names_give(tmp_path, folder, start):
+    for stem in ("a", "b"):
+        files = {f"{folder}/{stem}_seg-axon.png": block(), f"{folder}/{stem}_seg-fat.png": block(1)}
+        write(tmp_path, files | {f"images/{stem}.png": PHOTO})
+    assert read(tmp_path).areas["a"] == [(f"{start}axon", 6), (f"{start}fat", 9)]

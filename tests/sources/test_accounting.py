@@ -90,6 +90,7 @@ def test_unread_labels_stop_and_the_advice_lifts_it(tmp_path, others, files, sai
         {"docs/figure.png": PHOTO, "paper.pdf": "x", "data.zip": b"PK"},
         {"metadata.csv": "id,depth\noak,1\nelm,2\nash,3", "params.yaml": "epochs: 3"},
         {"train.csv": "id,depth\noak,1\nelm,2\nash,3", "log.csv": "epoch,train,val\n1,2,3"},
+        {"out/results.json": [{"image_id": 1, "bbox": [1, 2, 3, 4], "score": 0.9}]},
         {"files.txt": "oak.png\nelm.png\nash.png", "sample_submission.csv": "id,rle\noak,1 1"},
         for_each("images/{}.txt", "A tall tree in a field."),
         for_each("images/{}.png.aux.xml", "<PAMDataset/>") | for_each("images/{}.tfw", "1 0 0 1"),
@@ -163,6 +164,13 @@ def test_splits_in_any_form_stop_a_build_that_would_invent_its_own(tmp_path, pat
         read(tmp_path)
     lists = {"train.txt": "oak\nelm", "val.txt": "ash"}
     assert read(write(tmp_path, lists)).splits["ash"] == "eval"
+
+
+def test_lists_of_splits_are_read_from_a_folder_of_any_name(tmp_path):
+    lists = {"50_50/train.txt": "oak\nelm", "50_50/test.txt": "ash"}
+    assert read(write(tmp_path, PAIRS | lists)).splits["ash"] == "test"
+    with pytest.raises(UsageError, match="split the same images in different ways"):
+        read(write(tmp_path, {"80_20/train.txt": "oak\nash", "80_20/test.txt": "elm"}))
 
 
 def test_a_log_s_epochs_are_no_numbered_images(tmp_path):

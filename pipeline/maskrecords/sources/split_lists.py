@@ -70,13 +70,17 @@ def with_listed_splits(layout: Layout, entries: list[Entry]) -> Iterator[Entry]:
         lists.clear()
 
     homes = collections.defaultdict(list)
+    image_folders = {names.folder_of(entry.images[0].path) for entry in entries if entry.images}
+    with_images = {"", *image_folders, *names.children_of(image_folders)}
     for folder in sorted(lists):
-        homes[_HOME.sub("", folder)].append(folder)
+        home = _HOME.sub("", folder)
+        while home not in with_images:
+            home = names.folder_of(home)
+        homes[home].append(folder)
     splits: dict[str, set[str]] = {}
     for home, folders in homes.items():
-        inside = [
-            e for e in entries if e.images and e.images[0].path.startswith(names.below(home, ""))
-        ]
+        start = f"{home}/" if home else ""
+        inside = [e for e in entries if e.images and e.images[0].path.startswith(start)]
         found = _splits_in_home(layout, inside, {folder: lists[folder] for folder in folders})
         splits |= {e.key: found[e.images[0].path] for e in inside if e.images[0].path in found}
     if all(entry.split or entry.key in splits for entry in entries if entry.images):

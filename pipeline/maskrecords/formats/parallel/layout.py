@@ -5,11 +5,11 @@ import functools
 import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
 
 from maskrecords.errors import Rejection, UsageError
 from maskrecords.formats.parallel import conventions
 from maskrecords.formats.parallel.object_maps import ObjectMaps
+from maskrecords.formats.parallel.pairs import Pair, classes_of
 from maskrecords.samples.sample import DEFAULT_CLASS
 from maskrecords.sources import names
 from maskrecords.sources.decisions import Evidence, undecided
@@ -19,10 +19,10 @@ from maskrecords.sources.layout import Layout, Rank, SourceClass
 from maskrecords.sources.masks.mask_files import MaskFiles
 from maskrecords.sources.matching import trees
 from maskrecords.sources.matching.by_stem import PlacedFile
-from maskrecords.sources.matching.mask_names import MaskNames, Match, class_in, cuts, has_own_words
+from maskrecords.sources.matching.mask_names import MaskNames, Match, has_own_words
 from maskrecords.sources.matching.roles import MatchedPictures, match_pictures
 from maskrecords.sources.split_lists import with_listed_splits
-from maskrecords.sources.splits import folder_splits, split_in
+from maskrecords.sources.splits import folder_splits
 from maskrecords.storage.local import File
 from maskrecords.text import listed
 
@@ -31,21 +31,6 @@ _OBJECT_WORDS = frozenset(("object", "objects", "instance", "instances", "inst")
 _CLASS_WORDS = frozenset(("class", "classes", "semantic", "category"))
 _FEW_MASKS = 3
 _OTHER_TREE = "Other masks of the same images are read instead. --masks chooses."
-
-
-class _Pair(NamedTuple):
-    mask: PlacedFile
-    image: PlacedFile
-    match: Match
-
-    @property
-    def tree(self) -> str:
-        return names.name_of(self.mask.folder.tree or "")
-
-    @property
-    def mask_folder(self) -> str:
-        """The mask's folder, without the parts that only name a role."""
-        return "/".join(self.mask.folder.spelled)
 
 
 class ParallelFolders(Layout):
@@ -91,7 +76,7 @@ class ParallelFolders(Layout):
             if match and "copy" in names.words(match.affix):
                 strays.append((mask, None))
             elif match and len({keys[image.file] for image in match.images}) == 1:
-                pairs.append(_Pair(mask, match.images[0], match))
+                pairs.append(Pair(mask, match.images[0], match))
             else:
                 strays.append((mask, match))
         self._check_unpaired_trees(pairs)
@@ -156,7 +141,7 @@ class ParallelFolders(Layout):
             )
         self.decisions.decide("pair_by", lambda: Evidence(seen, {rule: ""}))
 
-    def _check_unpaired_trees(self, pairs: list[_Pair]) -> None:
+    def _check_unpaired_trees(self, pairs: list[Pair]) -> None:
         """Raises if a tree has masks of the same images, which only another rule would pair."""
         _, images, masks, matches, _ = self._found
         paired = {mask.folder.tree for mask, match in zip(masks, matches, strict=True) if match}
@@ -165,11 +150,11 @@ class ParallelFolders(Layout):
             return
         masked = {pair.image.file for pair in pairs}
         found = zip(left, MaskNames(images, left).by_best_rule(None)[1], strict=True)
-        others = [_Pair(mask, match.images[0], match) for mask, match in found if match]
+        others = [Pair(mask, match.images[0], match) for mask, match in found if match]
         if 2 * len(others) > len(left) and any(pair.image.file in masked for pair in others):
             raise _several_trees({*paired, *(pair.mask.folder.tree for pair in others)})
 
-    def _without(self, pairs: list[_Pair], is_for_show: Callable[[_Pair], bool]) -> list[_Pair]:
+    def _without(self, pairs: list[Pair], is_for_show: Callable[[Pair], bool]) -> list[Pair]:
         """Drops the masks that are for show. Only where an image has another is that a reason."""
         kept = [pair for pair in pairs if not is_for_show(pair)]
         masked = {pair.image.file for pair in kept}
@@ -179,7 +164,7 @@ class ParallelFolders(Layout):
         self.leave(rivals, _OTHER_TREE)
         return kept
 
-    def _choose_trees(self, pairs: list[_Pair]) -> tuple[list[_Pair], dict[File, File]]:
+    def _choose_trees(self, pairs: list[Pair]) -> tuple[list[Pair], dict[File, File]]:
         """Where images have masks in several trees, returns the pairs to use and object maps."""
         of_image = collections.defaultdict(set)
         for pair in pairs:
@@ -202,35 +187,11 @@ class ParallelFolders(Layout):
         others = {mask.folder.tree or "" for mask in self._found.masks}
         raise _several_trees({*paths, *(t for t in others if not names.says(t, _FOR_SHOW))})
 
-    def _with_classes(self, pairs: list[_Pair], splits: dict[str, str]) -> list[tuple[_Pair, str]]:
-        """A mask's class is its folder within the tree, or what its name adds if that varies."""
+    def _with_classes(self, pairs: list[Pair], splits: dict[str, str]) -> list[tuple[Pair, str]]:
+        """Returns the pairs that are not for show, each with its class."""
         if any(not names.says(pair.match.affix, _FOR_SHOW) for pair in pairs):
             pairs = self._without(pairs, lambda pair: names.says(pair.match.affix, _FOR_SHOW))
-        affixes = {affix: class_in(affix) for affix in {pair.match.affix for pair in pairs}}
-        varies = len(set(affixes.values())) > 1
-        if varies and "" in affixes.values():
-            odd = (pair.mask.file.path for pair in pairs if affixes[pair.match.affix])
-            self.notes.append(
-                "Some masks take a class from their names while others have none: "
-                f"{listed(odd, 3)}. If they are old versions or copies, remove them."
-            )
-        labelled = []
-        for pair in pairs:
-            mask, image, match = pair
-            folders = [
-                name
-                for depth, (part, name) in enumerate(zip(*mask.folder[:2], strict=True))
-                if part not in image.folder.place
-                and depth != match.image_folder
-                and not (pair.mask_folder in splits and split_in(name))
-            ]
-            folders = [
-                class_in(name) if names.says(name, names.MASK_WORDS) else name
-                for name in folders
-                if name != pair.tree and all(image.stem != start for start, _ in cuts(name))
-            ]
-            from_name = affixes[match.affix] if varies else ""
-            labelled.append((pair, "/".join(filter(None, folders)) or from_name or DEFAULT_CLASS))
+        labelled = list(zip(pairs, classes_of(pairs, splits, self.notes), strict=True))
         if (found := {label for _, label in labelled}) != {DEFAULT_CLASS}:
             self.classes = [SourceClass(name) for name in sorted(found)]
         return labelled

@@ -24,6 +24,7 @@ _SHAPE_FIELD = re.compile(
     r"""|rle|poly2d)("\s*:\s*[\[{]|[ >])"""
 )
 _LABEL_FIELD = re.compile(r"""(?i)["<](labels?|class(_?name|_?id)?|category(_id)?)("\s*:|[ >])""")
+_COCO_RESULTS = re.compile(r'\s*\[\s*\{(?=[^{}]*"image_id")[^{}]*"score"')
 _PICTURE_NAME = re.compile(r"(?i)\w\.(png|jpe?g|tiff?|bmp|webp)\b")
 _LINE_OF_NUMBERS = re.compile(r"(?m)^[ \t]*+[^\s,;]++([ \t,;]++[-+]?\d[\d.e+-]*+){4}")
 _ENOUGH_NAMES = 20
@@ -59,6 +60,8 @@ def as_labels(file: File, text: str, images: KnownImages) -> UnreadFormat | None
     if not text.strip(" \t\r\n,;"):
         is_expected = is_beside or names.says(names.name_of(file.path), _NEVER_EMPTY)
         return _EMPTY if is_expected or not is_text else None
+    if _COCO_RESULTS.match(text):
+        return None
     if known := unread_formats.by_content(text):
         return known
     if is_beside:

@@ -81,14 +81,14 @@ def _mask_like_folder(source: Source) -> str | None:
         twins = (file for file in files if len(by_stem[names.stem_of(file.path)]) > 1)
         # Numbered folders, such as those of videos, are judged together.
         kinds[re.sub(r"\w*\d\w*", "0", folder)] += filter(_is_small_and_exact, twins)
-    for files in kinds.values():
-        for probe in probe_files(source, choose_files(files, _PROBED_IN_A_FOLDER)):
+    # A model's predictions look like masks too, so a folder that is named for masks goes first.
+    for kind in sorted(kinds, key=lambda kind: not names.says(kind, names.MASK_WORDS)):
+        for probe in probe_files(source, choose_files(kinds[kind], _PROBED_IN_A_FOLDER)):
             if not _is_flat(probe):
                 continue
-            twins = (
-                f for f in by_stem[names.stem_of(probe.mask.path)] if f.path != probe.mask.path
-            )
-            for twin in probe_files(source, choose_files(twins, _PROBED_IN_A_FOLDER)):
+            # A photo takes more bytes than the masks of it.
+            largest = max(by_stem[names.stem_of(probe.mask.path)], key=lambda file: file.size)
+            for twin in probe_files(source, [largest]):
                 if twin.mask.shape == probe.mask.shape and _is_photo(twin):
                     return (
                         f"{probe.mask.path}, which looks like a mask of {twin.mask.path}. Name "

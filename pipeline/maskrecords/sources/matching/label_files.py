@@ -41,7 +41,10 @@ def pair_label_files(
 
 
 def several_label_files(key: str, paths: Sequence[str]) -> Rejection:
-    reason = f"expected one label file for {key!r}, found {listed(paths)}. Keep one."
+    reason = (
+        f"expected one label file for {key!r}, found {listed(paths)}. Merge them if each has a "
+        "part of the labels, or else keep one."
+    )
     return Rejection(key, paths[0], reason)
 
 
