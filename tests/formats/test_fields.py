@@ -326,3 +326,34 @@ def test_a_copy_of_an_embedded_image_is_no_unlabelled_sample(tmp_path):
     write(tmp_path, {"before/a.json": document, "JPEGImages/a.jpg": PHOTO})
     found = read(tmp_path, unlabelled="empty")
     assert (found.areas, found.counts.unused) == ({"before/a": [("cup", 9)]}, 1)
+
+
+@pytest.mark.parametrize("header", ["id, hemorrhage", "id,label", "number,class"])
+def test_a_table_of_labels_is_no_class_table(tmp_path, header):
+    table = "\n".join([header, *(f"{n},{n % 2}" for n in range(6))])
+    write(tmp_path, {f"scans/{n:03}.png": PHOTO for n in range(6)} | {"labels.csv": table})
+    with pytest.raises(UsageError, match=r"labels\.csv: .*says something of each image"):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "table"),
+    [("labels.csv", "Name,ClassID\nstop,0\nslow,1"), ("classes.txt", "stop\nslow")],
+)
+def test_numbered_labels_are_named_by_a_table_that_is_given(tmp_path, name, table):
+    files = {f"{split}/{n}/a.png": PHOTO for split in ("train", "validate") for n in range(2)}
+    found = read(write(tmp_path, files | {name: table}))
+    assert (found.counts.unused, f"give --classes {name}" in found.notes) == (1, True)
+    found = read(tmp_path, classes=name)
+    assert [label.name for label in found.survey.labels] == ["stop", "slow"]
+    assert (found.image_labels["validate/1/a"], found.splits["validate/1/a"]) == ("slow", "eval")
+
+
+def test_faint_masks_that_are_not_thresholded_are_counted(tmp_path):
+    faint = np.zeros(SHAPE, np.uint8)
+    faint[3, :10] = range(10, 110, 10)
+    found = read(
+        write(tmp_path, {"images/a.png": PHOTO, "masks/a.png": faint}), mask_values="binary"
+    )
+    assert found.areas == {"a": [("object", 10)]}
+    assert found.labels["a"].tallies == {"masks of many values taken whole, without a threshold": 1}

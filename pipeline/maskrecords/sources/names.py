@@ -30,7 +30,9 @@ COLOUR_WORDS = vocabulary("color colors colour colours colored coloured colorize
 FILLER_WORDS = vocabulary("png jpg jpeg tif tiff bmp dir data folder files ground")
 SPLIT_WORDS = {
     **dict.fromkeys(("train", "training", "trainval", "trainset"), "train"),
-    **dict.fromkeys(("val", "valid", "validation", "valset", "eval", "evaluation"), "eval"),
+    **dict.fromkeys(
+        ("val", "valid", "validate", "validation", "valset", "eval", "evaluation"), "eval"
+    ),
     **dict.fromkeys(("test", "testing", "testset"), "test"),
 }
 

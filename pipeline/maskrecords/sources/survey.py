@@ -11,6 +11,7 @@ from maskrecords.sources.accounting.unused import Excuse, Unused, describe_unuse
 from maskrecords.sources.decisions import Decision
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.grouping import Grouping, Skipped
+from maskrecords.sources.label_tables import fit_table_to_labels
 from maskrecords.sources.last_version import LastVersion
 from maskrecords.sources.layout import Layout, SourceClass
 from maskrecords.sources.loading import Loader
@@ -57,6 +58,7 @@ def survey_layout(layout: Layout, is_excused: Excuse) -> Survey:
     options = layout.source.options
     found = _scan(layout)
     _keep_former_keys(found, layout.source.last)
+    fit_table_to_labels(layout, found)
     notes = settle_overlaps(found)
     mark_negatives(layout, found)
     grouping = Grouping(options.unlabelled or layout.unlabelled, _group_pattern(layout))

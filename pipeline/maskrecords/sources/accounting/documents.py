@@ -117,6 +117,9 @@ def _as_list_of_images(
     enough = min((len(rows) - 1) / 2, len(images.has_labels) / 2, _ENOUGH_NAMES)
     names_images = len(are_labelled) >= max(1, enough)
     is_table = not text.lstrip().startswith(("{", "[", "<"))
+    is_named = names.says(names.name_of(file.path), LABEL_WORDS)
+    # Where nothing else has labels, a row for each image will do, however it refers to them.
+    names_images |= images.are_plain and is_named and 2 * len(rows) > len(images.has_labels)
     boxes = tabular.box_columns(rows[0]) if is_table else []
 
     if boxes or _LABEL_FIELD.search(text) or (is_table and header & _LABEL_HEADINGS):
@@ -126,8 +129,7 @@ def _as_list_of_images(
     else:
         # What it says of images that have labels is metadata, unless its name says otherwise.
         says_more = not is_table or any(len(cells) > 1 for cells in rows[1:] or rows)
-        is_needed = not any(are_labelled) or names.says(names.name_of(file.path), LABEL_WORDS)
-        is_suspect = names_images and says_more and is_needed
+        is_suspect = names_images and says_more and (is_named or not any(are_labelled))
     if not is_suspect:
         return None
     if boxes:

@@ -200,6 +200,9 @@ def _rows_of_text(path: str, text: str, unread: set[str]) -> list[ClassRow]:
     if len(coded) < len(rows) and are_distinct and (has_colours or len(coded) > 0.6 * len(rows)):
         odd = next(row.name for row in rows if row not in coded)
         raise ValueError(f"the line {odd!r}, which has no value or colour like the others")
+    widths = {len(re.split(r"[,;\t]", line.strip(",;\t"))) for line in lines}
+    if len(lines) > 2 and len(widths) == 1 and min(widths) > 1:
+        raise ValueError(f"columns under the unknown headings {lines[0][:60]!r}")
     return [ClassRow(line.rstrip(",;").strip('"')) for line in _only_names(path, text, lines)]
 
 

@@ -260,5 +260,5 @@ def _ambiguity(
         f"The masks, such as {example.path}, hold the values {values}, and nothing says what they "
         "mean. Give --mask-values instances if each value is one object, --mask-values classes if "
         "it is a class (--classes FILE names them), or --mask-values binary if all are "
-        f"foreground (soft edges are then cut at half).{hint}"
+        f"foreground (only the soft edges of bright shapes are cut at half).{hint}"
     )

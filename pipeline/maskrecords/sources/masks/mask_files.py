@@ -27,6 +27,7 @@ from maskrecords.storage.local import File
 from maskrecords.text import counted, listed
 
 _LOSSY_TOLERANCE = 32
+_FEW_VALUES = 8
 
 
 @stored_as("MaskFiles", "files label")
@@ -142,6 +143,8 @@ def _binary_area(mask: LabelImage, meaning: MaskMeaning, labels: Labels) -> Runs
             f"{describe(expected, expected > 0xFFFF)}, found the values "
             f"{shown}. Mend the file, or give --mask-values binary, instances or classes.",
         )
+    if not mask.is_colour and len(np.unique(values)) > _FEW_VALUES:
+        labels.tallies["masks of many values taken whole, without a threshold"] += 1
     return runs.union([found])
 
 
