@@ -356,4 +356,51 @@ def test_faint_masks_that_are_not_thresholded_are_counted(tmp_path):
         write(tmp_path, {"images/a.png": PHOTO, "masks/a.png": faint}), mask_values="binary"
     )
     assert found.areas == {"a": [("object", 10)]}
-    assert found.labels["a"].tallies == {"masks of many values taken whole, without a threshold": 1}
+    assert found.labels["a"].tallies == {
+        "masks of several values taken whole, without a threshold": 1
+    }
+
+
+def test_a_set_of_antialiased_masks_is_cut_at_half_throughout(tmp_path):
+    bright = block()
+    bright[:3, 3] = 60, 100, 200
+    masks = {"a": bright, "b": bright, "faint": (bright * 0.6).astype(np.uint8), "c": block(1, 1)}
+    files = {f"masks/{name}.png": mask for name, mask in masks.items()}
+    write(tmp_path, files | {f"images/{name}.png": PHOTO for name in masks})
+    areas = {key: found[0][1] for key, found in read(tmp_path, mask_values="binary").areas.items()}
+    assert areas == {"a": 7, "b": 7, "faint": 6, "c": 9}
+
+
+def test_splits_that_only_labelme_s_image_paths_give_are_named(tmp_path):
+    content = {"shapes": [], "imageData": base64.b64encode(png(PHOTO)).decode()}
+    files = {
+        f"{n}.json": content | {"imagePath": f"{s}\\{n}.png"}
+        for n, s in enumerate(("train", "test"))
+    }
+    assert "folders of several splits" in read(write(tmp_path, files)).notes
+
+
+def test_one_yolo_file_does_not_outrank_many_voc_files(tmp_path):
+    xml = "<annotation><object><name>pen</name><bndbox></bndbox></object></annotation>"
+    files = {
+        f"p{n}.{kind}": data for n in range(12) for kind, data in (("png", PHOTO), ("xml", xml))
+    }
+    with pytest.raises(UsageError, match="--layout voc-boxes or --layout yolo"):
+        read(write(tmp_path, files | {"p0.txt": "0 .5 .5 .5 .5"}))
+
+
+def test_yolo_s_images_may_lie_elsewhere(tmp_path):
+    write(tmp_path, {"export/obj_train_data/a.txt": "0 .5 .5 .5 .5", "photos/a.png": PHOTO})
+    assert read(tmp_path / "export", images=tmp_path / "photos").areas == {"a": [("0", 48)]}
+
+
+def test_transparent_pixels_are_no_black_object(tmp_path):
+    mask = np.dstack([255 - block()] * 3 + [255 - block(3)])
+    write(tmp_path, {"images/a.png": PHOTO, "masks/a.png": mask})
+    found = read(tmp_path, background=255, mask_values="binary")
+    np.testing.assert_array_equal(found.masks("a"), [block() > 0])
+
+
+def test_an_empty_source_may_take_its_images_from_elsewhere(tmp_path):
+    write(tmp_path, {"src/README": "", "photos/a.png": PHOTO})
+    assert list(read(tmp_path / "src", images=tmp_path / "photos").entries) == ["a"]

@@ -29,6 +29,7 @@ class LabelImage:
         is_colour: The values are colours. A colour file that holds only greys counts as grey.
         is_lossy: The file's compression has changed the values slightly.
         is_bilevel: The file has one bit a pixel, so its 1 is another file's 255.
+        clear: The transparent pixels, which count as 0, if there are any.
     """
 
     path: str
@@ -39,6 +40,7 @@ class LabelImage:
     is_colour: bool = False
     is_lossy: bool = False
     is_bilevel: bool = False
+    clear: Runs | None = None
 
 
 def read_label_images(files: Iterable[tuple[str, bytes]], limits: Limits) -> Iterator[LabelImage]:
@@ -68,9 +70,7 @@ def _from_bands(batch: list[tuple[str, png_bands.Band]]) -> Iterator[LabelImage]
 
 
 def _from_raster(path: str, raster: Raster) -> LabelImage:
-    values = raster.values
-    if raster.has_alpha:
-        values = _without_alpha(values)
+    values, clear = _without_alpha(raster.values) if raster.has_alpha else (raster.values, None)
     is_colour = values.shape[2] > 1 and bool((values != values[..., :1]).any())
     if not is_colour:
         plane = values[..., 0]
@@ -100,15 +100,16 @@ def _from_raster(path: str, raster: Raster) -> LabelImage:
     palette = None if raster.palette is None else raster.palette[:, :3]
     shape = (plane.shape[0], plane.shape[1])
     return LabelImage(
-        path, shape, found, ids, palette, is_colour, raster.is_lossy, raster.white == 1
+        path, shape, found, ids, palette, is_colour, raster.is_lossy, raster.white == 1, clear
     )
 
 
-def _without_alpha(values: np.ndarray) -> np.ndarray:
-    """Clears the transparent pixels. For a shape drawn in black, the opacity is the mask."""
+def _without_alpha(values: np.ndarray) -> tuple[np.ndarray, Runs | None]:
+    """Clears and returns the transparent pixels. A shape in black has its opacity as its mask."""
     colour, alpha = values[..., :-1], values[..., -1:]
     most = alpha.max()
     if alpha.min() == most:
-        return colour
-    visible = colour * (alpha > most // 2)
-    return visible if visible.any() else alpha
+        return colour, None
+    is_opaque = alpha > most // 2
+    visible = colour * is_opaque
+    return visible if visible.any() else alpha, runs.from_mask(~is_opaque[..., 0])

@@ -15,6 +15,7 @@ from maskrecords.sources.matching import by_reference
 from maskrecords.sources.matching.by_reference import ImagesByReference
 from maskrecords.sources.matching.label_files import LabelFiles
 from maskrecords.sources.source import choose_files, in_threads
+from maskrecords.sources.splits import split_of_path
 from maskrecords.storage.local import File
 
 _READ_FIELDS = names.vocabulary("version flags shapes imagePath imageData imageHeight imageWidth")
@@ -103,6 +104,14 @@ class LabelMe(Layout):
                     continue
                 label = header.label
             entries.append(Entry(key, found, (LabelMeFile(file),), label, origin=file.path))
+        homes = {split_of_path(names.folder_of(header.image_path)) for header in headers}
+        if len(homes - {None}) > 1 and not any(
+            split_of_path(names.folder_of(e.key)) for e in entries
+        ):
+            self.notes.append(
+                "The imagePath of these files names the folders of several splits, which are not "
+                "taken as such. If they still hold, move each file into a folder of its split."
+            )
         self.leave(copies, "The LabelMe file of that name holds its own image, which is read.")
         for part in label_files.complete(self, entries):
             if isinstance(part, Rejection) or part.annotations or copies.isdisjoint(part.images):

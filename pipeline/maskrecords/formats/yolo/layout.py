@@ -14,7 +14,7 @@ from maskrecords.formats.yolo.label_files import YoloFile, may_hold_keypoints
 from maskrecords.sources import names, texts
 from maskrecords.sources.decisions import Evidence
 from maskrecords.sources.entry import Entry
-from maskrecords.sources.layout import Convention, Layout
+from maskrecords.sources.layout import Convention, Layout, Rank
 from maskrecords.sources.masks.class_tables import ClassRow, ClassTable, rows_of_document
 from maskrecords.sources.matching import by_reference, trees
 from maskrecords.sources.matching.label_files import LabelFiles, several_label_files
@@ -99,6 +99,8 @@ class Yolo(Layout):
 
     def _key_of_image(self, label_file: File) -> str | None:
         images = self._pairing.images_of(label_file) or self._pairing.in_twin_tree(label_file)
+        if not images and self.source.options.images:
+            images = self._pairing.only_image(label_file.path, label_file)
         return self._pairing.keys[images[-1]] if images else None
 
     def _holds_labels(self, file: File) -> bool:
@@ -108,6 +110,9 @@ class Yolo(Layout):
         if self.source.named:
             return self._config[0] or None
         files = [file for file, key in self._label_files.items() if key or _is_in_labels(file)]
+        # One file that a labelling tool saved in this form by accident does not outrank the rest.
+        if 10 * len(files) < len(self.source.documents("xml")):
+            self.rank = Rank.BOXES
         probes = choose_files((file for file in files if file.size), 8)
         if found := next((file for file in probes if self._holds_labels(file)), None):
             return found.path

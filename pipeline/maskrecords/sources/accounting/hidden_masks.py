@@ -42,7 +42,7 @@ def _role_folders(source: Source) -> str | None:
     folders = trees.read_folders(without_previews(source.folders))
     masked = [path for path, folder in folders.items() if folder.tree]
     masks = sum(len(source.folders[path]) for path in masked)
-    if has_masks := 5 * masks >= len(source.listing.pictures):
+    if has_masks := 5 * masks >= max(1, len(source.listing.pictures)):
         roles += masked[:1]
     tops = {folder.partition("/")[0] for folder in source.folders}
     if has_masks or (len(tops) > 1 and tops.intersection(roles)):
@@ -117,7 +117,7 @@ def _mask_like_pictures(source: Source) -> str | None:
         for mask, *_ in probe_files(source, small)
         if not mask.is_colour and 0 in mask.values and 1 < len(mask.values) <= _MOST_MASK_VALUES
     ]
-    if not len(chosen) / 5 <= len(flat) <= 4 * len(chosen) / 5:
+    if not max(1, len(chosen) / 5) <= len(flat) <= 4 * len(chosen) / 5:
         return None
     stems = collections.Counter(names.stem_of(file.path) for file in pictures)
     paired = [

@@ -210,9 +210,16 @@ def _infer(
     update = {
         "values": kind or "binary",
         "foreground": None if kind else found[0] if found else 255,
+        "has_soft_edges": kind == "binary" and _have_soft_edges(probes),
         "default_class": classes[0] if len(classes) == 1 else None,
     }
     return plain.model_copy(update=update), []
+
+
+def _have_soft_edges(probes: list[Probe]) -> bool:
+    """A faint or thin shape does not show by itself that it is antialiased, but its set does."""
+    varied = [probe.is_soft for probe in probes if len(probe.mask.values) > 2]
+    return 2 * sum(varied) > len(varied)
 
 
 def _usual_value(probes: list[Probe], meaning: MaskMeaning) -> int | None:
@@ -260,5 +267,5 @@ def _ambiguity(
         f"The masks, such as {example.path}, hold the values {values}, and nothing says what they "
         "mean. Give --mask-values instances if each value is one object, --mask-values classes if "
         "it is a class (--classes FILE names them), or --mask-values binary if all are "
-        f"foreground (only the soft edges of bright shapes are cut at half).{hint}"
+        f"foreground (antialiased masks are cut at half).{hint}"
     )

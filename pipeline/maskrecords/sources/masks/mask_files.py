@@ -27,7 +27,6 @@ from maskrecords.storage.local import File
 from maskrecords.text import counted, listed
 
 _LOSSY_TOLERANCE = 32
-_FEW_VALUES = 8
 
 
 @stored_as("MaskFiles", "files label")
@@ -112,7 +111,13 @@ def _foreground(mask: LabelImage, meaning: MaskMeaning, labels: Labels) -> tuple
     if ignored.any():
         labels.ignore.append(runs.union([found[ignored]]))
     kept = ~ignored & ~meaning.background.covers(mask, values)
-    return found[kept], values[kept]
+    found, values = found[kept], values[kept]
+    if mask.clear is None or values.all():
+        return found, values
+    # Black may be the object, but what is transparent is not.
+    black = runs.without(found[values == 0], mask.clear, mask.shape)
+    zeros = np.zeros(len(black), values.dtype)
+    return np.concatenate([black, found[values != 0]]), np.concatenate([zeros, values[values != 0]])
 
 
 def _binary_runs(masks: list[LabelImage], meaning: MaskMeaning, labels: Labels) -> list[Runs]:
@@ -130,6 +135,8 @@ def _binary_runs(masks: list[LabelImage], meaning: MaskMeaning, labels: Labels) 
 def _binary_area(mask: LabelImage, meaning: MaskMeaning, labels: Labels) -> Runs:
     is_certain = meaning.foreground is None
     is_soft = (mask.is_lossy and is_certain) or soft_masks.is_soft(mask, is_binary=is_certain)
+    is_varied = is_certain and len(np.unique(with_zeros(mask)[1])) > 2
+    is_soft |= is_varied and meaning.has_soft_edges
     if is_soft or (mask.is_lossy and soft_masks.is_dark(mask)):
         labels.tallies["masks thresholded at half"] += 1
         return _foreground(soft_masks.hardened(mask), meaning, labels)[0]
@@ -143,8 +150,8 @@ def _binary_area(mask: LabelImage, meaning: MaskMeaning, labels: Labels) -> Runs
             f"{describe(expected, expected > 0xFFFF)}, found the values "
             f"{shown}. Mend the file, or give --mask-values binary, instances or classes.",
         )
-    if not mask.is_colour and len(np.unique(values)) > _FEW_VALUES:
-        labels.tallies["masks of many values taken whole, without a threshold"] += 1
+    if is_varied and len(np.unique(values)) > 1:
+        labels.tallies["masks of several values taken whole, without a threshold"] += 1
     return runs.union([found])
 
 

@@ -18,6 +18,7 @@ GREY = 0x010101
 """A grey level times this is its colour, as 0xRRGGBB."""
 TOLERANCE = 8
 """How far apart each channel of two colours may be, for them to count as one."""
+_NEW_FIELDS = ("has_soft_edges", "drops_palettes", "palette")
 
 
 def is_background_name(name: str) -> bool:
@@ -83,6 +84,7 @@ class MaskMeaning(pydantic.BaseModel, frozen=True):
         default_class: The class of instances that nothing else names.
         background: What is no object.
         ignore: What is not labelled.
+        has_soft_edges: Each binary mask that has over two values is cut at half.
         drops_palettes: A mask with a palette is read as the colours that it shows.
         palette: The colour that each of these indices must show, in a mask that has a palette.
         basis: A hash of the options and the class table that this was decided from. It is empty
@@ -96,6 +98,7 @@ class MaskMeaning(pydantic.BaseModel, frozen=True):
     default_class: str | None = None
     background: Choice = Choice(values=(0,))
     ignore: Choice = Choice()
+    has_soft_edges: bool = False
     drops_palettes: bool = False
     palette: dict[int, int] = {}
     basis: str = ""
@@ -113,7 +116,7 @@ class MaskMeaning(pydantic.BaseModel, frozen=True):
 
     def for_manifest(self) -> dict[str, Any]:
         """Leaves out the fields that format 1 lacks unless they are set, so that it stays equal."""
-        unset = {name for name in ("drops_palettes", "palette") if not getattr(self, name)}
+        unset = {name for name in _NEW_FIELDS if not getattr(self, name)}
         return self.model_dump(mode="json", exclude=unset)
 
     def hashes(self) -> list[str]:
@@ -123,8 +126,9 @@ class MaskMeaning(pydantic.BaseModel, frozen=True):
         Where classes are told by the nearest colour, a new one can take pixels from an old one, and
         the list holds only the hash of the whole.
         """
-        rules = self.model_dump_json(exclude={"names", "basis", "palette", "drops_palettes"})
+        rules = self.model_dump_json(exclude={"names", "basis", *_NEW_FIELDS})
         rules += "without palettes" if self.drops_palettes else ""
+        rules += "soft edges" if self.has_soft_edges else ""
         first, *others = [*map(serialize, sorted(self.names.items()))] or [""]
         if self.by_colour:
             return [digest("".join([rules, first, *others]), 12)]

@@ -90,7 +90,9 @@ class LabelFiles:
         found = self._namesakes(path)
         if found and names.folder_of(found[0].path) in self._repeating_folders:
             return []
-        splits = {split_of_path(names.folder_of(file.path)) for file in (label_file, *found)}
+        # The folders above an `--images` that lies elsewhere say nothing about splits.
+        paths = (self._source.image_paths[f] if f.path.startswith("/") else f.path for f in found)
+        splits = {split_of_path(names.folder_of(path)) for path in (label_file.path, *paths)}
         return found if len(found) == 1 and len(splits - {None}) < 2 else []
 
     def _namesakes(self, path: str) -> list[File]:
