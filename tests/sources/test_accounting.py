@@ -91,6 +91,7 @@ def test_unread_labels_stop_and_the_advice_lifts_it(tmp_path, others, files, sai
         {"metadata.csv": "id,depth\noak,1\nelm,2\nash,3", "params.yaml": "epochs: 3"},
         {"train.csv": "id,depth\noak,1\nelm,2\nash,3", "log.csv": "epoch,train,val\n1,2,3"},
         {"out/results.json": [{"image_id": 1, "bbox": [1, 2, 3, 4], "score": 0.9}]},
+        {"model.json": {"class_name": "Functional", "config": {"names": ["oak", "elm"]}}},
         {"files.txt": "oak.png\nelm.png\nash.png", "sample_submission.csv": "id,rle\noak,1 1"},
         for_each("images/{}.txt", "A tall tree in a field."),
         for_each("images/{}.png.aux.xml", "<PAMDataset/>") | for_each("images/{}.tfw", "1 0 0 1"),
@@ -171,6 +172,13 @@ def test_lists_of_splits_are_read_from_a_folder_of_any_name(tmp_path):
     assert read(write(tmp_path, PAIRS | lists)).splits["ash"] == "test"
     with pytest.raises(UsageError, match="split the same images in different ways"):
         read(write(tmp_path, {"80_20/train.txt": "oak\nash", "80_20/test.txt": "elm"}))
+
+
+def test_pictures_beside_sample_folders_are_named(tmp_path):
+    samples = for_each("{}/images/a.png", PHOTO) | for_each("{}/masks/0.png", block())
+    found = read(write(tmp_path, samples | {"misc/0.png": block(), "misc/1.jpg": PHOTO}))
+    assert (list(found.rejected), found.counts.rejected) == (["misc"], 2)
+    assert "have no image: misc/0.png, misc/1.jpg." in found.notes
 
 
 def test_a_log_s_epochs_are_no_numbered_images(tmp_path):

@@ -13,6 +13,7 @@ from maskrecords.sources.matching.mask_names import starts_of
 from maskrecords.sources.matching.previews import is_preview_name
 from maskrecords.sources.splits import folder_splits
 from maskrecords.storage.local import File
+from maskrecords.text import listed
 
 _IMAGE_NAMES = ("images", "image", "imgs", "img")
 _MASK_FOLDERS = ("masks", "mask", "labels", "label")
@@ -126,6 +127,10 @@ class SampleFolders(Layout):
         if found != {DEFAULT_CLASS}:
             self.classes = [SourceClass(name) for name in sorted(found)]
 
+        # Such a folder is rejected by its own name, which does not say what it holds.
+        imageless = (owner for owner in masks if owner not in self._images)
+        if strays := [f.path for owner in imageless for f in self.source.folders.get(owner, ())]:
+            self.notes.append(f"These lie in folders that have no image: {listed(strays, 3)}.")
         splits = folder_splits({names.folder_of(folder) for folder in masks})
         sample_list = read_sample_list(self)
         entries = []

@@ -25,6 +25,7 @@ _SHAPE_FIELD = re.compile(
 )
 _LABEL_FIELD = re.compile(r"""(?i)["<](labels?|class(_?name|_?id)?|category(_id)?)("\s*:|[ >])""")
 _COCO_RESULTS = re.compile(r'\s*\[\s*\{(?=[^{}]*"image_id")[^{}]*"score"')
+_KERAS_MODEL = re.compile(r'\s*\{[^{}]*"class_name"[^{}]*"config"\s*:\s*\{')
 _PICTURE_NAME = re.compile(r"(?i)\w\.(png|jpe?g|tiff?|bmp|webp)\b")
 _LINE_OF_NUMBERS = re.compile(r"(?m)^[ \t]*+[^\s,;]++([ \t,;]++[-+]?\d[\d.e+-]*+){4}")
 _ENOUGH_NAMES = 20
@@ -60,7 +61,7 @@ def as_labels(file: File, text: str, images: KnownImages) -> UnreadFormat | None
     if not text.strip(" \t\r\n,;"):
         is_expected = is_beside or names.says(names.name_of(file.path), _NEVER_EMPTY)
         return _EMPTY if is_expected or not is_text else None
-    if _COCO_RESULTS.match(text):
+    if _COCO_RESULTS.match(text) or _KERAS_MODEL.match(text):
         return None
     if known := unread_formats.by_content(text):
         return known
