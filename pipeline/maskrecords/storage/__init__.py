@@ -13,14 +13,21 @@ import tempfile
 import uuid
 from collections.abc import Iterator, Sequence
 from types import ModuleType
-from typing import BinaryIO
+from typing import BinaryIO, Protocol
 
-from maskrecords.storage import local
+from maskrecords.storage import local, local_listing
 from maskrecords.storage.local import File
 
 __all__ = ["File"]
 
 DRAFT_SUFFIX = ".draft"
+
+
+class ListingPart(Protocol):
+    """A share of a folder's listing. It is small, and can be pickled and listed elsewhere."""
+
+    def files(self) -> Iterator[File]:
+        """Yields this part's files in any order, with paths relative to the divided folder."""
 
 
 def configure(beam_args: Sequence[str]) -> None:
@@ -56,9 +63,27 @@ def _backend(path: str) -> ModuleType:
     return local
 
 
+def _lister(folder: str) -> ModuleType:
+    return _backend(folder) if is_remote(folder) else local_listing
+
+
 def list_files(folder: str) -> list[File]:
     """Returns every file below a folder, sorted by relative path; none if there is no folder."""
-    return sorted(_backend(folder).list_files(folder))
+    return sorted(walk(folder))
+
+
+def walk(folder: str) -> Iterator[File]:
+    """Yields the files of `list_files` in any order, without holding them in memory."""
+    return _lister(folder).walk(folder)
+
+
+def divide_listing(folder: str, count: int) -> list[ListingPart]:
+    """Returns at most `count` parts, which together yield each file of `walk(folder)` once.
+
+    It takes only a bounded look at the folder. On a disk, every part reads all the names in the
+    top folders, so ask for about as many parts as there are workers.
+    """
+    return _lister(folder).divide_listing(folder, max(count, 1))
 
 
 def stat(path: str) -> File | None:

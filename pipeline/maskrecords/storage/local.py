@@ -4,7 +4,6 @@ import contextlib
 import fcntl
 import os
 from collections.abc import Iterator
-from stat import S_ISDIR, S_ISREG
 from typing import BinaryIO, NamedTuple
 
 _FIRST_BLOCK, _LARGEST_BLOCK = 1 << 16, 1 << 26
@@ -22,30 +21,6 @@ class File(NamedTuple):
     path: str
     size: int
     stamp: int
-
-
-def list_files(folder: str) -> Iterator[File]:
-    if os.path.isdir(folder):
-        status = os.stat(folder)
-        yield from _walk(folder, "", frozenset({(status.st_dev, status.st_ino)}))
-
-
-def _walk(folder: str, prefix: str, ancestors: frozenset[tuple[int, int]]) -> Iterator[File]:
-    """Follows symbolic links, except those that lead back to a folder above."""
-    for entry in list(os.scandir(folder)):
-        try:
-            status = entry.stat()
-        except OSError:
-            # A broken link is listed, so that whoever needs the file reports it by name.
-            if entry.is_symlink():
-                yield File(prefix + entry.name, 0, 0)
-            continue
-        if S_ISREG(status.st_mode):
-            yield File(prefix + entry.name, status.st_size, status.st_mtime_ns)
-        elif S_ISDIR(status.st_mode) and entry.name != "lost+found":
-            identity = (status.st_dev, status.st_ino)
-            if identity not in ancestors:
-                yield from _walk(entry.path, f"{prefix}{entry.name}/", ancestors | {identity})
 
 
 def stat(path: str) -> File | None:

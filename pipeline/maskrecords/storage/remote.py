@@ -1,6 +1,7 @@
 """Files in object storage, through Beam's FileSystems."""
 
 import contextlib
+import dataclasses
 import errno
 import importlib.util
 import re
@@ -57,7 +58,19 @@ def _accessing(path: str) -> Iterator[None]:
         ) from error
 
 
-def list_files(folder: str) -> Iterator[File]:
+@dataclasses.dataclass(frozen=True)
+class _Whole:
+    folder: str
+
+    def files(self) -> Iterator[File]:
+        return walk(self.folder)
+
+
+def divide_listing(folder: str, count: int) -> list[_Whole]:
+    return [_Whole(folder)]
+
+
+def walk(folder: str) -> Iterator[File]:
     pattern = re.sub(r"[\[*]", "?", folder) + "/**"
     with _accessing(folder):
         found = FileSystems.match([pattern])[0].metadata_list
