@@ -8,7 +8,7 @@ from tensorflow_metadata.proto.v0 import schema_pb2
 
 from maskrecords.records import keys
 from maskrecords.records.manifest import Manifest
-from maskrecords.records.receipts import Receipt
+from maskrecords.records.receipts import Format1Receipt
 
 FOLDER = Path(__file__).parents[1] / "schemas"
 
@@ -31,7 +31,7 @@ def schema_files() -> dict[str, str]:
     return {
         "record.pbtxt": text_format.MessageToString(record_schema()),
         "manifest.schema.json": json.dumps(Manifest.model_json_schema(), indent=2) + "\n",
-        "receipt.schema.json": json.dumps(Receipt.model_json_schema(), indent=2) + "\n",
+        "receipt.schema.json": json.dumps(Format1Receipt.model_json_schema(), indent=2) + "\n",
     }
 
 

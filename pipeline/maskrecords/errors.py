@@ -15,6 +15,21 @@ class DataError(MaskRecordsError):
     """A source or a stored data set cannot be used as it is."""
 
 
+class DamagedFileError(DataError):
+    """A file of a data set is missing or differs from what the manifest says."""
+
+    def __init__(self, path: str, problem: str) -> None:
+        super().__init__(path, problem)
+        self.path = path
+        self.problem = problem
+
+    def __str__(self) -> str:
+        return (
+            f"{self.path}: {self.problem}. Run `maskrecords verify` on the data set, "
+            "then `maskrecords build` to repair it."
+        )
+
+
 class SampleError(DataError):
     """One sample cannot be used. A build rejects it and goes on."""
 

@@ -1,10 +1,15 @@
 """The stored format, as plain TensorFlow and the published schemas see it."""
 
+import copy
 import json
+import pickle
+import random
 import shutil
+from pathlib import Path
 
 import jsonschema
 import numpy as np
+import pandas as pd
 import pytest
 import tensorflow as tf
 from google.protobuf import text_format
@@ -25,13 +30,44 @@ def test_the_schemas_are_those_of_the_code():
     assert stored == write_schemas.schema_files(), "Run scripts/write_schemas.py."
 
 
-def test_manifest_and_receipts_fit_their_schemas(built):
-    for pattern, name in (("manifest.json", "manifest"), ("shards/*.json", "receipt")):
+def test_manifests_and_the_receipts_of_format_1_fit_their_schemas(built):
+    old = Path(__file__).with_name("fixtures") / "format-1"
+    files = {
+        "manifest": [built.out / "manifest.json", *built.out.glob("versions/*.json")],
+        "receipt": list(old.glob("shards/*.json")),
+    }
+    for name, paths in files.items():
         schema = json.loads((write_schemas.FOLDER / f"{name}.schema.json").read_text())
-        files = list(built.out.glob(pattern))
-        assert files
-        for path in files:
+        assert len(paths) == 2
+        for path in paths:
             jsonschema.validate(json.loads(path.read_text()), schema)
+
+
+def test_plain_pandas_reads_the_receipts_as_one_table(built):
+    table = pd.concat(map(pd.read_parquet, built.out.glob("shards/*.parquet"))).set_index("key")
+    assert sorted(table.index) == sorted(built.truths)
+    for key, truth in built.truths.items():
+        row = table.loc[key]
+        assert (row["height"], row["width"]) == truth.image.shape[:2]
+        assert list(zip(row["classes"], row["areas"], strict=True)) == [
+            (name, mask.sum()) for name, mask in truth.masks
+        ]
+
+
+def test_rows_are_a_list_in_all_but_their_memory(built):
+    rows, keys = maskrecords.open_dataset(built.out).rows(), sorted(built.truths)
+    assert [row.summary.key for row in rows] == keys
+    assert [rows[n].summary.key for n in (0, -1, np.int64(3))] == [keys[0], keys[-1], keys[3]]
+    assert [row.summary.key for row in rows[2:9:3]] == keys[2:9:3]
+    with pytest.raises(IndexError):
+        rows[20]
+    as_list = list(rows)
+    assert pickle.loads(pickle.dumps(rows)) == copy.copy(rows) == as_list
+    assert rows[:1] + rows == [as_list[0], *as_list]
+    for either in (rows, as_list):
+        random.Random(0).shuffle(either)
+        either.pop()
+    assert (list(rows), len(rows)) == (as_list, 19)
 
 
 def test_plain_tensorflow_reads_records_by_the_schema(built):

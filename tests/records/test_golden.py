@@ -8,6 +8,7 @@ import hashlib
 import json
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import maskrecords
@@ -17,7 +18,6 @@ GOLDEN = Path(__file__).with_name("fixtures") / "golden.json"
 _PINNED_FIELDS = ("layout", "mask_meaning", "analysis", "classes", "labels", "tallies")
 # Format 1 could not say that labels are not known. An update copies such samples to new shards.
 _WITH_UNKNOWN_LABELS = {
-    "images": ["shards"],
     "panoptic": ["shards", "analysis"],
     "sample-folders": ["shards", "analysis"],
 }
@@ -28,18 +28,17 @@ def stored(name, folder):
     out = folder / "out"
     maskrecords.build(folder / "src", out, **write_golden_source(name, folder / "src"))
     manifest = json.loads((out / "manifest.json").read_text())
-    receipts = [json.loads((out / shard["receipt"]).read_text()) for shard in manifest["shards"]]
+    receipts = pd.concat(pd.read_parquet(out / shard["receipt"]) for shard in manifest["shards"])
     rejections = map(json.loads, (out / manifest["rejections"]).read_text().splitlines())
     dataset = maskrecords.open_dataset(out)
     return {
-        "fingerprints": {s["key"]: s["fingerprint"] for r in receipts for s in r["samples"]},
+        "fingerprints": dict(zip(receipts["sample"], receipts["fingerprint"], strict=True)),
         "rejections": {line["key"]: line.get("fingerprint") for line in rejections},
         "records": {
             row.summary.key: hashlib.sha256(dataset.record(row)).hexdigest()[:16]
             for row in dataset.rows()
         },
-        # A shard's name is the hash of its receipt.
-        "shards": [shard["name"] for shard in manifest["shards"]],
+        "shards": sorted(f"{one['split']} {one['sha256'][:16]}" for one in manifest["shards"]),
         **{field: manifest[field] for field in _PINNED_FIELDS},
     }
 

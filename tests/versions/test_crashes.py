@@ -1,6 +1,5 @@
 """Real builds that are killed, interrupted, starved of disk or run twice at once."""
 
-import json
 import os
 import random
 import resource
@@ -11,6 +10,7 @@ import sys
 import time
 
 import psutil
+import pyarrow.parquet as pq
 import pytest
 
 import maskrecords
@@ -82,7 +82,7 @@ def underway(own):
     """A real build of 300 slow samples that has finished a shard, and its helper processes."""
     write_source(own.src, 280, seed=1, prefix="new", shapes=[(8, 8)])
     with running(*MASKRECORDS, "build", own.src, own.out, *SLOW) as build:
-        wait_until(lambda: list(own.out.glob(".work/*/*.json")) or build.poll(), "a receipt")
+        wait_until(lambda: list(own.out.glob(".work/*/*.parquet")) or build.poll(), "a receipt")
         assert build.poll() is None, build.stderr.read()
         yield build, build.children(recursive=True)
 
@@ -97,9 +97,7 @@ def test_a_dead_worker_ends_the_build_and_the_next_reuses_its_work(cli, own, bui
     wait_until_gone(helpers)
     assert_one_of(own.out, records_by_key(built.out))
 
-    finished = sum(
-        len(json.loads(p.read_text())["samples"]) for p in own.out.glob(".work/*/*.json")
-    )
+    finished = sum(pq.read_metadata(path).num_rows for path in own.out.glob(".work/*/*.parquet"))
     result = cli("build", own.src, own.out, *SLOW, "--workers", 0, "--json").json
     assert (result["samples"], result["decoded"]) == (300, 300 - finished)
 

@@ -151,7 +151,7 @@ def flip_a_bit(path):
 
 
 @pytest.mark.parametrize("damage", [flip_a_bit, os.remove, lambda path: os.truncate(path, 100)])
-@pytest.mark.parametrize("pattern", ["shards/train-*.tfrecord", "shards/train-*.json"])
+@pytest.mark.parametrize("pattern", ["shards/train-*.tfrecord", "shards/train-*.parquet"])
 def test_damage_is_named_by_readers_and_verify_and_repaired_in_place(cli, own, damage, pattern):
     before = file_contents(own.out)
     (path,) = own.out.glob(pattern)

@@ -14,7 +14,8 @@ from maskrecords.errors import DataError
 from maskrecords.formats.registry import registered_layouts
 from maskrecords.options import flag
 from maskrecords.records import examples, keys
-from maskrecords.records.dataset import Row, StoredDataset
+from maskrecords.records.dataset import StoredDataset
+from maskrecords.records.index import Row
 from maskrecords.records.manifest import Manifest, SourcePath
 from maskrecords.records.paths import UNLABELLED
 from maskrecords.samples.geometry import ShapeOptions

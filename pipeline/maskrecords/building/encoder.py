@@ -9,8 +9,8 @@ from typing import NamedTuple
 from maskrecords.decoding.pictures import Picture, PixelFormat, conform
 from maskrecords.errors import MaskRecordsError, SampleError
 from maskrecords.records import codec, images
-from maskrecords.records.receipts import StoredSample
 from maskrecords.records.rejections import StoredRejection
+from maskrecords.records.stored_samples import StoredSample
 from maskrecords.records.summaries import Summary
 from maskrecords.samples import runs
 from maskrecords.samples.geometry import Geometry, ShapeOptions
@@ -110,6 +110,7 @@ class SampleEncoder:
             tallies=dict(sample.tallies),
             warnings=sample.warnings,
             is_unknown=not (has_labels or sample.is_labelled),
+            filename=sample.filename,
         )
         if shapes.resize != "tile":
             _, summary = records[0]

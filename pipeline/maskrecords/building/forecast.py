@@ -9,8 +9,8 @@ from maskrecords.building.planning import Plan
 from maskrecords.building.result import BuildResult, as_dicts
 from maskrecords.building.surveying import Look
 from maskrecords.errors import DataError
-from maskrecords.records.receipts import StoredRecord, StoredSample
 from maskrecords.records.rejections import StoredRejection
+from maskrecords.records.stored_samples import StoredRecord, StoredSample
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.source import choose
 from maskrecords.text import counted

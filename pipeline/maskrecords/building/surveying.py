@@ -11,7 +11,7 @@ from maskrecords.building.options import BuildOptions
 from maskrecords.errors import UsageError
 from maskrecords.formats.detection import survey_source
 from maskrecords.records.manifest import Manifest, find_lost_manifest, find_manifest
-from maskrecords.records.receipts import StoredSample
+from maskrecords.records.stored_samples import StoredSample
 from maskrecords.sources.last_version import LastVersion
 from maskrecords.sources.survey import Survey
 from maskrecords.versions import losses

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 
 from maskrecords.checks.findings import Case
-from maskrecords.records.dataset import Row
+from maskrecords.records.index import Row
 from maskrecords.text import counted
 
 Holders = Mapping[str, Sequence[Row]]

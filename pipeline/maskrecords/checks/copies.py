@@ -12,7 +12,8 @@ from scipy.sparse import csgraph
 from maskrecords import console
 from maskrecords.checks import near_copies
 from maskrecords.checks.findings import Case
-from maskrecords.records.dataset import Row, StoredDataset
+from maskrecords.records.dataset import StoredDataset
+from maskrecords.records.index import Row
 from maskrecords.text import counted
 
 _BLANK_VARIANCE = 0.25

@@ -9,7 +9,8 @@ from maskrecords.checks import class_faults, findings, mask_faults
 from maskrecords.checks.copies import find_copies
 from maskrecords.checks.findings import Finding
 from maskrecords.checks.options import CheckOptions, FindingOptions
-from maskrecords.records.dataset import Row, StoredDataset, open_dataset
+from maskrecords.records.dataset import StoredDataset, open_dataset
+from maskrecords.records.index import Row
 from maskrecords.text import counted
 
 _FAILING = {"warning": ("warning", "error"), "error": ("error",), "never": ()}

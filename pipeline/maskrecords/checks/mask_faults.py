@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from maskrecords.checks.findings import Case
-from maskrecords.records.dataset import Row, StoredDataset
+from maskrecords.records.dataset import StoredDataset
+from maskrecords.records.index import Row
 from maskrecords.records.summaries import Summary
 from maskrecords.samples.runs import Runs
 from maskrecords.text import counted, listed

@@ -9,7 +9,8 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from maskrecords.cli.running import output_options, print_result, version_option
-from maskrecords.records.dataset import ALL, Row, open_dataset
+from maskrecords.records.dataset import ALL, open_dataset
+from maskrecords.records.index import Row
 from maskrecords.records.manifest import Manifest
 
 _MAX_CLASSES = 4

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import tifffile
 
 from maskrecords.records import codec, examples, images
-from maskrecords.records.dataset import Row, StoredDataset
+from maskrecords.records.dataset import StoredDataset
+from maskrecords.records.index import Row
 from maskrecords.records.manifest import ClassEntry
 from maskrecords.samples.sample import Sample
 from maskrecords.text import counted, listed

@@ -9,7 +9,8 @@ import numpy as np
 from maskrecords.errors import UsageError
 from maskrecords.feeding.options import ShapeKeywords
 from maskrecords.records import examples, keys
-from maskrecords.records.dataset import Row, StoredDataset, open_dataset
+from maskrecords.records.dataset import StoredDataset, open_dataset
+from maskrecords.records.index import Row
 from maskrecords.samples.geometry import ShapeOptions
 
 # This many samples are ample to fit a few anchors, and the limit keeps the start quick.

@@ -14,7 +14,8 @@ import numpy as np
 from maskrecords.errors import UsageError
 from maskrecords.feeding import buckets
 from maskrecords.feeding.options import InputOptions
-from maskrecords.records.dataset import ALL, Row, StoredDataset
+from maskrecords.records.dataset import ALL, StoredDataset
+from maskrecords.records.index import Row
 from maskrecords.samples.geometry import Geometry, Shape
 from maskrecords.text import counted, listed
 
@@ -91,7 +92,7 @@ class EpochPlan:
 
 def plan_epoch(dataset: StoredDataset, options: InputOptions) -> EpochPlan:
     """Lists an epoch's entries, or raises `UsageError` if they cannot be batched as asked."""
-    rows = dataset.rows(options.split)
+    rows = list(dataset.rows(options.split))
     if options.training and dataset.manifest.has_labels:
         rows = _labelled(dataset.root, rows, options.split)
     items = _items(rows, options)

@@ -1,17 +1,17 @@
 """Reads a stored data set with NumPy alone."""
 
 import contextlib
-import hashlib
-import operator
 import os
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
 
 from maskrecords import storage
-from maskrecords.errors import DataError, UsageError
-from maskrecords.records import codec, framing
+from maskrecords.errors import DamagedFileError, DataError, UsageError
+from maskrecords.records import framing
+from maskrecords.records.index import Index, Row, Rows
 from maskrecords.records.manifest import Manifest, Shard, list_versions, read_manifest
-from maskrecords.records.receipts import Receipt, StoredSample
+from maskrecords.records.receipts import read_receipt
 from maskrecords.records.rejections import StoredRejection, read_lines
 from maskrecords.records.summaries import Summary
 from maskrecords.samples.sample import Sample
@@ -19,62 +19,6 @@ from maskrecords.storage import cache
 
 ALL = "all"
 _NOT_AS_WRITTEN = "expected the file as written, found it changed or missing"
-
-
-class DamagedFileError(DataError):
-    """A file of a data set is missing or differs from what the manifest says."""
-
-    def __init__(self, path: str, problem: str) -> None:
-        super().__init__(path, problem)
-        self.path = path
-        self.problem = problem
-
-    def __str__(self) -> str:
-        return (
-            f"{self.path}: {self.problem}. Run `maskrecords verify` on the data set, "
-            "then `maskrecords build` to repair it."
-        )
-
-
-class Row(NamedTuple):
-    """Describes one record: its summary, the sample that it came from, and where its bytes are."""
-
-    summary: Summary
-    source: StoredSample
-    shard: Shard
-    offset: int
-    length: int
-
-    @property
-    def is_labelled(self) -> bool:
-        return not self.source.is_unknown
-
-    def decode(self, record: bytes) -> Sample:
-        return codec.decode_sample(
-            record,
-            split=self.shard.split,
-            group=self.source.group,
-            is_labelled=self.is_labelled,
-            tallies=self.source.other_tallies,
-            warnings=self.source.warnings,
-        )
-
-
-def receipt_name(split: str, data: bytes) -> str:
-    """Returns the name of the shard whose receipt is `data`."""
-    return f"{split}-{hashlib.sha256(data).hexdigest()[:16]}"
-
-
-def read_receipt(path: str) -> Receipt:
-    """Reads a receipt, checked against the hash in its name."""
-    try:
-        data = storage.read_bytes(path)
-    except FileNotFoundError:
-        raise DamagedFileError(path, "expected a receipt, found no file") from None
-    name = path.rpartition("/")[2].removesuffix(".json")
-    if receipt_name(name.rpartition("-")[0], data) != name:
-        raise DamagedFileError(path, "expected the receipt as written, found other content")
-    return Receipt.model_validate_json(data)
 
 
 def read_record(path: str, offset: int, length: int) -> bytes:
@@ -95,7 +39,7 @@ class StoredDataset:
     def __init__(self, root: str, manifest: Manifest) -> None:
         self.root = root
         self.manifest = manifest
-        self._rows: dict[str, list[Row]] = {}
+        self._indices: dict[str, Index] = {}
         self._local_paths: dict[str, str] = {}
 
     def versions(self) -> list[int]:
@@ -113,14 +57,22 @@ class StoredDataset:
             )
         return [shard for shard in self.manifest.shards if shard.split == split]
 
-    def rows(self, split: str | None = None) -> list[Row]:
-        """Returns a row for each record, sorted by key. No shard is read."""
-        rows = [row for shard in self.shards(split) for row in self._shard_rows(shard)]
-        return sorted(rows, key=operator.attrgetter("summary.key"))
+    def index(self, split: str | None = None) -> Index:
+        """Returns the receipts of one split, or of all splits, as columns. This is not public."""
+        if (name := split or ALL) not in self._indices:
+            self._indices[name] = Index(self.shards(split), self._read_columns)
+        return self._indices[name]
 
-    def labelled_rows(self, split: str | None = None) -> list[Row]:
+    def rows(self, split: str | None = None) -> Rows:
+        """Returns a row for each record, sorted by key. No shard is read."""
+        index = self.index(split)
+        return Rows.at(index, index.key_order())
+
+    def labelled_rows(self, split: str | None = None) -> Rows:
         """Returns the rows that a model may learn from or be scored on."""
-        return [row for row in self.rows(split) if row.is_labelled]
+        index = self.index(split)
+        order = index.key_order()
+        return Rows.at(index, order[~index.arrays("is_unknown")[0][order]])
 
     def summaries(self, split: str | None = None) -> list[Summary]:
         """Returns the summary of each row."""
@@ -139,16 +91,9 @@ class StoredDataset:
                 "Open the data set again, and have `prune --keep` keep the versions in use."
             ) from None
 
-    def _shard_rows(self, shard: Shard) -> list[Row]:
-        if shard.name not in self._rows:
-            with self._explaining_a_prune():
-                receipt = read_receipt(storage.join(self.root, shard.receipt))
-            self._rows[shard.name] = [
-                Row(record.summary, sample, shard, record.offset, record.length)
-                for sample in receipt.samples
-                for record in sample.records
-            ]
-        return self._rows[shard.name]
+    def _read_columns(self, shard: Shard, names: Sequence[str] | None) -> pa.Table:
+        with self._explaining_a_prune():
+            return read_receipt(storage.join(self.root, shard.receipt), names).table
 
     def rejections(self) -> list[StoredRejection]:
         """Returns the inputs that this version leaves out, with their reasons."""

@@ -18,7 +18,7 @@ UNLABELLED = "unlabelled"
 """The split of the samples whose labels are not known, unless the source gives them one."""
 
 SPLIT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
-SHARD_FILE = re.compile(rf"({SPLIT_NAME.pattern}-[0-9a-f]{{16}})\.(tfrecord|json)")
+SHARD_FILE = re.compile(rf"({SPLIT_NAME.pattern}-[0-9a-f]{{16}})\.(tfrecord|parquet|json)")
 
 
 def shard(name: str) -> str:
@@ -26,7 +26,7 @@ def shard(name: str) -> str:
 
 
 def receipt(name: str) -> str:
-    return f"{SHARDS}/{name}.json"
+    return f"{SHARDS}/{name}.parquet"
 
 
 def version_manifest(version: int) -> str:

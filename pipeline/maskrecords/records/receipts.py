@@ -1,71 +1,72 @@
-"""The receipt beside each shard: which samples it holds, where, and what they were made from."""
+"""The receipt beside each shard: a Parquet file that says what the shard holds, and where."""
 
 import dataclasses
-from typing import Annotated, Self
+import functools
+import hashlib
+import json
+from collections.abc import Sequence
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pydantic
 
-from maskrecords.decoding.pictures import PixelKind
-from maskrecords.records.summaries import Summary
+from maskrecords import storage
+from maskrecords.errors import DamagedFileError
+from maskrecords.records.columns import SCHEMA, to_samples, to_table
+from maskrecords.records.stored_samples import StoredSample
 
-# Format 1 stores `lost_instances` among the tallies, under this key. It is never shown.
-_LOST_KEY = "instances removed by resizing"
-
-
-@dataclasses.dataclass(frozen=True, slots=True)
-class StoredRecord:
-    """A record's place in its shard: the offset and length of its bytes, framing included."""
-
-    offset: int
-    length: int
-    summary: Summary
+_SHARD_KEY = b"maskrecords.shard"
 
 
-@dataclasses.dataclass(frozen=True, slots=True)
-class StoredSample:
-    """One sample of the source, and the record or tiles that it became.
+@dataclasses.dataclass(frozen=True)
+class Receipt:
+    """A shard's split, its size in bytes, its checksum, and a row for each of its records."""
 
-    Attributes:
-        key: The sample's key.
-        fingerprint: A hash of its files, its annotations and the options that shape its records.
-        kind: The bands, depth and transparency of its source image.
-        records: Its record, or one record for each tile.
-        group: What it shares with the samples that must stay in its split.
-        has_labels: The source had a mask, annotation or label for it. It is stored under the
-            name `is_labelled`.
-        tallies: Counts for the build's summary. Each key says what is counted.
-        warnings: Sentences about files that were kept but should be checked.
-        is_unknown: It has no labels, and nothing says that it shows no object.
-    """
+    split: str
+    size: int
+    sha256: str
+    table: pa.Table
+    is_json: bool = False
 
-    key: str
-    fingerprint: str
-    kind: PixelKind
-    records: tuple[StoredRecord, ...]
-    group: str | None = None
-    has_labels: Annotated[bool, pydantic.Field(alias="is_labelled")] = True
-    tallies: dict[str, int] = dataclasses.field(default_factory=dict)
-    warnings: tuple[str, ...] = ()
-    is_unknown: bool = False
+    @functools.cached_property
+    def samples(self) -> list[StoredSample]:
+        return to_samples(self.table)
 
-    @property
-    def lost_instances(self) -> int:
-        """How many of its instances were left with no pixel by resizing."""
-        return self.tallies.get(_LOST_KEY, 0)
-
-    @property
-    def other_tallies(self) -> dict[str, int]:
-        return {name: count for name, count in self.tallies.items() if name != _LOST_KEY}
-
-    def with_lost_instances(self, count: int) -> Self:
-        tallies = {**self.tallies, _LOST_KEY: count} if count else self.tallies
-        return dataclasses.replace(self, tallies=tallies)
+    def encode(self) -> bytes:
+        shard = json.dumps({"split": self.split, "size": self.size, "sha256": self.sha256})
+        file = pa.BufferOutputStream()
+        table = self.table.replace_schema_metadata({_SHARD_KEY: shard})
+        pq.write_table(table, file, compression="zstd", write_statistics=False)
+        return file.getvalue().to_pybytes()
 
 
-class Receipt(pydantic.BaseModel, frozen=True):
-    """A shard's split, its size in bytes, its checksum, and its samples in their order."""
+class Format1Receipt(pydantic.BaseModel, frozen=True):
+    """A receipt of format 1, which is JSON: a shard's split, size, checksum and samples."""
 
     split: str
     size: int
     sha256: str
     samples: tuple[StoredSample, ...]
+
+
+def receipt_name(split: str, data: bytes) -> str:
+    """Returns the name of the shard whose receipt is `data`."""
+    return f"{split}-{hashlib.sha256(data).hexdigest()[:16]}"
+
+
+def read_receipt(path: str, columns: Sequence[str] | None = None) -> Receipt:
+    """Reads some or all columns of a receipt, which is checked against the hash in its name."""
+    try:
+        data = storage.read_bytes(path)
+    except FileNotFoundError:
+        raise DamagedFileError(path, "expected a receipt, found no file") from None
+    name, _, extension = path.rpartition("/")[2].rpartition(".")
+    if receipt_name(name.rpartition("-")[0], data) != name:
+        raise DamagedFileError(path, "expected the receipt as written, found other content")
+    if extension == "json":
+        old = Format1Receipt.model_validate_json(data)
+        table = to_table(old.samples)
+        return Receipt(old.split, old.size, old.sha256, table.select(columns or SCHEMA.names), True)
+    file = pq.ParquetFile(pa.BufferReader(data))
+    table = file.read(columns, use_threads=False).replace_schema_metadata()
+    return Receipt(**json.loads(file.metadata.metadata[_SHARD_KEY]), table=table)

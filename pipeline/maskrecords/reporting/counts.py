@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maskrecords.records.dataset import Row
+from maskrecords.records.index import Row
 
 _MOST_BARS = 24
 _MOST_DOTS = 400

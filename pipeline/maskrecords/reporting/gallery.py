@@ -13,7 +13,7 @@ from PIL import Image
 
 from maskrecords.checks.class_faults import holders_of_names
 from maskrecords.checks.findings import Finding
-from maskrecords.records.dataset import Row
+from maskrecords.records.index import Row
 from maskrecords.reporting import drawing
 from maskrecords.samples import runs
 from maskrecords.samples.geometry import Shape

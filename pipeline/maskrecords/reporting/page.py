@@ -15,7 +15,8 @@ from maskrecords import console, storage
 from maskrecords.checks.driver import find_faults
 from maskrecords.checks.findings import Finding
 from maskrecords.options import flag
-from maskrecords.records.dataset import Row, StoredDataset, open_dataset
+from maskrecords.records.dataset import StoredDataset, open_dataset
+from maskrecords.records.index import Row
 from maskrecords.reporting import counts, drawing, gallery
 from maskrecords.reporting.options import ReportOptions
 from maskrecords.storage.destination import writing_to

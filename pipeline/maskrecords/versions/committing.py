@@ -25,8 +25,8 @@ def next_version(previous: Manifest | None) -> dict[str, Any]:
 
 def store_receipts(root: str, shards: Mapping[str, StoredShard]) -> None:
     """Copies the receipts that are still in the work folder to their shards' side."""
-    for name, (_, path) in shards.items():
-        if path != (final := storage.join(root, paths.receipt(name))):
+    for name, (receipt, path) in shards.items():
+        if path != (final := storage.join(root, paths.receipt(name))) and not receipt.is_json:
             storage.write_bytes(final, storage.read_bytes(path))
     storage.sync(storage.join(root, paths.SHARDS))
 

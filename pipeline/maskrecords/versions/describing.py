@@ -6,7 +6,8 @@ from typing import Any
 
 from maskrecords.records import paths
 from maskrecords.records.manifest import ClassEntry, Shard, Split
-from maskrecords.records.receipts import Receipt, StoredSample
+from maskrecords.records.receipts import Receipt
+from maskrecords.records.stored_samples import StoredSample
 from maskrecords.records.summaries import Summary
 from maskrecords.sources.layout import SourceClass
 
@@ -45,7 +46,7 @@ def describe_shards(receipts: Mapping[str, Receipt]) -> tuple[Shard, ...]:
             name=name,
             split=receipt.split,
             path=paths.shard(name),
-            receipt=paths.receipt(name),
+            receipt=f"shards/{name}.json" if receipt.is_json else paths.receipt(name),
             samples=sum(len(sample.records) for sample in receipt.samples),
             size=receipt.size,
             sha256=receipt.sha256,

@@ -4,8 +4,8 @@ import dataclasses
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from maskrecords.records.receipts import StoredSample
 from maskrecords.records.rejections import StoredRejection
+from maskrecords.records.stored_samples import StoredSample
 from maskrecords.versions.fingerprints import Fingerprints
 from maskrecords.versions.inventory import Inventory
 

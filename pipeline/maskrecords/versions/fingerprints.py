@@ -1,7 +1,7 @@
 """Hashes that tell whether a sample's stored records are still up to date."""
 
 from maskrecords.decoding.pictures import PixelFormat
-from maskrecords.records.receipts import StoredSample
+from maskrecords.records.stored_samples import StoredSample
 from maskrecords.samples.geometry import ShapeOptions
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.hashing import digest, serialize

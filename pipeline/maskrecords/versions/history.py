@@ -5,9 +5,10 @@ from collections.abc import Collection
 from typing import Any
 
 from maskrecords import storage
-from maskrecords.records.dataset import StoredDataset, read_receipt
+from maskrecords.records.dataset import StoredDataset
 from maskrecords.records.manifest import Manifest, Shard, read_manifest
-from maskrecords.records.receipts import StoredSample
+from maskrecords.records.receipts import read_receipt
+from maskrecords.records.stored_samples import StoredSample
 
 
 @dataclasses.dataclass(frozen=True)

@@ -6,11 +6,12 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from maskrecords import storage
+from maskrecords.errors import DamagedFileError
 from maskrecords.records import paths
-from maskrecords.records.dataset import DamagedFileError, read_receipt
 from maskrecords.records.manifest import Manifest
-from maskrecords.records.receipts import Receipt, StoredSample
+from maskrecords.records.receipts import Receipt, read_receipt
 from maskrecords.records.rejections import StoredRejection, read_lines
+from maskrecords.records.stored_samples import StoredSample
 from maskrecords.versions.describing import samples_of
 from maskrecords.versions.workspace import WorkFile, list_work
 
@@ -77,7 +78,7 @@ class Inventory:
         is_current = file.run == self.run
         if file.kind == "jsonl":
             return self._add_rejections(file.path, is_current)
-        if file.kind != "json":
+        if file.kind != "parquet":
             return 0
         try:
             receipt = read_receipt(file.path)

@@ -4,7 +4,8 @@ import collections
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from maskrecords.errors import DataError
-from maskrecords.records.receipts import Receipt, StoredSample
+from maskrecords.records.receipts import Receipt
+from maskrecords.records.stored_samples import StoredSample
 from maskrecords.sources.entry import Entry
 from maskrecords.text import counted, listed
 from maskrecords.versions.describing import samples_of

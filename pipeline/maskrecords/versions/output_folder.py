@@ -55,7 +55,8 @@ def delete_unpublished(root: str, published: Collection[str]) -> None:
     folder = storage.join(root, paths.SHARDS)
     files = {file.path for file in storage.list_files(folder)}
     for match in filter(None, map(paths.SHARD_FILE.fullmatch, files)):
-        if match[1] not in published and f"{match[1]}.json" not in files:
+        has_receipt = not files.isdisjoint((f"{match[1]}.parquet", f"{match[1]}.json"))
+        if match[1] not in published and not has_receipt:
             storage.delete(storage.join(folder, match.string))
     for work in list_work(root):
         storage.delete(work.path)

@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from maskrecords import storage
 from maskrecords.records import framing, paths
-from maskrecords.records.receipts import Receipt, StoredRecord, StoredSample
+from maskrecords.records.columns import to_table
+from maskrecords.records.receipts import Receipt
+from maskrecords.records.stored_samples import StoredRecord, StoredSample
 from maskrecords.records.summaries import Summary
 from maskrecords.text import stable_fraction
 from maskrecords.versions.workspace import Workspace
@@ -56,5 +58,5 @@ def _fill_shard(workspace: Workspace, split: str, samples: Iterator[EncodedSampl
                 if size > _MAX_BYTES:
                     break
         sha256 = digest.hexdigest()
-        receipt = Receipt(split=split, size=size, sha256=sha256, samples=tuple(contents))
+        receipt = Receipt(split, size, sha256, to_table(contents))
         return workspace.add_shard(draft, receipt)

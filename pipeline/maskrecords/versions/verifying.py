@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from maskrecords import console, storage
-from maskrecords.records.dataset import DamagedFileError, read_receipt
+from maskrecords.errors import DamagedFileError
 from maskrecords.records.manifest import Manifest, Shard, read_manifest
+from maskrecords.records.receipts import read_receipt
 from maskrecords.records.rejections import read_lines
 from maskrecords.versions.workspace import read_suspects, write_suspects
 

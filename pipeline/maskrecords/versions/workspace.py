@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 from maskrecords import storage
 from maskrecords.records import paths
-from maskrecords.records.dataset import receipt_name
-from maskrecords.records.receipts import Receipt
+from maskrecords.records.receipts import Receipt, receipt_name
 from maskrecords.records.rejections import StoredRejection, to_lines
 
-_RUN_FILE = re.compile(r"(?P<run>[0-9a-f]{12})/(?P<name>[\w-]+)\.(?P<kind>json|jsonl|scan)")
+_RUN_FILE = re.compile(r"(?P<run>[0-9a-f]{12})/(?P<name>[\w-]+)\.(?P<kind>parquet|json|jsonl|scan)")
 
 
 class WorkFile(NamedTuple):
@@ -37,10 +36,10 @@ class Workspace:
 
     def add_shard(self, draft: str, receipt: Receipt) -> str:
         """Puts a finished shard in place, then its receipt, and returns its name."""
-        data = receipt.model_dump_json(exclude_defaults=True, by_alias=True).encode()
+        data = receipt.encode()
         name = receipt_name(receipt.split, data)
         storage.commit(draft, storage.join(self.root, paths.shard(name)))
-        storage.write_bytes(self.path(f"{name}.json"), data, durable=False)
+        storage.write_bytes(self.path(f"{name}.parquet"), data, durable=False)
         return name
 
     def add_rejections(self, rejections: Iterable[StoredRejection]) -> None:
