@@ -60,7 +60,10 @@ class BatchLoader:
         self.pixels = dataset.manifest.pixels
         self._formats = sorted({row.summary.format for _, row, _ in plan.items})
         self._row_features = summary_rows.INPUTS if with_rows else {}
-        self._reader = RecordReader(dataset, [item.row for item in plan.items])
+        shards = {row.shard.name: row.shard for _, row, _ in plan.items}
+        places = {name: number for number, name in enumerate(shards)}
+        records = [(places[row.shard.name], row.offset, row.length) for _, row, _ in plan.items]
+        self._reader = RecordReader(dataset, [*shards.values()], *np.array(records).T)
         self._keys = tf.constant([item.key for item in plan.items])
         self._is_labelled = tf.constant([item.row.is_labelled for item in plan.items])
         self._entries = tf.constant(plan.entries, tf.int64)

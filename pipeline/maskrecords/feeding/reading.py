@@ -3,32 +3,50 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from maskrecords.ops.summary_rows import feature_spec
-from maskrecords.records.dataset import DamagedFileError, Row, StoredDataset
+from maskrecords.records.dataset import DamagedFileError, StoredDataset
 from maskrecords.records.keys import Feature
+from maskrecords.records.manifest import Shard
 
 _RECORD = tf.TensorSpec([], tf.string)
 
 
 class RecordReader:
-    """Reads any of a list of records. Making one checks that their shards are there and whole."""
+    """Reads any of a list of records. Making one checks that their shards are there and whole.
 
-    def __init__(self, dataset: StoredDataset, rows: Sequence[Row]) -> None:
-        shards = {row.shard.name: row.shard for row in rows}
-        numbers = {name: number for number, name in enumerate(shards)}
-        paths = [dataset.local_path(shard) for shard in shards.values()]
+    Args:
+        dataset: The data set that the shards belong to.
+        shards: The shards that hold the records.
+        shard_numbers: For each record, the place of its shard in `shards`.
+        offsets: For each record, the byte of its shard at which it starts.
+        lengths: For each record, its bytes, framing included.
+
+    The arrays may have any integer type, and become constants of that type.
+    """
+
+    def __init__(
+        self,
+        dataset: StoredDataset,
+        shards: Sequence[Shard],
+        shard_numbers: np.ndarray,
+        offsets: np.ndarray,
+        lengths: np.ndarray,
+    ) -> None:
+        paths = [dataset.local_path(shard) for shard in shards]
         problem = "expected a record that matches its checksum, found a damaged one or none"
         self._paths = tf.constant(paths)
         problem += f" (unless version {dataset.manifest.version} has been pruned meanwhile)"
         self._errors = tf.constant([str(DamagedFileError(path, problem)) for path in paths])
-        self._shards = tf.constant([numbers[row.shard.name] for row in rows])
-        self._offsets = tf.constant([row.offset for row in rows], tf.int64)
+        self._shards = tf.constant(shard_numbers)
+        self._offsets = tf.constant(offsets)
 
     def read(self, indices: tf.Tensor) -> tf.Tensor:
         """Returns the serialized Examples at `[N]` indices of the list."""
-        shards, offsets = tf.gather(self._shards, indices), tf.gather(self._offsets, indices)
+        shards = tf.cast(tf.gather(self._shards, indices), tf.int64)
+        offsets = tf.cast(tf.gather(self._offsets, indices), tf.int64)
         paths = tf.gather(self._paths, shards)
         records = _read_intact(paths, offsets)
 
