@@ -7,7 +7,6 @@ from unittest import mock
 import pytest
 
 HANDLERS = "apache_beam.runners.portability.fn_api_runner.worker_handlers"
-S3 = "apache_beam.io.aws.clients.s3"
 
 # What is called or overridden, with the first parameters that `internals` counts on.
 CALLABLES = {
@@ -19,14 +18,7 @@ CALLABLES = {
     f"{HANDLERS}:GrpcWorkerHandler.stop_worker": "self",
     "apache_beam.runners.worker.sdk_worker:SdkHarness": "control_address credentials worker_id",
     "apache_beam.runners.worker.sdk_worker:SdkHarness.run": "self",
-    f"{S3}.messages:UploadPartRequest": "bucket object upload_id part_number bytes",
     "grpc._server:_Server.add_insecure_port": "self address",
-}
-# The messages of the S3 client, with the fields that `internals` reads.
-S3_MESSAGES = {
-    "S3ClientError": {"message": "refused", "code": 403},
-    "UploadPartResponse": {"etag": "tag", "part_number": 1},
-    "CompleteMultipartUploadRequest": {"bucket": "b", "object": "o", "upload_id": "u", "parts": []},
 }
 
 
@@ -61,35 +53,6 @@ def test_beam_starts_a_subprocess_sdk_with_its_control_address_and_worker_id(mon
     handler = handler_class.create(environment, None, None, mock.Mock(control_port=1234))
     handler.start_worker()
     assert started == [("127.0.0.1:1234", handler.worker_id)]
-
-
-@pytest.mark.parametrize(
-    "method", ["get_object_metadata", "list", "upload_part", "complete_multipart_upload"]
-)
-def test_beam_s3_client_has_the_method(method):
-    # Another test may have put our subclass in the client's place.
-    classes = pkgutil.resolve_name(f"{S3}.boto3_client:Client").__mro__
-    beams_own = next(each for each in classes if each.__module__.startswith("apache_beam"))
-    assert parameters(getattr(beams_own, method)) == ["self", "request"]
-
-
-@pytest.mark.parametrize("name", S3_MESSAGES)
-def test_beam_s3_message_has_the_fields(name):
-    fields = S3_MESSAGES[name]
-    message = pkgutil.resolve_name(f"{S3}.messages:{name}")(**fields)
-    assert {field: getattr(message, field) for field in fields} == fields
-
-
-def test_beam_s3io_looks_up_boto3_client_for_each_connection(monkeypatch):
-    s3io = pkgutil.resolve_name("apache_beam.io.aws.s3io")
-    assert s3io.boto3_client is pkgutil.resolve_name(f"{S3}.boto3_client")
-    monkeypatch.setattr(s3io.boto3_client, "Client", lambda options: "replaced")
-    assert s3io.S3IO(options={}).client == "replaced"
-
-
-def test_beam_does_not_retry_a_permanent_exception():
-    retry = pkgutil.resolve_name("apache_beam.utils.retry")
-    assert not retry.retry_on_server_errors_filter(retry.PermanentException())
 
 
 def test_grpc_servers_get_their_address_through_server_add_insecure_port(monkeypatch):

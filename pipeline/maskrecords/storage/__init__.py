@@ -1,7 +1,7 @@
 """Files on a local disk or in object storage, behind one set of functions.
 
-A path with a scheme (`s3://`, `gs://`) goes through Beam's FileSystems. Any other path goes
-straight to the operating system, so local work never imports Beam. Failures are `OSError`s.
+A path with a scheme (`s3://`, `gs://`) goes to that store's client, which is imported only then.
+Any other path goes straight to the operating system. Failures are `OSError`s.
 """
 
 import contextlib
@@ -15,8 +15,9 @@ from collections.abc import Iterator, Sequence
 from types import ModuleType
 from typing import BinaryIO, Protocol
 
-from maskrecords.storage import local, local_listing
+from maskrecords.storage import clients, lease, local, local_listing, remote, remote_listing
 from maskrecords.storage.local import File
+from maskrecords.storage.stores.store import NoConditionsError
 
 __all__ = ["File"]
 
@@ -33,9 +34,7 @@ class ListingPart(Protocol):
 def configure(beam_args: Sequence[str]) -> None:
     """Hands Beam's options, such as `--s3_endpoint_url`, to this process's object storage."""
     if beam_args:
-        from maskrecords.storage import remote
-
-        remote.configure(beam_args)
+        clients.configure(beam_args)
 
 
 def is_remote(path: str) -> bool:
@@ -56,15 +55,11 @@ def join(root: str, path: str) -> str:
 
 
 def _backend(path: str) -> ModuleType:
-    if is_remote(path):
-        from maskrecords.storage import remote
-
-        return remote
-    return local
+    return remote if is_remote(path) else local
 
 
 def _lister(folder: str) -> ModuleType:
-    return _backend(folder) if is_remote(folder) else local_listing
+    return remote_listing if is_remote(folder) else local_listing
 
 
 def list_files(folder: str) -> list[File]:
@@ -112,7 +107,9 @@ def sha256_of(path: str) -> str | None:
 
 
 def delete(path: str) -> None:
-    """Deletes a file if it is there."""
+    """Deletes a file if it is there. A holder of a lease on its folder must still have that."""
+    if held := lease.covering(path):
+        held.confirm_if_old()
     _backend(path).delete(path)
 
 
@@ -141,12 +138,40 @@ def commit(draft_path: str, path: str) -> None:
 
 def write_bytes(path: str, data: bytes, durable: bool = True) -> None:
     """Creates or replaces a file, whole or not at all; if `durable`, even across a power cut."""
+    if is_remote(path):
+        remote.write_bytes(path, data)
+        return
     with draft(posixpath.dirname(path)) as unfinished:
         with open(unfinished, "wb") as file:
             file.write(data)
-        if durable and not is_remote(path):
+        if durable:
             local.sync(unfinished)
         commit(unfinished, path)
+
+
+def write_fenced(path: str, data: bytes) -> None:
+    """Like `write_bytes`, for the holder of a folder's lock, in the thread that took the lock.
+
+    A holder that has lost its lease on object storage fails, and replaces nothing of the next.
+    """
+    if not is_remote(path):
+        write_bytes(path, data)
+    elif held := lease.covering(path):
+        held.write(path, data)
+    else:
+        raise RuntimeError(f"{path} may be written only by the holder of its folder's lock.")
+
+
+def create_empty(path: str) -> None:
+    """Creates an empty file unless there is one. An existing file is never replaced."""
+    if not is_remote(path):
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        open(path, "a").close()
+    elif not remote.stat(path):
+        try:
+            remote.write_if(path, b"", None)
+        except NoConditionsError:
+            remote.write_bytes(path, b"")
 
 
 def download(path: str, local_path: str) -> None:

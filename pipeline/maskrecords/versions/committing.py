@@ -32,14 +32,14 @@ def store_receipts(root: str, shards: Mapping[str, StoredShard]) -> None:
 
 
 def commit_version(root: str, manifest: Manifest, rejection_lines: bytes) -> None:
-    storage.write_bytes(storage.join(root, manifest.rejections), rejection_lines)
+    storage.write_fenced(storage.join(root, manifest.rejections), rejection_lines)
     write_manifest(root, manifest)
 
 
 def write_manifest(root: str, manifest: Manifest) -> None:
     data = manifest.model_dump_json(indent=1).encode()
-    storage.write_bytes(storage.join(root, paths.version_manifest(manifest.version)), data)
-    storage.write_bytes(storage.join(root, paths.MANIFEST), data)
+    storage.write_fenced(storage.join(root, paths.version_manifest(manifest.version)), data)
+    storage.write_fenced(storage.join(root, paths.MANIFEST), data)
     storage.sync(root)
 
 
@@ -50,5 +50,5 @@ def restore_manifest(root: str) -> Manifest | None:
             "%s was missing, and is restored from version %d.", paths.MANIFEST, manifest.version
         )
         newest = storage.join(root, paths.version_manifest(manifest.version))
-        storage.copy(newest, storage.join(root, paths.MANIFEST))
+        storage.write_fenced(storage.join(root, paths.MANIFEST), storage.read_bytes(newest))
     return manifest

@@ -32,12 +32,8 @@ def claim(root: str) -> None:
     if storage.stat(marker):
         return
     check(root)
-    if storage.is_remote(root):
-        storage.write_bytes(marker, b"")
-    else:
-        # Builds lock this file, so it is created in place and never replaced.
-        os.makedirs(root, exist_ok=True)
-        open(marker, "a").close()
+    # Builds lock this file, so it must not be replaced.
+    storage.create_empty(marker)
 
 
 def delete_drafts(root: str) -> None:

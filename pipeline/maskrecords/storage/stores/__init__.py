@@ -1,0 +1,1 @@
+"""One file for each kind of object storage. `remote` chooses among them."""
