@@ -7,11 +7,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from maskrecords.records import codec
 from maskrecords.records.columns import SCHEMA, to_samples
 from maskrecords.records.manifest import Shard
+from maskrecords.records.sorting import sorted_positions
 from maskrecords.records.stored_samples import StoredSample
 from maskrecords.records.summaries import Summary
 from maskrecords.samples.sample import Sample
@@ -82,7 +82,7 @@ class Index:
 
     def key_order(self) -> np.ndarray:
         """Returns all positions, sorted by the records' keys."""
-        return pc.sort_indices(self.table("key")["key"]).to_numpy().view(np.int64)
+        return sorted_positions(table["key"] for _, table in self.parts("key"))
 
     def rows(self, positions: Iterable[int]) -> list[Row]:
         """Returns a few records as objects, and reads each receipt at most once for that."""
