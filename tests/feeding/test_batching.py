@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 
 from maskrecords import UsageError, input_fn
-from maskrecords.feeding.buckets import pad_up
+from maskrecords.feeding.planning.buckets import pad_up
 from tests.support.batches import EVERYTHING, assert_matches, keys_in, samples_in
 from tests.support.dense import build_dense, cut, random_dense
 
@@ -28,12 +28,18 @@ def test_padding_up_to_buckets_loses_no_sample(mixed):
 
 def test_buckets_are_chosen_where_the_shapes_cluster():
     shapes = np.array([(480, 640), (470, 633), (640, 480), (630, 470), (99, 100), (100, 98)])
+    ones = np.ones(len(shapes), int)
     expected = [[480, 640]] * 2 + [[640, 480]] * 2 + [[100, 100]] * 2
-    assert pad_up(shapes, 3).tolist() == expected
-    assert pad_up(shapes, 50).tolist() == shapes.tolist()
-    assert pad_up(shapes, [(640, 640), (128, 128)]).tolist() == [[640] * 2] * 4 + [[128] * 2] * 2
+    assert pad_up(shapes, ones, 3).tolist() == expected
+    assert pad_up(shapes, ones, 50).tolist() == shapes.tolist()
+    assert (
+        pad_up(shapes, ones, [(640, 640), (128, 128)]).tolist() == [[640] * 2] * 4 + [[128] * 2] * 2
+    )
+    squares = np.array([(10, 10), (20, 20), (30, 30)])
+    assert pad_up(squares, np.array([9, 1, 1]), 2)[:, 0].tolist() == [10, 30, 30]
+    assert pad_up(squares, np.array([1, 9, 1]), 2)[:, 0].tolist() == [20, 20, 30]
     with pytest.raises(UsageError, match=r"none for 4 of them. Add the size \(640, 640\)"):
-        pad_up(shapes, [(128, 128)])
+        pad_up(shapes, ones, [(128, 128)])
 
 
 def test_training_buckets_are_full_and_draw_every_sample_as_often(mixed, caplog):

@@ -1,17 +1,87 @@
+import collections
+import dataclasses
 import itertools
+import math
+import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import tensorflow as tf
 
 import maskrecords
 from maskrecords import UsageError, input_fn
+from maskrecords.feeding.order import batch_indices, permute
+from maskrecords.records.receipts import read_receipt, receipt_name
 from tests.support.batches import keys_in
+from tests.support.plans import plan_of
 
 pytestmark = pytest.mark.slow
 
 KEYS = {"targets": "key", "normalize": "none"}
+
+
+def permutations(size, count):
+    places, keys = np.tile(np.arange(size), count), np.repeat(np.arange(count), size)
+    return permute(tf.constant(places), size, tf.constant(keys)).numpy().reshape(count, size)
+
+
+def test_the_permutation_is_a_bijection_at_every_size():
+    sizes = np.array([*range(1, 131), 255, 256, 257, 4096, 65_537])
+    places, size_of = np.concatenate([np.arange(size) for size in sizes]), np.repeat(sizes, sizes)
+    moved = permute(*map(tf.constant, (places, size_of, size_of * -7919))).numpy()
+    np.testing.assert_array_equal(moved[np.lexsort((moved, size_of))], places)
+
+
+@pytest.mark.parametrize("size", [2, 3, 4])
+def test_every_order_of_a_few_samples_is_as_likely(size):
+    counts = collections.Counter(map(tuple, permutations(size, 400 * math.factorial(size))))
+    assert len(counts) == math.factorial(size)
+    # That is four standard deviations.
+    assert all(abs(count - 400) < 80 for count in counts.values())
+
+
+def test_a_long_order_keeps_no_trace_of_the_places_or_of_another_order():
+    size = 20_000
+    one, other = permutations(size, 2)
+    for before, after in ((np.arange(size), one), (one, other), (one[:-1], one[1:])):
+        assert abs(np.corrcoef(before, after)[0, 1]) < 0.03
+        # In a random order, the distances take all but 1 / e of their possible values.
+        assert len(set((after - before) % size)) / size == pytest.approx(1 - 1 / math.e, abs=0.015)
+
+
+def test_the_batches_do_not_depend_on_how_the_records_fall_into_shards(clips, tmp_path):
+    out = shutil.copytree(clips.out, tmp_path / "out")
+    manifest, shards = maskrecords.open_dataset(out).manifest, []
+    for shard in manifest.shards:
+        receipt = read_receipt(str(out / shard.receipt))
+        for rows in np.array_split(np.random.default_rng(0).permutation(shard.samples), 3):
+            data = dataclasses.replace(receipt, table=receipt.table.take(rows)).encode()
+            path = f"shards/{receipt_name(shard.split, data)}.parquet"
+            (out / path).write_bytes(data)
+            shards.append(shard.model_copy(update={"receipt": path, "samples": len(rows)}))
+    text = manifest.model_copy(update={"shards": tuple(shards)}).model_dump_json()
+    (out / "manifest.json").write_text(text)
+
+    options = {"training": True, "batch_size": 30, "augment": "flip", **KEYS}
+    expected, found = (next(iter(input_fn(each, **options))) for each in (clips.out, out))
+    assert keys_in([found]) == keys_in([expected])
+    np.testing.assert_array_equal(found["image"], expected["image"])
+
+
+@pytest.mark.parametrize("training", [False, True])
+@pytest.mark.parametrize("batching", ["ragged", "bucket"])
+def test_skipping_batches_gives_the_later_ones(mixed, training, batching):
+    def batches(skip, count):
+        plan = plan_of(mixed.out, training=training, batching=batching, skip=skip)
+        indices = batch_indices(plan, 3, tf.distribute.InputContext(2, 1)).take(count)
+        return [np.stack(pair).tolist() for pair in indices]
+
+    # Training's 700 batches are more than are permuted at once.
+    expected = batches(0, 700)[2:]
+    assert expected
+    assert batches(2, 698) == expected
 
 
 def test_each_epoch_is_a_new_order_of_all_samples_decided_by_the_seed(clips):

@@ -70,6 +70,8 @@ def test_an_interrupted_run_resumes_to_the_same_weights(built, cli, tmp_path, mo
     save = checkpoints.CheckpointFile.save
 
     def save_and_interrupt(self, state):
+        # Release 0.1.0 also saved its iterator, which no later input could restore.
+        state.batches = iter(tf.data.Dataset.range(3))
         save(self, state)
         raise KeyboardInterrupt
 

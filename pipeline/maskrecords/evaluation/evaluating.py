@@ -4,6 +4,7 @@ import dataclasses
 import os
 
 from maskrecords.errors import UsageError
+from maskrecords.feeding.planning.totals import add_up
 from maskrecords.records.dataset import open_dataset
 from maskrecords.serving.exported import ExportedModel
 from maskrecords.serving.tasks import TASKS
@@ -54,22 +55,22 @@ def evaluate(
         DataError: A file is damaged, or the images cannot be given the model's channels.
     """
     dataset = open_dataset(out, version)
-    summaries = [row.summary for row in dataset.labelled_rows(split)]
+    totals = add_up(dataset.index(split), labelled_only=True)
     model = ExportedModel(model_dir)
     task = model.description.task
-    if not any(map(TASKS[task].is_labelled, summaries)):
+    if not TASKS[task].is_labelled(totals):
         raise UsageError(
             f"{dataset.root}: expected labels for the task {task} in the split {split!r}, found "
-            f"none in its {counted(len(dataset.rows(split)), 'sample')}. Score another split "
+            f"none in its {counted(len(dataset.index(split)), 'sample')}. Score another split "
             "or data set."
         )
-    check_masks(dataset.root, task, summaries)
+    check_masks(dataset.root, task, totals)
     scores = score_model(model, dataset, split)
     return Evaluation(
         task=task,
         split=split,
         version=dataset.manifest.version,
-        samples=len(summaries),
+        samples=totals.samples,
         main_metric=TASKS[task].main_metric,
         metrics=scores.overall,
         per_class=scores.per_class,

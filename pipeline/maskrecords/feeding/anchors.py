@@ -8,9 +8,10 @@ import numpy as np
 
 from maskrecords.errors import UsageError
 from maskrecords.feeding.options import ShapeKeywords
+from maskrecords.feeding.planning.totals import OBJECT_COLUMNS, count_objects
 from maskrecords.records import examples, keys
 from maskrecords.records.dataset import StoredDataset, open_dataset
-from maskrecords.records.index import Row
+from maskrecords.records.index import Index, Row
 from maskrecords.samples.geometry import ShapeOptions
 
 # This many samples are ample to fit a few anchors, and the limit keeps the start quick.
@@ -38,20 +39,27 @@ def fit_anchors(
 
 def anchors_of(dataset: StoredDataset, count: int, shape: ShapeOptions) -> np.ndarray:
     """Fits anchors to the splits that the graph was analyzed on, whichever split is read."""
-    rows = [
-        row
-        for split in dataset.manifest.statistics.splits
-        for row in dataset.rows(split)
-        if len(row.summary.classes) > len({*row.summary.crowds, *row.summary.regions})
-    ]
-    if not rows:
+    indices = [dataset.index(split) for split in dataset.manifest.statistics.splits]
+    candidates = [_with_boxes(index) for index in indices]
+    if not (total := sum(map(len, candidates))):
         raise UsageError(
             f"{dataset.root}: expected train boxes to fit anchors to, found none; crowds and the "
             "regions of class maps have no box. Build from instance masks, or give "
             "anchors=[(height, width), ...]."
         )
-    chosen = rows[:: math.ceil(len(rows) / _MAX_SAMPLES)]
-    return _cluster(np.concatenate([_box_sides(dataset, row, shape) for row in chosen]), count)
+    step, passed, sides = math.ceil(total / _MAX_SAMPLES), 0, []
+    for index, positions in zip(indices, candidates, strict=True):
+        rows = index.rows(positions[-passed % step :: step])
+        sides += [_box_sides(dataset, row, shape) for row in rows]
+        passed += len(positions)
+    return _cluster(np.concatenate(sides), count)
+
+
+def _with_boxes(index: Index) -> np.ndarray:
+    """Returns the positions of the records that have a box, in key order."""
+    has_box = [count_objects(table) > 0 for _, table in index.parts(*OBJECT_COLUMNS)]
+    order = index.key_order()
+    return order[np.concatenate(has_box)[order]] if has_box else order
 
 
 def _box_sides(dataset: StoredDataset, row: Row, shape: ShapeOptions) -> np.ndarray:

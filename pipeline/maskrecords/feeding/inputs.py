@@ -11,7 +11,7 @@ from maskrecords.feeding.batches import make_batch
 from maskrecords.feeding.loading import BatchLoader
 from maskrecords.feeding.options import InputOptions
 from maskrecords.feeding.order import batch_indices
-from maskrecords.feeding.planning import EpochPlan, plan_epoch
+from maskrecords.feeding.planning.epochs import EpochPlan, plan_epoch
 from maskrecords.feeding.request import Request, make_request
 from maskrecords.feeding.scaling import make_scaling
 from maskrecords.ops.geometry import SizeLike, plain_python
@@ -36,6 +36,7 @@ def input_fn(
     training: bool = False,
     augment: Any = None,
     seed: int = 0,
+    skip: int = 0,
     as_supervised: bool = False,
     class_weights: bool = False,
     max_instances: int | None = None,
@@ -70,6 +71,7 @@ def input_fn(
         training: Give full, shuffled batches for ever, instead of each sample once in key order.
         augment: An `Augment`, its text form such as "flip,crop=224", or a function.
         seed: Determines the order and the augmentation.
+        skip: The number of batches to leave out at the start. Their records are not read.
         as_supervised: Give `(image, target)` for `model.fit`, and weights third if any can
             differ from 1. Several targets are a dict.
         class_weights: Weigh pixels and labels by the analyzed weight of their class.

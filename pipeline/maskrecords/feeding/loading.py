@@ -8,8 +8,10 @@ import tensorflow as tf
 
 from maskrecords.feeding import augmenting, own_function
 from maskrecords.feeding.colors import jitter_color
+from maskrecords.feeding.order import look_up
 from maskrecords.feeding.placement import Placement
-from maskrecords.feeding.planning import EpochPlan
+from maskrecords.feeding.planning.epochs import EpochPlan
+from maskrecords.feeding.planning.items import narrow
 from maskrecords.feeding.reading import RecordReader, parse
 from maskrecords.ops import geometry, rectangles, summary_rows
 from maskrecords.ops.decoding import decode_stored, dtype_of
@@ -19,7 +21,7 @@ from maskrecords.records.dataset import StoredDataset
 from maskrecords.records.keys import Feature
 
 _FEATURES = (
-    *(keys.ENCODED, keys.FORMAT, keys.ORIENTATION, keys.SCALED, keys.ORIGIN),
+    *(keys.KEY, keys.ENCODED, keys.FORMAT, keys.ORIENTATION, keys.SCALED, keys.ORIGIN),
     *(keys.RUNS, keys.NUM_RUNS, keys.IGNORE_RUNS, keys.IS_CROWD, keys.IS_REGION),
 )
 
@@ -58,19 +60,20 @@ class BatchLoader:
     def __init__(self, dataset: StoredDataset, plan: EpochPlan, *, with_rows: bool) -> None:
         self._plan = plan
         self.pixels = dataset.manifest.pixels
-        self._formats = sorted({row.summary.format for _, row, _ in plan.items})
+        items = plan.items
+        self._formats = sorted(plan.totals.formats)
         self._row_features = summary_rows.INPUTS if with_rows else {}
-        shards = {row.shard.name: row.shard for _, row, _ in plan.items}
-        places = {name: number for number, name in enumerate(shards)}
-        records = [(places[row.shard.name], row.offset, row.length) for _, row, _ in plan.items]
-        self._reader = RecordReader(dataset, [*shards.values()], *np.array(records).T)
-        self._keys = tf.constant([item.key for item in plan.items])
-        self._is_labelled = tf.constant([item.row.is_labelled for item in plan.items])
-        self._entries = tf.constant(plan.entries, tf.int64)
+        self._reader = RecordReader(
+            dataset, items.shards, items.shard_numbers, items.offsets, items.lengths
+        )
+        # Only the tables that `load` looks into become a part of the graph.
+        self._is_labelled = tf.constant(items.is_labelled)
+        self._starts = tf.constant(plan.starts)
         self._canvases = tf.constant(plan.canvases)
-        numbers = {each: number for number, each in enumerate(plan.geometries)}
-        self._geometries = tf.constant(np.array([*map(dataclasses.astuple, numbers)]), tf.int64)
-        self._geometry_of = tf.constant([numbers[item.geometry] for item in plan.items])
+        self._canvas_numbers = tf.constant(plan.canvas_numbers)
+        geometries = [(g.original, g.scaled, g.origin, g.size) for g in items.geometries]
+        self._geometries = tf.constant(narrow(np.array(geometries)))
+        self._geometry_numbers = tf.constant(items.geometry_numbers)
         if function := plan.options.augment.function:
             own_function.try_function(
                 function, plan.canvas, self.pixels.channels, dtype_of(self.pixels)
@@ -79,15 +82,20 @@ class BatchLoader:
     def load(self, entries: tf.Tensor, epochs: tf.Tensor) -> LoadedBatch:
         """Returns the samples of `[B]` entries; those of a window follow one another."""
         plan, options, augment = self._plan, self._plan.options, self._plan.options.augment
-        items = tf.reshape(tf.gather(self._entries, entries), [-1])
+        items = entries
+        if options.window:
+            frames = tf.range(options.window, dtype=tf.int64)
+            items = tf.reshape(look_up(self._starts, entries)[:, None] + frames, [-1])
         features = (*_FEATURES, *self._row_features.values())
         record = parse(self._reader.read(items), features, self.pixels.channels)
-        names = tf.gather(self._keys, items)
+        geometries = look_up(self._geometries, look_up(self._geometry_numbers, items))
+        stored, scaled, origin, size = tf.unstack(geometries, axis=1)
+        names = record[keys.KEY]
+        if options.resize == "tile":
+            names = _tile_keys(names, origin)
         epochs = tf.repeat(epochs, options.frames)
         draws = augmenting.Draws(options.seed, names, epochs, options.frames)
 
-        geometries = tf.gather(self._geometries, tf.gather(self._geometry_of, items))
-        stored, scaled, origin, size = tf.unstack(geometries, axis=1)
         masks = Rectangles.from_runs(record[keys.RUNS], record[keys.NUM_RUNS].values)
         content = _content(tf.minimum(stored, record[keys.SCALED] - record[keys.ORIGIN]))
         is_crowd = record[keys.IS_CROWD].values > 0
@@ -100,7 +108,7 @@ class BatchLoader:
         elif plan.canvas:
             canvas = tf.constant(plan.canvas, tf.int64)
         else:
-            canvas = self._canvases[entries[0]]
+            canvas = self._canvases[look_up(self._canvas_numbers, entries[0])]
         loaded = LoadedBatch(
             keys=names,
             images=self._images(record, placement, canvas),
@@ -157,6 +165,12 @@ class BatchLoader:
             masks=rectangles.follow(loaded.masks, sources),
             ignored=rectangles.follow(loaded.ignored, sources),
         )
+
+
+def _tile_keys(names: tf.Tensor, origins: tf.Tensor) -> tf.Tensor:
+    """Returns the keys that `Geometry.tile_key` gives."""
+    tops, lefts = tf.unstack(tf.strings.as_string(origins), axis=1)
+    return tf.strings.join([names, "@", tops, "_", lefts])
 
 
 def _content(shapes: tf.Tensor) -> Rectangles:

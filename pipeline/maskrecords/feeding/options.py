@@ -139,6 +139,7 @@ class InputOptions(ShapeKeywords):
     training: bool
     augment: Augment
     seed: Annotated[int, pydantic.Field(ge=-(2**63), lt=2**63)]
+    skip: Annotated[int, pydantic.Field(ge=0, lt=2**40)]
     as_supervised: bool
     class_weights: bool
     max_instances: _Count | None

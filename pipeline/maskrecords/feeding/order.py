@@ -1,11 +1,19 @@
-"""The order of the batches. Only indices are shuffled, so a full shuffle is cheap."""
+"""The order of the batches. Training's order is computed, so no epoch is ever listed."""
+
+import math
 
 import numpy as np
 import tensorflow as tf
 
 from maskrecords.errors import UsageError
-from maskrecords.feeding.planning import EpochPlan
+from maskrecords.feeding.planning.epochs import EpochPlan
+from maskrecords.feeding.planning.items import narrow, places_within
 from maskrecords.ops.geometry import plain_python
+
+# Two places are moved alike in every round with a chance of one in 2 to this power.
+_ROUNDS = 24
+# About this many places are permuted together, which spreads the cost of running each op.
+_PLACES_AT_ONCE = 2048
 
 
 @plain_python
@@ -14,58 +22,109 @@ def batch_indices(
 ) -> tf.data.Dataset:
     """Returns one worker's batches as pairs of int64 `[B]`: entries of the plan, and epochs."""
     options, workers = plan.options, context.num_input_pipelines
-    if options.training and len(plan.entries) < workers:
+    if options.training and len(plan) < workers:
         raise UsageError(
             f"input_context: expected a sample for each of {workers} workers, found "
-            f"{len(plan.entries)} in the split {options.split!r}. Train with fewer workers."
+            f"{len(plan)} in the split {options.split!r}. Train with fewer workers."
         )
-    entries = np.arange(context.input_pipeline_id, len(plan.entries), workers)
-    buckets = np.zeros(len(plan.entries), np.int64)
-    if options.batching == "bucket":
-        buckets = np.unique(plan.canvases, axis=0, return_inverse=True)[1]
-    if options.training:
-        return _endless(entries, buckets, batch_size, options.seed)
-    return _once(entries, buckets, batch_size)
-
-
-def _once(entries: np.ndarray, buckets: np.ndarray, batch_size: int) -> tf.data.Dataset:
-    """Returns one pass. Batches are ordered by their first entry; a bucket's last may be short."""
-    batches: list[list[int]] = []
-    filling: dict[int, list[int]] = {}
-    for entry, bucket in zip(entries.tolist(), buckets[entries].tolist(), strict=True):
-        if bucket not in filling or len(filling[bucket]) == batch_size:
-            filling[bucket] = []
-            batches.append(filling[bucket])
-        filling[bucket].append(entry)
-    ordered = tf.constant([entry for batch in batches for entry in batch], tf.int64)
-    edges = np.cumsum([0, *map(len, batches)])
-
-    def batch(start: tf.Tensor, stop: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        chosen = ordered[start:stop]
-        return chosen, tf.zeros_like(chosen)
-
-    return tf.data.Dataset.from_tensor_slices((edges[:-1], edges[1:])).map(batch)
-
-
-def _endless(
-    entries: np.ndarray, buckets: np.ndarray, batch_size: int, seed: int
-) -> tf.data.Dataset:
-    """Returns endless epochs. The rest of one epoch goes into the next one's first batch."""
-    everything, bucket_of = tf.constant(entries), tf.constant(buckets)
-
-    def shuffled(epoch: tf.Tensor) -> tf.data.Dataset:
-        key = tf.stack([tf.constant(seed, tf.int64), epoch])
-        order = tf.random.experimental.stateless_shuffle(everything, key, alg="philox")
-        return tf.data.Dataset.from_tensor_slices((order, tf.fill(tf.shape(order), epoch)))
-
-    stream = tf.data.Dataset.counter().flat_map(shuffled)
-    if buckets.any():
-        batches = stream.group_by_window(
-            lambda entry, _: bucket_of[entry],
-            lambda _, bucket: bucket.batch(batch_size, drop_remainder=True),
-            batch_size,
-        )
+    share = range(context.input_pipeline_id, len(plan), workers)
+    has_buckets = options.batching == "bucket" and len(plan.canvases) > 1
+    if not options.training and has_buckets:
+        return _once_by_bucket(share, plan.canvas_numbers, batch_size).skip(options.skip)
+    if not options.training:
+        return _once(share[options.skip * batch_size :], batch_size)
+    if has_buckets:
+        stream = _endless(share, _PLACES_AT_ONCE, options.seed, 0).unbatch()
+        batches = _by_bucket(stream, plan.canvas_numbers, batch_size).skip(options.skip)
     else:
-        batches = stream.batch(batch_size, drop_remainder=True)
+        batches = _endless(share, batch_size, options.seed, options.skip)
     # Never reached, but it makes the cardinality infinite, so Keras asks for steps_per_epoch.
     return batches.repeat()
+
+
+def look_up(table: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
+    """Returns the values at some places of a table of narrow integers, as int64."""
+    return tf.cast(tf.gather(table, places), tf.int64)
+
+
+def _once(share: range, batch_size: int) -> tf.data.Dataset:
+    """Returns one pass, whose last batch may be short."""
+    stride = batch_size * share.step
+
+    def batch(first: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        entries = tf.range(first, tf.minimum(first + stride, share.stop), share.step)
+        return entries, tf.zeros_like(entries)
+
+    return tf.data.Dataset.range(share.start, share.stop, stride).map(batch)
+
+
+def _once_by_bucket(share: range, buckets: np.ndarray, batch_size: int) -> tf.data.Dataset:
+    """Returns one pass. Batches are ordered by their first entry; a bucket's last may be short."""
+    buckets = buckets[share.start :: share.step]
+    places, counts = narrow(np.argsort(buckets, kind="stable")), np.bincount(buckets)
+    ends, batches = np.cumsum(counts), -(-counts // batch_size)
+    starts = np.repeat(ends - counts, batches) + batch_size * places_within(batches)
+    stops = np.minimum(starts + batch_size, np.repeat(ends, batches))
+    edges = narrow(np.c_[starts, stops][np.argsort(places[starts])])
+    places_table, edges_table = tf.constant(places), tf.constant(edges)
+
+    def batch(number: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        start, stop = tf.unstack(look_up(edges_table, number))
+        entries = share.start + share.step * look_up(places_table, tf.range(start, stop))
+        return entries, tf.zeros_like(entries)
+
+    return tf.data.Dataset.range(len(edges)).map(batch)
+
+
+def _endless(share: range, batch_size: int, seed: int, skip: int) -> tf.data.Dataset:
+    """Returns endless epochs. The rest of one epoch goes into the next one's first batch."""
+    count = math.ceil(_PLACES_AT_ONCE / batch_size) * batch_size
+
+    def batches_from(first: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        steps = first + tf.range(count, dtype=tf.int64)
+        epochs = steps // len(share)
+        keys = _hash(epochs, seed, share.start)
+        entries = share.start + share.step * permute(steps % len(share), len(share), keys)
+        return tf.reshape(entries, [-1, batch_size]), tf.reshape(epochs, [-1, batch_size])
+
+    return tf.data.Dataset.counter(skip * batch_size, count).map(batches_from).unbatch()
+
+
+def _by_bucket(stream: tf.data.Dataset, buckets: np.ndarray, batch_size: int) -> tf.data.Dataset:
+    table = tf.constant(buckets)
+    return stream.group_by_window(
+        lambda entry, _: look_up(table, entry),
+        lambda _, bucket: bucket.batch(batch_size, drop_remainder=True),
+        batch_size,
+    )
+
+
+def permute(places: tf.Tensor, size: int | tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
+    """Returns where the permutation of `[0, size)` that each key names sends each place.
+
+    This is the swap-or-not shuffle. A round pairs each place with its mirror image about a random
+    point, and tosses a coin for each pair to swap it. So it is a bijection at every size.
+
+    Args:
+        places: int64 `[N]` in `[0, size)`.
+        size: The number of places, from 1.
+        keys: int64 `[N]`.
+    """
+
+    def swap_or_not(keys: tf.Tensor, places: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        keys = _hash(keys)
+        partners = (keys % size - places) % size
+        is_swapped = _hash(keys, tf.maximum(places, partners)) < 0
+        return keys, tf.where(is_swapped, partners, places)
+
+    _, moved = tf.while_loop(
+        lambda *_: True, swap_or_not, (keys, places), maximum_iterations=_ROUNDS
+    )
+    return moved
+
+
+def _hash(first: tf.Tensor, *others: int | tf.Tensor) -> tf.Tensor:
+    """Returns an int64 for each row of some int64 columns. TensorFlow never changes this hash."""
+    columns = [tf.broadcast_to(tf.convert_to_tensor(x, tf.int64), tf.shape(first)) for x in others]
+    hashes = tf.bitcast(tf.fingerprint(tf.stack([first, *columns], axis=1)), tf.int64)
+    return tf.ensure_shape(hashes, first.shape)

@@ -9,11 +9,11 @@ import numpy as np
 from maskrecords.errors import UsageError
 from maskrecords.feeding.anchors import anchors_of
 from maskrecords.feeding.options import InputOptions
-from maskrecords.feeding.planning import EpochPlan
+from maskrecords.feeding.planning.epochs import EpochPlan
+from maskrecords.feeding.planning.totals import Totals
 from maskrecords.ops.graph import TransformGraph
 from maskrecords.ops.summary_rows import PIXEL
 from maskrecords.records.dataset import StoredDataset
-from maskrecords.records.summaries import Summary
 
 _LOG = logging.getLogger(__name__)
 
@@ -66,23 +66,20 @@ class Request:
 
 def make_request(dataset: StoredDataset, plan: EpochPlan) -> Request:
     """Loads the graph, and raises `UsageError` for a target that cannot be made."""
-    options, manifest = plan.options, dataset.manifest
-    summaries = list({row.summary.key: row.summary for _, row, _ in plan.items}.values())
+    options, manifest, totals = plan.options, dataset.manifest, plan.totals
     graph = TransformGraph(options.transform or dataset.transform_folder())
     names = _names(options.targets, graph)
     _check_channels(dataset, graph, options)
-    _check_masks(dataset.root, names, options, summaries)
+    _check_masks(dataset.root, names, options, totals)
     num_classes, unknown = len(manifest.classes), []
     if options.transform:
         num_classes = len(graph.constant("class_weights")) - 1
-        unknown = _unknown_classes(graph, summaries)
+        unknown = _unknown_classes(graph, totals)
 
-    lacks_labels = "label" in names and _lacks_labels(dataset.root, graph, options, summaries)
-    has_unknown_samples = manifest.has_labels and not all(
-        row.is_labelled for _, row, _ in plan.items
-    )
-    has_unlabelled = bool(unknown) or any(each.num_ignored or each.crowds for each in summaries)
-    has_others = bool(unknown) or any(each.crowds or each.regions for each in summaries)
+    lacks_labels = "label" in names and _lacks_labels(dataset.root, graph, options, totals)
+    has_unknown_samples = manifest.has_labels and not plan.items.is_labelled.all()
+    has_unlabelled = bool(unknown) or totals.has_ignored or totals.has_crowds
+    has_others = bool(unknown) or totals.has_crowds or totals.has_regions
     has_maps = not set(MAPS).isdisjoint(names)
     # `may_pad` goes through every sample, so it is asked last.
     is_weighted = options.as_supervised and (
@@ -98,7 +95,7 @@ def make_request(dataset: StoredDataset, plan: EpochPlan) -> Request:
         names=names,
         extras=frozenset(names) - set(_BUILT_IN),
         num_classes=num_classes,
-        max_instances=_max_instances(dataset, names, options, summaries),
+        max_instances=_max_instances(dataset, names, options, totals),
         anchors=_anchors(dataset, options) if "grid" in names else None,
         lists_objects_only="boxes" in names and has_others,
         has_unknown_classes=bool(unknown),
@@ -140,21 +137,19 @@ def _check_channels(dataset: StoredDataset, graph: TransformGraph, options: Inpu
         )
 
 
-def _check_masks(
-    root: str, names: Sequence[str], options: InputOptions, summaries: list[Summary]
-) -> None:
+def _check_masks(root: str, names: Sequence[str], options: InputOptions, totals: Totals) -> None:
     from_masks = (*_FROM_MASKS, "weights") if options.class_weights else _FROM_MASKS
     wanted = [name for name in names if name in from_masks]
-    if wanted and (lacking := [each.key for each in summaries if each.box_only]):
+    if wanted and totals.box_only:
         raise UsageError(
             f"{root}: expected masks for the targets {wanted}, found instances with only a box in "
-            f'{len(lacking):,} samples, such as {lacking[0]!r}. Ask for "boxes" or "grid", or '
-            "annotate their masks."
+            f'{totals.box_only:,} samples, such as {totals.first_box_only!r}. Ask for "boxes" or '
+            '"grid", or annotate their masks.'
         )
 
 
-def _unknown_classes(graph: TransformGraph, summaries: list[Summary]) -> list[str]:
-    names = sorted({name for summary in summaries for name in summary.classes})
+def _unknown_classes(graph: TransformGraph, totals: Totals) -> list[str]:
+    names = sorted(totals.classes)
     unknown = [name for name, id in zip(names, graph.class_ids(names), strict=True) if id == 0]
     if unknown:
         _LOG.warning(
@@ -164,9 +159,7 @@ def _unknown_classes(graph: TransformGraph, summaries: list[Summary]) -> list[st
     return unknown
 
 
-def _lacks_labels(
-    root: str, graph: TransformGraph, options: InputOptions, summaries: list[Summary]
-) -> bool:
+def _lacks_labels(root: str, graph: TransformGraph, options: InputOptions, totals: Totals) -> bool:
     """Returns whether some sample's label is -1."""
     if "label_weights" not in graph.output_names:
         raise UsageError(
@@ -174,25 +167,23 @@ def _lacks_labels(
             "found none. Build from class folders or a table with a label column, or ask for "
             '"classes".'
         )
-    labels = {summary.label or "" for summary in summaries}
+    labels = {label or "" for label in totals.labels}
     if options.transform:
         return any(graph.label_id(label) < 0 for label in labels)
     return "" in labels
 
 
 def _max_instances(
-    dataset: StoredDataset, names: Sequence[str], options: InputOptions, summaries: list[Summary]
+    dataset: StoredDataset, names: Sequence[str], options: InputOptions, totals: Totals
 ) -> int:
     limit = options.max_instances
     if limit is None:
         return max(1, dataset.manifest.max_instances)
-    counts = [
-        len(each.classes) - (len({*each.crowds, *each.regions}) if "boxes" in names else 0)
-        for each in summaries
-    ]
+    counts = totals.objects if "boxes" in names else totals.instances
     if max(counts) > limit and not set(_LISTS).isdisjoint(names):
+        cut = sum(samples for count, samples in counts.items() if count > limit)
         _LOG.warning(
-            f"max_instances={limit} cuts {sum(count > limit for count in counts)} of {len(counts)} "
-            f"samples, which have up to {max(counts)} instances. Their first {limit} are kept."
+            f"max_instances={limit} cuts {cut} of {totals.samples} samples, which have up to "
+            f"{max(counts)} instances. Their first {limit} are kept."
         )
     return limit

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from maskrecords.decoding.pictures import PixelFormat
-from maskrecords.feeding.planning import EpochPlan
+from maskrecords.feeding.planning.epochs import EpochPlan
 from maskrecords.ops.decoding import dtype_of
 from maskrecords.ops.graph import TransformGraph
 

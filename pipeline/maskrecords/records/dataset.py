@@ -142,8 +142,12 @@ class StoredDataset:
 
     def record(self, row: Row) -> bytes:
         """Returns a row's serialized `tf.train.Example`."""
+        return self.record_at(row.shard, row.offset, row.length)
+
+    def record_at(self, shard: Shard, offset: int, length: int) -> bytes:
+        """Returns the record at a place that the index gives. This is not public."""
         with self._explaining_a_prune():
-            return read_record(self.local_path(row.shard), row.offset, row.length)
+            return read_record(self.local_path(shard), offset, length)
 
     def sample(self, row: Row) -> Sample:
         """Returns a row's sample."""

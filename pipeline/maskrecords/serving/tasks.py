@@ -3,8 +3,8 @@
 import dataclasses
 from typing import Literal
 
+from maskrecords.feeding.planning.totals import Totals
 from maskrecords.records.manifest import Manifest
-from maskrecords.records.summaries import Summary
 
 TaskName = Literal["segment", "instances", "detect", "classify"]
 
@@ -32,12 +32,13 @@ class Task:
     def class_names(self, manifest: Manifest) -> list[str]:
         return manifest.label_names if self.unit == "image" else manifest.class_names
 
-    def is_labelled(self, summary: Summary) -> bool:
-        """Returns whether a sample holds something that this task is meant to find."""
+    def is_labelled(self, totals: Totals) -> bool:
+        """Returns whether some samples hold something that this task is meant to find."""
         if self.unit == "image":
-            return summary.label is not None
-        left_out = summary.crowds + summary.regions if self.unit == "object" else summary.crowds
-        return len(summary.classes) > len(set(left_out))
+            return bool(totals.labels - {None})
+        if self.unit == "object":
+            return max(totals.objects, default=0) > 0
+        return totals.has_non_crowds
 
 
 TASKS: dict[TaskName, Task] = {

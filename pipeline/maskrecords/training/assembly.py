@@ -40,7 +40,9 @@ def describe(plan: TrainingPlan, graph: TransformGraph) -> Description:
     return model.model_copy(update={"classes": classes})
 
 
-def make_batches(plan: TrainingPlan, model: Description, split: str) -> tf.data.Dataset:
+def make_batches(
+    plan: TrainingPlan, model: Description, split: str, skip: int = 0
+) -> tf.data.Dataset:
     """Returns endless, augmented batches of the train split, or one pass over another split."""
     task, options = TASKS[model.task], plan.options
     arguments: dict[str, Any] = {"targets": task.targets, **dict(model.geometry[-1])}
@@ -56,6 +58,7 @@ def make_batches(plan: TrainingPlan, model: Description, split: str) -> tf.data.
         training=split == TRAIN,
         augment=plan.augment if split == TRAIN else Augment(crop=plan.augment.crop),
         seed=options.seed,
+        skip=skip,
         version=model.dataset_version,
         transform=plan.transform,
         device=None,

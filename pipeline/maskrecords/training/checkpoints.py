@@ -53,7 +53,9 @@ class CheckpointFile:
             try:
                 with zipfile.ZipFile(local) as archive:
                     archive.extractall(scratch)
-                state.read(os.path.join(scratch, _PREFIX)).assert_existing_objects_matched()
+                # The file may hold more than is asked for, such as release 0.1.0's iterator.
+                status = state.read(os.path.join(scratch, _PREFIX)).expect_partial()
+                status.assert_existing_objects_matched()
             except (zipfile.BadZipFile, ValueError, AssertionError, tf.errors.OpError) as error:
                 raise UsageError(
                     f"{self._path}: expected the state of this network and its input, found "

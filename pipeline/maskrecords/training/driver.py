@@ -85,7 +85,8 @@ def run(plan: TrainingPlan) -> TrainResult:
     checkpoint = CheckpointFile(plan.checkpoints, _settings(plan, model))
     is_resumed = options.resume and checkpoint.can_resume()
     _announce(plan)
-    batches = assembly.make_batches(plan, model, TRAIN)
+    done = loop.steps_done(checkpoint) if is_resumed else 0
+    batches = assembly.make_batches(plan, model, TRAIN, skip=done)
     held_out = assembly.make_batches(plan, model, EVAL) if plan.has_eval else None
 
     keras.utils.set_random_seed(options.seed)

@@ -23,6 +23,13 @@ _SECONDS_PER_CHECKPOINT = 300
 Record = Callable[[int, dict[str, float]], None]
 
 
+def steps_done(checkpoint: CheckpointFile) -> int:
+    """Returns the steps that a checkpoint has behind it, which are all that the input needs."""
+    step = tf.Variable(0, dtype=tf.int64)
+    checkpoint.restore(tf.train.Checkpoint(step=step))
+    return int(step)
+
+
 def fit(
     plan: TrainingPlan,
     learner: Learner,
@@ -31,10 +38,13 @@ def fit(
     checkpoint: CheckpointFile,
     record: Record,
 ) -> tuple[int, float]:
-    """Trains to the plan's last step, and returns the steps taken in all and the last mean loss."""
+    """Trains to the plan's last step, and returns the steps taken in all and the last mean loss.
+
+    The `batches` of a resumed run must start after its `steps_done`.
+    """
     iterator = iter(batches)
     step, loss = tf.Variable(0, dtype=tf.int64), tf.Variable(0.0)
-    state = tf.train.Checkpoint(learner=learner.variables, batches=iterator, step=step, loss=loss)
+    state = tf.train.Checkpoint(learner=learner.variables, step=step, loss=loss)
     if plan.options.resume and checkpoint.can_resume():
         checkpoint.restore(state)
         _LOG.info("Resuming after step %d of %d.", step, plan.steps)

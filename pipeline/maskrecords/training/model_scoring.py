@@ -4,7 +4,10 @@ import dataclasses
 
 from maskrecords import console
 from maskrecords.decoding.pictures import Picture
+from maskrecords.feeding.planning.items import list_items
+from maskrecords.records.codec import decode_sample
 from maskrecords.records.dataset import StoredDataset
+from maskrecords.samples.geometry import ShapeOptions
 from maskrecords.serving.exported import ExportedModel
 from maskrecords.serving.tasks import TASKS
 from maskrecords.training.tasks.functions import FUNCTIONS
@@ -14,11 +17,15 @@ from maskrecords.training.tasks.scoring import Predictions
 
 def score_model(model: ExportedModel, dataset: StoredDataset, split: str) -> Scores:
     task, known = model.description.task, model.description.classes
-    rows = dataset.labelled_rows(split)
+    items = list_items(dataset.index(split), ShapeOptions(), labelled_only=True)
     unknown = [name for name in TASKS[task].class_names(dataset.manifest) if name not in known]
 
     def predictions() -> Predictions:
-        for sample in map(dataset.sample, rows):
+        for number, offset, length in zip(
+            items.shard_numbers, items.offsets, items.lengths, strict=True
+        ):
+            record = dataset.record_at(items.shards[number], int(offset), int(length))
+            sample = decode_sample(record)
             height, width = sample.geometry.content
             content = sample.image[:height, :width]
             picture = Picture(content, dataset.manifest.pixels.kind, "", 1, None)
@@ -26,5 +33,5 @@ def score_model(model: ExportedModel, dataset: StoredDataset, split: str) -> Sco
             yield dataclasses.replace(sample, image=content), answer
             advance(1)
 
-    with console.progress("Scoring", len(rows)) as advance:
+    with console.progress("Scoring", len(items)) as advance:
         return FUNCTIONS[task].score(predictions(), [*known, *unknown])

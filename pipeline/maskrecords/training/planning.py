@@ -1,4 +1,4 @@
-"""Plans a training run from the manifest and the summaries, before TensorFlow loads."""
+"""Plans a training run from the manifest and the index, before TensorFlow loads."""
 
 import dataclasses
 import math
@@ -9,8 +9,8 @@ from maskrecords import storage
 from maskrecords.errors import UsageError
 from maskrecords.feeding.anchors import anchors_of
 from maskrecords.feeding.options import Augment
+from maskrecords.feeding.planning.totals import Totals, add_up
 from maskrecords.records.dataset import StoredDataset, open_dataset
-from maskrecords.records.summaries import Summary
 from maskrecords.samples import geometry
 from maskrecords.samples.geometry import Shape, ShapeOptions
 from maskrecords.serving import model_folder
@@ -87,17 +87,17 @@ def plan_training(
     model_folder.check(model_dir)
     if options.warm_start:
         read_description(options.warm_start)
-    summaries, held_out = (_learnable(dataset, split) for split in (TRAIN, EVAL))
-    if not summaries:
+    totals, held_out = (_learnable(dataset, split) for split in (TRAIN, EVAL))
+    if not totals.samples:
         found = {name: split.samples for name, split in manifest.splits.items()}
         raise UsageError(
             f"{dataset.root}: expected samples in a split named {TRAIN!r}, found the splits "
             f"{found}. Build again with --splits train=0.8,eval=0.2, or train=1."
         )
-    _check_something_to_learn(dataset.root, options.task, summaries)
-    check_masks(dataset.root, options.task, summaries + held_out)
+    _check_something_to_learn(dataset.root, options.task, totals)
+    check_masks(dataset.root, options.task, totals, held_out)
 
-    steps = _geometry(dataset, options, summaries)
+    steps = _geometry(dataset, options, totals)
     description = Description(
         task=options.task,
         classes=tuple(task.class_names(manifest)),
@@ -113,7 +113,9 @@ def plan_training(
     augment = Augment.parse(options.augment)
     if steps[-1].resize == "short-side" and not augment.crop:
         augment = augment.model_copy(update={"crop": description.size})
-    samples = sum(len(steps[-1].geometries(summary.shape)) for summary in summaries)
+    samples = sum(
+        count * len(steps[-1].geometries(shape)) for shape, count in totals.shapes.items()
+    )
     return TrainingPlan(
         options=options,
         dataset=dataset,
@@ -123,43 +125,44 @@ def plan_training(
         augment=augment,
         samples=samples,
         epochs=options.epochs or _default_epochs(options, samples),
-        has_regions=any(summary.regions for summary in summaries),
-        has_eval=any(map(task.is_labelled, held_out)),
+        has_regions=totals.has_regions,
+        has_eval=task.is_labelled(held_out),
     )
 
 
-def _learnable(dataset: StoredDataset, split: str) -> list[Summary]:
-    """A split with no labelled sample is returned whole, so that the message says what it lacks."""
+def _learnable(dataset: StoredDataset, split: str) -> Totals:
+    """A split with no labelled sample is counted whole, so that the message says what it lacks."""
     if split not in dataset.manifest.splits:
-        return []
-    return [row.summary for row in dataset.labelled_rows(split) or dataset.rows(split)]
+        return Totals()
+    labelled = add_up(dataset.index(split), labelled_only=True)
+    return labelled if labelled.samples else add_up(dataset.index(split))
 
 
-def check_masks(root: str, task: TaskName, summaries: list[Summary]) -> None:
+def check_masks(root: str, task: TaskName, *splits: Totals) -> None:
     """Raises `UsageError` if a task needs masks and some instance has only a box."""
-    lacking = [summary.key for summary in summaries if summary.box_only]
+    lacking = [totals for totals in splits if totals.box_only]
     if lacking and TASKS[task].mask_output:
+        count = sum(totals.box_only for totals in lacking)
         raise UsageError(
             f"{root}: expected masks for --task {task}, found instances with only a box in "
-            f"{counted(len(lacking), 'sample')}, such as {lacking[0]!r}. Use --task detect, or "
-            "annotate their masks."
+            f"{counted(count, 'sample')}, such as {lacking[0].first_box_only!r}. Use --task "
+            "detect, or annotate their masks."
         )
 
 
-def _check_something_to_learn(root: str, task: TaskName, summaries: list[Summary]) -> None:
-    labels = {summary.label for summary in summaries} - {None}
+def _check_something_to_learn(root: str, task: TaskName, totals: Totals) -> None:
+    labels = totals.labels - {None}
     if TASKS[task].unit == "image" and len(labels) == 1:
         raise UsageError(
             f"{root}: expected at least two labels in the train split for --task {task}, found "
             f"only {labels.pop()!r}. Add images of another class, and build again."
         )
-    if any(map(TASKS[task].is_labelled, summaries)):
+    if TASKS[task].is_labelled(totals):
         return
-    has_masks = not any(summary.box_only for summary in summaries)
     others = " or ".join(
         f"--task {name}"
         for name, other in TASKS.items()
-        if any(map(other.is_labelled, summaries)) and (has_masks or not other.mask_output)
+        if other.is_labelled(totals) and not (totals.box_only and other.mask_output)
     )
     needs, fix = _NEEDS[TASKS[task].unit]
     advice = f"Use {others}, or {fix}" if others else fix.capitalize()
@@ -169,14 +172,14 @@ def _check_something_to_learn(root: str, task: TaskName, summaries: list[Summary
 
 
 def _geometry(
-    dataset: StoredDataset, options: TrainOptions, summaries: list[Summary]
+    dataset: StoredDataset, options: TrainOptions, totals: Totals
 ) -> tuple[ShapeOptions, ...]:
     """Returns the resizing steps: the build's, if any, then the training's, if it differs."""
     built = ShapeOptions.taken_from(dataset.manifest.options)
     asked = ShapeOptions.taken_from(dict(options))
     if steps := tuple(step for step in dict.fromkeys([built, asked]) if step.size):
         return steps
-    heights, widths = zip(*(summary.shape for summary in summaries), strict=True)
+    heights, widths = zip(*totals.shapes, strict=True)
     bounds = max(heights), max(widths)
     if max(bounds) > _DEFAULT_SIDE:
         bounds = geometry.fit(bounds, (_DEFAULT_SIDE, _DEFAULT_SIDE)).scaled

@@ -1,0 +1,96 @@
+"""What some records hold in all, added up from their receipts one shard at a time."""
+
+import dataclasses
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from maskrecords.records.index import Index
+from maskrecords.samples.geometry import Shape
+
+OBJECT_COLUMNS = ("classes", "crowds", "regions")
+"""The columns that `count_objects` needs."""
+
+_COLUMNS = (
+    *OBJECT_COLUMNS,
+    *("key", "height", "width", "format", "label", "num_pixels", "num_ignored", "box_only"),
+)
+
+
+@dataclasses.dataclass
+class Totals:
+    """The facts about some records that do not depend on their order.
+
+    Attributes:
+        shapes: The number of records of each (height, width).
+        formats: The encodings of their images.
+        classes: The names of their instances' classes.
+        labels: Their whole-image labels, with None if one has no label.
+        instances: How many records have each number of instances.
+        objects: The same for the instances that are neither crowds nor regions.
+        has_non_crowds: Some instance is not a crowd.
+        has_ignored: Some pixel is marked as not labelled.
+        has_padding: Some image was padded by the build.
+        box_only: The number of records that have an instance with no mask.
+        first_box_only: The lowest key of those.
+    """
+
+    shapes: Counter[Shape] = dataclasses.field(default_factory=Counter)
+    formats: set[str] = dataclasses.field(default_factory=set)
+    classes: set[str] = dataclasses.field(default_factory=set)
+    labels: set[str | None] = dataclasses.field(default_factory=set)
+    instances: Counter[int] = dataclasses.field(default_factory=Counter)
+    objects: Counter[int] = dataclasses.field(default_factory=Counter)
+    has_crowds: bool = False
+    has_non_crowds: bool = False
+    has_regions: bool = False
+    has_ignored: bool = False
+    has_padding: bool = False
+    box_only: int = 0
+    first_box_only: str | None = None
+
+    @property
+    def samples(self) -> int:
+        return self.shapes.total()
+
+    def add(self, table: pa.Table) -> None:
+        heights, widths = (table[side].to_numpy().astype(np.int64) for side in ("height", "width"))
+        instances, crowds = _lengths(table["classes"]), _lengths(table["crowds"])
+        self.shapes.update(zip(heights.tolist(), widths.tolist(), strict=True))
+        self.formats.update(table["format"].unique().to_pylist())
+        self.classes.update(pc.list_flatten(table["classes"]).unique().to_pylist())
+        self.labels.update(table["label"].unique().to_pylist())
+        self.instances.update(instances.tolist())
+        self.objects.update(count_objects(table).tolist())
+        self.has_crowds |= bool(crowds.any())
+        self.has_non_crowds |= bool((instances > crowds).any())
+        self.has_regions |= bool(_lengths(table["regions"]).any())
+        self.has_ignored |= bool(table["num_ignored"].to_numpy().any())
+        self.has_padding |= bool((table["num_pixels"].to_numpy() < heights * widths).any())
+        if lacking := table["key"].filter(_lengths(table["box_only"]) > 0).to_pylist():
+            self.box_only += len(lacking)
+            self.first_box_only = min(self.first_box_only or lacking[0], *lacking)
+
+
+def add_up(index: Index, *, labelled_only: bool = False) -> Totals:
+    """Returns the totals of an index's records, or of those whose labels are known."""
+    totals = Totals()
+    for _, table in index.parts("is_unknown", *_COLUMNS):
+        totals.add(table.filter(pc.invert(table["is_unknown"])) if labelled_only else table)
+    return totals
+
+
+def count_objects(table: pa.Table) -> np.ndarray:
+    """Returns how many instances of each record are neither crowds nor regions."""
+    counts = _lengths(table["classes"])
+    firsts, owners = np.cumsum(counts) - counts, np.repeat(np.arange(len(counts)), counts)
+    is_object = np.ones(len(owners), bool)
+    for others in (table["crowds"], table["regions"]):
+        is_object[np.repeat(firsts, _lengths(others)) + pc.list_flatten(others).to_numpy()] = False
+    return np.bincount(owners[is_object], minlength=len(counts))
+
+
+def _lengths(lists: pa.ChunkedArray) -> np.ndarray:
+    return pc.list_value_length(lists).to_numpy()
