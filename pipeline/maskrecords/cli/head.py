@@ -37,15 +37,15 @@ def command(out: str, count: int, split: str, version: int | None, as_json: bool
       maskrecords head records/ -n 10 --split eval
     """
     dataset = open_dataset(out, version)
-    rows = dataset.rows(split)
-    samples = [_describe(row, dataset.manifest) for row in rows[:count]]
+    index = dataset.index(split)
+    samples = [_describe(row, dataset.manifest) for row in index.rows(index.key_order()[:count])]
     if as_json:
-        result = {"version": dataset.manifest.version, "total": len(rows), "samples": samples}
+        result = {"version": dataset.manifest.version, "total": len(index), "samples": samples}
         print_result([], result, as_json)
         return
     if samples:
         _print_table([_cells(sample) for sample in samples])
-    click.echo(f"{len(samples):,} of {len(rows):,} samples, version {dataset.manifest.version}.")
+    click.echo(f"{len(samples):,} of {len(index):,} samples, version {dataset.manifest.version}.")
 
 
 def _describe(row: Row, manifest: Manifest) -> dict[str, Any]:

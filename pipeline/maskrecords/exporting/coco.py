@@ -2,12 +2,13 @@
 
 import itertools
 import json
+import shutil
+import tempfile
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from maskrecords.exporting import masks
 from maskrecords.exporting.contents import Contents, ExportedSample
-from maskrecords.exporting.file_names import safe_paths
 from maskrecords.formats.coco.documents import EXPORTED
 from maskrecords.samples import runs
 from maskrecords.samples.sample import Instance
@@ -18,15 +19,10 @@ from maskrecords.storage.destination import Destination
 
 
 def write(contents: Contents, destination: Destination) -> None:
-    summaries = [row.summary for row in contents.rows]
-    stems = safe_paths(
-        (summary.key for summary in summaries),
-        nested=True,
-        # A folder called `a.png` would be in the way of the image of `a`.
-        is_reserved=lambda name: extension_of(name) in PICTURE_EXTENSIONS,
-    )
+    # A folder called `a.png` would be in the way of the image of `a`.
+    stems = contents.renamed_keys(lambda name: extension_of(name) in PICTURE_EXTENSIONS)
     ids = contents.class_ids(contents.manifest.classes, lowest=0)
-    ignoring = sum(summary.num_ignored > 0 for summary in summaries)
+    ignoring = contents.totals.with_ignored
     if ignoring:
         ids[IGNORE] = max(ids.values(), default=0) + 1
     categories = [{"id": number, "name": name, "supercategory": ""} for name, number in ids.items()]
@@ -34,38 +30,40 @@ def write(contents: Contents, destination: Destination) -> None:
     # pycocotools takes an annotation id of 0 for "no match".
     numbers = itertools.count(1)
     for split in contents.manifest.splits:
-        pictures = []
-        with destination.open(f"annotations/instances_{split}.json") as file:
-            # Annotations are written as they come, since those of a large split fill the memory.
+        # The lists of a large split would fill the memory, so the second waits in a file.
+        with (
+            destination.open(f"annotations/instances_{split}.json") as file,
+            tempfile.TemporaryFile() as pictures,
+        ):
             file.write(b'{"annotations": [')
             separator = "\n"
-            for item in contents.items(contents.dataset.rows(split)):
-                file_name = f"{stems[item.sample.key]}.{item.extension}"
+            for place, item in enumerate(contents.items(contents.positions(split))):
+                file_name = f"{stems.get(item.sample.key, item.sample.key)}.{item.extension}"
                 destination.write(f"images/{file_name}", item.image.data)
-                pictures.append(_picture(item, file_name))
+                picture = json.dumps(_picture(item, file_name))
+                pictures.write(f"{', ' if place else ''}{picture}".encode())
                 for annotation in _annotations(item, ids):
                     text = json.dumps({"id": next(numbers), **annotation})
                     file.write((separator + text).encode())
                     separator = ",\n"
-            rest = {
-                "info": {"description": EXPORTED, "split": split},
-                "licenses": [],
-                "categories": categories,
-                "images": pictures,
-            }
-            file.write(f"\n], {json.dumps(rest).removeprefix('{')}\n".encode())
+            info = {"description": EXPORTED, "split": split}
+            fields = json.dumps({"info": info, "licenses": [], "categories": categories})[1:-1]
+            file.write(f'\n], {fields}, "images": ['.encode())
+            pictures.seek(0)
+            shutil.copyfileobj(pictures, file)
+            file.write(b"]}\n")
 
     contents.note_renamed(stems, "key", "each image's field `key`")
     contents.note(
         ignoring, "sample", f"COCO has no ignored pixels: those of {{}} are a crowd of {IGNORE}."
     )
     contents.note(
-        sum(len(summary.regions) for summary in summaries),
+        contents.totals.regions,
         "class-map region",
         "Other readers take the {} for objects; maskrecords reads their field `is_region`.",
     )
     contents.note(
-        sum(summary.label is not None for summary in summaries),
+        contents.totals.with_label,
         "sample",
         "COCO has no whole-image labels: those of {} are in the extra field `label`.",
     )

@@ -7,11 +7,13 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import tifffile
 
+from maskrecords.exporting.file_names import safe_paths
+from maskrecords.exporting.totals import Totals
 from maskrecords.records import codec, examples, images
 from maskrecords.records.dataset import StoredDataset
-from maskrecords.records.index import Row
 from maskrecords.records.manifest import ClassEntry
 from maskrecords.samples.sample import Sample
 from maskrecords.text import counted, listed
@@ -32,30 +34,58 @@ class ExportedSample(NamedTuple):
 
 
 class Contents:
-    """One version of a data set for a writer, with `notes` on what the export changes or loses."""
+    """One version of a data set for a writer, with `notes` on what the export changes or loses.
+
+    A record is named by its position in the index, and `lengths` holds the bytes of each.
+    """
 
     def __init__(self, dataset: StoredDataset, advance: Callable[[int], None]) -> None:
         self.manifest = dataset.manifest
-        self.rows = dataset.rows()
         self.notes: list[str] = []
-        self.dataset = dataset
+        self._dataset = dataset
+        self._index = dataset.index()
+        self.totals = Totals.of(self._index)
+        self._order = self._index.key_order()
+        self._groups = self._index.table("group")["group"].combine_chunks()
+        self._offsets, self.lengths, self._is_unknown, tiles = self._index.arrays(
+            "offset", "length", "is_unknown", "tile"
+        )
+        self._is_tile = (tiles > 0) | (np.roll(tiles, -1) > 0)
         self._advance = advance
         self._ids: dict[str | None, set[int]] = collections.defaultdict(set)
         self._renumbered = 0
 
-    def items(self, rows: Sequence[Row]) -> Iterator[ExportedSample]:
-        for row in rows:
-            record = self.dataset.record(row)
-            sample = row.decode(record)
-            stored = codec.stored_image(examples.Parsed(record))
-            yield ExportedSample(sample, _image_file(sample, stored), self._id_of(sample, row))
+    def positions(self, split: str | None = None) -> np.ndarray:
+        """Returns the records of one split, or of all splits, in the order of their keys."""
+        is_wanted = np.array([split in (None, shard.split) for shard in self._index.shards], bool)
+        return self._order[is_wanted[self._index.shard_numbers(self._order)]]
+
+    def items(self, positions: np.ndarray) -> Iterator[ExportedSample]:
+        for position, number in zip(positions, self._index.shard_numbers(positions), strict=True):
+            shard = self._index.shards[number]
+            offset, length = int(self._offsets[position]), int(self.lengths[position])
+            record = self._dataset.record_at(shard, offset, length)
+            sample = codec.decode_sample(
+                record,
+                split=shard.split,
+                group=self._groups[position].as_py(),
+                is_labelled=not self._is_unknown[position],
+            )
+            image = _image_file(sample, codec.stored_image(examples.Parsed(record)))
+            yield ExportedSample(sample, image, self._id_of(sample, self._is_tile[position]))
             self._advance(1)
 
-    def _id_of(self, sample: Sample, row: Row) -> int:
+    def renamed_keys(self, is_reserved: Callable[[str], bool]) -> dict[str, str]:
+        """Returns a safe path for each key that cannot be its own path."""
+        keys = self._index.table("key")["key"].take(self._order).to_numpy()
+        paths = safe_paths(keys, nested=True, is_reserved=is_reserved)
+        return {key: path for key, path in paths.items() if key != path}
+
+    def _id_of(self, sample: Sample, is_tile: bool) -> int:
         """Returns the record's id or, if it is shared, a hash of the key that JSON keeps exact."""
         used = self._ids[sample.split]
         number, digest = sample.source_id, sample.key.encode()
-        if number is None or number in used or len(row.source.records) > 1:
+        if number is None or number in used or is_tile:
             self._renumbered += 1
             number = None
         while number is None or number in used:
@@ -101,21 +131,16 @@ class Contents:
 
     def note_records(self) -> None:
         """Adds the notes that apply to every format. Call it after all items are taken."""
-        summaries = [row.summary for row in self.rows]
         self.note(
-            sum(s.shape != s.original for s in summaries),
+            self.totals.resized,
             "image",
             "The export has {} at the stored size, and no record of the source's. For the "
             "source's pixels, export a build without --size.",
         )
+        self.note(self.totals.padded, "image", "The padding of {} is exported as black background.")
+        unlabelled = self.totals.unlabelled
         self.note(
-            sum(s.num_pixels < s.shape[0] * s.shape[1] for s in summaries),
-            "image",
-            "The padding of {} is exported as black background.",
-        )
-        unlabelled = sum(not row.is_labelled for row in self.rows)
-        self.note(
-            unlabelled if unlabelled < len(self.rows) else 0,
+            unlabelled if unlabelled < len(self._index) else 0,
             "sample",
             "Other readers will take the {} whose labels are not known as showing no object.",
         )

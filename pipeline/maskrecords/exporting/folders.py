@@ -20,24 +20,24 @@ _FOREGROUND = 255
 
 
 def write(contents: Contents, destination: Destination) -> None:
-    summaries = [row.summary for row in contents.rows]
-    folders = safe_paths((s.key for s in summaries), nested=True, is_reserved=_ROLES.__contains__)
+    folders = contents.renamed_keys(_ROLES.__contains__)
     ids = contents.class_ids(contents.manifest.classes, lowest=0)
     classes = safe_paths(ids, nested=False, is_reserved={IGNORE, *_ROLES}.__contains__)
     if ids:
         table = [{"id": n, "name": name, "folder": classes[name]} for name, n in ids.items()]
         destination.write(_CLASSES, json.dumps(table, indent=2, ensure_ascii=False).encode())
     with destination.open(_SAMPLES) as file:
-        for item in contents.items(contents.rows):
-            line = _write_sample(item, folders[item.sample.key], classes, destination)
+        for item in contents.items(contents.positions()):
+            folder = folders.get(item.sample.key, item.sample.key)
+            line = _write_sample(item, folder, classes, destination)
             file.write(f"{json.dumps(line)}\n".encode())
 
     contents.note_renamed(folders, "key", _SAMPLES)
     contents.note_renamed(classes, "class name", _CLASSES)
     only_listed = {
-        "crowd": sum(len(summary.crowds) for summary in summaries),
-        "class-map region": sum(len(summary.regions) for summary in summaries),
-        "box-only instance": sum(len(summary.box_only) for summary in summaries),
+        "crowd": contents.totals.crowds,
+        "class-map region": contents.totals.regions,
+        "box-only instance": contents.totals.box_only,
     }
     for noun, count in only_listed.items():
         contents.note(count, noun, f"Only {_SAMPLES} tells {{}} from the masks of objects.")

@@ -24,7 +24,7 @@ _SHARD_BYTES = 128 << 20
 
 
 def write(contents: Contents, destination: Destination) -> None:
-    manifest, summaries = contents.manifest, [row.summary for row in contents.rows]
+    manifest, totals = contents.manifest, contents.totals
     if manifest.channels > 4:
         raise UsageError(
             f"--format model-garden holds at most 4 channels, found {manifest.channels}. Export as "
@@ -35,13 +35,13 @@ def write(contents: Contents, destination: Destination) -> None:
     for name, ids in (("label_map.pbtxt", class_ids), ("image_label_map.pbtxt", label_ids)):
         if ids:
             destination.write(name, _label_map(ids))
-    has_masks = any(len(summary.box_only) < len(summary.areas) for summary in summaries)
+    has_masks = totals.box_only < totals.instances
     for split in manifest.splits:
-        rows = contents.dataset.rows(split)
-        count = min(len(rows), math.ceil(sum(row.length for row in rows) / _SHARD_BYTES))
+        positions = contents.positions(split)
+        count = min(len(positions), math.ceil(contents.lengths[positions].sum() / _SHARD_BYTES))
         for number in range(count):
             with destination.open(f"{split}-{number:05}-of-{count:05}.tfrecord") as file:
-                for item in contents.items(rows[number::count]):
+                for item in contents.items(positions[number::count]):
                     file.write(framing.frame(_record(item, class_ids, label_ids, has_masks)))
 
     if manifest.depth > 8 or manifest.channels in (2, 4):
@@ -50,22 +50,22 @@ def write(contents: Contents, destination: Destination) -> None:
             "Garden decodes them to 8-bit RGB."
         )
     contents.note(
-        sum(summary.num_ignored > 0 for summary in summaries),
+        totals.with_ignored,
         "sample",
         "This format has no ignored pixels: those of {} count as background.",
     )
     contents.note(
-        sum(len(summary.regions) for summary in summaries),
+        totals.regions,
         "class-map region",
         "This format has only objects, so {} became objects.",
     )
     contents.note(
-        sum(len(summary.box_only) for summary in summaries) if has_masks else 0,
+        totals.box_only if has_masks else 0,
         "box-only instance",
         "This format needs a mask for every instance or for none, so {} got a filled box.",
     )
     contents.note(
-        sum(row.source.group is not None for row in contents.rows),
+        totals.with_group,
         "sample",
         "This format has no groups, so those of {} are left out.",
     )
