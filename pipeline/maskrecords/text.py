@@ -1,19 +1,37 @@
 """Text for messages, and ways to compare and hash text that give one result on every system."""
 
+import dataclasses
 import hashlib
+import itertools
+import json
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+_TOKENS_AT_ONCE = 10_000
 
 
 def listed(items: Iterable[object], most: int = 5) -> str:
     """Returns the first few items, for a message."""
-    texts = [str(item) for item in items]
-    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return ", ".join(texts[:most]) + more
+    remaining = iter(items)
+    shown = ", ".join(map(str, itertools.islice(remaining, most)))
+    more = sum(1 for _ in remaining)
+    return f"{shown} and {more:,} more" if more else shown
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def json_pieces(value: Any) -> Iterator[str]:
+    """Yields the JSON of a value that may hold dataclasses, without making a copy of it whole."""
+    tokens = json.JSONEncoder(allow_nan=False, default=_fields_of).iterencode(value)
+    while piece := "".join(itertools.islice(tokens, _TOKENS_AT_ONCE)):
+        yield piece
+
+
+def _fields_of(value: Any) -> dict[str, Any]:
+    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
 
 
 def printable(text: str) -> str:

@@ -6,7 +6,7 @@ import pytest
 
 import maskrecords
 from maskrecords.checks import near_copies
-from maskrecords.checks.class_faults import similar_names
+from maskrecords.checks.class_faults import spellings
 from maskrecords.checks.findings import KINDS
 from tests.support.scenes import HTML_CLASS, HTML_KEY, SIDE, box, scene, texture
 from tests.support.sources import Truth, write_sample
@@ -140,14 +140,14 @@ def test_an_unknown_kind_is_a_wrong_call(cli, faulty):
     ],
 )
 def test_spellings(names, is_found):
-    assert bool(list(similar_names({name: [] for name in names}))) == is_found
+    assert bool(spellings(names)) == is_found
 
 
 def test_candidates_hold_every_turned_and_dimmed_copy_among_thousands():
     sketches = np.random.default_rng(0).integers(0, 256, (3000, 8, 8), np.uint8)
     copies = [near_copies.oriented(sketches[n], n % 8) // 2 for n in range(40)]
-    texts = [sketch.tobytes().hex() for sketch in [*sketches, *copies]]
-    pairs = near_copies.candidate_pairs(texts, np.arange(len(texts)) % 3)
+    batches = near_copies.candidate_pairs(np.array([*sketches, *copies]), np.arange(3040) % 3)
+    pairs = np.concatenate(list(batches))
     assert sorted(pairs[:, :2].tolist()) == [[n, 3000 + n] for n in range(40)]
 
 

@@ -1,10 +1,12 @@
 import json
+import statistics
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import maskrecords
+from maskrecords.checks.sorted_records import SortedRecords
 from maskrecords.reporting import counts, drawing, gallery
 from maskrecords.samples import runs
 from maskrecords.versions.history import compare_with_previous
@@ -12,20 +14,28 @@ from tests.support.scenes import HTML_CLASS
 
 
 def test_counts_equal_those_of_the_source(built):
-    rows, splits = maskrecords.open_dataset(built.out).rows(), ["train", "eval"]
+    records = SortedRecords(maskrecords.open_dataset(built.out))
+    splits = [counts.Frequencies(records.dataset.index(split)) for split in ("train", "eval")]
     masks = [pair for truth in built.truths.values() for pair in truth.masks]
-    for count in counts.count_classes(rows, splits, labels=False):
+    for count in counts.count_classes(records.holders[0], [split.classes for split in splits]):
         assert count.total == sum(name == count.name for name, _ in masks)
         assert count.samples == sum(count.name in dict(t.masks) for t in built.truths.values())
     for histogram, values in [
-        (counts.instance_areas(rows, splits), [mask.sum() for _, mask in masks]),
-        (counts.instances_per_sample(rows, splits), [len(t.masks) for t in built.truths.values()]),
+        (
+            counts.instance_areas([split.areas for split in splits]),
+            [mask.sum() for _, mask in masks],
+        ),
+        (
+            counts.instances_per_sample([split.instances for split in splits]),
+            [len(t.masks) for t in built.truths.values()],
+        ),
     ]:
         expected = [sum(bar.low <= value <= bar.high for value in values) for bar in histogram.bars]
         assert [bar.total for bar in histogram.bars] == expected
         assert sum(expected) == len(values)
+        assert histogram.median == statistics.median_low(values)
         assert histogram.top >= max(expected)
-    assert dict(counts.image_sizes(rows).dots) == {
+    assert dict(counts.image_sizes(records).dots) == {
         truth.image.shape[:2]: 5 for truth in built.truths.values()
     }
 
@@ -43,13 +53,14 @@ def test_history_tells_changed_samples_from_those_that_were_only_saved_again(fau
 
 
 def test_a_small_gallery_starts_with_findings_and_has_every_class_and_split(faulty):
-    rows, findings = maskrecords.open_dataset(faulty).rows(), maskrecords.check(faulty).findings
-    chosen = gallery.choose(rows, findings, 14)
+    records = SortedRecords(maskrecords.open_dataset(faulty))
+    findings = maskrecords.check(faulty).findings
+    chosen = gallery.choose(records, findings, 14)
     keys = {row.summary.key for row in chosen}
     assert len(keys) == 14
     assert all(keys & set(finding.samples) for finding in findings)
     assert chosen[0].summary.key in findings[0].samples
-    plain = gallery.choose(rows, (), 5)
+    plain = gallery.choose(records, (), 5)
     assert {name for row in plain for name in row.summary.classes} == {"cell", "Cell", HTML_CLASS}
     assert {row.shard.split for row in plain} == {"train", "eval"}
 

@@ -3,32 +3,19 @@
 import collections
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 
 from maskrecords.checks.findings import Case
-from maskrecords.records.index import Row
+from maskrecords.checks.sorted_records import Holders, SortedRecords
 from maskrecords.text import counted
-
-Holders = Mapping[str, Sequence[Row]]
 
 # An underscore stands for a space, except in numbers such as `1_11` and `11_1`.
 _SPACING = re.compile(r"[\s\u200b\ufeff]|(?<!\d)_|_(?!\d)")
 
 
-def holders_of_names(rows: Sequence[Row]) -> tuple[Holders, Holders]:
-    """Returns the rows that have each object class, and those that have each whole-image label."""
-    classes, labels = collections.defaultdict(list), collections.defaultdict(list)
-    for row in rows:
-        for name in set(row.summary.classes):
-            classes[name].append(row)
-        if row.summary.label is not None:
-            labels[row.summary.label].append(row)
-    return dict(sorted(classes.items())), dict(sorted(labels.items()))
-
-
-def missing_classes(holders: Holders) -> Iterator[Case]:
+def missing_classes(records: SortedRecords, holders: Holders) -> Iterator[Case]:
     """Yields the names that a split lacks. A split with no labels at all is not counted."""
-    splits_of = {name: {row.shard.split for row in rows} for name, rows in holders.items()}
+    splits_of = {name: records.splits_of(ranks) for name, ranks in holders.items()}
     labelled = set().union(*splits_of.values())
     for name in sorted(holders, key=lambda name: ("train" in splits_of[name], -len(holders[name]))):
         if lacking := sorted(labelled - splits_of[name]):
@@ -36,18 +23,22 @@ def missing_classes(holders: Holders) -> Iterator[Case]:
             yield Case(
                 f"{name!r} is not in {' or '.join(lacking)}, but in "
                 f"{counted(len(holders[name]), 'sample')} of {having}",
-                tuple(row.summary.key for row in holders[name]),
+                records.keys_of(holders[name]),
             )
 
 
-def similar_names(holders: Holders) -> Iterator[Case]:
+def similar_names(records: SortedRecords, holders: Holders) -> Iterator[Case]:
     """Yields each set of spellings, with the samples of all but the commonest."""
-    spellings = collections.defaultdict(list)
-    for name in holders:
-        spellings[_SPACING.sub("", unicodedata.normalize("NFKC", name).casefold())].append(name)
-    for names in spellings.values():
-        if len(names) > 1:
-            names.sort(key=lambda name: -len(holders[name]))
-            keys = dict.fromkeys(row.summary.key for name in names[1:] for row in holders[name])
-            uses = (f"{name!r} in {counted(len(holders[name]), 'sample')}" for name in names)
-            yield Case(", ".join(uses), tuple(keys))
+    for names in spellings(holders):
+        names.sort(key=lambda name: -len(holders[name]))
+        keys = dict.fromkeys(key for name in names[1:] for key in records.keys_of(holders[name]))
+        uses = (f"{name!r} in {counted(len(holders[name]), 'sample')}" for name in names)
+        yield Case(", ".join(uses), tuple(keys))
+
+
+def spellings(names: Iterable[str]) -> list[list[str]]:
+    """Returns the sets of names that differ only by case or spacing."""
+    alike = collections.defaultdict(list)
+    for name in names:
+        alike[_SPACING.sub("", unicodedata.normalize("NFKC", name).casefold())].append(name)
+    return [same for same in alike.values() if len(same) > 1]

@@ -2,15 +2,14 @@
 
 import dataclasses
 import os
-from collections.abc import Sequence
 from typing import Any
 
 from maskrecords.checks import class_faults, findings, mask_faults
 from maskrecords.checks.copies import find_copies
 from maskrecords.checks.findings import Finding
 from maskrecords.checks.options import CheckOptions, FindingOptions
-from maskrecords.records.dataset import StoredDataset, open_dataset
-from maskrecords.records.index import Row
+from maskrecords.checks.sorted_records import SortedRecords
+from maskrecords.records.dataset import open_dataset
 from maskrecords.text import counted
 
 _FAILING = {"warning": ("warning", "error"), "error": ("error",), "never": ()}
@@ -46,14 +45,14 @@ def check(
     """
     settings = CheckOptions(**options)
     dataset = open_dataset(out, version)
-    rows = dataset.rows()
-    found, notes = find_faults(dataset, rows, settings)
+    records = SortedRecords(dataset)
+    found, notes = find_faults(records, settings)
     passed = not any(finding.severity in _FAILING[settings.fail_on] for finding in found)
-    return CheckResult(passed, dataset.manifest.version, len(rows), found, notes)
+    return CheckResult(passed, dataset.manifest.version, len(records), found, notes)
 
 
 def find_faults(
-    dataset: StoredDataset, rows: Sequence[Row], options: FindingOptions
+    records: SortedRecords, options: FindingOptions
 ) -> tuple[tuple[Finding, ...], tuple[str, ...]]:
     """Returns the findings, and notes on what a limit left unchecked."""
 
@@ -61,21 +60,26 @@ def find_faults(
         return options.max_decoded if any(k.name not in options.skip for k in kinds) else 0
 
     of_copies = findings.SPLIT_LEAK, findings.DUPLICATE_IMAGES, findings.DUPLICATE_MASKS
-    copies = find_copies(dataset, rows, limit(*of_copies))
+    copies = find_copies(records, limit(*of_copies))
     most = limit(findings.WHOLE_IMAGE_MASKS)
-    inverted, large = mask_faults.whole_image_masks(dataset, rows, most)
-    tables = class_faults.holders_of_names(rows)
+    inverted, large = mask_faults.whole_image_masks(records, most)
     cases = {
         findings.SPLIT_LEAK: copies.leaks,
         findings.DUPLICATE_IMAGES: copies.duplicates,
         findings.DUPLICATE_MASKS: [
-            *mask_faults.repeated_masks(rows),
-            *mask_faults.shared_masks(rows, copies.leaks + copies.duplicates),
+            *mask_faults.repeated_masks(records),
+            *mask_faults.shared_masks(records, copies.leaks + copies.duplicates),
         ],
         findings.WHOLE_IMAGE_MASKS: inverted,
-        findings.LOST_INSTANCES: list(mask_faults.lost_instances(rows)),
-        findings.MISSING_CLASSES: [c for t in tables for c in class_faults.missing_classes(t)],
-        findings.SIMILAR_NAMES: [c for t in tables for c in class_faults.similar_names(t)],
+        findings.LOST_INSTANCES: list(mask_faults.lost_instances(records)),
+        findings.MISSING_CLASSES: [
+            case
+            for names in records.holders
+            for case in class_faults.missing_classes(records, names)
+        ],
+        findings.SIMILAR_NAMES: [
+            case for names in records.holders for case in class_faults.similar_names(records, names)
+        ],
     }
     unchecked = {
         (findings.SPLIT_LEAK, findings.DUPLICATE_IMAGES): (copies.unchecked, "look-alike pair"),

@@ -76,7 +76,7 @@ KINDS = (
 )
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, slots=True)
 class Case:
     """One occurrence of a fault: what is wrong, and the keys of the samples that show it."""
 

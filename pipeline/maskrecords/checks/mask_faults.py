@@ -1,14 +1,16 @@
 """Finds masks that are repeated, inverted or lost."""
 
-import collections
+import sys
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from maskrecords.checks import vectors
 from maskrecords.checks.findings import Case
-from maskrecords.records.dataset import StoredDataset
-from maskrecords.records.index import Row
-from maskrecords.records.summaries import Summary
+from maskrecords.checks.sorted_records import SortedRecords
+from maskrecords.checks.vectors import Lists
 from maskrecords.samples.runs import Runs
 from maskrecords.text import counted, listed
 
@@ -21,89 +23,129 @@ _LEAST_DISTINCTIVE_AREA = 32
 # If more samples share their masks, the cause is a fixed camera or a template, not a mistake.
 _MOST_SHARING = 3
 
-
-def repeated_masks(rows: Sequence[Row]) -> Iterator[Case]:
-    """Yields the samples in which two instances have the same pixels."""
-    for row in rows:
-        summary = row.summary
-        is_original = summary.shape == summary.original
-        repeats = [
-            f"{index} ({summary.classes[index]!r})"
-            for index in summary.duplicates
-            if is_original or _LEAST_DISTINCTIVE_AREA <= summary.areas[index] < summary.num_pixels
-        ]
-        if repeats:
-            subject = "instance {} repeats" if len(repeats) == 1 else "instances {} each repeat"
-            yield Case(f"{subject.format(listed(repeats))} an earlier one", (summary.key,))
+_SIZES = ("original_height", "original_width", "height", "width")
 
 
-def shared_masks(rows: Sequence[Row], copies: Sequence[Case]) -> Iterator[Case]:
+def _case(records: SortedRecords, rank: int, detail: str) -> Case:
+    """Every sample may have a case, so those that say the same share their text."""
+    return Case(sys.intern(detail), (records.key(rank),))
+
+
+def repeated_masks(records: SortedRecords) -> list[Case]:
+    """Returns the samples in which two instances have the same pixels."""
+    cases = []
+    for ranks, table in records.parts("duplicates", "classes", "areas", "num_pixels", *_SIZES):
+        has_any = vectors.lengths_of(table["duplicates"]) > 0
+        for rank, row in zip(ranks[has_any], vectors.each_row(table.filter(has_any)), strict=True):
+            is_original = all(row[side] == row[f"original_{side}"] for side in ("height", "width"))
+            repeats = [
+                f"{index} ({row['classes'][index]!r})"
+                for index in row["duplicates"]
+                if is_original or _LEAST_DISTINCTIVE_AREA <= row["areas"][index] < row["num_pixels"]
+            ]
+            if repeats:
+                subject = "instance {} repeats" if len(repeats) == 1 else "instances {} each repeat"
+                detail = f"{subject.format(listed(repeats))} an earlier one"
+                cases.append(_case(records, rank, detail))
+    return sorted(cases, key=lambda case: case.samples[0])
+
+
+def shared_masks(records: SortedRecords, copies: Sequence[Case]) -> Iterator[Case]:
     """Yields different images that have the same masks. Copies of one image do not count."""
+    ranks, firsts = _distinctive_masks(records)
+    sizes = np.bincount(firsts)[firsts]
+    few = np.flatnonzero((sizes > 1) & (sizes <= _MOST_SHARING) & (sizes < len(records)))
+    few = few[np.argsort(firsts[few], kind="stable")]
     image_of = {key: case.samples[0] for case in copies for key in case.samples}
-    sharing = collections.defaultdict(list)
-    for row in rows:
-        summary = row.summary
-        area = sum(summary.areas)
-        is_distinctive = (
-            _LEAST_DISTINCTIVE_AREA <= area < summary.num_pixels and not summary.box_only
+    for run in vectors.runs_of(firsts[few]):
+        same = ranks[few[run]].tolist()
+        keys = records.keys_of(same)
+        images = {
+            records.groups[rank].as_py() or image_of.get(key, key)
+            for key, rank in zip(keys, same, strict=True)
+        }
+        if len(images) > 1:
+            yield Case(sys.intern(f"{len(keys)} different images have the same masks"), keys)
+
+
+def _distinctive_masks(records: SortedRecords) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the ranks whose masks could not be equal by chance, and numbers that equals share."""
+    digests = np.empty(len(records), vectors.DIGEST)
+    is_distinctive = np.bincount(records.samples)[records.samples] == 1
+    compared = ["mask_checksum", "height", "width", "areas"]
+    for ranks, table in records.parts(*compared, "num_pixels", "box_only"):
+        area = Lists.of(table["areas"]).reduce(np.add)
+        digests[ranks] = vectors.digests(table.select(compared))
+        is_distinctive[ranks] &= (
+            (area >= _LEAST_DISTINCTIVE_AREA)
+            & (area < table["num_pixels"].to_numpy())
+            & (vectors.lengths_of(table["box_only"]) == 0)
+            & (table["mask_checksum"].to_numpy() != 0)
         )
-        if is_distinctive and summary.mask_checksum and len(row.source.records) == 1:
-            sharing[summary.mask_checksum, summary.shape, summary.areas].append(row)
-    for same in sharing.values():
-        if 1 < len(same) <= _MOST_SHARING and len(same) < len(rows):
-            keys = tuple(row.summary.key for row in same)
-            images = {
-                row.source.group or image_of.get(key, key)
-                for key, row in zip(keys, same, strict=True)
-            }
-            if len(images) > 1:
-                yield Case(f"{len(keys)} different images have the same masks", keys)
+    return np.flatnonzero(is_distinctive), vectors.first_equals(digests[is_distinctive])
 
 
-def whole_image_masks(
-    dataset: StoredDataset, rows: Sequence[Row], max_decoded: int
-) -> tuple[list[Case], int]:
+def whole_image_masks(records: SortedRecords, max_decoded: int) -> tuple[list[Case], int]:
     """Returns the masks that look inverted, and how many large ones were left unchecked.
 
     Such a mask covers nearly all of its image, or most of it and nearly all of its border.
     """
+    exempt = ["crowds", "box_only"]
     # Among several classes, one may well fill a class map, as a forest fills an aerial photo.
-    judges_regions = len(dataset.manifest.classes) == 1
-    suspects = []
-    for row in rows:
-        records = row.source.records
-        if row.summary.areas and row.summary is records[0].summary:
-            # Any object may fill a tile, so tiles are judged together.
-            largest = [_largest_mask(placed.summary, judges_regions) for placed in records]
-            pixels = sum(p.summary.num_pixels - p.summary.num_ignored for p in records)
-            share = min(sum(area for area, _ in largest) / max(pixels, 1), 1)
-            if largest[0][0] and share >= (_LARGE_SHARE if len(records) == 1 else _WHOLE_SHARE):
-                suspects.append((share, largest[0][1], row))
+    if len(records.dataset.manifest.classes) != 1:
+        exempt.append("regions")
+    parts = records.parts("tile", "classes", "areas", "num_pixels", "num_ignored", *exempt)
+    tables = [_large_masks(ranks, table, exempt) for ranks, table in parts]
+    if not tables:
+        return [], 0
+    suspects = pa.concat_tables(tables).sort_by([("share", "descending"), ("rank", "ascending")])
+    certain = int(np.count_nonzero(suspects["share"].to_numpy() >= _WHOLE_SHARE))
+    doubtful = suspects[certain:][:max_decoded]
 
-    cases, doubtful = [], 0
-    for share, index, row in sorted(suspects, key=lambda suspect: -suspect[0]):
-        name = row.summary.classes[index]
-        detail = f"instance {index} ({name!r}) covers {share:.1%} of the image"
-        if share < _WHOLE_SHARE:
-            doubtful += 1
-            if doubtful > max_decoded:
-                continue
-            sample = dataset.sample(row)
-            border = _border_share(sample.instances[index].runs, *sample.geometry.content)
-            if border < _BORDER_SHARE:
-                continue
-            detail += " and surrounds the rest"
-        cases.append(Case(detail, (row.summary.key,)))
-    return cases, max(0, doubtful - max_decoded)
+    wording = "instance {index} ({name!r}) covers {share:.1%} of the image".format_map
+    cases = [_case(records, s["rank"], wording(s)) for s in vectors.each_row(suspects[:certain])]
+    rows = records.rows(doubtful["rank"].to_numpy())
+    for suspect, row in zip(vectors.each_row(doubtful), rows, strict=True):
+        sample = records.dataset.sample(row)
+        mask = sample.instances[suspect["index"]].runs
+        if _border_share(mask, *sample.geometry.content) >= _BORDER_SHARE:
+            detail = f"{wording(suspect)} and surrounds the rest"
+            cases.append(_case(records, suspect["rank"], detail))
+    return cases, len(suspects) - certain - len(doubtful)
 
 
-def _largest_mask(summary: Summary, judges_regions: bool) -> tuple[int, int]:
-    """Returns the area and index of the largest mask that should not fill an image, or zeros."""
-    exempt = {*summary.crowds, *summary.box_only, *(() if judges_regions else summary.regions)}
-    areas: Sequence[int] = summary.areas
-    if exempt:
-        areas = [0 if index in exempt else area for index, area in enumerate(areas)]
-    return (max(areas), areas.index(max(areas))) if areas else (0, 0)
+def _large_masks(ranks: np.ndarray, table: pa.Table, exempt: Sequence[str]) -> pa.Table:
+    """Returns the rank, and its instance's index, name and share, for a shard's suspect samples."""
+    areas = _areas_without(table, exempt)
+    largest = areas.reduce(np.maximum)
+    # Any object may fill a tile, so tiles are judged together.
+    firsts = np.flatnonzero(table["tile"].to_numpy() == 0)
+    pixels = table["num_pixels"].to_numpy() - table["num_ignored"].to_numpy()
+    shares = np.add.reduceat(largest, firsts) / np.maximum(np.add.reduceat(pixels, firsts), 1)
+    least = np.where(np.diff(firsts, append=len(table)) == 1, _LARGE_SHARE, _WHOLE_SHARE)
+    is_suspect = (largest[firsts] > 0) & (shares >= least)
+    rows = firsts[is_suspect]
+
+    peaks = np.flatnonzero(areas.items == largest[areas.owners])
+    instances = peaks[np.searchsorted(peaks, areas.starts[rows])]
+    return pa.table(
+        {
+            "rank": ranks[rows],
+            "index": instances - areas.starts[rows],
+            "name": pc.list_flatten(table["classes"]).take(instances),
+            "share": np.minimum(shares[is_suspect], 1),
+        }
+    )
+
+
+def _areas_without(table: pa.Table, exempt: Sequence[str]) -> Lists:
+    """Returns the areas, with 0 for each instance that one of the `exempt` columns lists."""
+    areas = Lists.of(table["areas"])
+    items = areas.items.copy()
+    for column in exempt:
+        indices = Lists.of(table[column])
+        items[areas.starts[indices.owners] + indices.items] = 0
+    return areas._replace(items=items)
 
 
 def _border_share(mask: Runs, height: int, width: int) -> float:
@@ -112,11 +154,19 @@ def _border_share(mask: Runs, height: int, width: int) -> float:
     return float(across + (starts == 0).sum() + (stops == width).sum()) / (2 * (height + width))
 
 
-def lost_instances(rows: Sequence[Row]) -> Iterator[Case]:
+def lost_instances(records: SortedRecords) -> Iterator[Case]:
     """Yields the samples that resizing took instances from, those that lost most first."""
-    losses = [(lost, row) for row in rows if (lost := row.source.lost_instances)]
-    for lost, row in sorted(losses, key=lambda loss: -loss[0]):
-        summary = row.summary
-        total = counted(lost + len(summary.areas), "instance")
-        change = "from {}x{} to {}x{}".format(*summary.original, *summary.shape)
-        yield Case(f"{lost:,} of {total} lost {change}", (summary.key,))
+    tables = []
+    for ranks, table in records.parts("lost_instances", "areas", *_SIZES):
+        lost, kept = table["lost_instances"].to_numpy(), vectors.lengths_of(table["areas"])
+        sizes = {name: table[name] for name in _SIZES}
+        tables.append(
+            pa.table({"rank": ranks, "lost": lost, "kept": kept, **sizes}).filter(lost > 0)
+        )
+    if not tables:
+        return
+    losses = pa.concat_tables(tables).sort_by([("lost", "descending"), ("rank", "ascending")])
+    for loss in vectors.each_row(losses):
+        total = counted(loss["lost"] + loss["kept"], "instance")
+        change = "from {original_height}x{original_width} to {height}x{width}".format_map(loss)
+        yield _case(records, loss["rank"], f"{loss['lost']:,} of {total} lost {change}")

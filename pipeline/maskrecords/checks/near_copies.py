@@ -1,11 +1,12 @@
 """Finds similar images: their 8x8 sketches give candidates, and their pixels confirm them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 
 import numpy as np
 from PIL import Image
 from scipy import fft, ndimage, spatial
 
+from maskrecords.checks import vectors
 from maskrecords.records.summaries import SKETCH_SIDE
 from maskrecords.samples.sample import Sample
 
@@ -16,7 +17,9 @@ _LEAST_LENGTH = 3.0 * SKETCH_SIDE
 _RADIUS = 0.2
 _NEIGHBOURS = 4
 _FREQUENCIES = 4
-_PAIRS_AT_ONCE = 50_000
+_COORDINATES = _FREQUENCIES**2 - 1
+# So few that their sketches stay in the processor's cache.
+_PAIRS_AT_ONCE = 2_000
 
 _THUMBNAIL_SIDE = 96
 _LEAST_CORRELATION = 0.97
@@ -29,28 +32,45 @@ def oriented(pixels: np.ndarray, orientation: int) -> np.ndarray:
     return turned[..., ::-1] if orientation >= 4 else turned
 
 
-def candidate_pairs(sketches: Sequence[str], splits: np.ndarray) -> np.ndarray:
-    """Returns `[P, 3]`: two indices, and the orientation that makes the second like the first.
+def candidate_pairs(sketches: np.ndarray, splits: np.ndarray) -> Iterator[np.ndarray]:
+    """Yields batches `[P, 3]`: two indices, and the orientation that matches second to first.
 
     Each image is paired with its few nearest neighbours in each split, so that the frames of a
     video cannot hide a copy elsewhere. Pairs across splits come first, then the most alike.
+
+    Args:
+        sketches: uint8 [N, 8, 8].
+        splits: [N], a number for each image's split.
     """
-    levels = np.frombuffer(bytes.fromhex("".join(sketches)), np.uint8).astype(np.float32)
-    levels = levels.reshape(-1, SKETCH_SIDE, SKETCH_SIDE)
+    count = len(sketches)
+    # There are several pairs for each image, so a pair is one integer: first * count + second.
+    pairs = vectors.sorted_distinct(list(_neighbours(sketches, splits)))
+    distances = np.empty(len(pairs), np.float32)
+    orientations, is_within = np.empty(len(pairs), np.int8), np.empty(len(pairs), bool)
+    for batch in vectors.batches(len(pairs), _PAIRS_AT_ONCE):
+        first, second = np.divmod(pairs[batch], count)
+        each = _distances(_levels(sketches[first]), _levels(sketches[second]))
+        distances[batch], orientations[batch] = each.min(axis=0), each.argmin(axis=0)
+        is_within[batch] = splits[first] == splits[second]
+    for is_wanted in (~is_within, is_within):
+        order = np.flatnonzero(is_wanted & (distances <= _RADIUS**2))
+        order = order[np.argsort(distances[order], kind="stable")]
+        for batch in vectors.batches(len(order)):
+            places = order[batch]
+            yield np.column_stack([*np.divmod(pairs[places], count), orientations[places]])
+
+
+def _levels(sketches: np.ndarray) -> np.ndarray:
+    levels = sketches.astype(np.float32)
     levels -= levels.mean(axis=(1, 2), keepdims=True)
     levels /= np.maximum(np.linalg.norm(levels, axis=(1, 2), keepdims=True), _LEAST_LENGTH)
+    return levels
 
-    pairs = _neighbours(_coordinates(levels), splits)
-    distances = np.empty((len(pairs), len(ORIENTATIONS)), np.float32)
-    for start in range(0, len(pairs), _PAIRS_AT_ONCE):
-        part = slice(start, start + _PAIRS_AT_ONCE)
-        first, second = levels[pairs[part, 0]], levels[pairs[part, 1]]
-        for orientation in ORIENTATIONS:
-            difference = first - oriented(second, orientation)
-            distances[part, orientation] = np.einsum("pij,pij->p", difference, difference)
-    least = distances.min(axis=1)
-    order = np.lexsort([least, splits[pairs[:, 0]] == splits[pairs[:, 1]]])
-    return np.column_stack([pairs, distances.argmin(axis=1)])[order[least[order] <= _RADIUS**2]]
+
+def _distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Returns `[8, P]`: the squared distance of each pair of levels in each orientation."""
+    differences = (first - oriented(second, orientation) for orientation in ORIENTATIONS)
+    return np.array([np.einsum("pij,pij->p", one, one) for one in differences])
 
 
 def _coordinates(levels: np.ndarray) -> np.ndarray:
@@ -66,20 +86,40 @@ def _coordinates(levels: np.ndarray) -> np.ndarray:
     return np.hstack(parts)
 
 
-def _neighbours(points: np.ndarray, splits: np.ndarray) -> np.ndarray:
-    found = [np.empty(0, np.int64)]
-    for split in np.unique(splits):
-        members = np.flatnonzero(splits == split)
-        # A copy is far nearer than any other image, so a rough search finds it, in log time.
-        _, nearest = spatial.KDTree(points[members]).query(
-            points, k=_NEIGHBOURS, eps=3, distance_upper_bound=4 * _RADIUS
-        )
-        first, place = np.nonzero(nearest < len(members))
-        second = members[nearest[first, place]]
-        is_near = np.linalg.norm(points[first] - points[second], axis=1) <= _RADIUS
-        first, second = (side[is_near & (first != second)] for side in (first, second))
-        found.append(np.minimum(first, second) * len(points) + np.maximum(first, second))
-    return np.column_stack(np.divmod(np.unique(np.concatenate(found)), len(points)))
+def _neighbours(sketches: np.ndarray, splits: np.ndarray) -> Iterator[np.ndarray]:
+    """Yields batches of the pairs whose coordinates are near. A pair may come twice."""
+    members = [np.flatnonzero(splits == split) for split in np.unique(splits)]
+    trees = [(indices, _tree(sketches, indices)) for indices in members]
+    for own, own_tree in trees:
+        for batch in vectors.batches(len(own)):
+            # In a tree's order, each search reads much the same memory as the one before it.
+            places = own_tree.indices[batch]
+            for others, tree in trees:
+                found, nearest = _nearest(tree, own_tree.data[places])
+                first, second = own[places[found]], others[nearest]
+                pairs = np.minimum(first, second) * len(sketches) + np.maximum(first, second)
+                yield pairs[first != second]
+
+
+def _tree(sketches: np.ndarray, indices: np.ndarray) -> spatial.KDTree:
+    points = np.empty((len(indices), _COORDINATES))
+    for batch in vectors.batches(len(indices)):
+        points[batch] = _coordinates(_levels(sketches[indices[batch]]))
+    return spatial.KDTree(points)
+
+
+def _nearest(tree: spatial.KDTree, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the indices of points, and for each a near point of the tree."""
+    # A tree cannot divide equal points, so a search for each of them would take quadratic time.
+    is_new = vectors.starts_run(points)
+    # A copy is far nearer than any other image, so a rough search finds it, in log time.
+    _, nearest = tree.query(points[is_new], k=_NEIGHBOURS, eps=3, distance_upper_bound=4 * _RADIUS)
+    nearest = nearest[np.cumsum(is_new) - 1]
+    found, place = np.nonzero(nearest < tree.n)
+    nearest = nearest[found, place]
+    offsets = (points[found] - tree.data[nearest]).astype(np.float32)
+    is_near = np.linalg.norm(offsets, axis=1) <= _RADIUS
+    return found[is_near], nearest[is_near]
 
 
 def thumbnail(sample: Sample) -> Image.Image:

@@ -1,9 +1,7 @@
 """What all commands share: exit statuses, logs, quiet imports and `--json`."""
 
 import contextlib
-import dataclasses
 import errno
-import json
 import logging
 import os
 import signal
@@ -16,6 +14,7 @@ import click
 
 from maskrecords import console
 from maskrecords.errors import MaskRecordsError, UsageError
+from maskrecords.text import json_pieces
 
 _LOG = logging.getLogger("maskrecords")
 
@@ -90,7 +89,9 @@ def print_result(lines: Iterable[str], result: Any, as_json: bool) -> None:
     for line in lines:
         click.echo(line, err=as_json)
     if as_json:
-        click.echo(json.dumps(result, allow_nan=False, default=dataclasses.asdict))
+        for piece in json_pieces(result):
+            click.echo(piece, nl=False)
+        click.echo()
 
 
 @contextlib.contextmanager

@@ -3,12 +3,16 @@
 import collections
 import itertools
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from maskrecords.records.index import Row
+from maskrecords.checks import vectors
+from maskrecords.checks.sorted_records import Holders, SortedRecords
+from maskrecords.records.index import Index
 
 _MOST_BARS = 24
 _MOST_DOTS = 400
@@ -51,50 +55,99 @@ class Sizes(NamedTuple):
     width: int
 
 
-def count_classes(rows: Sequence[Row], splits: Sequence[str], *, labels: bool) -> list[ClassCount]:
-    """Counts the instances of each class, or else the whole-image labels, commonest first."""
-    samples: collections.Counter[str] = collections.Counter()
-    counts: dict[str, collections.Counter[str]] = {split: collections.Counter() for split in splits}
-    for row in rows:
-        names = list(filter(None, [row.summary.label])) if labels else row.summary.classes
-        counts[row.shard.split].update(names)
-        samples.update(set(names))
-    by_split = {name: [counts[split][name] for split in splits] for name in samples}
-    found = (ClassCount(name, samples[name], sum(each), each) for name, each in by_split.items())
+class Frequencies:
+    """How often each value occurs in one split, which is all that the tables and plots need.
+
+    Attributes:
+        classes: The class of each instance.
+        labels: The whole-image label of each record.
+        areas: The area of each instance.
+        instances: The number of instances of each record.
+        empty: The number of records that are known to show no object.
+    """
+
+    def __init__(self, index: Index) -> None:
+        self.classes: collections.Counter[str] = collections.Counter()
+        self.labels: collections.Counter[str] = collections.Counter()
+        self.areas: collections.Counter[int] = collections.Counter()
+        self.instances: collections.Counter[int] = collections.Counter()
+        self.empty = 0
+        for _, table in index.parts("classes", "label", "areas", "is_unknown"):
+            self.classes.update(_frequencies(pc.list_flatten(table["classes"])))
+            self.labels.update(_frequencies(table["label"].drop_null()))
+            self.areas.update(_frequencies(pc.list_flatten(table["areas"])))
+            self.instances.update(_frequencies(pc.list_value_length(table["areas"])))
+            is_empty = vectors.lengths_of(table["areas"]) == 0
+            self.empty += int((is_empty & ~table["is_unknown"].to_numpy()).sum())
+
+
+def _frequencies(column: pa.ChunkedArray) -> dict[Any, int]:
+    values, counts = column.value_counts().flatten()
+    return dict(zip(values.to_pylist(), counts.to_pylist(), strict=True))
+
+
+def count_classes(holders: Holders, splits: Sequence[Mapping[str, int]]) -> list[ClassCount]:
+    """Counts object classes or whole-image labels, commonest first."""
+    by_split = {name: [split.get(name, 0) for split in splits] for name in holders}
+    found = (ClassCount(name, len(holders[name]), sum(n), n) for name, n in by_split.items())
     return sorted(found, key=lambda count: (-count.total, count.name))
 
 
-def image_sizes(rows: Sequence[Row]) -> Sizes:
+def image_sizes(records: SortedRecords) -> Sizes:
     """Counts the sizes of the source's images. One that was cut into tiles counts once."""
-    sizes = collections.Counter({row.source.key: row.summary.original for row in rows}.values())
-    height, width = (_axis_end(max(sides) * 1.08) for sides in zip(*sizes or [(1, 1)], strict=True))
-    return Sizes(sizes.most_common(_MOST_DOTS), len(sizes), height, width)
+    sides = np.empty((len(records), 2), np.int32)
+    for ranks, table in records.parts("original_height", "original_width"):
+        sides[ranks] = np.column_stack([column.to_numpy() for column in table.columns])
+    sides = sides[records.samples == np.arange(len(records))]
+    # As one integer, a size sorts many times faster than as a row.
+    _, firsts, counts = np.unique(sides.view(np.int64), return_index=True, return_counts=True)
+    commonest = np.lexsort([firsts, -counts])[:_MOST_DOTS]
+    dots = zip(
+        map(tuple, sides[firsts[commonest]].tolist()), counts[commonest].tolist(), strict=True
+    )
+    height, width = (_axis_end(side * 1.08) for side in sides.max(axis=0, initial=1).tolist())
+    return Sizes(list(dots), len(counts), height, width)
 
 
-def instances_per_sample(rows: Sequence[Row], splits: Sequence[str]) -> Histogram | None:
+def first_warnings(records: SortedRecords, most: int) -> tuple[list[str], int]:
+    """Returns the first of the build's warnings about samples, and the number of all."""
+    firsts: list[tuple[int, list[str]]] = []
+    total = 0
+    for ranks, table in records.parts("warnings"):
+        lengths = vectors.lengths_of(table["warnings"]) * (records.samples[ranks] == ranks)
+        total += int(lengths.sum())
+        rows = np.flatnonzero(lengths)
+        rows = rows[np.argsort(ranks[rows])[:most]]
+        found = zip(ranks[rows].tolist(), table["warnings"].take(rows).to_pylist(), strict=True)
+        firsts = sorted([*firsts, *found])[:most]
+    return [warning for _, warnings in firsts for warning in warnings][:most], total
+
+
+def instances_per_sample(splits: Sequence[Mapping[int, int]]) -> Histogram | None:
     """Returns bars of equal width, or None where there is no instance."""
-    values = [np.array([len(r.summary.areas) for r in rows if r.shard.split == s]) for s in splits]
-    greatest = int(max(part.max(initial=0) for part in values))
+    greatest = max(itertools.chain(*splits), default=0)
     step = _round_up((greatest + 1) / _MOST_BARS, (1, 2, 5, 10))
-    return _histogram(values, np.arange(0, greatest + step + 1, step)) if greatest else None
+    return _histogram(splits, np.arange(0, greatest + step + 1, step)) if greatest else None
 
 
-def instance_areas(rows: Sequence[Row], splits: Sequence[str]) -> Histogram | None:
+def instance_areas(splits: Sequence[Mapping[int, int]]) -> Histogram | None:
     """Returns bars that double in width, or None if there is no instance."""
-    areas = ((row.summary.areas for row in rows if row.shard.split == split) for split in splits)
-    values = [np.fromiter(itertools.chain.from_iterable(part), np.int64) for part in areas]
-    greatest = int(max(part.max(initial=0) for part in values))
-    return _histogram(values, 2 ** np.arange(greatest.bit_length() + 1)) if greatest else None
+    greatest = max(itertools.chain(*splits), default=0)
+    return _histogram(splits, 2 ** np.arange(greatest.bit_length() + 1)) if greatest else None
 
 
-def _histogram(values: Sequence[np.ndarray], edges: np.ndarray) -> Histogram:
-    counts = np.array([np.histogram(part, edges)[0] for part in values]).T.tolist()
+def _histogram(splits: Sequence[Mapping[int, int]], edges: np.ndarray) -> Histogram:
+    """Takes how often each value occurs in each split."""
+    values = sorted(set().union(*splits))
+    weights = np.array([[split.get(value, 0) for value in values] for split in splits])
+    counts = np.array([np.histogram(values, edges, weights=row)[0] for row in weights]).T.tolist()
     bars = [
         Bar(low, stop - 1, sum(by_split), by_split)
         for (low, stop), by_split in zip(itertools.pairwise(edges.tolist()), counts, strict=True)
     ]
-    marks = np.quantile(np.concatenate(values), [0, 0.5, 1], method="lower").astype(int).tolist()
-    return Histogram(bars, _axis_end(max(bar.total for bar in bars)), *marks)
+    so_far = np.cumsum(weights.sum(axis=0))
+    median = values[np.searchsorted(so_far, so_far[-1] / 2)]
+    return Histogram(bars, _axis_end(max(bar.total for bar in bars)), values[0], median, values[-1])
 
 
 def _axis_end(value: float) -> int:

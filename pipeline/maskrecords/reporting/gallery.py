@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from maskrecords.checks.class_faults import holders_of_names
+from maskrecords.checks import vectors
 from maskrecords.checks.findings import Finding
+from maskrecords.checks.sorted_records import SortedRecords
 from maskrecords.records.index import Row
 from maskrecords.reporting import drawing
 from maskrecords.samples import runs
@@ -69,20 +70,16 @@ def _in_turns(pools: Iterable[Iterable[str]]) -> Iterator[str]:
             yield key
 
 
-def choose(rows: Sequence[Row], findings: Sequence[Finding], most: int) -> list[Row]:
+def choose(records: SortedRecords, findings: Sequence[Finding], most: int) -> list[Row]:
     """Returns the rows to show, those with findings first.
 
     Up to half are samples with findings. The others are taken from each split and class in turn,
     so that rare classes appear. They are ordered by a hash, since neighbouring keys look alike.
     """
-    mixed = sorted(rows, key=lambda row: zlib.crc32(row.summary.key.encode()))
-    splits = collections.defaultdict(list)
-    for row in mixed:
-        splits[row.shard.split].append(row)
-    pools = [*splits.values(), *(pool for t in holders_of_names(mixed) for pool in t.values())]
+    pools = _pools(records)
 
     def varied() -> Iterator[str]:
-        return _in_turns((row.summary.key for row in pool) for pool in pools)
+        return _in_turns(map(records.key, pool) for pool in pools)
 
     def faulty() -> Iterator[str]:
         return _in_turns(
@@ -102,12 +99,23 @@ def choose(rows: Sequence[Row], findings: Sequence[Finding], most: int) -> list[
             if len(chosen) >= limit:
                 break
             chosen[key] = None
-    places = {key: place for place, key in enumerate(chosen)}
-    with_findings = {key for finding in findings for key in finding.samples}
-    return sorted(
-        (row for row in rows if row.summary.key in places),
-        key=lambda row: (row.summary.key not in with_findings, places[row.summary.key]),
-    )
+    with_findings = set().union(*(set(chosen).intersection(one.samples) for one in findings))
+    shown = sorted(chosen, key=lambda key: key not in with_findings)
+    return list(records.rows(np.array([records.rank_of(key) for key in shown], np.int64)))
+
+
+def _pools(records: SortedRecords) -> list[np.ndarray]:
+    """Returns the ranks in each split, class and label, in the order of their keys' hashes."""
+    hashes = np.empty(len(records), np.uint32)
+    for batch in vectors.batches(len(records)):
+        hashes[batch] = [zlib.crc32(key.encode()) for key in records.keys[batch].to_pylist()]
+
+    def mixed(ranks: np.ndarray) -> np.ndarray:
+        return ranks[np.argsort(hashes[ranks], kind="stable")]
+
+    splits = [mixed(np.flatnonzero(records.splits == n)) for n in np.unique(records.splits)]
+    splits.sort(key=lambda pool: (hashes[pool[0]], pool[0]))
+    return [*splits, *(mixed(ranks) for names in records.holders for ranks in names.values())]
 
 
 def make_card(

@@ -1,9 +1,7 @@
 """The report: a static page about one version of a data set."""
 
-import collections
 import dataclasses
 import importlib.resources
-import json
 import os
 import posixpath
 from collections.abc import Sequence
@@ -14,13 +12,13 @@ import jinja2
 from maskrecords import console, storage
 from maskrecords.checks.driver import find_faults
 from maskrecords.checks.findings import Finding
+from maskrecords.checks.sorted_records import SortedRecords
 from maskrecords.options import flag
-from maskrecords.records.dataset import StoredDataset, open_dataset
-from maskrecords.records.index import Row
+from maskrecords.records.dataset import open_dataset
 from maskrecords.reporting import counts, drawing, gallery
 from maskrecords.reporting.options import ReportOptions
 from maskrecords.storage.destination import writing_to
-from maskrecords.text import counted
+from maskrecords.text import counted, json_pieces
 from maskrecords.versions.history import compare_with_previous
 
 _PAGE = "index.html"
@@ -69,10 +67,10 @@ def report(
     settings = ReportOptions(**options)
     dataset = open_dataset(out, version)
     with writing_to(folder, "report") as destination:
-        rows = dataset.rows()
-        findings, notes = find_faults(dataset, rows, settings)
-        shown = gallery.choose(rows, findings, settings.gallery)
-        figures = _figures(dataset, rows)
+        records = SortedRecords(dataset)
+        findings, notes = find_faults(records, settings)
+        shown = gallery.choose(records, findings, settings.gallery)
+        figures = _figures(records)
         # Colours repeat, so the commonest classes get the first ones, which all differ.
         places = {count.name: place for place, count in enumerate(figures["classes"])}
         cards = []
@@ -86,14 +84,15 @@ def report(
         values = figures | _gallery(cards, findings)
         page = _template().render(values, findings=findings, notes=notes, class_colours=colours)
         destination.write(_PAGE, page.encode(errors="backslashreplace"))
-        destination.write(_FINDINGS, json.dumps(list(map(dataclasses.asdict, findings))).encode())
+        with destination.open(_FINDINGS) as file:
+            file.writelines(piece.encode() for piece in json_pieces(findings))
         for name in _ASSETS:
             asset = importlib.resources.files(__package__) / "assets" / name
             destination.write(f"assets/{name}", asset.read_bytes())
     return ReportResult(
         path=storage.join(destination.root, _PAGE),
         version=dataset.manifest.version,
-        samples=len(rows),
+        samples=len(records),
         shown=len(cards),
         findings=findings,
         notes=(*notes, *destination.notes),
@@ -122,26 +121,27 @@ def _short(number: float) -> str:
     return f"{number:g}"
 
 
-def _figures(dataset: StoredDataset, rows: Sequence[Row]) -> dict[str, Any]:
-    manifest = dataset.manifest
+def _figures(records: SortedRecords) -> dict[str, Any]:
+    dataset, manifest = records.dataset, records.dataset.manifest
     splits = sorted(manifest.splits, key=lambda name: name not in ("train", "eval", "test"))
-    sources = {row.source.key: row.source for row in rows}
+    each = [counts.Frequencies(dataset.index(split)) for split in splits]
+    classes, labels = records.holders
+    warnings, warning_count = counts.first_warnings(records, _MOST_LINES)
     return {
         "name": posixpath.basename(dataset.root),
         "manifest": manifest,
-        "samples": len(rows),
+        "samples": len(records),
         "splits": splits,
         "split_colours": {s: _SPLIT_COLOURS[n % len(_SPLIT_COLOURS)] for n, s in enumerate(splits)},
-        "empty": collections.Counter(
-            row.shard.split for row in rows if row.is_labelled and not row.summary.areas
-        ),
-        "classes": counts.count_classes(rows, splits, labels=False),
-        "labels": counts.count_classes(rows, splits, labels=True),
-        "sizes": counts.image_sizes(rows),
-        "per_sample": counts.instances_per_sample(rows, splits),
-        "areas": counts.instance_areas(rows, splits),
+        "empty": {split: found.empty for split, found in zip(splits, each, strict=True)},
+        "classes": counts.count_classes(classes, [found.classes for found in each]),
+        "labels": counts.count_classes(labels, [found.labels for found in each]),
+        "sizes": counts.image_sizes(records),
+        "per_sample": counts.instances_per_sample([found.instances for found in each]),
+        "areas": counts.instance_areas([found.areas for found in each]),
         "rejections": dataset.rejections(),
-        "warnings": [warning for source in sources.values() for warning in source.warnings],
+        "warnings": warnings,
+        "warning_count": warning_count,
         "history": compare_with_previous(dataset),
     }
 

@@ -8,6 +8,7 @@ from typing import Any
 from PIL import Image, PngImagePlugin
 
 from maskrecords import storage
+from maskrecords.checks.vectors import lengths_of
 from maskrecords.errors import UsageError
 from maskrecords.records.dataset import ALL, StoredDataset, open_dataset
 from maskrecords.reporting import panels
@@ -87,21 +88,27 @@ def _training_batches(dataset: StoredDataset, n: int, options: Mapping[str, Any]
     manifest = dataset.manifest
     has_train = any(shard.split == "train" for shard in manifest.shards)
     split = options.get("split", "train" if has_train else ALL)
-    summaries = dataset.summaries(split)
-    can_train = not manifest.has_labels or bool(dataset.labelled_rows(split))
-    has_boxes = any(summary.areas for summary in summaries)
-    has_masks = has_boxes and not any(summary.box_only for summary in summaries)
+    index = dataset.index(split)
+    has_known = has_boxes = has_box_only = False
+    shapes: set[tuple[int, int]] = set()
+    for _, table in index.parts("is_unknown", "areas", "box_only", "height", "width"):
+        has_known |= not table["is_unknown"].to_numpy().all()
+        has_boxes |= bool(lengths_of(table["areas"]).any())
+        has_box_only |= bool(lengths_of(table["box_only"]).any())
+        if len(shapes) < 2:
+            shapes.update(zip(table["height"].to_numpy(), table["width"].to_numpy(), strict=True))
+    has_masks = has_boxes and not has_box_only
     targets = {"instance_map": has_masks, "semantic": has_masks, "boxes": has_boxes}
     targets |= {"weights": True, "key": True, "label": bool(manifest.labels)}
-    is_uniform = len({summary.shape for summary in summaries}) == 1
+    is_uniform = len(shapes) == 1
     if options.get("size"):
         is_uniform = options.get("resize") != "short-side"
     defaults = {
         "split": split,
-        "batch_size": min(n, len(summaries)) or 1,
+        "batch_size": min(n, len(index)) or 1,
         "targets": [name for name, is_there in targets.items() if is_there],
         "batching": "fixed" if is_uniform else "ragged",
-        "training": can_train,
+        "training": has_known or not manifest.has_labels,
         "device": None,
     }
     return input_fn(dataset.root, **{**defaults, **options})
