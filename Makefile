@@ -5,7 +5,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 PIN := $(BIN)/uv pip compile --quiet --no-header --no-annotate --python-version 3.11 \
   --python-platform x86_64-manylinux_2_28
-PYTEST := $(BIN)/pytest --ignore tests/tfx --numprocesses 2 --dist loadfile
+PYTEST := $(BIN)/pytest --ignore tests/tfx --ignore tests/clusters --numprocesses 2 --dist loadfile
 BENCHMARKS := build reading training report
 
 .PHONY: help install demo test test-core quick lint s3-server benchmark pin
@@ -17,6 +17,7 @@ help:
 	@echo "make test                ruff, mypy and every test, TFX and Airflow included"
 	@echo "make benchmark DSB=path  the speed and memory targets (docs/benchmarks.md)"
 	@echo "make airflow             Airflow on this machine, with the DAG loaded"
+	@echo "make flink               Flink on this machine; make test-flink tests builds on it"
 	@echo "make pin                 update the requirements files from pyproject.toml"
 
 install: .venv/.ready
@@ -75,4 +76,4 @@ pin: pin-deploy
 	$(PIN) pyproject.toml --extra dask --extra s3 --group dev --constraints requirements.txt \
 	  --output-file requirements-dev.txt
 
-include deploy/deploy.mk
+include deploy/deploy.mk deploy/clusters/clusters.mk

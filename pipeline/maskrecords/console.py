@@ -2,17 +2,26 @@
 
 import contextlib
 import gc
+import logging
 import os
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
+
+_LOG = logging.getLogger(__name__)
+
+_LINE_SECONDS = 30
 
 
 @contextlib.contextmanager
 def progress(title: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
-    """Shows a bar, or a spinner without a total, and yields a function that advances it."""
+    """Shows a bar, or a spinner without a total, and yields a function that advances it.
+
+    Without a terminal, that function logs a line now and then.
+    """
     if not sys.stderr.isatty():
-        yield lambda steps: None
+        yield _in_lines(title, total)
         return
 
     from rich import console
@@ -28,6 +37,23 @@ def progress(title: str, total: int | None = None) -> Iterator[Callable[[int], N
     with bars.Progress(*columns, console=terminal, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(title, total=total)
         yield lambda steps: bar.advance(task, steps)
+
+
+def _in_lines(title: str, total: int | None) -> Callable[[int], None]:
+    start = last_line = time.monotonic()
+    done = 0
+
+    def advance(steps: int) -> None:
+        nonlocal done, last_line
+        done += steps
+        now = time.monotonic()
+        # The lines thin out, so that a day's job leaves some hundreds.
+        if now - last_line >= min(max(_LINE_SECONDS, (now - start) / 10), 10 * _LINE_SECONDS):
+            last_line = now
+            count = f"{done:,} of {total:,}" if total else f"{done:,}" if done else "still at work"
+            _LOG.info("%s: %s after %d s.", title, count, now - start)
+
+    return advance
 
 
 @contextlib.contextmanager

@@ -58,14 +58,22 @@ def test_beam_starts_a_subprocess_sdk_with_its_control_address_and_worker_id(mon
 def test_grpc_servers_get_their_address_through_server_add_insecure_port(monkeypatch):
     import grpc
 
-    from maskrecords.internals.grpc import listen_on_loopback_only
+    from maskrecords.internals.grpc import listening_on_loopback_only
 
     server = grpc.server(mock.Mock())
     assert type(server) is grpc._server._Server
     # The stand-in opens no port. It returns the address that gRPC would have been given.
     monkeypatch.setattr(type(server), "add_insecure_port", lambda server, address: address)
-    listen_on_loopback_only()
-    assert server.add_insecure_port("[::]:0") == "127.0.0.1:0"
+    with listening_on_loopback_only():
+        assert server.add_insecure_port("[::]:0") == "127.0.0.1:0"
+    assert server.add_insecure_port("[::]:0") == "[::]:0"
+
+
+def test_a_portable_result_keeps_its_job_s_id_in_job_id():
+    from maskrecords.internals.beam import job_id_of
+
+    result = pkgutil.resolve_name("apache_beam.runners.portability.portable_runner:PipelineResult")
+    assert job_id_of(result(None, "job-7", None, None)) == "job-7"
 
 
 @pytest.mark.slow

@@ -44,5 +44,10 @@ def start_local_workers_with(start: Callable[[str, str], None]) -> None:
             """The worker ends with its process group."""
 
 
+def job_id_of(result: Any) -> str:
+    """Returns the id of a submitted job. Only Dataflow's result has a public way to tell it."""
+    return result.job_id() if hasattr(result, "job_id") else result._job_id
+
+
 def run_worker(address: str, worker_id: str) -> None:
     sdk_worker.SdkHarness(address, worker_id=worker_id).run()

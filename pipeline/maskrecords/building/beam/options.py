@@ -3,12 +3,22 @@
 import argparse
 from collections.abc import Sequence
 
+from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.runner import create_runner
 
 from maskrecords.errors import UsageError
 from maskrecords.internals.beam import add_pipeline_options
 
-LOCAL, DASK = "direct", "dask"
+LOCAL, DASK, FLINK, SPARK, DATAFLOW = "direct", "dask", "flink", "spark", "dataflow"
+
+
+class FlinkJobOptions(PipelineOptions):
+    """An option of Flink's job server that Beam's Python side does not declare."""
+
+    @classmethod
+    def _add_argparse_args(cls, parser: argparse.ArgumentParser) -> None:
+        modes = ["PIPELINED", "PIPELINED_FORCED", "BATCH", "BATCH_FORCED"]
+        parser.add_argument("--execution_mode_for_batch", choices=modes)
 
 
 def runner_kind(name: str | None) -> str:
@@ -33,6 +43,10 @@ def unknown_arguments(arguments: Sequence[str]) -> list[str]:
         raise UsageError(f"Beam's options: {error}") from None
     if getattr(known, "address", None) and runner_kind(known.runner) != DASK:
         raise UsageError("--dask_client_address has no effect alone. Add --runner DaskRunner.")
+    if runner_kind(known.runner) == "portable" and not known.job_endpoint:
+        raise UsageError(
+            "--runner PortableRunner needs a job server. Add --job_endpoint HOST:PORT."
+        )
     return unknown
 
 

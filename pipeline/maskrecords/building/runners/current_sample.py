@@ -6,9 +6,12 @@ Each process keeps that key in a small file of its own, in a folder that the bui
 import contextlib
 import functools
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 FOLDER_VARIABLE = "MASKRECORDS_CURRENT_SAMPLES"
+
+_stop_conditions: set[Callable[[], bool]] = set()
 
 
 @functools.cache
@@ -18,8 +21,15 @@ def _descriptor(folder: str, process: int) -> int:
 
 def announce(key: str) -> None:
     """Says which sample this process is on, or with "" that it is on none."""
+    if any(condition() for condition in tuple(_stop_conditions)):
+        raise RuntimeError("The job was cancelled.")
     if folder := os.environ.get(FOLDER_VARIABLE):
         os.pwrite(_descriptor(folder, os.getpid()), key.encode() + b"\0", 0)
+
+
+def stop_when(condition: Callable[[], bool]) -> None:
+    """Makes `announce` raise whenever the condition holds, which ends the task that called it."""
+    _stop_conditions.add(condition)
 
 
 def take_over(process: int) -> None:

@@ -1,7 +1,8 @@
 """A helper process that imports a heavy library while the build goes on, then runs calls.
 
 It leads a process group of its own, which dies with the build however the build ends, and its
-output, that of C libraries included, stays out of the user's terminal.
+output, that of C libraries included, stays out of the user's terminal. Only what it logs about
+its job is passed on. If it has a job on a cluster, it cancels that before it dies.
 """
 
 import contextlib
@@ -14,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 import traceback
 from collections.abc import Callable
 from multiprocessing.connection import Connection, Pipe
@@ -22,11 +24,12 @@ from typing import Any, Self
 import cloudpickle
 
 from maskrecords import console
-from maskrecords.building.runners import current_sample
+from maskrecords.building.runners import current_sample, jobs
 from maskrecords.errors import MaskRecordsError
 
 _LOG = logging.getLogger(__name__)
 _POLL_SECONDS = 0.25
+_STOP_SECONDS = jobs.CANCEL_SECONDS + 15
 
 WORKER_DIED = 70
 """The exit status of a helper process that lost one of its own workers."""
@@ -44,6 +47,7 @@ class HelperProcess:
         self._function = function
         self._inline = inline
         self._process: subprocess.Popen[bytes] | None = None
+        self._job = ""
 
     def __enter__(self) -> Self:
         return self
@@ -59,13 +63,14 @@ class HelperProcess:
         self._output = tempfile.TemporaryFile()  # noqa: SIM115
         self._samples = tempfile.TemporaryDirectory()
         is_verbose = _LOG.isEnabledFor(logging.DEBUG)
-        with theirs:
+        with theirs, open(os.dup(2), "wb") as terminal:
+            descriptors = [theirs.fileno(), terminal.fileno()]
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, self._function, str(theirs.fileno())],
+                [sys.executable, "-P", "-m", __name__, self._function, *map(str, descriptors)],
                 stdin=subprocess.PIPE,
                 stdout=2 if is_verbose else self._output,
                 stderr=subprocess.STDOUT,
-                pass_fds=[theirs.fileno()],
+                pass_fds=descriptors,
                 start_new_session=True,
                 env={
                     # Workers are processes already; a thread pool in each would only contend.
@@ -82,24 +87,57 @@ class HelperProcess:
         if self._process is None:
             return
         with self._connection, self._output, self._samples:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(self._process.pid, signal.SIGKILL)
-            self._process.communicate()
-            self._process = None
+            try:
+                self._wait_for_cancellation()
+            finally:
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(self._process.pid, signal.SIGKILL)
+                assert self._process.stdin is not None
+                self._process.stdin.close()
+                self._process.wait()
+                self._process = None
+                if job := self._job:
+                    self._job = ""
+                    jobs.warn_of(job, "the process that watched it ended first")
+
+    def _wait_for_cancellation(self) -> None:
+        assert self._process is not None
+        assert self._process.stdin is not None
+        deadline = time.monotonic() + _STOP_SECONDS
+        with contextlib.suppress(EOFError, OSError, pickle.UnpicklingError):
+            while self._connection.poll():
+                self._receive()
+            self._process.stdin.close()
+            while self._job and self._connection.poll(max(0, deadline - time.monotonic())):
+                self._receive()
+
+    def _receive(self) -> Any:
+        """Handles one message, and returns it if it is the call's outcome."""
+        kind, *content = self._connection.recv()
+        if kind == "log":
+            _LOG.log(content[0], "%s", content[1])
+        elif kind == "job":
+            (self._job,) = content
+        return content if kind == "outcome" else None
 
     def call(self, *arguments: Any, while_waiting: Callable[[], None] = lambda: None) -> Any:
         """Returns the function's result. A helper process ends with the call."""
         if self._inline:
-            return _run(self._task, self._function, arguments)
+            with jobs.observed_by(jobs.Observer(while_waiting=while_waiting)):
+                return _run(self._task, self._function, arguments)
         self.start()
         assert self._process is not None
         try:
             self._connection.send_bytes(cloudpickle.dumps((self._task, arguments)))
-            while not self._connection.poll(_POLL_SECONDS):
-                if self._process.poll() is not None and not self._connection.poll():
+            outcome = None
+            while outcome is None:
+                if self._connection.poll(_POLL_SECONDS):
+                    outcome = self._receive()
+                elif self._process.poll() is not None and not self._connection.poll():
                     raise EOFError
-                while_waiting()
-            result, error, details = self._connection.recv()
+                else:
+                    while_waiting()
+            result, error, details = outcome
         except (EOFError, ConnectionError):
             raise self._died() from None
         finally:
@@ -140,28 +178,77 @@ def _run(task: str, function: str, arguments: tuple[Any, ...]) -> Any:
         ) from error
 
 
-def die_with_parent() -> None:
+def die_with_parent(first: Callable[[], None] = lambda: None) -> None:
     """Ends this process group once the build's end of standard input closes."""
 
     def watch() -> None:
         os.read(0, 1)
-        os.killpg(0, signal.SIGKILL)
+        try:
+            first()
+        finally:
+            os.killpg(0, signal.SIGKILL)
 
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _serve(function: str, descriptor: str) -> None:
-    die_with_parent()
+class _Uplink(logging.Handler):
+    """The helper's end of the connection, which tells the build about its job."""
+
+    def __init__(self, connection: Connection, terminal: int) -> None:
+        super().__init__(logging.INFO)
+        self._connection = connection
+        self._terminal = terminal
+        self._job = ""
+        self._has_no_job = threading.Event()
+        self._has_no_job.set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            self._connection.send(("log", record.levelno, record.getMessage()))
+        except OSError:
+            # The build was killed, but someone may still read its standard error.
+            with contextlib.suppress(OSError):
+                os.write(self._terminal, f"{record.getMessage()}\n".encode())
+
+    def on_job(self, description: str) -> None:
+        if description == self._job:
+            return
+        self._job = description
+        if description:
+            self._has_no_job.clear()
+        with contextlib.suppress(OSError):
+            self._connection.send(("job", description))
+        if not description:
+            self._has_no_job.set()
+
+    def cancel_job(self) -> None:
+        """Interrupts the main thread, which cancels its job just as it would in the build."""
+        if job := self._job:
+            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+            if not self._has_no_job.wait(_STOP_SECONDS + 1):
+                jobs.warn_of(job, "the runner did not answer")
+
+
+def _serve(function: str, descriptor: str, terminal: str) -> None:
+    connection = Connection(int(descriptor))
+    uplink = _Uplink(connection, int(terminal))
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    die_with_parent(first=uplink.cancel_job)
     console.collect_garbage_seldom()
     logging.basicConfig(level=logging.INFO)
-    connection = Connection(int(descriptor))
+    log = logging.getLogger("maskrecords.building.runners")
+    log.addHandler(uplink)
+    log.propagate = False
     with console.fast_imports():
         importlib.import_module(function.partition(":")[0])
     task, arguments = pickle.loads(connection.recv_bytes())
     try:
-        connection.send((_run(task, function, arguments), None, ""))
+        with jobs.observed_by(jobs.Observer(on_job=uplink.on_job)):
+            connection.send(("outcome", _run(task, function, arguments), None, ""))
     except MaskRecordsError as error:
-        connection.send((None, error, traceback.format_exc()))
+        connection.send(("outcome", None, error, traceback.format_exc()))
+    except KeyboardInterrupt:
+        pass  # The build has ended, and the job is cancelled.
     # The build kills this process; an orderly exit of TensorFlow or gRPC would only take time.
     threading.Event().wait()
 

@@ -1,9 +1,8 @@
 """Worker processes for Beam's local engine. Only a build's own helper process may use this.
 
-Beam's `multi_processing` mode starts each worker through a shell, where it imports Beam anew;
-it listens on every network interface; and it waits for ever for a worker that has died. Here
-the workers are forked from a process that has Beam loaded, the servers listen on loopback, and a
-worker's death ends the run.
+Beam's `multi_processing` mode starts each worker through a shell, where it imports Beam anew, and
+it waits for ever for a worker that has died. Here the workers are forked from a process that has
+Beam loaded, and a worker's death ends the run.
 """
 
 import multiprocessing
@@ -16,7 +15,6 @@ from typing import Any
 from maskrecords.building.runners import current_sample
 from maskrecords.building.runners.helper_process import WORKER_DIED, die_with_parent
 from maskrecords.internals.beam import run_worker, start_local_workers_with
-from maskrecords.internals.grpc import listen_on_loopback_only
 
 
 def fork_workers(count: int) -> None:
@@ -31,7 +29,6 @@ def fork_workers(count: int) -> None:
     threading.Thread(target=_end_on_a_death, args=(processes,), daemon=True).start()
 
     start_local_workers_with(lambda address, worker_id: idle.pop().send((address, worker_id)))
-    listen_on_loopback_only()
 
 
 def _work(connection: Connection) -> None:
