@@ -87,12 +87,14 @@ class Flink:
             self.task_managers[name] = self._start_flink(name, _TASK_MANAGER, identity)
         self._wait_for_task_managers()
 
-    def replace_job_manager(self, restart_strategy: str) -> None:
-        """Gives the cluster another restart strategy, which only its job manager can set."""
-        self._job_manager.kill()
-        self._job_manager.wait()
+    def start_over(self, restart_strategy: str) -> None:
+        """Starts Flink again with another restart strategy, which a job cannot set for itself."""
+        for process in (self._job_manager, *self.task_managers.values()):
+            if process.poll() is None:
+                process.kill()
+                process.wait()
         self._start_job_manager(restart_strategy)
-        self._wait_for_task_managers()
+        self.replace_dead_task_managers()
 
     def task_manager_of(self, worker: int) -> psutil.Popen:
         """Returns the task manager that the Python worker with this process id is serving."""

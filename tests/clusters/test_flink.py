@@ -48,7 +48,7 @@ def slow(tmp_path_factory):
 @pytest.fixture(scope="module")
 def no_restarts(flink):
     """Gives the cluster Flink's default, which is to restart nothing. Its tests come last."""
-    flink.replace_job_manager(restart_strategy="none")
+    flink.start_over(restart_strategy="none")
 
 
 def state_of(flink, log):
