@@ -61,11 +61,11 @@ s3-server:
 	  micromamba create --quiet --yes --prefix "$$PWD/.venv-tools" --override-channels --channel conda-forge seaweedfs; \
 	fi
 
-benchmark: .venv/.dev
+benchmark: .venv/.dev s3-server
 	@test -n "$$DSB" || { echo "Give DSB=<folder or .tar.gz>; see docs/benchmarks.md." >&2; exit 2; }
 	@status=0; \
 	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name "$$DSB" || status=1; done; \
-	for name in layouts scale; do $(BIN)/python -m benchmarks.$$name || status=1; done; \
+	for name in layouts scale crashes; do $(BIN)/python -m benchmarks.$$name || status=1; done; \
 	$(MAKE) .venv-tfx && .venv-tfx/bin/python -m benchmarks.tfx_pipeline "$$DSB" || status=1; \
 	exit $$status
 

@@ -3,9 +3,10 @@ import uuid
 
 import pytest
 
+from maskrecords.records import remote_records
 from maskrecords.storage import clients
 from tests.support.s3_proxy import S3Proxy
-from tests.support.s3_server import BUCKET, NO_SERVER, find_weed, s3_server
+from tests.support.s3_server import BUCKET, NO_SERVER, find_weed, s3_server, wait_for_copies
 
 
 @pytest.fixture(scope="session")
@@ -38,3 +39,13 @@ def proxy(s3, monkeypatch):
     with S3Proxy(s3.meta.endpoint_url) as proxy:
         monkeypatch.setenv("AWS_ENDPOINT_URL", proxy.url)
         yield proxy
+        wait_for_copies()
+
+
+@pytest.fixture
+def cache_folder(tmp_path, monkeypatch):
+    """An empty cache."""
+    monkeypatch.setenv("MASKRECORDS_CACHE", str(tmp_path / "cache"))
+    yield tmp_path / "cache"
+    wait_for_copies()
+    remote_records._copier.reset()

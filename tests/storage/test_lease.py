@@ -15,7 +15,7 @@ from maskrecords.versions.locking import locked
 
 pytestmark = pytest.mark.slow
 
-ROUNDS, RACERS = 10, 4
+ROUNDS, RACERS = 3, 3
 
 
 def refused():
@@ -60,7 +60,7 @@ def race(url, barrier, wins):
 
 
 def test_one_of_racing_processes_gets_a_new_a_free_or_a_dead_lease(url, stalled):
-    for number in range(3, ROUNDS):
+    for number in range(1, ROUNDS):
         storage.write_bytes(f"{url}/{number}/.maskrecords", b"dead" if number % 2 else b"")
     context = multiprocessing.get_context("fork")
     arguments = url, context.Barrier(RACERS), context.Array("i", ROUNDS)

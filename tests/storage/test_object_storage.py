@@ -9,6 +9,7 @@ import pytest
 import maskrecords
 from tests.support.folders import records_by_key
 from tests.support.processes import MASKRECORDS
+from tests.support.s3_server import wait_for_copies
 from tests.support.sources import assert_samples_equal_truths
 
 pytestmark = pytest.mark.slow
@@ -29,9 +30,10 @@ def test_build_update_read_verify_repair_and_prune(s3, prefix, built):
     np.testing.assert_array_equal(remote["image"], local["image"])
     np.testing.assert_array_equal(remote["semantic"], local["semantic"])
 
+    wait_for_copies()
     shard = maskrecords.open_dataset(out).shards("train")[0]
-    s3.put_object(Bucket="data", Key=f"{prefix}/out/{shard.path}", Body=bytes(shard.size))
     Path(maskrecords.open_dataset(out).local_path(shard)).write_bytes(b"a damaged copy")
+    s3.put_object(Bucket="data", Key=f"{prefix}/out/{shard.path}", Body=bytes(shard.size))
     with pytest.raises(maskrecords.DataError, match=shard.name):
         list(maskrecords.read_samples(out))
     assert [damage.path for damage in maskrecords.verify(out).damage] == [shard.path]

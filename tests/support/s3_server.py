@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import subprocess
+import threading
 from pathlib import Path
 from unittest import mock
 
@@ -12,6 +13,7 @@ import boto3
 import botocore.config
 import botocore.exceptions
 
+from maskrecords.records.remote_records import COPIER_THREAD
 from tests.support.processes import free_ports, running, wait_until
 
 BUCKET = "data"
@@ -72,4 +74,14 @@ def s3_server(folder):
         # A new server holds up its second write for over 15 s, which is longer than a lease.
         for _ in range(3):
             client.put_object(Bucket=BUCKET, Key="warm-up", Body=b"warm-up")
-        yield client
+        try:
+            yield client
+        finally:
+            # Without this environment, a copy would look for Amazon's servers.
+            wait_for_copies()
+
+
+def wait_for_copies():
+    for thread in threading.enumerate():
+        if thread.name == COPIER_THREAD:
+            thread.join()

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from maskrecords import storage
+from maskrecords.feeding.remote_reading import RemoteReader
 from maskrecords.ops.summary_rows import feature_spec
 from maskrecords.records.dataset import DamagedFileError, StoredDataset
 from maskrecords.records.keys import Feature
@@ -15,7 +17,7 @@ _RECORD = tf.TensorSpec([], tf.string)
 
 
 class RecordReader:
-    """Reads any of a list of records. Making one checks that their shards are there and whole.
+    """Reads any of a list of records. Making one checks that local shards are there and whole.
 
     Args:
         dataset: The data set that the shards belong to.
@@ -35,18 +37,24 @@ class RecordReader:
         offsets: np.ndarray,
         lengths: np.ndarray,
     ) -> None:
+        self._shards = tf.constant(shard_numbers)
+        self._offsets = tf.constant(offsets)
+        self._remote = RemoteReader(dataset, shards) if storage.is_remote(dataset.root) else None
+        if self._remote:
+            self._lengths = tf.constant(lengths)
+            return
         paths = [dataset.local_path(shard) for shard in shards]
         problem = "expected a record that matches its checksum, found a damaged one or none"
         self._paths = tf.constant(paths)
         problem += f" (unless version {dataset.manifest.version} has been pruned meanwhile)"
         self._errors = tf.constant([str(DamagedFileError(path, problem)) for path in paths])
-        self._shards = tf.constant(shard_numbers)
-        self._offsets = tf.constant(offsets)
 
     def read(self, indices: tf.Tensor) -> tf.Tensor:
         """Returns the serialized Examples at `[N]` indices of the list."""
         shards = tf.cast(tf.gather(self._shards, indices), tf.int64)
         offsets = tf.cast(tf.gather(self._offsets, indices), tf.int64)
+        if self._remote:
+            return self._remote.read(shards, offsets, tf.gather(self._lengths, indices))
         paths = tf.gather(self._paths, shards)
         records = _read_intact(paths, offsets)
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from maskrecords import storage
 from maskrecords.errors import DamagedFileError, DataError, UsageError
-from maskrecords.records import framing
+from maskrecords.records import framing, remote_records
 from maskrecords.records.index import Index, Row, Rows
 from maskrecords.records.manifest import Manifest, Shard, list_versions, read_manifest
 from maskrecords.records.receipts import read_receipt
@@ -101,7 +101,10 @@ class StoredDataset:
             return read_lines(storage.join(self.root, self.manifest.rejections))
 
     def local_path(self, shard: Shard) -> str:
-        """Returns a shard's local path. Downloads the shard if necessary, and checks its size."""
+        """Returns a shard's local path, and checks its size.
+
+        A shard in object storage is downloaded, and stays in the cache until this process ends.
+        """
         if shard.name not in self._local_paths:
             with self._explaining_a_prune():
                 self._local_paths[shard.name] = self._checked_path(shard)
@@ -135,7 +138,7 @@ class StoredDataset:
 
     @staticmethod
     def _fetch(path: str, sha256: str, name: str | None = None) -> str:
-        local = cache.fetch(path, sha256, name or f"{sha256}.tfrecord")
+        local = cache.fetch(path, sha256, name or remote_records.copy_name(sha256))
         if local is None:
             raise DamagedFileError(path, _NOT_AS_WRITTEN)
         return local
@@ -147,6 +150,8 @@ class StoredDataset:
     def record_at(self, shard: Shard, offset: int, length: int) -> bytes:
         """Returns the record at a place that the index gives. This is not public."""
         with self._explaining_a_prune():
+            if storage.is_remote(self.root):
+                return remote_records.read(self.root, [(shard, offset, length)])[0]
             return read_record(self.local_path(shard), offset, length)
 
     def sample(self, row: Row) -> Sample:
