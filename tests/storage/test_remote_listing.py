@@ -2,6 +2,7 @@
 
 import bisect
 import hashlib
+import json
 import pickle
 import random
 import time
@@ -61,6 +62,29 @@ def test_empty_pages_and_keys_that_the_look_never_saw_lose_nothing(proxy, small_
     proxy.answer = listing_of(["src-old/a", *(f"src/{n}" for n in names)], empty_pages=True)
     assert len(parts) > 1
     assert paths(storage.walk(FOLDER)) == names
+    assert paths(file for part in parts for file in part.files()) == names
+
+
+def test_a_listing_of_gcs_follows_its_tokens_past_empty_pages(proxy, small_pages, monkeypatch):
+    """The emulator has no pages."""
+    names = [f"{n:03}" for n in range(100)]
+
+    def answer(request):
+        query, size = request.query, int(request.query["maxResults"])
+        keys = [key for key in (f"src/{name}" for name in names) if key.startswith(query["prefix"])]
+        keys = [key for key in keys if key >= query.get("startOffset", "")]
+        start = int(query.get("pageToken", 0))
+        page = keys[start : start + size] if "pageToken" in query else []
+        facts = {"size": "0", "updated": "2024-07-01T12:00:00.000Z"}
+        fields = {"items": [{"name": key, **facts} for key in page]}
+        if start + len(page) < len(keys):
+            fields["nextPageToken"] = str(start + len(page))
+        return 200, {"Content-Type": "application/json"}, json.dumps(fields).encode()
+
+    proxy.answer = answer
+    monkeypatch.setenv("STORAGE_EMULATOR_HOST", proxy.url)
+    parts = storage.divide_listing("gs://data/src", 3)
+    assert len(parts) == 3
     assert paths(file for part in parts for file in part.files()) == names
 
 
