@@ -8,6 +8,7 @@ import tensorflow as tf
 
 import maskrecords
 from maskrecords import storage
+from maskrecords.ops.graph import TransformGraph
 from maskrecords.training.checkpoints import CheckpointFile
 from tests.support.folders import file_contents
 from tests.support.s3_server import wait_for_copies
@@ -111,6 +112,12 @@ def test_an_export_and_a_report_equal_those_on_a_disk(built, out, url, tmp_path)
     storage.write_bytes(f"{url}/files/index.html", b"edited")
     with pytest.raises(maskrecords.UsageError, match=r"index\.html: expected nothing there"):
         maskrecords.report(out, f"{url}/files")
+
+
+def test_a_graph_is_loaded_from_its_url(out):
+    assert TransformGraph(f"{out}/{maskrecords.open_dataset(out).manifest.transform}").channels == 3
+    with pytest.raises(maskrecords.UsageError, match="found no SavedModel"):
+        TransformGraph(out)
 
 
 def test_a_checkpoint_is_replaced_and_restored(url):

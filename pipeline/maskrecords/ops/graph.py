@@ -10,7 +10,7 @@ import tensorflow as tf
 from maskrecords.errors import UsageError
 from maskrecords.internals.tensorflow import first_trace
 from maskrecords.ops.geometry import plain_python
-from maskrecords.ops.saved_models import load_saved_model
+from maskrecords.ops.saved_models import load_saved_model, local_folder
 from maskrecords.ops.summary_rows import DTYPES, INPUTS, PIXEL
 
 SAVED_MODEL = "transform_fn"
@@ -28,7 +28,7 @@ class TransformGraph(tf.Module):
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         super().__init__()
         self.folder = os.fspath(folder)
-        path = os.path.join(self.folder, SAVED_MODEL)
+        path = local_folder(os.path.join(self.folder, SAVED_MODEL))
         if not tf.saved_model.contains_saved_model(path):
             raise UsageError(
                 f"{self.folder}: expected the output of tf.Transform, found no SavedModel in "

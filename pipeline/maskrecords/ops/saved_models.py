@@ -1,4 +1,4 @@
-"""Loads a SavedModel from any local folder."""
+"""Loads a SavedModel from any folder."""
 
 import atexit
 import os
@@ -8,6 +8,22 @@ import tempfile
 from typing import Any
 
 import tensorflow as tf
+
+from maskrecords import storage
+from maskrecords.errors import DataError
+
+
+def local_folder(folder: str) -> str:
+    """Returns the folder, or a copy of one in object storage that lasts as long as this process."""
+    if not storage.is_remote(folder):
+        return folder
+    copy = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, copy, ignore_errors=True)
+    for file in storage.walk(folder):
+        if ".." in file.path.split("/"):
+            raise DataError(f"{folder}: expected a SavedModel, found {file.path}. Delete that.")
+        storage.copy(storage.join(folder, file.path), os.path.join(copy, file.path))
+    return copy
 
 
 def load_saved_model(folder: str) -> Any:
