@@ -47,7 +47,8 @@ def job_server_jar(name: str, main_class: str) -> Path:
             ready.unlink(missing_ok=True)
             shutil.rmtree(folder / "lib", ignore_errors=True)
             copy = ["dependency:copy-dependencies", f"-DoutputDirectory={folder / 'lib'}"]
-            subprocess.run(["mvn", "-q", "-B", "-f", pom, *copy], check=True)
+            quick = {"MAVEN_OPTS": " ".join(JVM_FLAGS)} | os.environ
+            subprocess.run(["mvn", "-q", "-B", "-f", pom, *copy], check=True, env=quick)
             java = ["java", *JVM_FLAGS, "-cp", folder / "lib" / "*"]
             subprocess.run([*java, program, jar, main_class], check=True)
             ready.write_text(inputs)

@@ -41,7 +41,7 @@ def run_job(flags, step, inline=True, while_waiting=lambda: None):
     def add_steps(pipeline):
         import apache_beam as beam
 
-        _ = pipeline | beam.Create([60]) | beam.Map(step)
+        _ = pipeline | beam.Create([10]) | beam.Map(step)
 
     with HelperProcess("waiting", RUN, inline) as helper:
         helper.call(flags, 0 if inline else 1, 1, add_steps, "wait", while_waiting=while_waiting)
@@ -69,13 +69,17 @@ def test_a_failed_job_gives_its_id_and_the_worker_s_cause(service):
 
 
 @pytest.mark.slow
-def test_the_build_logs_its_helper_s_job_and_an_exception_cancels_it(service, caplog):
+@pytest.mark.parametrize("inline", [False, True], ids=["helper", "inline"])
+def test_the_build_logs_its_job_and_an_exception_cancels_it(service, caplog, inline):
     def fail_once_it_runs():
         if "is running" in caplog.text:
-            raise LookupError
+            raise MaskRecordsError("No more.")
 
-    with caplog.at_level(logging.INFO, "maskrecords"), pytest.raises(LookupError):
-        run_job(on(service[1]), lambda s: time.sleep(s), False, fail_once_it_runs)
+    with (
+        caplog.at_level(logging.INFO, "maskrecords"),
+        pytest.raises(MaskRecordsError, match="No more"),
+    ):
+        run_job(on(service[1]), lambda seconds: time.sleep(seconds), inline, fail_once_it_runs)
     assert state_of(service[1], caplog.text) == "CANCELLED"
     assert caplog.messages[-1] == "The job has stopped."
 
@@ -91,7 +95,7 @@ def test_a_job_that_cannot_be_cancelled_is_named(service, caplog):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        run_job(on(endpoint), lambda seconds: time.sleep(2), while_waiting=lose_the_service)
+        run_job(on(endpoint), lambda seconds: time.sleep(seconds), while_waiting=lose_the_service)
     assert re.search(rf"job \S+ at {endpoint} may still be running.* by hand", caplog.text)
 
 
