@@ -11,7 +11,7 @@ from maskrecords import DataError, StoredDataset, open_dataset
 from maskrecords.integration import storage
 from maskrecords_tfx import folders
 from maskrecords_tfx.internals import component
-from maskrecords_tfx.schema import FILE_PROPERTY, keys_by_name, read_schema
+from maskrecords_tfx.schema import FILE_PROPERTY, read_schema, uses_by_name
 
 _SHOWN_NAMES = 10
 
@@ -79,10 +79,11 @@ def _changes(feature: schema_pb2.Feature, dataset: StoredDataset) -> Iterator[st
         if expected.min == expected.max != found:
             yield f"{feature.name}: expected {expected.min}, found {found}."
     elif feature.name in ("class", "label") and feature.HasField("string_domain"):
-        keys, total = keys_by_name(dataset, feature.name), len(dataset.rows())
-        unknown = sorted(keys.keys() - set(feature.string_domain.value))
+        uses, total = uses_by_name(dataset, feature.name), len(dataset.index())
+        unknown = sorted(uses.keys() - set(feature.string_domain.value))
         for name in unknown[:_SHOWN_NAMES]:
             subject = f"Unknown {feature.name} {name!r}" if name else "No label"
-            yield f"{subject} in {len(keys[name]):,} of {total:,} samples, such as {keys[name][0]}."
+            samples, first_key = uses[name]
+            yield f"{subject} in {samples:,} of {total:,} samples, such as {first_key}."
         if len(unknown) > _SHOWN_NAMES:
             yield f"And {len(unknown) - _SHOWN_NAMES:,} more unknown names."

@@ -1,8 +1,7 @@
 """The component that keeps a schema between runs. One inferred in each run would flag nothing."""
 
-import collections
 import logging
-from typing import Any
+from typing import Any, NamedTuple
 
 from google.protobuf import text_format
 from tensorflow_metadata.proto.v0 import schema_pb2
@@ -91,22 +90,32 @@ def _accept(schema: schema_pb2.Schema, dataset: StoredDataset) -> None:
     for feature in schema.feature:
         if feature.name in ("class", "label") and feature.HasField("string_domain"):
             known = feature.string_domain.value
-            known.extend(sorted(keys_by_name(dataset, feature.name).keys() - set(known)))
+            known.extend(sorted(uses_by_name(dataset, feature.name).keys() - set(known)))
         elif feature.name in ("channels", "depth"):
             domain = feature.int_domain
             domain.min = domain.max = getattr(dataset.manifest, feature.name)
 
 
-def keys_by_name(dataset: StoredDataset, feature: str) -> dict[str, list[str]]:
-    """Returns the keys of the samples that have each value of the feature "class" or "label".
+class Uses(NamedTuple):
+    """The number of samples that have a name, and the first of their keys."""
 
-    This reads the records, because the table of ids still holds a misspelt class that was mended.
+    samples: int
+    first_key: str
+
+
+def uses_by_name(dataset: StoredDataset, feature: str) -> dict[str, Uses]:
+    """Returns which samples have each value of the feature "class" or "label".
+
+    This reads the index, because the table of ids still holds a misspelt class that was mended.
     """
-    keys = collections.defaultdict(list)
-    for summary in (row.summary for row in dataset.rows()):
-        for name in set(summary.classes) if feature == "class" else [summary.label or ""]:
-            keys[name].append(summary.key)
-    return keys
+    column = "classes" if feature == "class" else "label"
+    uses: dict[str, Uses] = {}
+    for _, table in dataset.index().parts("key", column):
+        for key, value in zip(table["key"].to_pylist(), table[column].to_pylist(), strict=True):
+            for name in set(value) if feature == "class" else [value or ""]:
+                samples, first_key = uses.get(name, (0, key))
+                uses[name] = Uses(samples + 1, min(first_key, key))
+    return uses
 
 
 def read_schema(path: str) -> schema_pb2.Schema:
