@@ -3,6 +3,7 @@
 import contextlib
 import os
 import posixpath
+from collections.abc import Iterator
 
 from maskrecords import storage
 from maskrecords.ops import summary_rows
@@ -46,12 +47,21 @@ def _link_or_copy(source: str, target: str) -> None:
 
 def write_summaries(dataset: StoredDataset, folder: str) -> None:
     """Writes a summary row for each record: a small Example with no image and no runs."""
-    pixel_format = {"channels": [dataset.manifest.channels], "depth": [dataset.manifest.depth]}
     for split in dataset.manifest.splits:
-        records = []
-        for summary in dataset.summaries(split):
-            row = {**summary_rows.row_of(summary), **pixel_format}
-            values = {feature: row[feature.name] for feature in SUMMARY_FEATURES}
-            records.append(framing.frame(examples.serialize(values)))
-        path = storage.join(folder, f"Split-{split}/summaries.tfrecord")
-        storage.write_bytes(path, b"".join(records))
+        split_folder = storage.join(folder, f"Split-{split}")
+        with storage.draft(split_folder) as draft:
+            with open(draft, "wb") as file:
+                file.writelines(map(framing.frame, _summary_records(dataset, split)))
+            storage.sync(draft)
+            storage.commit(draft, storage.join(split_folder, "summaries.tfrecord"))
+
+
+def _summary_records(dataset: StoredDataset, split: str) -> Iterator[bytes]:
+    """Yields them in the order of the shards, of which only one is in memory at a time."""
+    pixel_format = {"channels": [dataset.manifest.channels], "depth": [dataset.manifest.depth]}
+    index, start = dataset.index(split), 0
+    for shard in index.shards:
+        for row in index.rows(range(start, start + shard.samples)):
+            inputs = {**summary_rows.row_of(row.summary), **pixel_format}
+            yield examples.serialize({each: inputs[each.name] for each in SUMMARY_FEATURES})
+        start += shard.samples
