@@ -17,7 +17,7 @@ from maskrecords.training.tasks.scoring import Predictions
 
 def score_model(model: ExportedModel, dataset: StoredDataset, split: str) -> Scores:
     task, known = model.description.task, model.description.classes
-    items = list_items(dataset.index(split), ShapeOptions(), labelled_only=True)
+    items, _ = list_items(dataset.index(split), ShapeOptions(), labelled_only=True)
     unknown = [name for name in TASKS[task].class_names(dataset.manifest) if name not in known]
 
     def predictions() -> Predictions:

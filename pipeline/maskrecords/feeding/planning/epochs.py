@@ -10,7 +10,7 @@ from maskrecords.errors import UsageError
 from maskrecords.feeding.options import InputOptions
 from maskrecords.feeding.planning import buckets
 from maskrecords.feeding.planning.items import Items, list_items, narrow, number_shapes
-from maskrecords.feeding.planning.totals import Totals, add_up
+from maskrecords.feeding.planning.totals import Totals
 from maskrecords.feeding.planning.windows import find_windows
 from maskrecords.records.dataset import StoredDataset
 from maskrecords.samples.geometry import Shape
@@ -89,9 +89,8 @@ def plan_epoch(dataset: StoredDataset, options: InputOptions) -> EpochPlan:
     """Lists an epoch's entries, or raises `UsageError` if they cannot be batched as asked."""
     index = dataset.index(options.split)
     labelled_only = options.training and dataset.manifest.has_labels
-    totals = add_up(index, labelled_only=labelled_only)
+    items, totals = list_items(index, options, labelled_only=labelled_only)
     _check_samples(dataset.root, options.split, len(index), totals.samples)
-    items = list_items(index, options, labelled_only=labelled_only)
     if options.window:
         items, starts = find_windows(dataset, items, options)
     else:

@@ -1,14 +1,19 @@
 """The samples of an epoch as narrow arrays: where each one's record is, and how it is resized."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Self
 
 import numpy as np
+import pyarrow as pa
 
+from maskrecords.feeding.planning.totals import COLUMNS, Totals
 from maskrecords.records.index import Index
 from maskrecords.records.manifest import Shard
+from maskrecords.records.sorting import sorted_positions
 from maskrecords.samples.geometry import Geometry, ShapeOptions
+
+_NUMBERS = ("is_unknown", "offset", "length", "height", "width")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,14 +52,13 @@ class Items:
         return dataclasses.replace(self, **{name: each[places] for name, each in arrays.items()})
 
 
-def list_items(index: Index, shape: ShapeOptions, *, labelled_only: bool = False) -> Items:
-    """Returns an index's records in key order, the tiles of each one row by row."""
-    positions = narrow(index.key_order())
-    columns = index.arrays("is_unknown", "offset", "length", "height", "width")
-    if labelled_only:
-        positions = positions[~columns[0][positions]]
-    is_unknown, offsets, lengths, heights, widths = (narrow(each)[positions] for each in columns)
-    del columns
+def list_items(
+    index: Index, shape: ShapeOptions, *, labelled_only: bool = False
+) -> tuple[Items, Totals]:
+    """Returns an index's records in key order, the tiles of each row by row, and their totals."""
+    order, columns, totals = _read_once(index, labelled_only=labelled_only)
+    positions = order[columns[0][order] == 0] if labelled_only else order
+    is_unknown, offsets, lengths, heights, widths = (column[positions] for column in columns)
     used, shard_numbers = number(narrow(index.shard_numbers(positions)))
     shapes, shape_numbers = number_shapes(heights, widths)
     tiles = [shape.geometries((height, width)) for height, width in shapes.tolist()]
@@ -69,8 +73,27 @@ def list_items(index: Index, shape: ShapeOptions, *, labelled_only: bool = False
         geometry_numbers=shape_numbers,
     )
     if len(records.geometries) == len(shapes):
-        return records
-    return _tiled(records, np.array([*map(len, tiles)]))
+        return records, totals
+    return _tiled(records, np.array([*map(len, tiles)])), totals
+
+
+def _read_once(index: Index, *, labelled_only: bool) -> tuple[np.ndarray, list[np.ndarray], Totals]:
+    """Returns the key order, the `_NUMBERS` by position, and the totals.
+
+    Opening the receipts takes most of the time of planning, so one pass gathers all three.
+    """
+    parts = {name: [np.empty(0, np.uint8)] for name in _NUMBERS}
+    totals = Totals()
+
+    def keys() -> Iterator[pa.ChunkedArray]:
+        for _, table in index.parts(*dict.fromkeys([*_NUMBERS, *COLUMNS])):
+            for name in _NUMBERS:
+                parts[name].append(narrow(table[name].to_numpy()))
+            totals.add(table, labelled_only=labelled_only)
+            yield table["key"]
+
+    order = narrow(sorted_positions(keys()))
+    return order, [np.concatenate(parts[name]) for name in _NUMBERS], totals
 
 
 def _tiled(records: Items, tiles_per_shape: np.ndarray) -> Items:

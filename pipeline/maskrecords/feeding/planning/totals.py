@@ -13,10 +13,12 @@ from maskrecords.samples.geometry import Shape
 OBJECT_COLUMNS = ("classes", "crowds", "regions")
 """The columns that `count_objects` needs."""
 
-_COLUMNS = (
+COLUMNS = (
     *OBJECT_COLUMNS,
-    *("key", "height", "width", "format", "label", "num_pixels", "num_ignored", "box_only"),
+    *("key", "is_unknown", "height", "width", "format", "label"),
+    *("num_pixels", "num_ignored", "box_only"),
 )
+"""The columns that `Totals.add` needs."""
 
 
 @dataclasses.dataclass
@@ -55,7 +57,9 @@ class Totals:
     def samples(self) -> int:
         return self.shapes.total()
 
-    def add(self, table: pa.Table) -> None:
+    def add(self, table: pa.Table, *, labelled_only: bool = False) -> None:
+        if labelled_only:
+            table = table.filter(pc.invert(table["is_unknown"]))
         heights, widths = (table[side].to_numpy().astype(np.int64) for side in ("height", "width"))
         instances, crowds = _lengths(table["classes"]), _lengths(table["crowds"])
         self.shapes.update(zip(heights.tolist(), widths.tolist(), strict=True))
@@ -77,8 +81,8 @@ class Totals:
 def add_up(index: Index, *, labelled_only: bool = False) -> Totals:
     """Returns the totals of an index's records, or of those whose labels are known."""
     totals = Totals()
-    for _, table in index.parts("is_unknown", *_COLUMNS):
-        totals.add(table.filter(pc.invert(table["is_unknown"])) if labelled_only else table)
+    for _, table in index.parts(*COLUMNS):
+        totals.add(table, labelled_only=labelled_only)
     return totals
 
 
