@@ -112,8 +112,10 @@ def _nearest(tree: spatial.KDTree, points: np.ndarray) -> tuple[np.ndarray, np.n
     """Returns the indices of points, and for each a near point of the tree."""
     # A tree cannot divide equal points, so a search for each of them would take quadratic time.
     is_new = vectors.starts_run(points)
-    # A copy is far nearer than any other image, so a rough search finds it, in log time.
-    _, nearest = tree.query(points[is_new], k=_NEIGHBOURS, eps=3, distance_upper_bound=4 * _RADIUS)
+    # A copy is far nearer than any other image, so a rough search finds it.
+    _, nearest = tree.query(
+        points[is_new], k=_NEIGHBOURS, eps=3, distance_upper_bound=4 * _RADIUS, workers=-1
+    )
     nearest = nearest[np.cumsum(is_new) - 1]
     found, place = np.nonzero(nearest < tree.n)
     nearest = nearest[found, place]
