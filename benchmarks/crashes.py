@@ -1,6 +1,6 @@
 """Kills builds, updates and prunes at random file operations, and checks that no version is lost.
 
-One process works on a disk and one on an S3 server. Each keeps changing a tiny source, and runs
+Two processes work on an S3 server and then on a disk. Each keeps changing a tiny source, and runs
 every command in a forked child that kills itself with SIGKILL at a seeded operation on the data
 set's folder. The data set is then checked, the command is run again, and it is checked once more.
 """
@@ -33,16 +33,18 @@ from tests.support.sources import Truth, assert_samples_equal_truths, random_tru
 
 # How often each command comes. The first two run the tf.Transform analysis, which takes seconds.
 SHARES = {
-    "first build": 0.04,
-    "update of train": 0.02,
-    "build": 0.27,
-    "update": 0.33,
-    "prune": 0.17,
-    "prune --merge": 0.17,
+    "first build": 0.03,
+    "update of train": 0.01,
+    "build": 0.39,
+    "update": 0.47,
+    "prune": 0.05,
+    "prune --merge": 0.05,
 }
 PRELOADED = ("maskrecords.building.beam.analysis", "maskrecords.building.beam.pipeline")
 OPTIONS = {"workers": 0, "max_removed": 1}
 COMMAND_SECONDS = 600
+# Every check reads every version, so a prune comes next once there are this many.
+MOST_VERSIONS = 3
 
 Truths = dict[str, Truth]
 
@@ -108,7 +110,7 @@ class History:
         self.src, self.out, self._rng = src, out, rng
         self._numbers = itertools.count()
         self._truths: Truths = {}
-        self._published: dict[int, Truths] = {}
+        self.published: dict[int, Truths] = {}
         for split in ("train", "train", "eval", "eval"):
             self._write(f"{split}/{next(self._numbers):04}")
 
@@ -129,27 +131,29 @@ class History:
 
     def check(self, keep: int | None, is_finished: bool) -> None:
         """Checks every version. `keep` is that of the prune that ran, or None after a build."""
-        last = max(self._published, default=0)
+        last = max(self.published, default=0)
         try:
             versions = maskrecords.open_dataset(self.out).versions()
         except maskrecords.UsageError:
             assert not last and not is_finished, "The data set is gone."  # noqa: PT018
             return
         if versions[-1] == last + 1:
-            self._published[last + 1] = dict(self._truths)
-        known = sorted(self._published)
+            self.published[last + 1] = dict(self._truths)
+        known = sorted(self.published)
         needed = known[-keep:] if keep else known
         assert {*needed} <= {*versions} <= {*known}, f"Expected {needed}, found {versions}."
-        self._published = {version: self._published[version] for version in versions}
-        for version, truths in self._published.items():
+        self.published = {version: self.published[version] for version in versions}
+        for version, truths in self.published.items():
             samples = list(maskrecords.read_samples(self.out, version=version))
             assert_samples_equal_truths(samples, truths)
             assert all(sample.key.startswith(f"{sample.split}/") for sample in samples)
-            damage = maskrecords.verify(self.out, version=version).damage
-            assert not damage, damage
+            # The shards of earlier versions have just been read, which checks them too.
+            if version == versions[-1] or not is_finished:
+                damage = maskrecords.verify(self.out, version=version).damage
+                assert not damage, damage
         if is_finished:
             assert versions == needed, f"Expected only {needed}, found {versions}."
-            assert_samples_equal_truths(maskrecords.read_samples(self.out), self._truths)
+            assert_samples_equal_truths(samples, self._truths)
 
 
 def prepare(kind: str, history: History, keep: int | None) -> Callable[[], object]:
@@ -174,8 +178,10 @@ def kill_commands(work: Path, root: str, kills: int, seed: int) -> collections.C
         if counts.total() >= kills:
             break
         kind = str(rng.choice(list(SHARES), p=list(SHARES.values()))) if history else "first build"
+        if history and len(history.published) >= MOST_VERSIONS and "prune" not in kind:
+            kind = str(rng.choice(["prune", "prune --merge"]))
         if history is None or kind == "first build":
-            history = History(work / f"src-{seed}-{step}", f"{root}/{step}", rng)
+            history = History(work / f"src-{seed}-{step}", f"{root}/{seed}-{step}", rng)
         keep = int(rng.integers(1, 3)) if "prune" in kind else None
         command = prepare(kind, history, keep)
         kill_at = int(rng.integers(1, most[kind] * 1.1 + 2)) if most[kind] else None
@@ -192,6 +198,8 @@ def kill_commands(work: Path, root: str, kills: int, seed: int) -> collections.C
             print(f"{history.out}: {kind}, kill at {kill_at}: {error!r}", file=sys.stderr)
             counts["failures"] += 1
             history = None
+        if step % 20 == 19:
+            print(f"{root}, seed {seed}: {counts.total()} of {kills} kills", file=sys.stderr)
     return counts
 
 
@@ -215,16 +223,14 @@ def main() -> None:
     with harness.scratch() as work, s3_server.s3_server(work):
         # Killed commands leave their temporary files.
         tempfile.tempdir = str(work)
-        roots = {"a disk": str(work / "out"), "S3": f"s3://{s3_server.BUCKET}/out"}
+        roots = {"S3": f"s3://{s3_server.BUCKET}/out", "a disk": str(work / "out")}
+        runs = collections.defaultdict(list)
         with ProcessPoolExecutor(2, multiprocessing.get_context("fork")) as pool:
-            runs = {
-                place: pool.submit(
-                    kill_commands, work, root, (arguments.kills + n) // 2, 2 * arguments.seed + n
-                )
-                for n, (place, root) in enumerate(roots.items())
-            }
-    for place, run in runs.items():
-        counts = run.result()
+            for n, place in enumerate(["S3", "S3", "a disk", "a disk"]):
+                kills, seed = (arguments.kills + n) // 4, 4 * arguments.seed + n
+                runs[place].append(pool.submit(kill_commands, work, roots[place], kills, seed))
+    for place, (first, second) in runs.items():
+        counts = first.result() + second.result()
         basis = ", ".join(f"{counts[kind]} {kind}" for kind in SHARES)
         results.add(
             f"Kills on {place} that did no harm", sum(counts[k] for k in SHARES), basis=basis

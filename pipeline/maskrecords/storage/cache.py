@@ -181,7 +181,7 @@ def fetch(path: str, sha256: str, name: str) -> str | None:
     if not (found := storage.stat(path)):
         return None
     with _locked(home) as locks:
-        if not _make_room(home, locks, found.size, is_needed=True):
+        if not _make_room(home, locks, found.size, is_needed=True) and limit():
             _warn_of_excess(home)
         draft = _reserve(home, locks, name, found.size)
     return local if _download(path, sha256, home, draft, name) else None
