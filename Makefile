@@ -14,10 +14,11 @@ help:
 	@echo "make install             .venv, with the maskrecords command in .venv/bin"
 	@echo "make demo [DATA=folder]  build, train, and draw predictions in demo/"
 	@echo "make quick               ruff, mypy and the quick tests"
-	@echo "make test                ruff, mypy and every test, TFX and Airflow included"
+	@echo "make test                ruff, mypy and every test but those on Flink and Spark"
 	@echo "make benchmark DSB=path  the speed and memory targets (docs/benchmarks.md)"
 	@echo "make airflow             Airflow on this machine, with the DAG loaded"
 	@echo "make flink               Flink on this machine; make test-flink tests builds on it"
+	@echo "make spark               Spark on this machine; make test-spark tests builds on it"
 	@echo "make pin                 update the requirements files from pyproject.toml"
 
 install: .venv/.ready

@@ -1,10 +1,10 @@
 # Clusters on this machine, and their tests. They need a JDK 17 and Maven, and keep their jars in
-# .venv-flink. The Makefile includes this file.
+# .venv-flink and .venv-spark. The Makefile includes this file.
 
-.PHONY: flink test-flink
+.PHONY: flink spark test-flink test-spark
 
-flink: .venv/.dev
-	$(BIN)/python -m deploy.flink.cluster
+flink spark: .venv/.dev
+	$(BIN)/python -m deploy.$@.cluster
 
-test-flink: .venv/.dev
-	$(BIN)/pytest tests/clusters/test_flink.py
+test-flink test-spark: test-%: .venv/.dev
+	$(BIN)/pytest tests/clusters/test_$*.py
