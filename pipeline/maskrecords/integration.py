@@ -11,8 +11,8 @@ from typing import Any
 
 from maskrecords import storage
 from maskrecords.building.options import BuildOptions, check_beam_args
-from maskrecords.building.surveying import look_at
-from maskrecords.building.transform_graph import ANALYSIS_VERSION, code_of
+from maskrecords.building.scanning.source_digest import source_digest
+from maskrecords.building.transform_graph import code_of
 from maskrecords.cli import flags, running
 from maskrecords.console import fast_imports
 from maskrecords.evaluation.blessing import BlessingOptions, is_same_model, judge
@@ -24,7 +24,6 @@ from maskrecords.sources.hashing import serialize
 from maskrecords.storage import local, ownership
 from maskrecords.training.options import TrainOptions
 from maskrecords.versions.describing import in_split_order
-from maskrecords.versions.fingerprints import DECODER_VERSION
 
 # The names that are handed on as they are. The functions below are the rest of the interface.
 __all__ = [
@@ -43,6 +42,7 @@ __all__ = [
     "option",
     "ownership",
     "running",
+    "source_digest",
     "storage",
 ]
 
@@ -53,15 +53,6 @@ def digest(values: Iterable[object]) -> str:
     for value in values:
         result.update(serialize(value).encode(errors="backslashreplace"))
     return result.hexdigest()
-
-
-def source_digest(src: str, out: str, options: BuildOptions) -> str:
-    """Returns a hash of every file, annotation and function that a build into `out` would read."""
-    survey = look_at(src, out, options).survey
-    code = DECODER_VERSION, ANALYSIS_VERSION, code_of(options.preprocessing_fn)
-    classes = survey.layout, survey.loader.meaning.model_dump_json(), survey.classes, survey.labels
-    left_out = survey.rejections, survey.skipped, [one for one in survey.unused if one.stops]
-    return digest([code, classes, left_out, *survey.entries])
 
 
 def training_digest(options: TrainOptions) -> str:

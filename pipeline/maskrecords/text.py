@@ -11,11 +11,11 @@ from typing import Any
 _TOKENS_AT_ONCE = 10_000
 
 
-def listed(items: Iterable[object], most: int = 5) -> str:
-    """Returns the first few items, for a message."""
+def listed(items: Iterable[object], most: int = 5, total: int | None = None) -> str:
+    """Returns the first few items, for a message. `total` counts those that are not given too."""
     remaining = iter(items)
     shown = ", ".join(map(str, itertools.islice(remaining, most)))
-    more = sum(1 for _ in remaining)
+    more = sum(1 for _ in remaining) if total is None else max(total - most, 0)
     return f"{shown} and {more:,} more" if more else shown
 
 

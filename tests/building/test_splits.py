@@ -34,7 +34,12 @@ def test_a_group_stays_together_and_given_shares_override_the_source():
 
 def test_shards_are_about_100_mb_and_every_stretch_of_one_mixes_the_classes():
     rule = SplitRule()
-    sharding = Sharding.for_entries(ENTRIES, rule, ShapeOptions(size=256), PixelFormat(3, 8))
+    sharding = Sharding.for_counts(
+        collections.Counter(map(rule.split_of, ENTRIES)),
+        0,
+        ShapeOptions(size=256),
+        PixelFormat(3, 8),
+    )
     shards = collections.defaultdict(list)
     for entry in ENTRIES:
         shards[sharding.shard_of(entry.key, rule.split_of(entry))].append(entry.key)

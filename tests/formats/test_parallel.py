@@ -296,7 +296,7 @@ def test_a_file_managers_copy_is_no_second_object(tmp_path, copy):
 def test_a_stray_suffix_that_becomes_a_class_is_named(tmp_path):
     files = {f"images/{n}.png": PHOTO for n in "123"}
     files |= {f"masks/{name}.png": block(0) for name in ("1_mask", "2_mask", "1_mask_old")}
-    notes = read(write(tmp_path, files)).survey.notes
+    notes = read(write(tmp_path, files)).notes.splitlines()
     assert any("masks/1_mask_old.png. If they are old" in note for note in notes)
 
 

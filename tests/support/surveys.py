@@ -10,6 +10,7 @@ from PIL import Image
 from maskrecords.errors import SampleError
 from maskrecords.formats.detection import survey_source
 from maskrecords.samples import runs
+from maskrecords.sources.account import Account
 from maskrecords.sources.accounting.unused import check_unused
 from maskrecords.sources.last_version import LastVersion
 from maskrecords.sources.options import SourceOptions
@@ -89,7 +90,7 @@ class Reading:
 
     @property
     def notes(self):
-        return "\n".join(self.survey.notes)
+        return "\n".join(Account.of(self.survey).notes(self.survey, self.survey.unused))
 
     @property
     def images(self):
@@ -97,8 +98,9 @@ class Reading:
 
     @property
     def counts(self):
-        failed = (entry.key for entry in self.survey.entries if entry.key not in self.entries)
-        return self.survey.ledger.counts(self.survey.found, failed)
+        ledger, keys = self.survey.ledger, (entry.key for entry in self.survey.entries)
+        failed = (self.survey.found[key] for key in keys if key not in self.entries)
+        return ledger.counts().rejecting(sum(map(ledger.own_files, failed)))
 
     @property
     def decided(self):
@@ -123,6 +125,7 @@ def last_of(reading):
 
 def read(src, last=None, **options):
     survey = survey_source(src, SourceOptions(**options), last)
+    Account.of(survey).notes(survey, ())
     check_unused(survey.root, survey.unused)
     reading = Reading(survey, rejected={r.path: r.reason for r in survey.rejections})
     for entry in survey.entries:

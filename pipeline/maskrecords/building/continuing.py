@@ -1,28 +1,26 @@
 """What an update takes over from the last version, so that it changes only what has changed."""
 
+import contextlib
 import dataclasses
-import functools
 import os
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Self
 
 from maskrecords import storage
 from maskrecords.building.options import BuildOptions
-from maskrecords.building.splits import SplitRule
-from maskrecords.errors import DataError
+from maskrecords.errors import UsageError
 from maskrecords.formats.registry import registered_layouts
 from maskrecords.options import flag
-from maskrecords.records import examples, keys
-from maskrecords.records.dataset import StoredDataset
-from maskrecords.records.index import Row
-from maskrecords.records.manifest import Manifest, SourcePath
-from maskrecords.records.paths import UNLABELLED
+from maskrecords.records.manifest import Manifest, SourcePath, find_lost_manifest, find_manifest
+from maskrecords.records.slices import ShardRows
 from maskrecords.samples.geometry import ShapeOptions
-from maskrecords.sources.entry import Entry
 from maskrecords.sources.last_version import LastVersion
 from maskrecords.sources.masks.meaning import MaskMeaning
+from maskrecords.versions import losses
 from maskrecords.versions.inventory import Inventory
+from maskrecords.versions.stored_shards import HeldSample, StoredShard
 
 SPLIT_OPTIONS = ("splits", "group_by", "split_column")
 READING_OPTIONS = (
@@ -63,62 +61,111 @@ def as_flags(options: Mapping[str, Any]) -> str:
 
 
 @dataclasses.dataclass(frozen=True)
-class Previous:
-    """The last version of a data set, with the shards that `inventory` found intact."""
+class Start:
+    """What a build into the folder `root` starts from.
 
-    manifest: Manifest
+    Attributes:
+        options: Those that were given, and those that are `kept` from the last version.
+        manifest: The last version's, if there is one.
+        previous: The same, unless `--reset` was given.
+        inventory: The shards of that version.
+    """
+
+    root: str
+    options: BuildOptions
+    kept: dict[str, Any]
+    manifest: Manifest | None
+    previous: Manifest | None
     inventory: Inventory
 
-    @functools.cached_property
-    def _rows(self) -> dict[str, Row]:
-        """The first record of each sample."""
-        shards = {shard.sha256: shard for shard in self.manifest.shards}
-        return {
-            sample.key: Row(
-                first.summary, sample, shards[receipt.sha256], first.offset, first.length
-            )
-            for receipt in self.inventory.published
-            for sample in receipt.samples
-            for first in sample.records[:1]
-        }
+    @classmethod
+    def at(cls, root: str | None, given: BuildOptions) -> Self:
+        """Reads what the folder holds, if there is one, and writes nothing."""
+        storage.configure(given.beam_args)
+        manifest = last_manifest(root) if root else None
+        inventory = Inventory(root or "", uuid.uuid4().hex[:12])
+        if manifest:
+            inventory.add_published(manifest)
+        previous = None if given.reset else manifest
+        kept = kept_options(given, previous) if previous else {}
+        values = {name: getattr(given, name) for name in given.model_fields_set}
+        return cls(root or "", BuildOptions(**values | kept), kept, manifest, previous, inventory)
 
-    def for_scan(self) -> LastVersion:
-        manifest, dataset = self.manifest, StoredDataset(self.inventory.root, self.manifest)
+    @property
+    def keeps_splits(self) -> bool:
+        return not self.options.splits
 
-        def image_of(key: str) -> str | None:
-            try:
-                return examples.Parsed(dataset.record(self._rows[key]))[keys.FILENAME].decode()
-            except DataError:
-                return None
-
-        # Format 1 took every image without labels for one without objects.
-        samples = (row.source for row in self._rows.values() if manifest.format_version > 1)
+    @property
+    def last(self) -> LastVersion:
+        """What the last version settled for all its samples."""
+        if not (manifest := self.previous):
+            return LastVersion()
+        meaning = MaskMeaning.model_validate(manifest.mask_meaning)
+        knows_negatives = manifest.format_version > 1
         return LastVersion(
-            decisions=manifest.decided,
-            meaning=MaskMeaning.model_validate(manifest.mask_meaning),
-            class_rows=manifest.class_table,
-            keys=self._rows.keys(),
-            negatives={s.key for s in samples if not s.has_labels and not s.is_unknown},
-            image_of=image_of,
+            manifest.decided, meaning, manifest.class_table, knows_negatives=knows_negatives
         )
 
-    def differs_in(self, names: Iterable[str], options: Mapping[str, Any]) -> bool:
-        """Whether some of these options, in a manifest's form, are not the last version's."""
-        stored = self.manifest.options
-        return any(_value(stored.get(name)) != _value(options[name]) for name in names)
+    @property
+    def remembered(self) -> frozenset[str]:
+        """The names of the shards whose samples keep their keys."""
+        return frozenset(shard.name for shard in self.inventory.published if self.previous)
 
-    def may_relabel(self, options: Mapping[str, Any]) -> bool:
-        return self.differs_in((*READING_OPTIONS, *ShapeOptions.model_fields), options)
+    @property
+    def stored_shards(self) -> list[StoredShard]:
+        published = {shard.name: shard for shard in self.inventory.published}
+        return list((published | self.inventory.shards).values())
 
-    def former_splits(self, rule: SplitRule, entries: Sequence[Entry]) -> dict[str, str]:
-        """Returns the splits that a hash would change, as when the source's lists are gone."""
-        rows = ((entry, self._rows.get(entry.key)) for entry in entries if rule.is_hashed(entry))
-        return {
-            entry.key: row.shard.split
-            for entry, row in rows
-            if row and row.shard.split not in (UNLABELLED, rule.split_of(entry))
-            if row.source.group == entry.group and row.is_labelled
-        }
+    def held_samples(self) -> list[HeldSample]:
+        return [sample for shard in self.stored_shards for sample in shard.held_samples()]
+
+    def last_with_samples(self) -> LastVersion:
+        shards = {shard.name: shard for shard in self.inventory.published if self.previous}
+        held = (sample for shard in shards.values() for sample in shard.held_samples())
+        return with_samples(self.last, held, lambda one: shards[one.shard].with_filenames([one])[0])
+
+    @contextlib.contextmanager
+    def explaining_kept_options(self) -> Iterator[None]:
+        try:
+            yield
+        except UsageError as error:
+            if not self.kept:
+                raise
+            hint = f"The last version's {as_flags(self.kept)} still held. --reset forgets that."
+            raise UsageError(f"{error}\n{hint}") from None
+
+    def continues_in(self, names: Iterable[str], source_root: str) -> bool:
+        """Whether there is a last version to go on from, which had the same of these options."""
+        if not self.previous:
+            return False
+        stored, options = self.previous.options, self.options.for_manifest(source_root)
+        return all(_value(stored.get(name)) == _value(options[name]) for name in names)
+
+    def check_labels(self, after: Sequence[ShardRows], source_root: str, has_table: bool) -> None:
+        """Raises if these rows lose or change too many labels, and no option says why."""
+        if self.continues_in((*READING_OPTIONS, *ShapeOptions.model_fields), source_root):
+            before = self.inventory.published
+            losses.check_labels(before, after, self.options.max_removed, may_rename=has_table)
+
+
+def with_samples(
+    last: LastVersion,
+    held: Iterable[HeldSample],
+    completed: Callable[[HeldSample], HeldSample] = lambda sample: sample,
+) -> LastVersion:
+    """Adds what a version knows of some samples. `completed` finds a filename that is missing."""
+    samples = {sample.key: sample for sample in held}
+    empty = {key for key, one in samples.items() if not one.has_labels and not one.is_unknown}
+    return dataclasses.replace(
+        last,
+        keys=samples.keys(),
+        negatives=empty if last.knows_negatives else (),
+        image_of=lambda key: completed(samples[key]).filename,
+    )
+
+
+def last_manifest(root: str) -> Manifest | None:
+    return find_manifest(root) or find_lost_manifest(root)
 
 
 def _value(option: Any) -> Any:

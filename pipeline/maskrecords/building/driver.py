@@ -1,39 +1,49 @@
 """`build` surveys the source, writes what changed, analyzes it and publishes a version."""
 
+import contextlib
 import dataclasses
+import functools
 import logging
 import os
 from collections.abc import Callable
 from typing import Any
 
-from maskrecords import console, storage
-from maskrecords.building import transform_graph, updating
+from maskrecords import storage
+from maskrecords.building import transform_graph
+from maskrecords.building.comparing import Comparison
 from maskrecords.building.config_file import write_config
 from maskrecords.building.continuing import (
     KEPT_OPTIONS,
-    SPLIT_OPTIONS,
+    Start,
     as_flags,
     find_source,
     is_loadable,
+    last_manifest,
 )
 from maskrecords.building.forecast import forecast
+from maskrecords.building.jobs.running import Jobs
 from maskrecords.building.options import BuildOptions
-from maskrecords.building.pixel_format import choose_format, guess_format
-from maskrecords.building.planning import Plan, make_plan, split_rule_for
+from maskrecords.building.pixel_format import choose_format
+from maskrecords.building.planning import Plan, scan_and_plan
 from maskrecords.building.publishing import publish_shards
-from maskrecords.building.result import BuildResult
+from maskrecords.building.result import BuildResult, result_of_unchanged
 from maskrecords.building.runners.helper_process import HelperProcess
-from maskrecords.building.surveying import Look, last_manifest, look_at
+from maskrecords.building.scanning.listings import Listings
+from maskrecords.building.scanning.scanner import Scan, Scanner
+from maskrecords.building.scanning.unchanged import describe_scan, is_unchanged
+from maskrecords.building.updating import update_shards
+from maskrecords.building.writing import WriteJob
 from maskrecords.errors import MaskRecordsError, UsageError
 from maskrecords.options import flag
+from maskrecords.records import paths
 from maskrecords.records.dataset import open_dataset
 from maskrecords.records.manifest import read_manifest
-from maskrecords.records.rejections import StoredRejection
 from maskrecords.records.unused_files import write_unused
 from maskrecords.sources.accounting.unused import check_unused
 from maskrecords.text import counted
-from maskrecords.versions import guards, losses, output_folder
+from maskrecords.versions import guards, output_folder
 from maskrecords.versions.committing import restore_manifest
+from maskrecords.versions.contents import Contents
 from maskrecords.versions.history import compare_with_previous
 from maskrecords.versions.locking import locked
 from maskrecords.versions.workspace import read_suspects
@@ -71,24 +81,37 @@ def build(
     root = storage.locate(out)
     output_folder.check(root)
 
-    inline = given.workers == 0
-    with updating.writer(inline) as writer, transform_graph.analyzer(inline) as analyzer:
-        if not dry_run and last_manifest(root) is None:
+    start = Start.at(root, given)
+    with contextlib.ExitStack() as stack:
+        # A source that cannot be read leaves no folder behind, so the lock is taken when needed.
+        locks = stack.enter_context(contextlib.ExitStack())
+        lock = functools.cache(lambda: locks.enter_context(locked(root)))
+
+        def work_folder() -> str:
+            lock()
+            return storage.join(root, f"{paths.WORK}/{start.inventory.run}")
+
+        analyzer = stack.enter_context(transform_graph.analyzer(given.workers == 0))
+        jobs = stack.enter_context(
+            Jobs(given.beam_args, given.workers, None if dry_run else work_folder)
+        )
+        listings = Listings.for_update(jobs, root, start.manifest)
+        if not dry_run and not save_config and is_unchanged(src, start, listings):
+            result = result_of_unchanged(start)
+            _announce(start, result.layout, result.samples)
+            return result
+        if not dry_run and not start.manifest:
             # Both are sure to be needed, so their imports can run beside the scan.
-            writer.start()
+            jobs.prepare(WriteJob)
             analyzer.start()
-        with console.progress("Scanning"):
-            look = look_at(src, root, given)
-            plan = _plan(src, look)
-        _LOG.info("Layout: %s, %s.", plan.layout, counted(len(look.survey.entries), "sample"))
-        if look.kept:
-            _LOG.info("Keeping the last version's %s. --reset forgets that.", as_flags(look.kept))
+        scanner = Scanner(src, start, listings, jobs)
         if dry_run:
-            check_unused(plan.source_root, plan.unused)
-            result = forecast(look, plan)
+            plan, scan = scan_and_plan(src, start, scanner, None, lists_gone=True)
+            _announce(start, plan.layout, scan.account.samples)
+            check_unused(plan.source_root, plan.unused())
+            result = forecast(start, plan, scan)
         else:
-            with locked(root) as confirm_lock:
-                result = _build(root, look, plan, writer, analyzer, confirm_lock)
+            plan, result = _build(src, start, scanner, listings, jobs, analyzer, lock)
     if save_config:
         write_config(save_config, _config_of(plan))
     return result
@@ -134,23 +157,15 @@ def _config_of(plan: Plan) -> dict[str, Any]:
     return decided | stored_options(plan.options.for_manifest(plan.source_root))
 
 
-def _plan(src: Any, look: Look) -> Plan:
-    survey, options, previous = look.survey, look.options, look.previous
-    stored = options.for_manifest(survey.root)
-    is_settled = previous and not previous.differs_in(("channels", "depth", "image_format"), stored)
-    if previous and is_settled and previous.manifest.channels in (1, 3):
-        pixels = previous.manifest.pixels
-    else:
-        pixels = guess_format(survey, options)
-    rule = split_rule_for(survey, options)
-    if previous and not previous.differs_in(SPLIT_OPTIONS, stored):
-        rule = dataclasses.replace(rule, former=previous.former_splits(rule, survey.entries))
-    return make_plan(src, survey, options, pixels, rule, look.inventory.run)
+def _announce(start: Start, layout: str, samples: int) -> None:
+    _LOG.info("Layout: %s, %s.", layout, counted(samples, "sample"))
+    if start.kept:
+        _LOG.info("Keeping the last version's %s. --reset forgets that.", as_flags(start.kept))
 
 
-def _complete_inventory(look: Look) -> None:
+def _complete_inventory(start: Start) -> None:
     """Adds what only the holder of the lock may rely on."""
-    inventory, manifest = look.inventory, look.manifest
+    inventory, manifest = start.inventory, start.manifest
     current = restore_manifest(inventory.root)
     if (current and current.version) != (manifest and manifest.version):
         raise MaskRecordsError(
@@ -158,51 +173,72 @@ def _complete_inventory(look: Look) -> None:
             "Run this one again."
         )
     if manifest:
-        checks_all = look.options.checksum
+        checks_all = start.options.checksum
         for name in list(inventory.shards) if checks_all else read_suspects(inventory.root):
-            inventory.is_intact(name)
+            inventory.check(name)
     inventory.add_work()
-    if manifest and look.options.lowers_a_limit(manifest.options):
+    if manifest and start.options.lowers_a_limit(manifest.options):
         # Only reading a sample again can tell whether it is within a lowered limit.
         for shard in manifest.shards:
             inventory.shards.pop(shard.name, None)
 
 
+def _check_scan(start: Start, plan: Plan, scan: Scan[Comparison]) -> None:
+    """Raises for what the scan alone shows, before anything is decoded."""
+    root, options = start.root, start.options
+    check_unused(plan.source_root, plan.unused(), listed_in=write_unused(root, plan.unused()))
+    strays = sorted(scan.visited.strays, key=lambda one: one.key)
+    guards.check_rejected(root, strays, scan.account.samples, options.max_rejected)
+    scan.visited.losses.check(options.max_removed)
+
+
 def _build(
-    root: str,
-    look: Look,
-    plan: Plan,
-    writer: HelperProcess,
+    src: Any,
+    start: Start,
+    scanner: Scanner,
+    listings: Listings,
+    jobs: Jobs,
     analyzer: HelperProcess,
-    confirm_lock: Callable[[], None],
-) -> BuildResult:
-    survey, options, inventory = look.survey, plan.options, look.inventory
-    _complete_inventory(look)
-    check_unused(survey.root, survey.unused, listed_in=write_unused(root, survey.unused))
-    rejections = [StoredRejection(**one._asdict()) for one in survey.rejections]
-    guards.check_rejected(root, rejections, len(survey.entries), options.max_rejected)
-    removed = losses.check_samples(inventory.published, survey.entries, options.max_removed)
+    lock: Callable[[], Callable[[], None]],
+) -> tuple[Plan, BuildResult]:
+    root, options = start.root, start.options
+    is_new = not start.manifest and not storage.stat(storage.join(root, paths.MARKER))
+    if not is_new:
+        lock()
+        _complete_inventory(start)
+    plan, scan = scan_and_plan(src, start, scanner, None)
+    _announce(start, plan.layout, scan.account.samples)
+    confirm_lock = lock()
+    if is_new:
+        _complete_inventory(start)
+    _check_scan(start, plan, scan)
 
-    changes, decoded = updating.update_shards(survey, plan, inventory, writer, analyzer.start)
-    kinds = {sample.key: sample.kind for sample in inventory.samples(changes.kept)}
-    if kinds and (pixels := choose_format(kinds, options)) != plan.encoder.pixels:
-        _LOG.info("The images need %d channels of %d bits: writing them all as such.", *pixels)
-        plan = dataclasses.replace(plan, encoder=dataclasses.replace(plan.encoder, pixels=pixels))
-        changes, again = updating.update_shards(survey, plan, inventory, writer, analyzer.start)
-        decoded |= again
+    decoded = 0
+    while True:
+        update = update_shards(scan.visited, plan, start.inventory, jobs, analyzer.start)
+        pixels, decoded = plan.encoder.pixels, decoded + update.decoded
+        contents = Contents(update.shards)
+        if contents.kinds and not update.damaged:
+            pixels = choose_format(contents.kinds, contents.examples, options)
+        if pixels != plan.encoder.pixels:
+            _LOG.info("The images need %d channels of %d bits: writing them all as such.", *pixels)
+            decoded = 0
+        elif not update.damaged:
+            break
+        plan, scan = scan_and_plan(src, start, scanner, pixels)
 
-    rejections += changes.rejections
-    samples = inventory.samples(changes.kept)
-    guards.check_rejected(
-        root, sorted(rejections, key=lambda one: one.key), len(samples), options.max_rejected
+    rejections = sorted([*scan.visited.strays, *update.rejections], key=lambda one: one.key)
+    guards.check_rejected(root, rejections, contents.samples, options.max_rejected)
+    removed = scan.visited.losses.gone.count
+    if decoded or removed or update.rejections:
+        start.check_labels(update.shards, plan.source_root, bool(plan.class_rows))
+
+    plan = dataclasses.replace(
+        plan,
+        files=plan.files.rejecting(update.failed_files),
+        scanned=describe_scan(src, start, plan.source_root, listings, scan.asked),
     )
-    if decoded or removed or changes.rejections:
-        look.check_labels(samples)
-
-    files = survey.ledger.counts(survey.found, (one.key for one in changes.rejections))
-    shards = {name: inventory.shards[name] for name in changes.kept}
-    plan = dataclasses.replace(plan, files=files)
-    result = publish_shards(root, plan, shards, rejections, analyzer, confirm_lock)
+    result = publish_shards(root, plan, contents, rejections, analyzer, confirm_lock)
     history = compare_with_previous(open_dataset(root)) if result.changed else None
     summary = history.summary() if history else {}
-    return dataclasses.replace(result, decoded=len(decoded), removed=removed, changes=summary)
+    return plan, dataclasses.replace(result, decoded=decoded, removed=removed, changes=summary)

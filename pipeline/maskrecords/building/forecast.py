@@ -2,127 +2,171 @@
 
 import collections
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
+import pyarrow as pa
+
+from maskrecords.building.comparing import Comparison, Task
+from maskrecords.building.continuing import Start
 from maskrecords.building.encoder import Resizable
 from maskrecords.building.planning import Plan
 from maskrecords.building.result import BuildResult, as_dicts
-from maskrecords.building.surveying import Look
+from maskrecords.building.scanning.scanner import Scan
 from maskrecords.errors import DataError
+from maskrecords.records.columns import to_table
 from maskrecords.records.rejections import StoredRejection
+from maskrecords.records.slices import ShardRows
 from maskrecords.records.stored_samples import StoredRecord, StoredSample
-from maskrecords.sources.entry import Entry
 from maskrecords.sources.source import choose
 from maskrecords.text import counted
-from maskrecords.versions import describing, guards, losses
+from maskrecords.versions import describing, guards
+from maskrecords.versions.contents import Contents
+from maskrecords.versions.stored_shards import StoredShard
 
 _TRIED_SAMPLES = 200
 _TRIED_PIXELS = 30_000_000
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(frozen=True, eq=False)
+class _Remaining:
+    """The rows of a stored shard that would stay as they are."""
+
+    stored: StoredShard
+    outdated: Collection[str]
+    split: str
+    records: int
+
+    def read(self, columns: Sequence[str]) -> pa.Table:
+        table = self.stored.read(list(dict.fromkeys([*columns, "sample"])))
+        stays = [key not in self.outdated for key in table["sample"].to_pylist()]
+        return table.filter(stays).select(columns)
+
+
+@dataclasses.dataclass(eq=False)
 class _Trial:
-    """The samples that would be stored as they are or were tried, and those that are left."""
+    """The samples that were tried, which read as one shard, and how many were not."""
 
-    samples: list[StoredSample]
     untried: int
-    passed: int = 0
+    passed: list[StoredSample] = dataclasses.field(default_factory=list)
     failed: list[StoredRejection] = dataclasses.field(default_factory=list)
+    failed_tasks: list[Task] = dataclasses.field(default_factory=list)
+    split: str = ""
+
+    @property
+    def records(self) -> int:
+        return sum(len(sample.records) for sample in self.passed)
+
+    def read(self, columns: Sequence[str]) -> pa.Table:
+        return to_table(self.passed).select(columns)
 
 
-def forecast(look: Look, plan: Plan) -> BuildResult:
-    survey, trial = look.survey, _try_some(look, plan)
-    rejections = [*(StoredRejection(**one._asdict()) for one in survey.rejections), *trial.failed]
-    failed = {one.key for one in trial.failed}
-    entries = [entry for entry in survey.entries if entry.key not in failed]
-    keys = {entry.key for entry in survey.entries}
+def forecast(start: Start, plan: Plan, scan: Scan[Comparison]) -> BuildResult:
+    comparison = scan.visited
+    trial = _try_some(comparison, plan)
+    failed = {task.key for task in trial.failed_tasks}
+    rejections = sorted([*comparison.strays, *comparison.failures], key=lambda one: one.key)
+    rejections += trial.failed
+
+    outdated = {*comparison.gone, *(one.key for one in comparison.failures)}
+    splits: collections.Counter[str] = collections.Counter()
+    labels, unlabelled = set(), 0
+    for key, place, _, _, entry, _ in _tasks(comparison):
+        if entry and start.manifest:
+            outdated.add(key)
+        if key not in failed:
+            splits[place.split] += 1
+            if entry:
+                labels.add(entry.label)
+                unlabelled += not entry.has_labels
+    stored = [_Remaining(s, outdated, s.split, s.records) for s in start.inventory.published]
+    after: list[ShardRows] = [*stored, trial]
+    contents = Contents(after)
+    unlabelled += contents.without_labels - sum(not one.has_labels for one in trial.passed)
+
     notes = list(plan.notes)
     if trial.untried:
         outcome = "could still fail" if plan.classes else "could still fail or hold other classes"
         notes.append(
             f"The dry run did not read {counted(trial.untried, 'sample')}, which {outcome}."
         )
+    if tallies := sorted(contents.tallies.items()):
+        counts = "; ".join(f"{name}: {count:,}" for name, count in tallies)
+        notes.append(f"Counted in {counted(contents.samples, 'sample')}: {counts}.")
 
-    tallies: collections.Counter[str] = collections.Counter()
-    for sample in trial.samples:
-        tallies.update(sample.other_tallies)
-    if tallies:
-        counts = "; ".join(f"{name}: {count:,}" for name, count in sorted(tallies.items()))
-        notes.append(f"Counted in {counted(len(trial.samples), 'sample')}: {counts}.")
-
-    splits = collections.Counter(map(plan.split_rule.split_of, entries))
-    summaries = (record.summary for sample in trial.samples for record in sample.records)
-    seen = {name for summary in summaries for name in summary.classes}
-    classes = describing.extend_table((), plan.classes, seen, 1)
-    labels = describing.extend_table((), plan.labels, {e.label for e in entries if e.label}, 0)
-    unlabelled = sum(not entry.has_labels for entry in entries)
+    seen_labels = contents.labels.union(filter(None, labels))
+    failed_files = comparison.failed_files + sum(task.files for task in trial.failed_tasks)
     return BuildResult(
-        samples=len(entries),
+        samples=splits.total(),
         instances=None,
         rejected=len(rejections),
-        removed=sum(s.key not in keys for s in describing.samples_of(look.inventory.published)),
+        removed=comparison.losses.gone.count,
         splits={name: splits[name] for name in describing.in_split_order(splits)},
-        layout=survey.layout,
+        layout=plan.layout,
         channels=plan.encoder.pixels.channels,
         depth=plan.encoder.pixels.depth,
-        classes=[entry.name for entry in classes],
-        labels=[entry.name for entry in labels],
+        classes=[
+            one.name for one in describing.extend_table((), plan.classes, contents.classes, 1)
+        ],
+        labels=[one.name for one in describing.extend_table((), plan.labels, seen_labels, 0)],
         tallies=dict(describing.label_tallies(unlabelled, plan.skipped)),
         notes=notes,
-        warnings=sorted(warning for sample in trial.samples for warning in sample.warnings),
+        warnings=contents.warnings,
         rejections=as_dicts(rejections),
-        files=survey.ledger.counts(survey.found, failed)._asdict(),
+        files=plan.files.rejecting(failed_files)._asdict(),
         decisions=[dataclasses.asdict(decision) for decision in plan.decisions],
-        problems=list(_problems(look, trial, rejections, entries)),
+        problems=[
+            *_too_many_rejected(plan, trial, rejections, splits.total()),
+            *_losses(start, plan, comparison, None if trial.untried else after),
+        ],
     )
 
 
-def _try_some(look: Look, plan: Plan) -> _Trial:
-    """Encodes a few of the samples that a build would have to decode."""
-    shapes, fingerprints = plan.options.shapes(), plan.encoder.fingerprints
-    stored = {sample.key: sample for sample in describing.samples_of(look.inventory.published)}
-    current, pending = [], []
-    for entry in look.survey.entries:
-        old = stored.get(entry.key)
-        if old and fingerprints.of_stored(old) == fingerprints.of_entry(entry, shapes):
-            current.append(old)
-        else:
-            pending.append(entry)
+def _tasks(comparison: Comparison) -> Iterator[Task]:
+    return (task for saved in comparison.tasks for task in saved.load())
 
-    trial, pixels = _Trial(current, len(pending)), 0
-    for entry in choose(pending, _TRIED_SAMPLES, lambda entry: entry.key):
+
+def _try_some(comparison: Comparison, plan: Plan) -> _Trial:
+    """Encodes a few of the samples that a build would have to decode."""
+    trial = _Trial(sum(count for place, count in comparison.places.items() if not place.usable))
+    pending, pixels = ((task, task.entry) for task in _tasks(comparison) if task.entry), 0
+    for task, entry in choose(pending, _TRIED_SAMPLES, lambda pair: pair[0].key):
         trial.untried -= 1
-        outcome = plan.encoder.attempt(Resizable(entry, shapes))
+        outcome = plan.encoder.attempt(Resizable(entry, plan.options.shapes()))
         if isinstance(outcome, StoredRejection):
             trial.failed.append(outcome)
+            trial.failed_tasks.append(task)
             continue
         records = tuple(StoredRecord(0, 0, summary) for _, summary in outcome.records)
-        trial.samples.append(dataclasses.replace(outcome.sample, records=records))
-        trial.passed += 1
+        trial.passed.append(dataclasses.replace(outcome.sample, records=records))
         height, width = records[0].summary.original
         if (pixels := pixels + height * width) > _TRIED_PIXELS:
             break
     return trial
 
 
-def _problems(
-    look: Look, trial: _Trial, rejections: Sequence[StoredRejection], entries: Sequence[Entry]
+def _too_many_rejected(
+    plan: Plan, trial: _Trial, rejections: Sequence[StoredRejection], accepted: int
 ) -> Iterator[str]:
     """Yields why the build would fail, as far as the samples that were tried show it."""
-    options, limit = look.options, look.options.max_rejected
+    limit, failed = plan.options.max_rejected, len(trial.failed)
+    tried = len(trial.passed) + failed
     # One failure among a few says little about the share among all, but several do.
-    expected = trial.untried * len(trial.failed) / max(1, trial.passed + len(trial.failed))
-    if problem := guards.too_many_rejected(rejections, len(entries), limit):
+    expected = len(rejections) + trial.untried * failed / max(1, tried)
+    if problem := guards.too_many_rejected(rejections, accepted, limit):
         yield problem
-    elif len(trial.failed) > 1 and len(rejections) + expected > limit * len(look.survey.found):
-        tried = counted(trial.passed + len(trial.failed), "sample")
+    elif failed > 1 and expected > limit * (accepted + len(rejections)):
         yield (
-            f"{len(trial.failed):,} of the {tried} that were tried are rejected. At that rate, "
-            f"more would be than --max-rejected {limit:g} allows."
+            f"{failed:,} of the {counted(tried, 'sample')} that were tried are rejected. At that "
+            f"rate, more would be than --max-rejected {limit:g} allows."
         )
+
+
+def _losses(
+    start: Start, plan: Plan, comparison: Comparison, after: Sequence[ShardRows] | None
+) -> Iterator[str]:
     try:
-        losses.check_samples(look.inventory.published, look.survey.entries, options.max_removed)
-        if not trial.untried:
-            look.check_labels(trial.samples)
+        comparison.losses.check(plan.options.max_removed)
+        if after is not None:
+            start.check_labels(after, plan.source_root, bool(plan.class_rows))
     except DataError as error:
         yield str(error)

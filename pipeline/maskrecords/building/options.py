@@ -10,7 +10,7 @@ from maskrecords.building.config_file import anchored, read_config
 from maskrecords.building.splits import parse_shares
 from maskrecords.decoding.limits import Limits
 from maskrecords.errors import UsageError
-from maskrecords.formats.registry import registered_layouts
+from maskrecords.formats.registry import is_built_in, registered_layouts
 from maskrecords.options import flag, option
 from maskrecords.records.images import ImageFormat
 from maskrecords.samples.geometry import ShapeOptions
@@ -90,6 +90,11 @@ class BuildOptions(SourceOptions, ShapeOptions):
 
     def shapes(self) -> ShapeOptions:
         return ShapeOptions.taken_from(dict(self))
+
+    def for_workers(self) -> Self:
+        """Leaves out the user's objects. Loading their function would load TensorFlow."""
+        layout = self.layout if is_built_in(self.layout) else None
+        return self.model_copy(update={"layout": layout, "preprocessing_fn": None})
 
     def lowers_a_limit(self, stored: Mapping[str, Any]) -> bool:
         """Whether a sample that passed under a manifest's options might not pass under these."""

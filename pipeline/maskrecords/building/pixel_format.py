@@ -16,28 +16,32 @@ _PROBED_IMAGES = 24
 _PROBED_PIXELS = 30_000_000
 
 
-def choose_format(kinds: Mapping[str, PixelKind], options: BuildOptions) -> PixelFormat:
-    """Returns what the options ask for, and otherwise what suits the images, given by key.
+def choose_format(
+    kinds: Mapping[PixelKind, int], examples: Mapping[PixelKind, str], options: BuildOptions
+) -> PixelFormat:
+    """Returns what the options ask for, and otherwise what suits the images of these kinds.
 
     That is colour if any image has colour, with alpha if at least half have transparency. Where
-    most images have another number of bands, it is that number.
+    most images have another number of bands, it is that number. `examples` has a key of each kind.
     """
-    bands = collections.Counter(kind.bands for kind in kinds.values())
+    bands: collections.Counter[int] = collections.Counter()
+    for kind, count in kinds.items():
+        bands[kind.bands] += count
     channels = max(sorted(bands), key=bands.__getitem__, default=3)
     if channels in (1, 3):
-        transparent = sum(kind.has_alpha for kind in kinds.values())
+        transparent = sum(count for kind, count in kinds.items() if kind.has_alpha)
         channels = 3 if 3 in bands else channels
-        if kinds and 2 * transparent >= len(kinds):
+        if kinds and 2 * transparent >= bands.total():
             channels += 1
 
-    examples = {kind.depth: key for key, kind in kinds.items()}
-    if len(examples) > 1 and options.depth is None:
+    depths = {kind.depth: key for kind, key in examples.items()}
+    if len(depths) > 1 and options.depth is None:
         raise DataError(
-            f"Expected images of one depth, found 8 bits (as in {examples[8]}) and 16 bits (as in "
-            f"{examples[16]}). Give --depth 16 to widen the former, or --depth 8 to narrow the "
+            f"Expected images of one depth, found 8 bits (as in {depths[8]}) and 16 bits (as in "
+            f"{depths[16]}). Give --depth 16 to widen the former, or --depth 8 to narrow the "
             "latter."
         )
-    chosen = PixelFormat(options.channels or channels, options.depth or next(iter(examples), 8))
+    chosen = PixelFormat(options.channels or channels, options.depth or next(iter(depths), 8))
     check_format(options.image_format, chosen)
     return chosen
 
@@ -55,4 +59,5 @@ def guess_format(survey: Survey, options: BuildOptions) -> PixelFormat:
             pixels += picture.pixels.shape[0] * picture.pixels.shape[1]
         if pixels > _PROBED_PIXELS:
             break
-    return choose_format(kinds, options)
+    examples = {kind: key for key, kind in kinds.items()}
+    return choose_format(collections.Counter(kinds.values()), examples, options)

@@ -1,30 +1,30 @@
 """The decisions that hold for a whole build, taken before any worker starts."""
 
+import collections
 import dataclasses
-import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
-from maskrecords import storage
+from maskrecords.building.comparing import Comparer, Comparison
+from maskrecords.building.continuing import SPLIT_OPTIONS, Start
 from maskrecords.building.encoder import SampleEncoder
+from maskrecords.building.jobs.running import Jobs
 from maskrecords.building.options import BuildOptions
 from maskrecords.building.pixel_format import guess_format
+from maskrecords.building.scanning.listings import Listings
+from maskrecords.building.scanning.scanner import Scan, Scanner
 from maskrecords.building.sharding import Sharding
 from maskrecords.building.splits import SplitRule
 from maskrecords.decoding.pictures import PixelFormat
-from maskrecords.errors import DataError
-from maskrecords.formats.detection import survey_source
-from maskrecords.records.dataset import ALL
-from maskrecords.records.paths import SPLIT_NAME
+from maskrecords.formats.division import Division
+from maskrecords.records.manifest import Scanned
 from maskrecords.sources.accounting.ledger import FileCounts
 from maskrecords.sources.accounting.unused import Unused, check_unused
 from maskrecords.sources.decisions import Decision
-from maskrecords.sources.entry import Entry
 from maskrecords.sources.grouping import Grouping
 from maskrecords.sources.layout import SourceClass
 from maskrecords.sources.masks.class_tables import ClassRow
-from maskrecords.sources.survey import Survey
-from maskrecords.text import counted
+from maskrecords.sources.unlabelled import Negatives
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -45,69 +45,80 @@ class Plan:
     classes: tuple[SourceClass, ...]
     labels: tuple[SourceClass, ...]
     files: FileCounts
-    unused: Sequence[Unused]
+    unused: Callable[[], Iterable[Unused]]
     notes: tuple[str, ...]
     skipped: int
     run: str
-
-    def sharding_for(self, entries: Sequence[Entry]) -> Sharding:
-        shapes = self.options.shapes()
-        return Sharding.for_entries(entries, self.split_rule, shapes, self.encoder.pixels)
-
-
-def split_rule_for(survey: Survey, options: BuildOptions) -> SplitRule:
-    return SplitRule(options.splits, holds_back=any(entry.is_labelled for entry in survey.entries))
+    division: Division | None
+    negatives: Negatives
+    scanned: Scanned | None = None
 
 
-def make_plan(
-    source: Any,
-    survey: Survey,
-    options: BuildOptions,
-    pixels: PixelFormat,
-    rule: SplitRule,
-    run: str,
-) -> Plan:
-    """Plans everything but the shards, which depend on what an earlier build left."""
-    hashed = [e for e in survey.entries if rule.is_hashed(e) and e.key not in rule.former]
-    given = {e.split for e in survey.entries if e.split and not rule.is_hashed(e)}
-    has_own_splits = any(e.split and not rule.is_held_back(e) for e in survey.entries)
-    notes = list(survey.notes)
-    if rule.former:
-        notes.append(
-            f"The source no longer gives a split to {counted(len(rule.former), 'sample')}, such as "
-            f"{min(rule.former)}. Such samples stay in the split that they were in."
+def scan_and_plan(
+    src: Any, start: Start, scanner: Scanner, pixels: PixelFormat | None, lists_gone: bool = False
+) -> tuple[Plan, Scan[Comparison]]:
+    """Compares the source with what is stored. Without `pixels`, their format is guessed."""
+    options, inventory = start.options, start.inventory
+    comparers = []
+
+    def make_comparer() -> Comparer:
+        survey = scanner.survey
+        chosen = pixels or _first_format(start, scanner)
+        comparer = Comparer(
+            encoder=SampleEncoder(
+                survey.loader, chosen, options.image_format, options.jpeg_quality
+            ),
+            shapes=options.shapes(),
+            rule=SplitRule(options.splits, holds_back=scanner.premises.has_labels),
+            published=frozenset(shard.name for shard in inventory.published),
+            usable=frozenset(inventory.shards),
+            keeps_splits=start.continues_in(SPLIT_OPTIONS, survey.root),
+            rejections=inventory.rejections,
+            lists_gone=lists_gone,
         )
-    elif hashed and has_own_splits and not options.splits:
-        notes.append(
-            f"The source's splits leave out {counted(len(hashed), 'sample')}, such as "
-            f"{hashed[0].key}. Such samples were shared out between train and eval."
-        )
-    for name in given:
-        if name == ALL or not SPLIT_NAME.fullmatch(name):
-            raise DataError(
-                f"Expected split names of letters, digits, - and _, other than {ALL!r}; the source "
-                f"has {name!r}. Rename it, or give --splits."
-            )
-    return Plan(
-        source=source,
+        comparers.append(comparer)
+        return comparer
+
+    scan = scanner.scan(make_comparer)
+    survey, account, splits, comparer = (
+        scanner.survey,
+        scan.account,
+        scan.visited.splits,
+        comparers[-1],
+    )
+    with start.explaining_kept_options():
+        notes = account.notes(survey, scan.unused())
+    splits.check()
+    plan = Plan(
+        source=src,
         source_root=survey.root,
         options=options,
         layout=survey.layout,
-        decisions=tuple(survey.decisions),
+        decisions=tuple(account.decisions.values()),
         grouping=survey.grouping,
-        encoder=SampleEncoder(survey.loader, pixels, options.image_format, options.jpeg_quality),
-        split_rule=rule,
-        split_by="source" if not hashed else "group" if any(e.group for e in hashed) else "key",
+        encoder=comparer.encoder,
+        split_rule=comparer.rule,
+        split_by=splits.split_by,
         sharding=Sharding({}),
         class_rows=tuple(survey.class_rows),
-        classes=tuple(survey.classes),
-        labels=tuple(survey.labels),
-        files=survey.ledger.counts(survey.found),
-        unused=survey.unused,
-        notes=tuple(notes),
-        skipped=len(survey.skipped),
-        run=run,
+        classes=tuple(account.classes),
+        labels=tuple(account.labels),
+        files=account.files,
+        unused=scan.unused,
+        notes=(*notes, *splits.notes(comparer.rule)),
+        skipped=account.skipped.count,
+        run=inventory.run,
+        division=scanner.division,
+        negatives=scanner.premises.negatives,
     )
+    return plan, scan
+
+
+def _first_format(start: Start, scanner: Scanner) -> PixelFormat:
+    is_settled = start.continues_in(("channels", "depth", "image_format"), scanner.survey.root)
+    if start.previous and is_settled and start.previous.channels in (1, 3):
+        return start.previous.pixels
+    return guess_format(scanner.survey, start.options)
 
 
 def plan_build(src: Any, **options: Any) -> Plan:
@@ -115,10 +126,12 @@ def plan_build(src: Any, **options: Any) -> Plan:
 
     The arguments are those of `build`. Channels and depth are by default chosen from a few images.
     """
-    checked = BuildOptions.from_keywords(**options)
-    storage.configure(checked.beam_args)
-    survey = survey_source(src, checked, keeps_splits=not checked.splits)
-    check_unused(survey.root, survey.unused)
-    pixels, rule = guess_format(survey, checked), split_rule_for(survey, checked)
-    plan = make_plan(src, survey, checked, pixels, rule, uuid.uuid4().hex[:12])
-    return dataclasses.replace(plan, sharding=plan.sharding_for(survey.entries))
+    start = Start.at(None, BuildOptions.from_keywords(**options))
+    with Jobs(start.options.beam_args, start.options.workers, None) as jobs:
+        plan, scan = scan_and_plan(src, start, Scanner(src, start, Listings(jobs, ""), jobs), None)
+        unused = list(scan.unused())
+    check_unused(plan.source_root, unused)
+    sizes = collections.Counter({place.split: n for place, n in scan.visited.places.items()})
+    source_bytes, shapes = scan.visited.source_bytes.total(), plan.options.shapes()
+    sharding = Sharding.for_counts(sizes, source_bytes, shapes, plan.encoder.pixels)
+    return dataclasses.replace(plan, sharding=sharding, unused=unused.copy)

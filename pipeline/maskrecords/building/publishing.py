@@ -1,9 +1,8 @@
 """Makes finished shards a version: checks them, analyzes them and describes them."""
 
-import collections
 import dataclasses
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 
 from maskrecords import storage
 from maskrecords.building import transform_graph
@@ -12,25 +11,26 @@ from maskrecords.building.planning import Plan
 from maskrecords.building.result import BuildResult, as_dicts, result_of
 from maskrecords.building.runners.helper_process import HelperProcess
 from maskrecords.decoding.limits import Limits
-from maskrecords.errors import DataError
 from maskrecords.records.manifest import Manifest, StoredDecision
-from maskrecords.records.receipts import Receipt
 from maskrecords.records.rejections import StoredRejection, to_lines
 from maskrecords.records.unused_files import write_unused
 from maskrecords.versions import describing, guards, output_folder
 from maskrecords.versions.committing import (
     commit_version,
+    holds,
     next_version,
     restore_manifest,
     store_receipts,
     write_manifest,
 )
-from maskrecords.versions.inventory import Inventory, StoredShard
+from maskrecords.versions.contents import Contents
+from maskrecords.versions.inventory import Inventory
 from maskrecords.versions.locking import locked
+from maskrecords.versions.stored_shards import StoredShard
 
 # These say how a version was made. If only they change, it is described anew and keeps its number.
-_MAKING = {"source", "options", "decisions", "class_table", "files"}
-_NOT_CONTENT = {"format_version", "version", "created", "rejections", "notes", *_MAKING}
+_MAKING = {"source", "options", "decisions", "class_table", "files", "scanned"}
+_NOT_CONTENT = {"format_version", "version", "created", "notes", *_MAKING}
 
 
 def publish(plan: Plan, out: str | os.PathLike[str]) -> BuildResult:
@@ -42,51 +42,46 @@ def publish(plan: Plan, out: str | os.PathLike[str]) -> BuildResult:
     ):
         inventory = Inventory(root, plan.run)
         inventory.add_work(only_this_run=True)
-        keys = collections.Counter(sample.key for sample in inventory.samples(inventory.shards))
-        if repeated := [key for key, count in keys.items() if count > 1]:
-            raise DataError(
-                f"Expected each key once, found {repeated[0]!r} {keys[repeated[0]]} times. Give "
-                "each sample a key of its own, and each run of a pipeline a new plan."
-            )
-        rejections = inventory.rejections.values()
-        write_unused(root, plan.unused)
-        return publish_shards(root, plan, inventory.shards, rejections, analyzer, confirm_lock)
+        shards, rejections = list(inventory.shards.values()), inventory.rejections.values()
+        write_unused(root, plan.unused())
+        return publish_shards(root, plan, Contents(shards), rejections, analyzer, confirm_lock)
 
 
 def publish_shards(
     root: str,
     plan: Plan,
-    shards: Mapping[str, StoredShard],
+    contents: Contents[StoredShard],
     rejections: Iterable[StoredRejection],
     analyzer: HelperProcess,
     confirm_lock: Callable[[], None],
 ) -> BuildResult:
     """Publishes a version unless it equals the last one. The caller holds the lock."""
-    receipts = {name: shard.receipt for name, shard in shards.items()}
-    samples = describing.samples_of(receipts.values())
+    contents.check_keys()
     rejected = sorted(rejections, key=lambda one: one.key)
-    guards.check_rejected(root, rejected, len(samples), plan.options.max_rejected)
+    guards.check_rejected(root, rejected, contents.samples, plan.options.max_rejected)
 
     previous = restore_manifest(root)
-    manifest = _describe(root, plan, receipts, len(rejected), previous, analyzer)
+    manifest = _describe(root, plan, contents, len(rejected), previous, analyzer)
     rejection_lines = to_lines(rejected)
-    store_receipts(root, shards)
+    if previous and holds(storage.join(root, previous.rejections), rejection_lines):
+        manifest = manifest.model_copy(update={"rejections": previous.rejections})
+    store_receipts(root, contents.shards)
     confirm_lock()
     if (
         previous
-        and _is_same(root, previous, manifest, rejection_lines)
+        and previous.model_dump(exclude=_NOT_CONTENT) == manifest.model_dump(exclude=_NOT_CONTENT)
         and not plan.options.lowers_a_limit(previous.options)
     ):
         manifest = _described_anew(root, previous, manifest)
     else:
         commit_version(root, manifest, rejection_lines)
     guards.list_rejections(root, rejected)
-    output_folder.delete_unpublished(root, receipts)
+    output_folder.delete_unpublished(root, {stored.name for stored in contents.shards})
     return result_of(
         manifest,
         changed=not previous or manifest.version != previous.version,
         decisions=[dataclasses.asdict(decision) for decision in plan.decisions],
-        warnings=sorted(warning for sample in samples for warning in sample.warnings),
+        warnings=contents.warnings,
         rejections=as_dicts(rejected),
     )
 
@@ -94,20 +89,17 @@ def publish_shards(
 def _describe(
     root: str,
     plan: Plan,
-    receipts: Mapping[str, Receipt],
+    contents: Contents[StoredShard],
     rejected: int,
     previous: Manifest | None,
     analyzer: HelperProcess,
 ) -> Manifest:
-    summaries = describing.summaries_of(receipts.values())
-    seen_classes = {name for summary in summaries for name in summary.classes}
-    seen_labels = {summary.label for summary in summaries if summary.label}
     old_classes, old_labels = (previous.classes, previous.labels) if previous else ((), ())
-    classes = describing.extend_table(old_classes, plan.classes, seen_classes, first_id=1)
-    labels = describing.extend_table(old_labels, plan.labels, seen_labels, first_id=0)
+    classes = describing.extend_table(old_classes, plan.classes, contents.classes, first_id=1)
+    labels = describing.extend_table(old_labels, plan.labels, contents.labels, first_id=0)
     tables = [entry.name for entry in classes], [entry.name for entry in labels]
     made = transform_graph.make_graph(
-        root, receipts, tables, plan.options.preprocessing_fn, previous, analyzer
+        root, contents, tables, plan.options.preprocessing_fn, previous, analyzer
     )
 
     notes = list(plan.notes)
@@ -115,9 +107,11 @@ def _describe(
         notes.append(f"There is no train split, so the statistics are those of {analyzed}.")
     return Manifest(
         **next_version(previous),
-        **describing.describe_contents(receipts),
+        **contents.manifest_fields(plan.skipped),
         **made._asdict(),
+        shards=tuple(sorted((one.shard for one in contents.shards), key=lambda one: one.name)),
         layout=plan.layout,
+        scanned=plan.scanned,
         options=plan.options.for_manifest(plan.source_root),
         source=source_path(plan.source, root, previous),
         decisions=tuple(StoredDecision(**dataclasses.asdict(one)) for one in plan.decisions),
@@ -126,12 +120,10 @@ def _describe(
         mask_meaning=plan.encoder.loader.meaning.for_manifest(),
         channels=plan.encoder.pixels.channels,
         depth=plan.encoder.pixels.depth,
-        image_formats=tuple(sorted({summary.format for summary in summaries})),
         classes=classes,
         labels=labels,
         split_by=plan.split_by,
         rejected=rejected,
-        tallies=describing.count_tallies(receipts.values(), plan.skipped),
         notes=tuple(notes),
     )
 
@@ -150,12 +142,3 @@ def _described_anew(root: str, previous: Manifest, new: Manifest) -> Manifest:
     )
     write_manifest(root, manifest)
     return manifest
-
-
-def _is_same(root: str, previous: Manifest, manifest: Manifest, rejection_lines: bytes) -> bool:
-    path = storage.join(root, previous.rejections)
-    return (
-        previous.model_dump(exclude=_NOT_CONTENT) == manifest.model_dump(exclude=_NOT_CONTENT)
-        and storage.stat(path) is not None
-        and storage.read_bytes(path) == rejection_lines
-    )

@@ -2,10 +2,13 @@
 
 import dataclasses
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
+from maskrecords import storage
+from maskrecords.building.continuing import Start
 from maskrecords.records.manifest import Manifest
-from maskrecords.records.rejections import StoredRejection
+from maskrecords.records.rejections import StoredRejection, read_lines
+from maskrecords.sources.decisions import Decision
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -81,4 +84,23 @@ def result_of(manifest: Manifest, **rest: Any) -> BuildResult:
         files=manifest.files,
         notes=list(manifest.notes),
         **rest,
+    )
+
+
+def result_of_unchanged(start: Start) -> BuildResult:
+    """Returns what a build finds that has nothing to do."""
+    manifest = cast(Manifest, start.manifest)
+    decisions = [
+        Decision(
+            option, value, "last version" if getattr(start.options, option) is None else "option"
+        )
+        for option, value in manifest.decided.items()
+    ]
+    tables = (stored.read(["tile", "warnings"]).to_pydict() for stored in start.inventory.published)
+    rows = (row for table in tables for row in zip(table["tile"], table["warnings"], strict=True))
+    return result_of(
+        manifest,
+        decisions=list(map(dataclasses.asdict, decisions)),
+        warnings=sorted(warning for tile, found in rows if not tile for warning in found),
+        rejections=as_dicts(read_lines(storage.join(start.root, manifest.rejections))),
     )

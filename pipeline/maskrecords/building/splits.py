@@ -4,14 +4,16 @@ import bisect
 import dataclasses
 import itertools
 import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, Literal, Self
 
+from maskrecords.errors import DataError
 from maskrecords.records.dataset import ALL
 from maskrecords.records.paths import SPLIT_NAME, UNLABELLED
 from maskrecords.samples.sample import Sample
 from maskrecords.sources.entry import Entry
-from maskrecords.text import stable_fraction
+from maskrecords.sources.remarks import Examples
+from maskrecords.text import counted, stable_fraction
 
 DEFAULT_SHARES = {"train": 0.8, "eval": 0.2}
 
@@ -40,12 +42,10 @@ class SplitRule:
     Attributes:
         shares: Those of `--splits`.
         holds_back: The source has labels, so a sample that has none is never hashed.
-        former: The splits that samples keep from the last version, in place of a hash.
     """
 
     shares: Mapping[str, float] | None = None
     holds_back: bool = False
-    former: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
     def is_held_back(self, sample: Entry | Sample) -> bool:
         return self.holds_back and sample.is_labelled is False
@@ -57,11 +57,68 @@ class SplitRule:
     def split_of(self, sample: Entry | Sample) -> str:
         if not self.is_hashed(sample):
             return sample.split or UNLABELLED
-        if sample.key in self.former:
-            return self.former[sample.key]
         # With train first and the others by name, the order of the shares does not matter.
         shares = self.shares or DEFAULT_SHARES
         names = sorted(shares, key=lambda name: (name != "train", name))
         ends = list(itertools.accumulate(shares[name] for name in names))
         position = stable_fraction(sample.group or sample.key, "split") * ends[-1]
         return names[bisect.bisect_right(ends, position)]
+
+
+@dataclasses.dataclass
+class SplitCounts:
+    """How some samples came by their splits.
+
+    Attributes:
+        hashed: The samples whose split a hash chose.
+        former: Those that stay in the last version's split, in place of that.
+        given: The splits that the others have from the source.
+    """
+
+    hashed: Examples
+    former: Examples
+    given: set[str]
+    has_groups: bool
+    has_own_splits: bool
+
+    @classmethod
+    def of(cls, entries: Sequence[Entry], rule: SplitRule, former: Collection[str]) -> Self:
+        hashed = [entry for entry in entries if rule.is_hashed(entry) and entry.key not in former]
+        return cls(
+            hashed=Examples.of([entry.key for entry in hashed]),
+            former=Examples.of(former),
+            given={entry.split for entry in entries if entry.split and not rule.is_hashed(entry)},
+            has_groups=any(entry.group for entry in hashed),
+            has_own_splits=any(entry.split and not rule.is_held_back(entry) for entry in entries),
+        )
+
+    def add(self, other: "SplitCounts") -> None:
+        self.hashed += other.hashed
+        self.former += other.former
+        self.given |= other.given
+        self.has_groups |= other.has_groups
+        self.has_own_splits |= other.has_own_splits
+
+    @property
+    def split_by(self) -> Literal["source", "key", "group"]:
+        return "source" if not self.hashed else "group" if self.has_groups else "key"
+
+    def check(self) -> None:
+        for name in sorted(self.given):
+            if name == ALL or not SPLIT_NAME.fullmatch(name):
+                raise DataError(
+                    f"Expected split names of letters, digits, - and _, other than {ALL!r}; the "
+                    f"source has {name!r}. Rename it, or give --splits."
+                )
+
+    def notes(self, rule: SplitRule) -> Iterator[str]:
+        if former := self.former:
+            yield (
+                f"The source no longer gives a split to {counted(former.count, 'sample')}, such as "
+                f"{former.first[0]}. Such samples stay in the split that they were in."
+            )
+        elif (hashed := self.hashed) and self.has_own_splits and not rule.shares:
+            yield (
+                f"The source's splits leave out {counted(hashed.count, 'sample')}, such as "
+                f"{hashed.first[0]}. Such samples were shared out between train and eval."
+            )

@@ -5,18 +5,21 @@ import importlib.machinery
 import inspect
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import cloudpickle
+import numpy as np
+import pyarrow as pa
 
 from maskrecords import console, storage
 from maskrecords.building.runners.helper_process import HelperProcess
 from maskrecords.errors import UsageError
 from maskrecords.records import paths
 from maskrecords.records.manifest import Manifest, Statistics
-from maskrecords.records.receipts import Receipt
 from maskrecords.sources.hashing import digest, serialize
+from maskrecords.versions.contents import Contents
+from maskrecords.versions.stored_shards import StoredShard
 from maskrecords.versions.verifying import check_graph
 
 ANALYSIS_VERSION = 1
@@ -30,6 +33,19 @@ class GraphFields(NamedTuple):
     transform_files: dict[str, str]
     analysis: str
     statistics: Statistics
+
+
+class AnalyzedRows(NamedTuple):
+    """The records of some shards, or only those whose labels are known."""
+
+    shards: Sequence[StoredShard]
+    only_labelled: bool
+
+    def tables(self, *columns: str) -> Iterator[tuple[StoredShard, pa.Table]]:
+        for stored in self.shards:
+            table = stored.read(["is_unknown", *columns])
+            is_left_out = table["is_unknown"].to_numpy() & self.only_labelled
+            yield stored, table.filter(~is_left_out)
 
 
 def analyzer(inline: bool) -> HelperProcess:
@@ -69,7 +85,7 @@ def _module_file(module: str) -> str | None:
 
 def make_graph(
     root: str,
-    receipts: Mapping[str, Receipt],
+    contents: Contents[StoredShard],
     tables: tuple[Sequence[str], Sequence[str]],
     users_fn: Any,
     previous: Manifest | None,
@@ -79,25 +95,37 @@ def make_graph(
 
     `tables` holds the names of the object classes and of the whole-image labels, in order of id.
     """
-    samples = [(receipt, sample) for receipt in receipts.values() for sample in receipt.samples]
-    samples = [(receipt, sample) for receipt, sample in samples if not sample.is_unknown] or samples
-    splits = analyzed_splits(sorted({receipt.split for receipt, _ in samples}))
-    analyzed = [(receipt, sample) for receipt, sample in samples if receipt.split in splits]
-    records = (record for _, sample in analyzed for record in sample.records)
-    summaries = sorted((record.summary for record in records), key=lambda summary: summary.key)
-    # A user's own pipeline leaves no fingerprints; its shards' checksums stand in for them.
-    contents = sorted(s.fingerprint or r.sha256 for r, s in analyzed)
-    inputs = serialize((ANALYSIS_VERSION, splits, contents, tables)).encode() + code_of(users_fn)
-    analysis = hashlib.sha256(inputs).hexdigest()[:16]
+    labelled = [name for name, split in contents.splits.items() if split.unlabelled < split.samples]
+    splits = analyzed_splits(sorted(labelled or contents.splits))
+    rows = AnalyzedRows([one for one in contents.shards if one.split in splits], bool(labelled))
+    analysis = _hash_inputs(rows, splits, tables, users_fn)
     if previous and previous.analysis == analysis and not any(check_graph(root, previous)):
         return GraphFields(
             previous.transform, previous.transform_files, analysis, previous.statistics
         )
 
     with console.progress("Analyzing"):
-        files, constants = helper.call(summaries, *tables, users_fn)
+        files, constants = helper.call(rows, *tables, users_fn)
     checksums = {path: hashlib.sha256(data).hexdigest() for path, data in files.items()}
     folder = f"{paths.TRANSFORMS}/{digest(serialize(checksums), 16)}"
     for path, data in files.items():
         storage.write_bytes(storage.join(root, f"{folder}/{path}"), data)
     return GraphFields(folder, checksums, analysis, Statistics(splits=splits, **constants))
+
+
+def _hash_inputs(rows: AnalyzedRows, splits: list[str], tables: Any, users_fn: Any) -> str:
+    """Hashes what `serialize` makes of the inputs, with the sorted fingerprints among them."""
+    parts = []
+    for stored, table in rows.tables("tile", "fingerprint"):
+        found = table["fingerprint"].filter(table["tile"].to_numpy() == 0).to_pylist()
+        # A user's own pipeline leaves no fingerprints; its shards' checksums stand in for them.
+        parts.append(np.array([one or stored.shard.sha256 for one in found], bytes))
+    fingerprints = np.concatenate(parts)
+    fingerprints.sort()
+
+    start, end = serialize((ANALYSIS_VERSION, splits, ["?"], tables)).split("'?'", 1)
+    result = hashlib.sha256(start.encode())
+    for place, fingerprint in enumerate(fingerprints):
+        result.update(b"%s'%s'" % (b", " if place else b"", fingerprint))
+    result.update(end.encode() + code_of(users_fn))
+    return result.hexdigest()[:16]

@@ -1,113 +1,95 @@
 """Brings a data set's shards up to date with its source, doing only what the changes ask for."""
 
+import collections
 import dataclasses
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
-import cloudpickle
-
-from maskrecords import console, storage
+from maskrecords import storage
+from maskrecords.building.comparing import Comparison
+from maskrecords.building.jobs.running import Jobs, lost_work
 from maskrecords.building.planning import Plan
-from maskrecords.building.runners.helper_process import HelperProcess
 from maskrecords.building.sharding import Sharding
-from maskrecords.errors import MaskRecordsError
-from maskrecords.sources.entry import Entry
-from maskrecords.sources.survey import Survey
-from maskrecords.versions.copying import copy_samples
-from maskrecords.versions.difference import Changes, WantedSample, compare
+from maskrecords.building.writing import WriteJob
+from maskrecords.records.rejections import StoredRejection
+from maskrecords.versions.difference import find_changes
 from maskrecords.versions.inventory import Inventory
+from maskrecords.versions.stored_shards import StoredShard
 from maskrecords.versions.workspace import Workspace
 
 _LOG = logging.getLogger(__name__)
 
-_SCAN_SAMPLES = 2_000
+_MOST_COPIES_HERE = 16
+_STATE = ("fingerprint", "group", "is_unknown")
 
 
-def writer(inline: bool) -> HelperProcess:
-    function = "maskrecords.building.beam.pipeline:run_pipeline"
-    return HelperProcess("writing records", function, inline)
+@dataclasses.dataclass
+class Update:
+    """The shards that now hold the source's samples, unless some turned out to be `damaged`."""
+
+    shards: list[StoredShard]
+    rejections: list[StoredRejection]
+    failed_files: int
+    decoded: int = 0
+    damaged: bool = False
 
 
 def update_shards(
-    survey: Survey,
+    comparison: Comparison,
     plan: Plan,
     inventory: Inventory,
-    helper: HelperProcess,
+    jobs: Jobs,
     on_work: Callable[[], None],
-) -> tuple[Changes, set[str]]:
-    """Copies and decodes what is outdated. Returns the final state and the decoded keys.
+) -> Update:
+    """Copies and decodes what is outdated, and adds the new shards to `inventory`.
 
-    New shards are added to `inventory`. `on_work` is called once it is clear that there are any.
+    `on_work` is called once it is clear that there are any.
     """
-    wanted = _wanted_samples(survey.entries, plan)
-    changes = compare(wanted, inventory, plan.encoder.fingerprints)
-    if not changes.pending and not changes.moves:
-        return changes, set()
+    changes = find_changes(comparison.places, comparison.held, inventory)
+    kept = [inventory.shards[name] for name in changes.kept]
+    update = Update(kept, list(comparison.failures), comparison.failed_files)
+    todo = {place: n for place, n in comparison.places.items() if place not in changes.settled}
+    if not todo:
+        return update
 
     on_work()
+    new: collections.Counter[str] = collections.Counter()
+    for place in todo.keys() - changes.copies.keys() - changes.repairs.keys():
+        new[place.split] += todo[place]
+    shapes, pixels = plan.options.shapes(), plan.encoder.pixels
+    sharding = Sharding.for_counts(new, comparison.source_bytes.total(), shapes, pixels)
+    copies = len({(place.split, number) for place, number in changes.copies.items()})
+    decodes = sum(sharding.counts.values()) + len(set(changes.repairs.values()))
+    _LOG.debug("Writing %d samples to %d shards.", sum(todo.values()), copies + decodes)
+
     workspace = Workspace(inventory.root, plan.run)
-    if changes.pending:
-        helper.start()
-    if changes.moves:
-        with console.progress("Copying unchanged samples", len(changes.moves)) as advance:
-            for count in copy_samples(workspace, changes.moves):
-                advance(count)
-        inventory.add_work()
-    if changes.pending:
-        _decode(survey, plan, inventory, changes, helper)
-
-    # A runner may report success without having written everything, so the receipts are checked.
-    after = compare(wanted, inventory, plan.encoder.fingerprints)
-    if missing := [*after.pending, *(move.sample.key for move in after.moves)]:
-        raise MaskRecordsError(
-            f"Expected a receipt for every sample, found none for {len(missing):,}, such as "
-            f"{missing[0]}. Check that all workers see the same SRC and OUT and run the same "
-            "maskrecords, then run the command again."
-        )
-    return after, set(changes.pending) - {rejected.key for rejected in after.rejections}
+    job = WriteJob(workspace, plan.encoder, shapes, changes, sharding, dict(inventory.shards))
+    is_small, finished = not decodes and copies <= _MOST_COPIES_HERE, 0
+    for written in jobs.run(job, comparison.tasks, copies + decodes, is_small):
+        for stored in written.shards:
+            update.shards.append(_in_its_old_place(stored, inventory))
+            inventory.add_written(update.shards[-1])
+        for name in written.damaged:
+            inventory.set_aside(name)
+        inventory.rejections.update((one.key, one) for one in written.rejections)
+        update.rejections += written.rejections
+        update.failed_files += written.failed_files
+        update.decoded += written.decoded
+        update.damaged |= bool(written.damaged)
+        finished += written.samples
+    if finished != sum(todo.values()):
+        raise lost_work("samples", sum(todo.values()), finished)
+    return update
 
 
-def _wanted_samples(entries: Iterable[Entry], plan: Plan) -> dict[str, WantedSample]:
-    shapes, fingerprints = plan.options.shapes(), plan.encoder.fingerprints
-    return {
-        entry.key: WantedSample(
-            fingerprints.of_entry(entry, shapes),
-            plan.split_rule.split_of(entry),
-            entry.group,
-            not entry.is_labelled,
-        )
-        for entry in entries
-    }
+def _in_its_old_place(new: StoredShard, inventory: Inventory) -> StoredShard:
+    """Lets a shard that was made again take its old name, which earlier versions know it by.
 
-
-def _decode(
-    survey: Survey, plan: Plan, inventory: Inventory, changes: Changes, helper: HelperProcess
-) -> None:
-    new = set(changes.pending) - changes.repairs.keys()
-    entries = [entry for entry in survey.entries if entry.key in new]
-    counts = plan.sharding_for(entries).counts
-    shards = sum(counts.values()) + len(set(changes.repairs.values()))
-    # Writing needs neither of the user's objects, and loading the function would load TensorFlow.
-    options = plan.options.model_copy(update={"layout": None, "preprocessing_fn": None})
-    sharding = Sharding(counts, changes.repairs)
-    plan = dataclasses.replace(plan, source=None, unused=(), options=options, sharding=sharding)
-    scans = _save_scan(Workspace(inventory.root, plan.run), survey, changes.pending, shards)
-    _LOG.debug("Writing %d samples to %d shards.", len(changes.pending), shards)
-    with console.progress("Writing records", len(changes.pending)) as advance:
-        helper.call(
-            plan, inventory.root, scans, shards, while_waiting=lambda: advance(inventory.add_work())
-        )
-        inventory.add_work()
-
-
-def _save_scan(workspace: Workspace, survey: Survey, keys: list[str], shards: int) -> list[str]:
-    """Hands the scan over in files: a pipeline's definition has no room for millions of paths.
-
-    Some runners never spread work wider than its roots, so there is a file for each shard.
+    The names differ if the old receipt is of format 1, or came from another release of PyArrow.
     """
-    count = max(shards, len(keys) // _SCAN_SAMPLES)
-    scans = [workspace.path(f"{number}.scan") for number in range(count)]
-    for number, path in enumerate(scans):
-        parts = [part for key in keys[number::count] for part in survey.found[key]]
-        storage.write_bytes(path, cloudpickle.dumps(parts), durable=False)
-    return scans
+    for old in inventory.damaged.values():
+        is_twin = old.shard.sha256 == new.shard.sha256 and old.name != new.name
+        if is_twin and old.split == new.split and old.read(_STATE).equals(new.read(_STATE)):
+            storage.copy(new.path, old.path)
+            return old
+    return new

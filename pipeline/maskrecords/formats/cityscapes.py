@@ -13,6 +13,7 @@ from maskrecords.sources.hashing import stored_as
 from maskrecords.sources.layout import Convention, Layout
 from maskrecords.sources.masks.class_tables import ClassRow, ClassTable
 from maskrecords.sources.masks.mask_files import check_exact, read_masks, with_zeros
+from maskrecords.sources.parts.naming import Naming
 from maskrecords.sources.splits import folder_splits
 from maskrecords.storage.local import File
 
@@ -75,12 +76,24 @@ class InstanceIds:
                 labels.instances.append(Instance(name, area, frame.shape, is_crowd, not is_crowd))
 
 
+@dataclasses.dataclass(frozen=True)
+class _ByFrame(Naming):
+    def given_by(self, picture: str) -> str | None:
+        name = names.name_of(picture)
+        match = _IMAGE.fullmatch(name) or _ANY_FORM.match(name)
+        return match[1] if match else None
+
+    def names_of(self, path: str) -> Iterator[str]:
+        yield self.given_by(path) or path
+
+
 class Cityscapes(Layout):
     name = "cityscapes"
     looks_for = "*_leftImg8bit.png with *_gtFine_instanceIds.png"
     refines = ("parallel",)
     chosen_by = ("masks",)
     unlabelled = "skip"
+    naming = _ByFrame()
     convention = Convention(table=_TABLE, is_numbered=True)
 
     @functools.cached_property

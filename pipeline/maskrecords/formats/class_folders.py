@@ -11,6 +11,7 @@ from maskrecords.sources.decisions import undecided
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.folder_names import distinguishing_names
 from maskrecords.sources.layout import Rank, SourceClass
+from maskrecords.sources.remarks import EXAMPLES, Remark
 from maskrecords.sources.splits import split_in
 from maskrecords.text import listed
 
@@ -46,11 +47,11 @@ class ClassFolders(Images):
             and names.without_roles(name)
             and not split_in(name)
         }
-        if inner:
-            self.notes.append(
-                "Folders inside the class folders are only part of the keys: "
-                f"{listed(sorted(inner))}. If they are the classes, move them up a level."
-            )
+        text = (
+            f"Folders inside the class folders are only part of the keys: {EXAMPLES}. If they are "
+            "the classes, move them up a level."
+        )
+        self.notes.append(Remark(text, inner, shown=5, recurs=True))
         return super().scan()
 
     def _check_for_splits(self, classes: set[str]) -> None:

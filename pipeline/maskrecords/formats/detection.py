@@ -13,11 +13,14 @@ from maskrecords.sources.accounting import unread_formats
 from maskrecords.sources.accounting.unused import Excuse
 from maskrecords.sources.last_version import LastVersion
 from maskrecords.sources.layout import Layout, Rank
+from maskrecords.sources.lister import IndivisibleError, Lister
 from maskrecords.sources.listing import PICTURE_EXTENSIONS
 from maskrecords.sources.options import SourceOptions
+from maskrecords.sources.parts.naming import Naming
 from maskrecords.sources.source import Source, open_source
 from maskrecords.sources.survey import Survey, survey_layout
 from maskrecords.sources.tabular import Tabular
+from maskrecords.sources.unlabelled import Negatives
 from maskrecords.storage.local import File
 from maskrecords.text import listed
 
@@ -35,15 +38,30 @@ def survey_source(
     options: SourceOptions,
     last: LastVersion | None = None,
     keeps_splits: bool = True,
+    lister: Lister | None = None,
+    naming: Naming | None = None,
+    negatives: Negatives | None = None,
 ) -> Survey:
-    """Runs `survey_layout` on a folder, an annotation file or a DataFrame."""
-    source = open_source(src, options, last=last or LastVersion(), keeps_splits=keeps_splits)
+    """Runs `survey_layout` on a folder, an annotation file or a DataFrame.
+
+    If `lister` shows only a part of the source, `naming` is what the source was divided by.
+    """
+    source = open_source(
+        src,
+        options,
+        last=last or LastVersion(),
+        keeps_splits=keeps_splits,
+        lister=lister or Lister(),
+    )
     # A survey makes millions of lasting objects, which the collector would scan over and over.
     was_collecting = gc.isenabled()
     gc.disable()
     try:
-        layout = choose_layout(source)
-        return survey_layout(layout, _excuse_of(layout))
+        layout = choose_layout(source) if naming is None else _layout_of_part(source, naming)
+        survey = survey_layout(layout, _excuse_of(layout), negatives)
+        if naming and not layout.naming:
+            raise IndivisibleError("its masks' names do not start with those of their images")
+        return survey
     except UsageError as error:
         listings = source.listings.values()
         paths = (file.path for listing in listings for file in (*listing.pictures, *listing.others))
@@ -53,6 +71,17 @@ def survey_source(
     finally:
         if was_collecting:
             gc.enable()
+
+
+def _layout_of_part(source: Source, naming: Naming) -> Layout:
+    """A part that was cut by the wrong names has no layout, or a wrong one."""
+    try:
+        layout = choose_layout(source)
+    except MaskRecordsError as error:
+        raise IndivisibleError(f"a part of it gave this error: {error}") from error
+    if layout.naming != naming:
+        raise IndivisibleError(f"the names of its files do not suit the layout {layout.name}")
+    return layout
 
 
 def choose_layout(source: Source) -> Layout:

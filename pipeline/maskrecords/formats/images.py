@@ -9,6 +9,7 @@ from maskrecords.sources.entry import Entry
 from maskrecords.sources.layout import Layout, Rank
 from maskrecords.sources.listing import by_folder
 from maskrecords.sources.options import Unlabelled
+from maskrecords.sources.parts.naming import BY_STEM
 from maskrecords.sources.splits import folder_splits
 from maskrecords.storage.local import File
 
@@ -17,6 +18,7 @@ class Images(Layout):
     name = "images"
     looks_for = "a folder of images with no labels"
     rank = Rank.FALLBACK
+    naming = BY_STEM
     unlabelled: Unlabelled = "keep"
 
     @functools.cached_property

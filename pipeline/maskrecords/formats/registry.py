@@ -21,3 +21,8 @@ def registered_layouts() -> dict[str, type[Layout]]:
                 raise TypeError(f"{kind} and {found[kind.name]} are both named {kind.name!r}.")
     kinds = sorted(found.values(), key=lambda kind: (-kind.rank, -len(kind.refines), kind.name))
     return {kind.name: kind for kind in kinds}
+
+
+def is_built_in(layout: object) -> bool:
+    """Whether a value of `--layout` leaves the reading to this package."""
+    return layout is None or (isinstance(layout, str) and ":" not in layout)

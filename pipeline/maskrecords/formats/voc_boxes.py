@@ -12,6 +12,7 @@ from maskrecords.sources.entry import Entry, Frame, Labels
 from maskrecords.sources.hashing import stored_as
 from maskrecords.sources.layout import Layout, Rank, SourceClass
 from maskrecords.sources.matching.label_files import pair_label_files
+from maskrecords.sources.parts.naming import BY_STEM
 from maskrecords.sources.source import choose_files
 from maskrecords.storage.local import File
 
@@ -102,6 +103,7 @@ class VocBoxes(Layout):
     unlabelled = "skip"
     has_other_classes = False
     spells_classes = True
+    naming = BY_STEM
 
     def evidence(self) -> str | None:
         probed = choose_files(self.source.documents("xml"), 8)

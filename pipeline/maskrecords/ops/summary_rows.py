@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
 import tensorflow as tf
 
 from maskrecords.records import keys
@@ -61,4 +63,33 @@ def row_of(summary: Summary) -> Mapping[str, Sequence[Any]]:
         "class": [name.encode() for name in summary.classes],
         "area": summary.areas,
         "is_crowd": [int(index in crowds) for index in range(len(summary.areas))],
+    }
+
+
+COLUMNS = (
+    *("mean", "variance", "height", "width", "num_pixels", "num_background"),
+    *("label", "classes", "areas", "crowds"),
+)
+"""The columns of a receipt that `columns_of` needs."""
+
+
+def columns_of(table: pa.Table) -> dict[str, pa.Array]:
+    """Returns each input for some rows of receipts, with a list of values for each record."""
+    columns = {name: table[name].combine_chunks() for name in COLUMNS}
+    columns["label"] = columns["label"].fill_null("")
+    singles = np.arange(len(table) + 1, dtype=np.int32)
+    for name in ("height", "width", "num_pixels", "num_background", "label"):
+        columns[name] = pa.ListArray.from_arrays(singles, columns[name])
+
+    areas, crowds = columns.pop("areas"), columns.pop("crowds")
+    starts = np.cumsum([0, *areas.value_lengths().to_pylist()], dtype=np.int32)
+    is_crowd = np.zeros(starts[-1], np.int64)
+    firsts = np.repeat(starts[:-1], crowds.value_lengths().to_numpy())
+    is_crowd[firsts + crowds.flatten().to_numpy()] = 1
+    return {
+        PIXEL: columns["mean"],
+        "class": columns.pop("classes"),
+        "area": pa.ListArray.from_arrays(starts, areas.flatten().to_numpy().astype(np.float32)),
+        "is_crowd": pa.ListArray.from_arrays(starts, is_crowd),
+        **columns,
     }

@@ -106,10 +106,10 @@ def to_samples(table: pa.Table) -> list[StoredSample]:
         if row["tile"] == 0:
             samples.append([])
         samples[-1].append(row)
-    return [_sample_of(rows) for rows in samples]
+    return [sample_of(rows) for rows in samples]
 
 
-def _sample_of(rows: list[dict[str, Any]]) -> StoredSample:
+def sample_of(rows: list[dict[str, Any]]) -> StoredSample:
     first = rows[0]
     return StoredSample(
         key=first["sample"],

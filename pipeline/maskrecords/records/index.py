@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from maskrecords.records import codec
-from maskrecords.records.columns import SCHEMA, to_samples
+from maskrecords.records.columns import SCHEMA, sample_of
 from maskrecords.records.manifest import Shard
 from maskrecords.records.sorting import sorted_positions
 from maskrecords.records.stored_samples import StoredSample
@@ -20,7 +20,10 @@ _ROWS_AT_ONCE = 10_000
 
 
 class Row(NamedTuple):
-    """Describes one record: its summary, the sample that it came from, and where its bytes are."""
+    """Describes one record: its summary, the sample that it came from, and where its bytes are.
+
+    Of a sample's tiles, `source` lists only this one.
+    """
 
     summary: Summary
     source: StoredSample
@@ -104,15 +107,9 @@ class Index:
 
 
 def _rows_at(shard: Shard, table: pa.Table, places: np.ndarray) -> Iterator[tuple[int, Row]]:
-    """Yields the rows at some places of a receipt, and their samples' other tiles."""
-    owners = np.cumsum(table["tile"].to_numpy() == 0)
-    taken = np.flatnonzero(np.isin(owners, owners[places]))
-    rows = (
-        Row(record.summary, sample, shard, record.offset, record.length)
-        for sample in to_samples(table.take(taken))
-        for record in sample.records
-    )
-    return zip(taken.tolist(), rows, strict=True)
+    for place, columns in zip(places.tolist(), table.take(places).to_pylist(), strict=True):
+        (record,) = (sample := sample_of([columns])).records
+        yield place, Row(record.summary, sample, shard, record.offset, record.length)
 
 
 class Rows(collections.UserList[Row]):

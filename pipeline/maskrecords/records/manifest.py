@@ -10,6 +10,7 @@ from maskrecords import storage
 from maskrecords.decoding.pictures import PixelFormat
 from maskrecords.errors import DataError, UsageError
 from maskrecords.records import paths
+from maskrecords.records.shard_lists import read_list
 from maskrecords.samples.geometry import Shape
 
 FORMAT_VERSION = 2
@@ -59,6 +60,22 @@ class SourcePath(_Part, frozen=True):
     """The path from the data set's folder, if both are on a local disk."""
 
 
+class Scanned(_Part, frozen=True):
+    """What a build looked at, so that the next can tell that nothing has changed.
+
+    A path is relative to the source if it lies in it.
+    """
+
+    root: str
+    """The folder that the source's paths start from."""
+    folders: tuple[str, ...]
+    """The folders that were listed."""
+    paths: tuple[str, ...]
+    """The other paths that were looked for."""
+    digest: str
+    """A hash of each file's name, size and time, of the options and of the release."""
+
+
 class StoredDecision(_Part, frozen=True):
     """The value that a build took for an option, and why."""
 
@@ -102,6 +119,7 @@ class Manifest(_Part, frozen=True):
     """The name, value, colour and folder in each row of the source's class table."""
     files: dict[str, int] = {}
     """How many of the source's files were listed, used, rejected, ignored and unused."""
+    scanned: Scanned | None = None
     mask_meaning: dict[str, Any]
     """What the values in mask files were taken to mean."""
     channels: int
@@ -121,6 +139,8 @@ class Manifest(_Part, frozen=True):
     """Whether the source gave the splits, or a hash of each key or group."""
     splits: dict[str, Split]
     shards: tuple[Shard, ...]
+    shard_lists: tuple[str, ...] = ()
+    """Only in `versions/`: the files that list the shards which come before `shards`."""
     transform: str
     """The folder of the tf.Transform output."""
     transform_files: dict[str, str]
@@ -160,7 +180,16 @@ class Manifest(_Part, frozen=True):
         return [entry.name for entry in self.labels]
 
 
-def _parse(path: str, data: bytes) -> Manifest:
+def _read(root: str, name: str) -> Manifest:
+    """Returns a manifest that lists all its shards itself."""
+    manifest = read_as_stored(root, name)
+    listed = (Shard(**one) for path in manifest.shard_lists for one in read_list(root, path))
+    return manifest.model_copy(update={"shards": (*listed, *manifest.shards), "shard_lists": ()})
+
+
+def read_as_stored(root: str, name: str) -> Manifest:
+    path = storage.join(root, name)
+    data = storage.read_bytes(path)
     try:
         fields = json.loads(data)
         found = fields.get("format_version") if isinstance(fields, dict) else None
@@ -174,7 +203,7 @@ def _parse(path: str, data: bytes) -> Manifest:
     except ValueError as error:
         raise DataError(
             f"{path}: expected a maskrecords manifest, found another or a damaged file. If this is "
-            f"a data set, copy the newest file in {paths.VERSIONS}/ over it; if not, use another "
+            "a data set, delete the file, and the next build restores it; if not, use another "
             "folder."
         ) from error
 
@@ -195,8 +224,7 @@ def _from_format_1(manifest: Manifest) -> Manifest:
 def find_lost_manifest(root: str) -> Manifest | None:
     """Returns the newest manifest in `versions/`, for a folder that has lost its current one."""
     if newest := max(_stored_versions(root), default=None):
-        path = storage.join(root, paths.version_manifest(newest))
-        return _parse(path, storage.read_bytes(path))
+        return _read(root, paths.version_manifest(newest))
     return None
 
 
@@ -208,8 +236,7 @@ def _stored_versions(root: str) -> set[int]:
 
 def find_manifest(root: str) -> Manifest | None:
     """Returns the current version's manifest, or None where nothing is published yet."""
-    path = storage.join(root, paths.MANIFEST)
-    return _parse(path, storage.read_bytes(path)) if storage.stat(path) else None
+    return _read(root, paths.MANIFEST) if storage.stat(storage.join(root, paths.MANIFEST)) else None
 
 
 def list_versions(root: str, current: Manifest) -> list[int]:
@@ -238,5 +265,4 @@ def read_manifest(root: str, version: int | None = None) -> Manifest:
             f"{root}: expected one of the versions {versions}, found {version!r}. "
             "It was pruned, or never published."
         )
-    path = storage.join(root, paths.version_manifest(version))
-    return _parse(path, storage.read_bytes(path))
+    return _read(root, paths.version_manifest(version))

@@ -35,3 +35,7 @@ def version_manifest(version: int) -> str:
 
 def version_rejections(version: int) -> str:
     return f"{VERSIONS}/{version}.rejected.jsonl"
+
+
+def shard_list(name: str) -> str:
+    return f"{VERSIONS}/shards-{name}.json"

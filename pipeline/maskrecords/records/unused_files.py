@@ -8,6 +8,8 @@ from maskrecords.records import paths
 from maskrecords.sources.accounting.unused import Unused
 from maskrecords.storage import ownership
 
+_LONGEST_LINE = 1 << 16
+
 
 def write_unused(root: str, unused: Iterable[Unused]) -> str:
     """Returns the list's path."""
@@ -16,13 +18,17 @@ def write_unused(root: str, unused: Iterable[Unused]) -> str:
         {"path": one.path, "reason": one.reason, "could_be_labels": one.could_be_labels}
         for one in unused
     )
-    data = "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines).encode()
-    if not ownership.claim(path, _is_ours) or storage.read_bytes(path) != data:
-        storage.write_bytes(path, data)
+    with storage.draft(root) as draft:
+        with open(draft, "w", encoding="utf-8") as file:
+            file.writelines(json.dumps(line, ensure_ascii=False) + "\n" for line in lines)
+        is_there = ownership.claim(path, _is_ours)
+        if not is_there or storage.sha256_of(path) != storage.sha256_of(draft):
+            storage.commit(draft, path)
     return path
 
 
 def _is_ours(path: str) -> bool:
     """Format 1 had no such file, so a data set's folder may hold someone else's."""
-    first = storage.read_bytes(path).partition(b"\n")[0]
+    with storage.open_file(path) as file:
+        first = file.read(_LONGEST_LINE).partition(b"\n")[0]
     return not first or b'"could_be_labels"' in first

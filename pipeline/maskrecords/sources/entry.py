@@ -19,6 +19,7 @@ from maskrecords.sources.masks.meaning import MaskMeaning
 from maskrecords.storage.local import File
 
 DEGENERATE_POLYGONS = "degenerate polygons skipped"
+UNREADABLE = "expected a readable file"
 
 
 class ShapeError(DataError):
@@ -43,7 +44,7 @@ class FileReader:
         except OSError as error:
             raise UnreadableFileError(
                 file.path,
-                f"expected a readable file, found: {error.strerror or error}. "
+                f"{UNREADABLE}, found: {error.strerror or error}. "
                 "Check its permissions and, if it is a link, its target.",
             ) from error
 

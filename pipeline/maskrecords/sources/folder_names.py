@@ -9,6 +9,7 @@ from maskrecords.sources.decisions import Evidence
 from maskrecords.sources.entry import Annotation, Entry
 from maskrecords.sources.layout import Layout, SourceClass
 from maskrecords.sources.masks.mask_files import MaskFiles
+from maskrecords.sources.remarks import EXAMPLES, Remark
 from maskrecords.sources.splits import folder_splits
 from maskrecords.text import listed
 
@@ -55,10 +56,11 @@ def with_folder_names(layout: Layout, entries: list[Entry]) -> list[Entry]:
     found = sorted(set(by_folder.values()))
     if use == "keys":
         if not options.folder_names and _are_words(found):
-            layout.notes.append(
-                f"The folders {listed(found)} are only part of the keys. If they name the images' "
+            text = (
+                f"The folders {EXAMPLES} are only part of the keys. If they name the images' "
                 "labels or the masks' classes, give --folder-names labels or classes."
             )
+            layout.notes.append(Remark(text, found, shown=5, recurs=True))
         return entries
     if use == "labels":
         layout.labels = [SourceClass(name) for name in found]

@@ -17,6 +17,7 @@ class LastVersion:
         class_rows: The fields of each row of the class table that it was built with.
         keys: The keys of its samples.
         negatives: The keys of the samples that were known to show no object.
+        knows_negatives: Format 1 took every image without labels for one without objects.
         image_of: Returns the path of the image that one of `keys` was made from, if it can.
     """
 
@@ -26,3 +27,4 @@ class LastVersion:
     keys: Collection[str] = ()
     negatives: Collection[str] = ()
     image_of: Callable[[str], str | None] = lambda key: None
+    knows_negatives: bool = True

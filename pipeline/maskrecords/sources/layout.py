@@ -13,7 +13,11 @@ from maskrecords.sources.entry import Entry
 from maskrecords.sources.hashing import stored_as
 from maskrecords.sources.masks.class_tables import ClassRow, ClassTable
 from maskrecords.sources.masks.table_files import find_class_table
-from maskrecords.sources.options import MaskValues, Unlabelled
+from maskrecords.sources.options import MaskValues, SourceOptions, Unlabelled
+from maskrecords.sources.parts.claims import Claims
+from maskrecords.sources.parts.cutting import Cuts
+from maskrecords.sources.parts.naming import Naming
+from maskrecords.sources.remarks import Remark
 from maskrecords.sources.source import Source
 from maskrecords.storage import File
 
@@ -83,6 +87,8 @@ class Layout(abc.ABC):
         omits_negatives: The format has no label file for an image that shows no object.
         pairs_by_name: Labels find their image by its name, so a misnamed file may be any image's.
         spells_classes: Its labels hold their classes' names, which a class table only orders.
+        naming: What the files of one sample have in common, if a large source may be read in
+            parts. `scan` sets it to None if that does not hold for the source at hand.
         classes: The object classes that the source declares, in its order.
         dropped_classes: The classes that the options leave out, which become background.
         labels: The whole-image labels that the source declares, in its order.
@@ -107,6 +113,7 @@ class Layout(abc.ABC):
     omits_negatives: ClassVar[bool] = False
     pairs_by_name: ClassVar[bool] = True
     spells_classes: ClassVar[bool] = False
+    naming: Naming | None = None
     classes: Sequence[SourceClass] = ()
     dropped_classes: Sequence[str] = ()
     labels: Sequence[SourceClass] = ()
@@ -116,7 +123,7 @@ class Layout(abc.ABC):
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.notes: list[str] = []
+        self.notes: list[str | Remark] = []
         self.decisions = Decisions(source.options, source.last.decisions)
         self.used: set[str] = set()
         self.left: dict[str, str] = {}
@@ -124,6 +131,11 @@ class Layout(abc.ABC):
 
     def evidence(self) -> str | None:
         """Returns a file or folder which shows that the source has this layout, if it has."""
+        return None
+
+    @classmethod
+    def cut(cls, file: File, claims: Claims, options: SourceOptions) -> Cuts | None:
+        """Returns the records of a file, given by its location, that speaks of many samples."""
         return None
 
     @functools.cached_property

@@ -18,7 +18,7 @@ _OTHER_EXTENSIONS = names.vocabulary(
     "txt json jsonl xml csv tsv yaml yml names md rst pdf html py ipynb sh log cache db ini zip "
     "gz tar npy npz mat pkl xlsx"
 )
-_MARKER = ".maskrecords"
+MARKER = ".maskrecords"
 _LITTER_FOLDER = re.compile(r"(?:^|/)(?:\.[^/]*|__MACOSX|@eaDir|\$RECYCLE\.BIN)(?:/|$)")
 _LITTER_NAMES = ("thumbs.db", "desktop.ini")
 _SIGNATURE = re.compile(
@@ -35,6 +35,13 @@ class Listing(NamedTuple):
     litter: list[File]
 
 
+def is_picture(path: str) -> bool:
+    """Whether a path is a picture's by its extension, and its name is not hidden."""
+    return names.extension_of(path) in PICTURE_EXTENSIONS and not names.name_of(path).startswith(
+        "."
+    )
+
+
 def sort_files(files: list[File], root: str, base: str) -> Listing:
     """Sorts the files of the folder `base`, and gives them paths that start from `root`."""
     pictures, others, litter, outputs = [], [], [], []
@@ -45,7 +52,7 @@ def sort_files(files: list[File], root: str, base: str) -> Listing:
             current, is_litter = folder, bool(_LITTER_FOLDER.search(folder))
         if is_litter or name.startswith(".") or name.lower() in _LITTER_NAMES or not name:
             litter.append(file)
-            if name == _MARKER:
+            if name == MARKER:
                 outputs.append(f"{folder}/")
         elif name.rpartition(".")[2].lower() in PICTURE_EXTENSIONS and "." in name:
             pictures.append(file)
@@ -87,11 +94,16 @@ def _disguised_pictures(files: list[File], root: str) -> set[File]:
 
 
 def _starts_like_a_picture(root: str, file: File) -> bool:
+    return bool(_SIGNATURE.match(start_of(storage.join(root, file.path), 16)))
+
+
+def start_of(location: str, size: int) -> bytes:
+    """Returns a file's first bytes, or none if it cannot be read, which its reader reports."""
     try:
-        with storage.open_file(storage.join(root, file.path)) as stream:
-            return bool(_SIGNATURE.match(stream.read(16)))
+        with storage.open_file(location) as stream:
+            return stream.read(size)
     except OSError:
-        return False
+        return b""
 
 
 def by_folder(files: list[File]) -> dict[str, list[File]]:

@@ -125,6 +125,6 @@ def key_of(path: str) -> str:
     return below(without_roles(folder_of(path)), stem_of(path))
 
 
-def shared_start(one: Iterable[str], other: Iterable[str]) -> int:
+def shared_start(one: Iterable[object], other: Iterable[object]) -> int:
     """Returns how many of their first parts two paths share."""
     return sum(1 for _ in itertools.takewhile(bool, map(operator.eq, one, other)))

@@ -19,7 +19,8 @@ from maskrecords.options import flag
 from maskrecords.sources import names
 from maskrecords.sources.entry import FileReader
 from maskrecords.sources.last_version import LastVersion
-from maskrecords.sources.listing import Listing, by_folder, sort_files
+from maskrecords.sources.lister import Excerpt, Lister
+from maskrecords.sources.listing import Listing, by_folder, sort_files, start_of
 from maskrecords.sources.options import SourceOptions
 from maskrecords.storage.local import File
 from maskrecords.text import fold
@@ -53,6 +54,7 @@ class Source:
         frame: The DataFrame, where that was given.
         keeps_splits: Whether the source's own splits will be used.
         last: What the data set's last version settled.
+        lister: Shows it its files, which for a large source are those of one part.
     """
 
     root: str
@@ -61,6 +63,7 @@ class Source:
     frame: Any = None
     keeps_splits: bool = True
     last: LastVersion = dataclasses.field(default_factory=LastVersion)
+    lister: Lister = dataclasses.field(default_factory=Lister)
 
     @functools.cached_property
     def listings(self) -> dict[str, Listing]:
@@ -99,11 +102,11 @@ class Source:
 
     def peek(self, file: File, size: int = 1 << 26) -> bytes:
         """Returns a file's first bytes, or none if it cannot be read, which the build reports."""
-        try:
-            with storage.open_file(storage.join(self.root, file.path)) as stream:
-                return stream.read(min(size, file.size))
-        except OSError:
-            return b""
+        return start_of(storage.join(self.root, file.path), min(size, file.size))
+
+    def excerpt(self, file: File) -> Excerpt | None:
+        """Returns what to read in place of a document that speaks of many samples, if anything."""
+        return self.lister.excerpt(file._replace(path=storage.join(self.root, file.path)))
 
     def may_leave(self, path: str) -> bool:
         """Whether `--allow-unused` covers a file. A glob without a slash matches at any depth."""
@@ -120,7 +123,7 @@ class Source:
         location = storage.join(self.root, path)
         if not storage.is_remote(location):
             location = posixpath.normpath(location)
-        file = storage.stat(location)
+        file = self.lister.stat(location)
         return file and self._stamped(file._replace(path=self.relative(location)))
 
     def relative(self, location: str) -> str:
@@ -172,7 +175,7 @@ class Source:
     def _read_listing(self, base: str) -> Listing:
         folder = storage.join(self.root, base) if base else self.root
         try:
-            files = storage.list_files(folder)
+            files = self.lister.files(folder)
         except OSError as error:
             raise DataError(
                 f"{error.filename or folder}: expected a folder that can be listed, found: "
@@ -187,8 +190,9 @@ class Source:
     def _stamped(self, file: File) -> File:
         if not self.options.checksum or file.size > self.options.max_file_bytes:
             return file
+        location = storage.join(self.root, file.path)
         try:
-            sha256 = storage.sha256_of(storage.join(self.root, file.path))
+            sha256 = None if self.lister.is_cut(location) else storage.sha256_of(location)
         except OSError:
             sha256 = None  # Its sample is rejected when the file is read.
         return file._replace(stamp=int(sha256[:32], 16)) if sha256 else file
@@ -212,12 +216,11 @@ def open_source(src: Any, options: SourceOptions, **rest: Any) -> Source:
         expected = "a folder, an annotation file or a DataFrame"
         raise UsageError(f"SRC: expected {expected}, found {type(src).__name__}.")
     location = storage.locate(src)
-    if file := storage.stat(location):
-        root = posixpath.dirname(location)
-        source = Source(root, options, **rest)
+    source = Source(location, options, **rest)
+    if file := source.lister.stat(location):
+        source = dataclasses.replace(source, root=posixpath.dirname(location))
         named = source._stamped(file._replace(path=names.name_of(location)))
         return dataclasses.replace(source, named=named)
-    source = Source(location, options, **rest)
     is_there = any(source.listing) if storage.is_remote(location) else os.path.isdir(location)
     if not is_there:
         raise UsageError(

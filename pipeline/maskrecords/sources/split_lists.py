@@ -1,6 +1,7 @@
 """Splits given as lists of names: `ImageSets/Segmentation/train.txt`, `val.txt` and the like."""
 
 import collections
+import itertools
 import posixpath
 import re
 import shlex
@@ -13,9 +14,13 @@ from maskrecords.sources.layout import Layout
 from maskrecords.sources.masks.mask_files import MaskFiles
 from maskrecords.sources.matching.endings import PathEndings
 from maskrecords.sources.matching.mask_names import cuts
+from maskrecords.sources.parts.claims import Claims
+from maskrecords.sources.parts.cutting import Cut, Cuts, open_text
+from maskrecords.sources.remarks import COUNT, EXAMPLES, Remark
 from maskrecords.sources.source import Source
+from maskrecords.sources.splits import split_in
 from maskrecords.storage.local import File
-from maskrecords.text import counted, fold, listed
+from maskrecords.text import fold, listed
 
 _HOME = re.compile(r"(?:^|/)(?:image_?sets|splits?|lists?|annotations)(?:/.*)?$", re.IGNORECASE)
 
@@ -37,13 +42,15 @@ class ImageLists:
 
     def read(self, file: File) -> Iterator[tuple[str, list[str]]]:
         """Yields each line of a list, with the paths of the images that it means."""
-        text = texts.decode(file.path, self._source.reader.read(file))
-        return ((line, self._find(line)) for _, line in texts.lines_of(text))
+        if not (excerpt := self._source.excerpt(file)):
+            text = texts.decode(file.path, self._source.reader.read(file))
+            return ((line, self._find(line)) for _, line in texts.lines_of(text))
+        # A line that names a folder is every part's, and finds its images only in some.
+        of_folders = ((line, found) for line in excerpt.header if (found := self._find(line)))
+        return itertools.chain(of_folders, ((line, self._find(line)) for line in excerpt.records))
 
     def _find(self, line: str) -> list[str]:
-        """A line may go on after the name, with a mask's path or a class."""
-        line = fold(line).replace("\\", "/").strip('",;')
-        for text in dict.fromkeys((line, *re.split(r"[\s,;]", line)[:1])):
+        for text in _readings(fold(line)):
             *folders, name = posixpath.normpath(text).split("/")
             # Lists outlive a conversion of the images, so the extension does not count.
             for stem in dict.fromkeys((name, names.without_extension(name))):
@@ -53,6 +60,35 @@ class ImageLists:
             if name in self._by_other_name:
                 return self._by_other_name[name]
         return []
+
+
+def _readings(line: str) -> Iterable[str]:
+    """A line may go on after the name, with a mask's path or a class."""
+    line = line.replace("\\", "/").strip('",;')
+    return dict.fromkeys((line, *re.split(r"[\s,;]", line)[:1]))
+
+
+def cut_list(file: File, claims: Claims) -> Cuts | None:
+    """Cuts a text file that is named for a split, and is no image's own label file."""
+
+    def cuts_of_lines() -> Cuts:
+        folders = []
+        with open_text(file.path) as stream:
+            for _, line in texts.filled_lines(stream):
+                readings = [posixpath.normpath(text) for text in _readings(line)]
+                found = [claims.look_up(text) for text in readings]
+                known = {bundle for bundle, is_known in found if is_known}
+                if len(known) > 1:
+                    raise ValueError(f"the line {line!r} may name either of two samples")
+                if not known and any(claims.is_folder(names.name_of(text)) for text in readings):
+                    folders.append(line)
+                else:
+                    yield Cut(min(known, default=found[-1][0]), line, str(bool(known)))
+        return folders
+
+    name = names.name_of(file.path)
+    is_list = re.fullmatch(r"(?i)\D*(20\d\d)?\.txt", name) and split_in(name)
+    return cuts_of_lines() if is_list and not claims.look_up(file.path)[1] else None
 
 
 def with_listed_splits(layout: Layout, entries: list[Entry]) -> Iterator[Entry]:
@@ -123,11 +159,8 @@ def _splits_in_home(
 
 
 def note_missing(layout: Layout, lines: list[str]) -> None:
-    if lines:
-        layout.notes.append(
-            f"The split lists name {counted(len(lines), 'image')} that the source lacks: "
-            f"{listed(lines, 3)}."
-        )
+    text = f"The split lists name {COUNT} that the source lacks: {EXAMPLES}."
+    layout.notes.append(Remark(text, lines, "image"))
 
 
 def _read(files: list[File], reader: ImageLists) -> tuple[dict[str, set[str]], list[str]]:

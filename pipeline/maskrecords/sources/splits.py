@@ -1,12 +1,12 @@
 """The splits that a source already has."""
 
 import collections
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from maskrecords.errors import Rejection
 from maskrecords.sources import names
 from maskrecords.sources.entry import Entry
-from maskrecords.text import counted, listed
+from maskrecords.sources.remarks import COUNT, EXAMPLES, Remark
 
 _ORDER = ("train", "eval", "test")
 _ROLE_WORDS = names.IMAGE_WORDS | names.MASK_WORDS | names.FILLER_WORDS | names.PREVIEW_WORDS
@@ -75,7 +75,7 @@ def _split_level(siblings: Collection[str]) -> dict[str, str]:
     return found if all(path in plain or not rest[path] for path in siblings) else {}
 
 
-def settle_overlaps(found: Mapping[str, list[Entry | Rejection]]) -> list[str]:
+def settle_overlaps(found: Mapping[str, list[Entry | Rejection]]) -> list[Remark]:
     """Leaves each sample in one split, the first of train, eval and test. Returns notes."""
     moved = collections.defaultdict(list)
     for key, parts in found.items():
@@ -87,19 +87,20 @@ def settle_overlaps(found: Mapping[str, list[Entry | Rejection]]) -> list[str]:
             parts[:] = [p._replace(split=kept) if isinstance(p, Entry) else p for p in parts]
             moved[kept, " and ".join(others)].append(key)
     return [
-        f"The source's {kept} and {others} splits have the same files, "
-        f"{counted(len(keys), 'sample')} ({listed(sorted(keys), 3)}). Each is written "
-        f"once, to {kept}."
+        Remark(
+            f"The source's {kept} and {others} splits have the same files, {COUNT} ({EXAMPLES}). "
+            f"Each is written once, to {kept}.",
+            keys,
+            "sample",
+        )
         for (kept, others), keys in sorted(moved.items())
     ]
 
 
-def describe_splits(entries: Iterable[Entry]) -> list[str]:
+def describe_splits(counts: Mapping[str | None, int]) -> list[str]:
     """Returns notes on source splits that will not serve for training as they are."""
-    counts = collections.Counter(entry.split for entry in entries)
-    outside = counts.pop(None, 0)
     fix = "To divide the samples anew, give --splits train=0.8,eval=0.2."
-    if outside:
+    if None in counts:
         return []
     if len(counts) == 1:
         return [f"The source has only one split, {next(iter(counts))}. {fix}"]

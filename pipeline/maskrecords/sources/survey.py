@@ -3,11 +3,11 @@
 import collections
 import dataclasses
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from maskrecords.errors import DataError, Rejection, UsageError
-from maskrecords.sources.accounting.ledger import Ledger, make_ledger, paths_of
-from maskrecords.sources.accounting.unused import Excuse, Unused, describe_unused, judge_unused
+from maskrecords.sources.accounting.ledger import Ledger, make_ledger
+from maskrecords.sources.accounting.unused import Excuse, Unused, judge_unused
 from maskrecords.sources.decisions import Decision
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.grouping import Grouping, Skipped
@@ -19,9 +19,10 @@ from maskrecords.sources.masks.class_tables import ClassRow
 from maskrecords.sources.masks.inference import decide_meaning, describe_meaning
 from maskrecords.sources.masks.mask_files import MaskFiles
 from maskrecords.sources.masks.meaning import MaskMeaning, is_background_name
-from maskrecords.sources.splits import describe_splits, settle_overlaps
-from maskrecords.sources.unlabelled import describe_unlabelled, mark_negatives
-from maskrecords.text import counted, listed, printable
+from maskrecords.sources.remarks import Remark
+from maskrecords.sources.splits import settle_overlaps
+from maskrecords.sources.unlabelled import Gap, Gaps, Negatives, find_gaps, mark_negatives
+from maskrecords.text import printable
 
 _Found = dict[str, list[Entry | Rejection]]
 
@@ -33,11 +34,14 @@ class Survey:
     `found` is what the layout's scan yielded, by key. `grouping` merges that into `entries`,
     `rejections`, and the keys of the images that are `skipped` for having no labels, each sorted by
     key. `classes` and `labels` are those that the source declares, in its order, and `class_rows`
-    is its class table.
+    is its class table. `Account` adds up the surveys of a large source's parts, and makes notes of
+    `remarks`, `overlaps` and `unread_fields`.
     """
 
     root: str
     layout: str
+    keeps_splits: bool
+    pairs_by_name: bool
     decisions: Sequence[Decision]
     found: Mapping[str, Sequence[Entry | Rejection]]
     grouping: Grouping
@@ -45,22 +49,48 @@ class Survey:
     entries: Sequence[Entry]
     rejections: Sequence[Rejection]
     skipped: Sequence[str]
+    gaps: Mapping[str, Gap]
     ledger: Ledger
     unused: Sequence[Unused]
     class_rows: Sequence[ClassRow]
     classes: Sequence[SourceClass]
     labels: Sequence[SourceClass]
-    notes: Sequence[str]
+    remarks: Sequence[str | Remark]
+    overlaps: Sequence[Remark]
+    unread_fields: Mapping[str, set[str]]
+
+    def without(
+        self, keys: Collection[str], paths: Collection[str], told: "Survey | None" = None
+    ) -> "Survey":
+        """Leaves out some samples, some files, and what the remarks of another survey say."""
+        shown = set(map(printable, paths))
+        remarks, overlaps = (told.remarks, told.overlaps) if told else ((), ())
+        return dataclasses.replace(
+            self,
+            found={key: parts for key, parts in self.found.items() if key not in keys},
+            entries=[entry for entry in self.entries if entry.key not in keys],
+            rejections=[one for one in self.rejections if one.key not in keys],
+            skipped=[key for key in self.skipped if key not in keys],
+            gaps={key: gap for key, gap in self.gaps.items() if key not in keys},
+            ledger=self.ledger.without(paths),
+            unused=[one for one in self.unused if one.path not in shown],
+            remarks=[n if isinstance(n, str) else n.without(remarks, keys) for n in self.remarks],
+            overlaps=[remark.without(overlaps, keys) for remark in self.overlaps],
+        )
 
 
-def survey_layout(layout: Layout, is_excused: Excuse) -> Survey:
-    """Scans a source. Raises if it holds nothing to read, or can be read in two ways."""
+def survey_layout(layout: Layout, is_excused: Excuse, negatives: Negatives | None = None) -> Survey:
+    """Scans a source. Raises if it holds nothing to read, or can be read in two ways.
+
+    A part cannot tell by itself which images are `negatives`, and so is told.
+    """
     options = layout.source.options
     found = _scan(layout)
     _keep_former_keys(found, layout.source.last)
     fit_table_to_labels(layout, found)
-    notes = settle_overlaps(found)
-    mark_negatives(layout, found)
+    overlaps, gaps = settle_overlaps(found), find_gaps(layout, found)
+    negatives = negatives or Gaps.of(gaps.values()).negatives(layout.pairs_by_name)
+    mark_negatives(layout, found, gaps, negatives)
     grouping = Grouping(options.unlabelled or layout.unlabelled, _group_pattern(layout))
     merged = [grouping.merge(key, found[key]) for key in sorted(found)]
     entries = [one for one in merged if isinstance(one, Entry)]
@@ -68,19 +98,14 @@ def survey_layout(layout: Layout, is_excused: Excuse) -> Survey:
     skipped = [one.key for one in merged if isinstance(one, Skipped)]
     meaning, classes, labels = _settle_classes(layout, entries)
     ledger = make_ledger(layout, found, (e.key for e in entries), (r.key for r in rejections))
-    unused = judge_unused(layout, ledger.unused, found, entries, is_excused)
-
-    notes = [*layout.notes, *_describe_fields(layout), *notes, *_describe_groups(grouping, entries)]
-    if layout.source.keeps_splits:
-        notes += describe_splits(entries)
-    notes += describe_unlabelled(entries, skipped)
-    told = {path for key in skipped for path in paths_of(found[key])}
-    notes += describe_unused([one for one in unused if one.could_be_labels or one.path not in told])
+    unused = judge_unused(layout, ledger.unused, found, entries, skipped, is_excused)
     crowds = layout.decisions.made.get("crowds")
     keeps_crowds = (crowds.value if crowds else options.crowds) != "instances"
     return Survey(
         root=layout.source.root,
         layout=layout.name,
+        keeps_splits=layout.source.keeps_splits,
+        pairs_by_name=layout.pairs_by_name,
         decisions=list(layout.decisions.made.values()),
         found=found,
         grouping=grouping,
@@ -88,12 +113,15 @@ def survey_layout(layout: Layout, is_excused: Excuse) -> Survey:
         entries=entries,
         rejections=rejections,
         skipped=skipped,
+        gaps=gaps,
         ledger=ledger,
         unused=unused,
         class_rows=layout.class_table.rows if layout.class_table else (),
         classes=classes,
         labels=labels,
-        notes=list(map(printable, notes)),
+        remarks=layout.notes,
+        overlaps=overlaps,
+        unread_fields=layout.unread_fields,
     )
 
 
@@ -138,14 +166,6 @@ def _keep_former_keys(found: _Found, last: LastVersion) -> None:
     }
     for old, new in renamed.items():
         found[old] = [part._replace(key=old) for part in found.pop(new)]
-
-
-def _describe_fields(layout: Layout) -> Iterator[str]:
-    parts = sorted(
-        (part, sorted(fields)) for part, fields in layout.unread_fields.items() if fields
-    )
-    if described := [f"{', '.join(fields)} in {part}" for part, fields in parts]:
-        yield f"Fields that are not read: {'; '.join(described)}."
 
 
 def _settle_classes(
@@ -205,27 +225,3 @@ def _group_pattern(layout: Layout) -> str | None:
             f"--group-by: expected a regular expression or a column, found {pattern!r} ({error})."
         ) from None
     return pattern
-
-
-def _describe_groups(grouping: Grouping, entries: Sequence[Entry]) -> list[str]:
-    notes = []
-    if pattern := grouping.group_pattern:
-        alone = [entry.key for entry in entries if not re.search(pattern, entry.key)]
-        if alone and len(alone) == len(entries):
-            raise UsageError(
-                "--group-by: expected a table's column, or a regular expression that matches keys "
-                f"such as {listed(map(repr, alone[:3]))}, found {pattern!r}, which matches none."
-            )
-        if alone:
-            notes.append(
-                f"--group-by does not match {counted(len(alone), 'key')}, each of which is a "
-                f"group of its own: {listed(alone, 3)}."
-            )
-    pairs = {(entry.group, entry.split) for entry in entries if entry.group and entry.split}
-    counts = collections.Counter(group for group, _ in pairs)
-    if spread := sorted(group for group, count in counts.items() if count > 1):
-        notes.append(
-            f"The source's own splits divide {counted(len(spread), 'group')}: "
-            f"{listed(spread, 3)}. Give --splits to keep each group in one split."
-        )
-    return notes

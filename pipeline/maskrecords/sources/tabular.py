@@ -13,8 +13,15 @@ from maskrecords.options import flag
 from maskrecords.sources import names, texts
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.layout import Layout
+from maskrecords.sources.lister import Excerpt, IndivisibleError
+from maskrecords.sources.listing import is_picture, start_of
 from maskrecords.sources.matching import by_reference
 from maskrecords.sources.matching.by_reference import ImagesByReference
+from maskrecords.sources.options import SourceOptions
+from maskrecords.sources.parts.claims import Claims
+from maskrecords.sources.parts.cutting import Cut, Cuts, open_text
+from maskrecords.sources.parts.naming import BY_STEM
+from maskrecords.sources.source import Source
 from maskrecords.sources.splits import split_of_path, with_image_folder_splits
 from maskrecords.sources.texts import Table
 from maskrecords.storage.local import File
@@ -30,6 +37,7 @@ LABEL = texts.headings(
 )
 SPLIT = ("split", "set", "subset", "partition", "dataset", "datasets", "isvalid")
 _IS_VALID = {"true": "eval", "1": "eval", "false": "train", "0": "train"}
+_START_BYTES = 1 << 16
 FRAME = "the DataFrame"
 NO_BOXES = "Tables of boxes are not read. Convert it to COCO JSON"
 BOXES_WAY_OUT = (
@@ -60,6 +68,7 @@ class Tabular(Layout):
     chosen_by = ("path_column", "label_column", "mask_column")
     unlabelled = "skip"
     has_other_classes = False
+    naming = BY_STEM
     columns: ClassVar[dict[str, Sequence[str]]]
 
     @abc.abstractmethod
@@ -90,6 +99,41 @@ class Tabular(Layout):
     def is_header(self, cells: list[str]) -> bool:
         return self.is_complete(self.places(cells))
 
+    def _find_header(self, start: bytes) -> tuple[int, str] | None:
+        """The header is checked first, so that an unrelated table's encoding causes no error."""
+        text = start.replace(b"\0", b"").decode("utf-8-sig", "ignore")
+        return texts.find_header(re.sub(r"\r\n?", "\n", text), self.is_header)
+
+    @classmethod
+    def cut(cls, file: File, claims: Claims, options: SourceOptions) -> Cuts | None:
+        """Gives each row of a table with this layout to the bundle of the image that it names."""
+        if names.extension_of(file.path) not in ("csv", "tsv"):
+            return None
+        layout = cls(Source(claims.base, options))
+        found = layout._find_header(start_of(file.path, _START_BYTES))
+        return layout._cut_rows(file, claims, *found) if found else None
+
+    def _cut_rows(self, file: File, claims: Claims, skipped: int, separator: str) -> Cuts:
+        with open_text(file.path) as stream:
+            header, rows = texts.stream_table(file.path, stream, skipped, separator)
+            places = self.places(header)
+            for line, cells in rows:
+                bundle, _ = claims.look_up(by_reference.plain_path(cells[places["path"]]))
+                others = [cells[places[role]] for role in ("mask", "label") if role in places]
+                for mask in map(by_reference.plain_path, filter(is_picture, others)):
+                    if (found := claims.look_up(mask))[1] and found[0] != bundle:
+                        raise ValueError(f"the mask on line {line} is not named after its image")
+                kind = [cells[places[role]][:20] for role in ("split",) if role in places]
+                kind += [str(len(cell) > 4) for cell in others]
+                yield Cut(bundle, (line, cells), " ".join(kind))
+        return header, places["path"]
+
+    def _excerpted(self, file: File, excerpt: Excerpt) -> Table:
+        header, place = excerpt.header
+        if not self.is_header(header) or self.places(header)["path"] != place:
+            raise IndivisibleError(f"{file.path} has two columns that may name its images")
+        return Table(file.path, header, excerpt.records)
+
     @functools.cached_property
     def tables(self) -> list[Table]:
         source = self.source
@@ -98,12 +142,12 @@ class Tabular(Layout):
             return [table] if self.is_header(list(table.header)) else []
         tables: list[Table] = []
         for file in [source.named] if source.named else source.documents("csv", "tsv"):
-            # The header is checked first, so that an unrelated table's encoding causes no error.
-            start = source.peek(file, 1 << 16).replace(b"\0", b"").decode("utf-8-sig", "ignore")
-            if not texts.find_header(start.replace("\r", "\n"), self.is_header):
+            if not self._find_header(source.peek(file, _START_BYTES)):
                 continue
             if not source.named and "submission" in names.name_of(file.path).lower():
                 self.leave([file], "It is an example of predictions. Give it as SRC to read it.")
+            elif excerpt := source.excerpt(file):
+                tables.append(self._excerpted(file, excerpt))
             else:
                 text = texts.decode(file.path, source.reader.read(file))
                 tables += filter(None, [texts.parse_table(file.path, text, self.is_header)])

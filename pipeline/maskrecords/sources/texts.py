@@ -5,13 +5,14 @@ import io
 import itertools
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from maskrecords.errors import SampleError
 
 _SEPARATORS = ",;\t|"
 _MOST_LINES_ABOVE_A_HEADER = 20
+_LONGEST_CELL = 2**31 - 1
 _MOST_YAML_VALUES = 1_000_000
 
 
@@ -28,8 +29,12 @@ def decode(path: str, data: bytes) -> str:
 
 
 def lines_of(text: str) -> Iterator[tuple[int, str]]:
+    return filled_lines(text.split("\n"))
+
+
+def filled_lines(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
     """Yields the lines that are neither blank nor comments, stripped, with their numbers."""
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(lines, 1):
         if (line := line.strip()) and not re.match(r"#(?![0-9a-fA-F]{6}\b)", line):
             yield number, line
 
@@ -103,27 +108,40 @@ def column(header: Sequence[str], wanted: Sequence[str]) -> int | None:
     return next((found.index(name) for name in wanted if name in found), None)
 
 
-def _rows(path: str, text: str, separator: str, skipped: int) -> Iterator[tuple[int, list[str]]]:
-    """Yields the rows of a table's text, which starts below `skipped` lines of its file."""
+def _rows(
+    path: str, lines: Iterable[str], separator: str, skipped: int
+) -> Iterator[tuple[int, list[str]]]:
+    """Yields the rows of a table's lines, which start below `skipped` lines of its file."""
+    spanned: list[str] = []
+    has_ended = False
+
+    def watched() -> Iterator[str]:
+        nonlocal has_ended
+        for line in lines:
+            spanned.append(line)
+            yield line
+        has_ended = True
+
     # One cell may hold all the run lengths of a large mask.
-    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=separator != "\t")
-    lines, first, width = text.split("\n"), 0, 0
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+    reader = csv.reader(watched(), delimiter=separator, skipinitialspace=separator != "\t")
+    width = 0
     for row in reader:
         if any(cells := [cell.strip() for cell in row]):
-            width = width or len(cells)
-            spanned = [line for line in lines[first : reader.line_num] if line.strip()]
-            is_open = reader.line_num >= len(lines) - 1 and text.count('"') % 2
-            are_rows = all(line.count(separator) >= width - 1 for line in spanned)
-            if len(spanned) > 1 and (is_open or are_rows):
+            width, last = width or len(cells), skipped + reader.line_num
+            filled = [line for line in spanned if line.strip()]
+            # The reader asks for a line beyond a row's last only if a quotation is still open.
+            if len(filled) > 1 and (
+                has_ended or all(line.count(separator) >= width - 1 for line in filled)
+            ):
                 raise SampleError(
                     path,
                     f"expected a row on each line, found a quotation mark on line "
-                    f"{skipped + first + 1} that joins the lines up to {skipped + reader.line_num} "
+                    f"{last - len(spanned) + 1} that joins the lines up to {last} "
                     "into one. Close it on its own line, or remove it.",
                 )
-            yield skipped + reader.line_num, cells
-        first = reader.line_num
+            yield last, cells
+        spanned.clear()
 
 
 def find_header(text: str, is_header: Callable[[list[str]], bool]) -> tuple[int, str] | None:
@@ -143,9 +161,17 @@ def parse_table(path: str, text: str, is_header: Callable[[list[str]], bool]) ->
     """Reads the table below the line that `is_header` accepts, whatever stands above that."""
     if not (found := find_header(text, is_header)):
         return None
-    skipped, separator = found
-    rows = _rows(path, text.split("\n", skipped)[-1], separator, skipped)
+    header, rows = stream_table(path, io.StringIO(text), *found)
+    return Table(path, header, list(rows))
+
+
+def stream_table(
+    path: str, lines: Iterable[str], skipped: int, separator: str
+) -> tuple[list[str], Iterator[tuple[int, list[str]]]]:
+    """Returns the header that stands below `skipped` lines, and the rows as they are read."""
+    rows = _rows(path, itertools.islice(lines, skipped, None), separator, skipped)
     header = next(rows)[1]
     padding = [""] * len(header)
-    body = [(line, cells + padding[len(cells) :]) for line, cells in rows if cells != header]
-    return Table(path, header, body)
+    return header, (
+        (line, cells + padding[len(cells) :]) for line, cells in rows if cells != header
+    )

@@ -1,47 +1,59 @@
-"""Copies records into new shards, byte for byte, without decoding them."""
+"""Copies records into a new shard, byte for byte, without decoding them."""
 
-import collections
 import contextlib
-import math
-from collections.abc import Iterable, Iterator, Sequence
+import dataclasses
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 from maskrecords import storage
-from maskrecords.records import paths
+from maskrecords.errors import DamagedFileError
+from maskrecords.records.columns import to_samples
 from maskrecords.records.dataset import read_record
+from maskrecords.records.stored_samples import StoredSample
 from maskrecords.versions import shards
-from maskrecords.versions.difference import Move
-from maskrecords.versions.shards import SHARD_BYTES, SHARD_SAMPLES, EncodedSample
+from maskrecords.versions.shards import EncodedSample
+from maskrecords.versions.stored_shards import StoredShard, filename_in
 from maskrecords.versions.workspace import Workspace
 
 
-def copy_samples(workspace: Workspace, moves: Iterable[Move]) -> Iterator[int]:
-    """Writes the samples to shards of their splits, yielding each shard's number of samples."""
-    by_split = collections.defaultdict(list)
-    for move in moves:
-        by_split[move.split].append(move)
-    for split, members in by_split.items():
-        for batch in _batches(members):
-            shards.write_encoded(workspace, split, _read(workspace.root, batch))
-            yield len(batch)
+class Move(NamedTuple):
+    """A sample whose records are up to date, with the shard that has them and its new fields."""
+
+    key: str
+    shard: str
+    group: str | None
+    is_unknown: bool
 
 
-def _batches(moves: Sequence[Move]) -> Iterator[Sequence[Move]]:
-    """Cuts the moves evenly, in their order, so that each new shard draws on few old ones."""
-    size = sum(record.length for move in moves for record in move.sample.records)
-    count = max(math.ceil(size / SHARD_BYTES), math.ceil(len(moves) / SHARD_SAMPLES))
-    step = math.ceil(len(moves) / count)
-    return (moves[start : start + step] for start in range(0, len(moves), step))
+def copy_samples(
+    workspace: Workspace, split: str, moves: Iterable[Move], sources: Mapping[str, StoredShard]
+) -> list[StoredShard]:
+    """Raises `DamagedFileError` for a shard that is not as it was written."""
+    ordered = sorted(moves, key=lambda move: shards.position_in_shard(move.key))
+    return shards.write_encoded(workspace, split, _read(ordered, sources))
 
 
-def _read(root: str, moves: Sequence[Move]) -> Iterator[EncodedSample]:
+def _read(moves: list[Move], sources: Mapping[str, StoredShard]) -> Iterator[EncodedSample]:
     with contextlib.ExitStack() as stack:
-        local = {
-            name: stack.enter_context(storage.local_copy(storage.join(root, paths.shard(name))))
-            for name in {move.shard for move in moves}
-        }
-        for shard, sample, _ in sorted(moves, key=lambda m: shards.position_in_shard(m.sample.key)):
+        local: dict[str, str] = {}
+        samples: dict[str, StoredSample] = {}
+        for name in {move.shard for move in moves}:
+            stored = sources[name]
+            with contextlib.suppress(FileNotFoundError):
+                local[name] = stack.enter_context(storage.local_copy(stored.path))
+            if name not in local or storage.sha256_of(local[name]) != stored.shard.sha256:
+                raise DamagedFileError(stored.path, "expected the shard as written, found another")
+            wanted = {move.key for move in moves if move.shard == name}
+            table = stored.read()
+            table = table.filter([key in wanted for key in table["sample"].to_pylist()])
+            samples.update((sample.key, sample) for sample in to_samples(table))
+        for key, name, group, is_unknown in moves:
+            sample = samples[key]
             records = [
-                (read_record(local[shard], record.offset, record.length), record.summary)
-                for record in sample.records
+                (read_record(local[name], r.offset, r.length), r.summary) for r in sample.records
             ]
-            yield EncodedSample(sample, records)
+            filename = sample.filename or filename_in(records[0][0])
+            moved = dataclasses.replace(
+                sample, group=group, is_unknown=is_unknown, filename=filename
+            )
+            yield EncodedSample(moved, records)

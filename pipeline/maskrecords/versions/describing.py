@@ -1,26 +1,12 @@
-"""Derives a manifest's tables and counts from receipts."""
+"""A manifest's tables and tallies."""
 
 import collections
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
-from maskrecords.records import paths
-from maskrecords.records.manifest import ClassEntry, Shard, Split
-from maskrecords.records.receipts import Receipt
-from maskrecords.records.stored_samples import StoredSample
-from maskrecords.records.summaries import Summary
+from maskrecords.records.manifest import ClassEntry
 from maskrecords.sources.layout import SourceClass
 
-_LISTED_SHAPES = 20
 _SPLIT_ORDER = {"train": 0, "eval": 1}
-
-
-def samples_of(receipts: Iterable[Receipt]) -> list[StoredSample]:
-    return [sample for receipt in receipts for sample in receipt.samples]
-
-
-def summaries_of(receipts: Iterable[Receipt]) -> list[Summary]:
-    return [record.summary for sample in samples_of(receipts) for record in sample.records]
 
 
 def in_split_order(names: Iterable[str]) -> list[str]:
@@ -40,54 +26,9 @@ def extend_table(
     )
 
 
-def describe_shards(receipts: Mapping[str, Receipt]) -> tuple[Shard, ...]:
-    return tuple(
-        Shard(
-            name=name,
-            split=receipt.split,
-            path=paths.shard(name),
-            receipt=f"shards/{name}.json" if receipt.is_json else paths.receipt(name),
-            samples=sum(len(sample.records) for sample in receipt.samples),
-            size=receipt.size,
-            sha256=receipt.sha256,
-        )
-        for name, receipt in sorted(receipts.items())
-    )
-
-
-def describe_contents(receipts: Mapping[str, Receipt]) -> dict[str, Any]:
-    """Returns the manifest's fields that follow from the shards alone."""
-    counts: dict[str, list[int]] = collections.defaultdict(list)
-    unlabelled: collections.Counter[str] = collections.Counter()
-    for receipt in receipts.values():
-        unlabelled[receipt.split] += sum(len(s.records) for s in receipt.samples if s.is_unknown)
-        counts[receipt.split].extend(len(summary.areas) for summary in summaries_of([receipt]))
-    shapes = collections.Counter(summary.shape for summary in summaries_of(receipts.values()))
-    return {
-        "shards": describe_shards(receipts),
-        "splits": {
-            name: Split(
-                samples=len(counts[name]), instances=sum(counts[name]), unlabelled=unlabelled[name]
-            )
-            for name in in_split_order(counts)
-        },
-        "shapes": sorted(shapes, key=lambda shape: (-shapes[shape], shape))[:_LISTED_SHAPES],
-        "max_instances": max(map(max, counts.values())),
-    }
-
-
 def label_tallies(unlabelled: int, skipped: int) -> collections.Counter[str]:
     counts = {
         "samples with no mask or label": unlabelled,
         "images skipped for having no labels": skipped,
     }
     return +collections.Counter(counts)
-
-
-def count_tallies(receipts: Iterable[Receipt], skipped: int) -> dict[str, int]:
-    samples = samples_of(receipts)
-    tallies = label_tallies(sum(not sample.has_labels for sample in samples), skipped)
-    for sample in samples:
-        tallies.update(sample.other_tallies)
-        tallies["instances removed by resizing"] += sample.lost_instances
-    return dict(sorted((+tallies).items()))

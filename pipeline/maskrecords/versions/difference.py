@@ -1,13 +1,18 @@
-"""Compares what a source holds with what is stored, to find the least work that updates it."""
+"""Compares what a source holds with what is stored, to find the least work that updates it.
 
+Each sample is compared by itself, on any worker. What becomes of a shard then follows from how
+many samples have each `Place`.
+"""
+
+import collections
 import dataclasses
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
-from maskrecords.records.rejections import StoredRejection
-from maskrecords.records.stored_samples import StoredSample
 from maskrecords.versions.fingerprints import Fingerprints
 from maskrecords.versions.inventory import Inventory
+from maskrecords.versions.shards import batch_shards
+from maskrecords.versions.stored_shards import HeldSample
 
 
 class WantedSample(NamedTuple):
@@ -19,76 +24,83 @@ class WantedSample(NamedTuple):
     is_unknown: bool
 
 
-class Move(NamedTuple):
-    """A sample whose records are up to date, but must be copied out of an outdated shard."""
+class Place(NamedTuple):
+    """Where a sample belongs, and where it is.
 
-    shard: str
-    sample: StoredSample
+    Attributes:
+        split: The split that it belongs in.
+        current: The shards that hold it just as it is wanted.
+        usable: An intact shard that has its records, if there is one.
+    """
+
     split: str
+    current: tuple[str, ...] = ()
+    usable: str | None = None
+
+
+def place_of(
+    wanted: WantedSample,
+    held: Iterable[HeldSample],
+    intact: Collection[str],
+    fingerprints: Fingerprints,
+) -> Place:
+    same = [one for one in held if fingerprints.of_stored(one) == wanted.fingerprint]
+    current = [one.shard for one in same if (one.split, one.group, one.is_unknown) == wanted[1:]]
+    usable = min((one.shard for one in same if one.shard in intact), default=None)
+    return Place(wanted.split, tuple(sorted(current)), usable)
 
 
 @dataclasses.dataclass(frozen=True)
 class Changes:
-    """What an update must do. Each sample is in exactly one of the first four attributes.
+    """What an update must do with the samples of each place. Those of any other are decoded.
 
     Attributes:
         kept: The shards that stay as they are.
-        moves: The samples to copy into new shards, without decoding.
-        rejections: The samples that are known to fail.
-        pending: The keys of the samples to decode.
-        repairs: For each pending sample that was in a damaged shard, the name of that shard.
+        settled: The places whose samples are in those shards.
+        copies: The places whose samples are copied, each with the number of its new shard.
+        repairs: The places whose samples were in a damaged shard, each with that shard's name.
     """
 
     kept: list[str]
-    moves: list[Move]
-    rejections: list[StoredRejection]
-    pending: list[str]
-    repairs: dict[str, str]
+    settled: set[Place]
+    copies: dict[Place, int]
+    repairs: dict[Place, str]
 
 
-def compare(
-    wanted: Mapping[str, WantedSample], inventory: Inventory, fingerprints: Fingerprints
+def find_changes(
+    places: Mapping[Place, int], held: Mapping[str, int], inventory: Inventory
 ) -> Changes:
-    """Finds each wanted sample in the inventory, or among the rejections, or leaves it pending."""
-    left = dict(wanted)
+    """Takes the number of samples that have each place, and the number that each shard holds."""
+    by_shard = collections.defaultdict(list)
+    for place in places:
+        for name in place.current:
+            by_shard[name].append(place)
+    left = set(places)
 
-    def take_all(split: str, samples: Iterable[StoredSample]) -> bool:
-        """Takes a shard's samples out of `left`, if every one is stored just as it is wanted."""
-        stored = {
-            s.key: WantedSample(fingerprints.of_stored(s), split, s.group, s.is_unknown)
-            for s in samples
-        }
-        if is_current := stored.items() <= left.items():
-            for key in stored:
-                del left[key]
+    def take_all(name: str) -> bool:
+        """Takes a shard's samples out of `left`, if every one is wanted just as it is stored."""
+        own = by_shard[name]
+        wanted = sum(map(places.__getitem__, own))
+        if is_current := 0 < wanted == held[name] and left.issuperset(own):
+            left.difference_update(own)
         return is_current
 
-    kept = [name for name, (r, _) in inventory.shards.items() if take_all(r.split, r.samples)]
+    kept = list(filter(take_all, inventory.shards))
+    settled = places.keys() - left
+    usable = sorted(place for place in left if place.usable)
+    left.difference_update(usable)
     repairs = {
-        sample.key: name
-        for name, receipt in inventory.damaged.items()
-        if take_all(receipt.split, receipt.samples)
-        for sample in receipt.samples
+        place: name for name in filter(take_all, inventory.damaged) for place in by_shard[name]
     }
 
-    moves = []
-    for name, (receipt, _) in list(inventory.shards.items()):
-        usable = [
-            sample
-            for sample in receipt.samples
-            if sample.key in left and left[sample.key].fingerprint == fingerprints.of_stored(sample)
+    copies: dict[Place, int] = {}
+    for split in {place.split for place in usable}:
+        own = sorted(
+            (place for place in usable if place.split == split), key=lambda p: str(p.usable)
+        )
+        sizes = [
+            (places[place], inventory.shards[name].shard.size * places[place] // held[name])
+            for place, name in ((place, str(place.usable)) for place in own)
         ]
-        if usable and inventory.is_intact(name):
-            for sample in usable:
-                _, split, group, is_unknown = left.pop(sample.key)
-                moved = dataclasses.replace(sample, group=group, is_unknown=is_unknown)
-                moves.append(Move(name, moved, split))
-
-    left.update((key, wanted[key]) for key in repairs)
-    rejections = []
-    for key in left.keys() & inventory.rejections.keys():
-        known = inventory.rejections[key]
-        if known.fingerprint in (None, fingerprints.of_failure(left[key].fingerprint)):
-            rejections.append(known)
-            del left[key]
-    return Changes(kept, moves, rejections, sorted(left), repairs)
+        copies.update(zip(own, batch_shards(sizes), strict=True))
+    return Changes(kept, settled, copies, repairs)

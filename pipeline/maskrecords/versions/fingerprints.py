@@ -1,12 +1,12 @@
 """Hashes that tell whether a sample's stored records are still up to date."""
 
 from maskrecords.decoding.pictures import PixelFormat
-from maskrecords.records.stored_samples import StoredSample
 from maskrecords.samples.geometry import ShapeOptions
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.hashing import digest, serialize
 from maskrecords.sources.loading import Loader
 from maskrecords.sources.masks.mask_files import MaskFiles
+from maskrecords.versions.stored_shards import HeldSample
 
 DECODER_VERSION = 1
 """Raise it with any change that gives other records for the same input: all are then redone."""
@@ -35,7 +35,7 @@ class Fingerprints:
         content = entry.key, entry.images, entry.annotations, entry.label, entry.source_id, *mark
         return f"{digest(serialize((self._settings, shape, content)), 24)}-{self._meaning}"
 
-    def of_stored(self, sample: StoredSample) -> str:
+    def of_stored(self, sample: HeldSample) -> str:
         """Returns a stored sample's fingerprint, brought up to date if classes were only appended.
 
         That does not hold for a sample with ignored pixels, which may have a class now.
@@ -43,8 +43,7 @@ class Fingerprints:
         content, _, meaning = sample.fingerprint.partition("-")
         if meaning == self._meaning or meaning not in self._shorter_meanings:
             return sample.fingerprint
-        has_ignored = any(record.summary.num_ignored for record in sample.records)
-        return sample.fingerprint if has_ignored else f"{content}-{self._meaning}"
+        return sample.fingerprint if sample.has_ignored else f"{content}-{self._meaning}"
 
     def of_failure(self, fingerprint: str) -> str:
         """Returns a hash that changes whenever a rejected entry might be accepted."""

@@ -6,6 +6,7 @@ from maskrecords import storage
 from maskrecords.errors import DataError
 from maskrecords.records import paths
 from maskrecords.records.rejections import StoredRejection, to_lines
+from maskrecords.versions.committing import holds
 
 _SHOWN = 3
 _MOST_STRAYS = 0.1
@@ -14,10 +15,17 @@ _MOST_STRAYS = 0.1
 def list_rejections(root: str, rejections: Sequence[StoredRejection]) -> str:
     """Writes the user's list of this build's rejections, and returns its path."""
     path = storage.join(root, paths.REJECTED)
-    data = to_lines(one.model_copy(update={"fingerprint": None}) for one in rejections)
-    if not storage.stat(path) or storage.read_bytes(path) != data:
-        storage.write_bytes(path, data)
+    if not are_listed(root, rejections):
+        storage.write_bytes(path, _for_users(rejections))
     return path
+
+
+def are_listed(root: str, rejections: Sequence[StoredRejection]) -> bool:
+    return holds(storage.join(root, paths.REJECTED), _for_users(rejections))
+
+
+def _for_users(rejections: Sequence[StoredRejection]) -> bytes:
+    return to_lines(one.model_copy(update={"fingerprint": None}) for one in rejections)
 
 
 def too_many_rejected(

@@ -1,14 +1,15 @@
 """What changed between a version of a data set and the one before it."""
 
 import dataclasses
-from collections.abc import Collection
 from typing import Any
 
-from maskrecords import storage
+from maskrecords.records.columns import SUMMARY_COLUMNS
 from maskrecords.records.dataset import StoredDataset
-from maskrecords.records.manifest import Manifest, Shard, read_manifest
-from maskrecords.records.receipts import read_receipt
-from maskrecords.records.stored_samples import StoredSample
+from maskrecords.records.manifest import Manifest, read_manifest
+from maskrecords.records.slices import paired_samples
+from maskrecords.versions.stored_shards import StoredShard
+
+_COMPARED = ("is_unknown", *SUMMARY_COLUMNS)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,16 +48,31 @@ def compare_with_previous(dataset: StoredDataset) -> History | None:
     if not versions:
         return None
     earlier = read_manifest(dataset.root, versions[-1])
-    then = _samples(dataset.root, set(earlier.shards) - set(current.shards))
-    now = _samples(dataset.root, set(current.shards) - set(earlier.shards))
-    both = sorted(then.keys() & now.keys())
+    then, now = (
+        [
+            StoredShard.published(dataset.root, shard)
+            for shard in set(one.shards) - set(other.shards)
+        ]
+        for one, other in ((earlier, current), (current, earlier))
+    )
+    added, removed, changed, moved = [], [], [], []
+    # Fingerprints would also differ for a file that was only touched, so summaries are compared.
+    for key, old, new in paired_samples(then, now, _COMPARED if then and now else ()):
+        if not old:
+            added.append(key)
+        elif not new:
+            removed.append(key)
+        else:
+            if {row.pop("split") for row in old} != {row.pop("split") for row in new}:
+                moved.append(key)
+            if old != new:
+                changed.append(key)
     return History(
         earlier=earlier,
-        added=sorted(now.keys() - then.keys()),
-        removed=sorted(then.keys() - now.keys()),
-        # Fingerprints would also differ for a file that was only touched, so summaries are used.
-        changed=[key for key in both if _summaries(then[key][1]) != _summaries(now[key][1])],
-        moved=[key for key in both if then[key][0] != now[key][0]],
+        added=sorted(added),
+        removed=sorted(removed),
+        changed=sorted(changed),
+        moved=sorted(moved),
         new_names=[name for name in current.class_names if name not in earlier.class_names]
         + [name for name in current.label_names if name not in earlier.label_names],
         options={
@@ -66,15 +82,3 @@ def compare_with_previous(dataset: StoredDataset) -> History | None:
             and earlier.options.get(name, value if value == [] else None) != value
         },
     )
-
-
-def _samples(root: str, shards: Collection[Shard]) -> dict[str, tuple[str, StoredSample]]:
-    return {
-        sample.key: (shard.split, sample)
-        for shard in shards
-        for sample in read_receipt(storage.join(root, shard.receipt)).samples
-    }
-
-
-def _summaries(sample: StoredSample) -> list[Any]:
-    return [sample.is_unknown, *(record.summary for record in sample.records)]

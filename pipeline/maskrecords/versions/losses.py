@@ -1,15 +1,19 @@
 """The checks that keep an update from losing or changing much of the last version unnoticed."""
 
 import collections
+import dataclasses
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Self
+
+import pyarrow.compute as pc
 
 from maskrecords.errors import DataError
-from maskrecords.records.receipts import Receipt
-from maskrecords.records.stored_samples import StoredSample
-from maskrecords.sources.entry import Entry
+from maskrecords.records.slices import Rows, ShardRows, paired_samples
+from maskrecords.sources.remarks import Examples
 from maskrecords.text import counted, listed
-from maskrecords.versions.describing import samples_of
+from maskrecords.versions.stored_shards import HeldSample
 
+_NAME_COLUMNS = ("classes", "label")
 _IF_MEANT = "If the change is meant, give --max-removed 1."
 
 
@@ -20,90 +24,125 @@ def _refusal(loss: str, limit: float) -> DataError:
     )
 
 
-def _check_share(lost: Collection[str], total: int, what: str, limit: float) -> None:
-    if lost and len(lost) / total > limit:
-        loss = f"{len(lost):,} of the last version's {total:,} {what} ({min(lost)} is one)"
+def _check_share(lost: Examples, total: int, what: str, limit: float) -> None:
+    if lost and lost.count / total > limit:
+        loss = f"{lost.count:,} of the last version's {total:,} {what} ({lost.first[0]} is one)"
         raise _refusal(loss, limit)
 
 
-def check_samples(published: Sequence[Receipt], entries: Iterable[Entry], limit: float) -> int:
-    """Returns how many published samples left the source, or raises if too many lost their data.
+@dataclasses.dataclass
+class Losses:
+    """What became of some of the last version's samples.
 
-    A sample whose image is there but whose labels are gone counts too, because a partly mounted
-    source is as likely to lack its masks as its images.
+    A sample whose image is there but whose labels are gone is `stripped`. It counts too, because a
+    partly mounted source is as likely to lack its masks as its images. `left` holds those of the
+    `splits` that still have a whole sample.
     """
-    has_labels = {entry.key: entry.has_labels for entry in entries}
-    before = samples_of(published)
-    gone = [s.key for s in before if s.key not in has_labels]
-    stripped = [s.key for s in before if s.has_labels and has_labels.get(s.key) is False]
-    _check_share(gone + stripped, len(before), "samples have vanished or lost their labels", limit)
-    labelled = sum(sample.has_labels for sample in before)
-    _check_share(stripped, labelled, "labelled samples have lost their labels", limit)
 
-    lost = {*gone, *stripped}
-    left = {r.split for r in published if any(sample.key not in lost for sample in r.samples)}
-    if limit < 1 and (emptied := {receipt.split for receipt in published} - left):
-        raise _refusal(
-            f"Every sample of the split {min(emptied)} has vanished or lost its labels", limit
+    samples: int
+    labelled: int
+    gone: Examples
+    stripped: Examples
+    splits: set[str]
+    left: set[str]
+
+    @classmethod
+    def of(cls, before: Sequence[HeldSample], has_labels: Mapping[str, bool]) -> Self:
+        """Takes, for each key that the source now has, whether it has labels."""
+        gone = {s.key for s in before if s.key not in has_labels}
+        stripped = {s.key for s in before if s.has_labels and has_labels.get(s.key) is False}
+        return cls(
+            samples=len(before),
+            labelled=sum(sample.has_labels for sample in before),
+            gone=Examples.of(gone),
+            stripped=Examples.of(stripped),
+            splits={sample.split for sample in before},
+            left={s.split for s in before if s.key not in gone and s.key not in stripped},
         )
-    return len(gone)
+
+    def add(self, other: "Losses") -> None:
+        self.samples += other.samples
+        self.labelled += other.labelled
+        self.gone += other.gone
+        self.stripped += other.stripped
+        self.splits |= other.splits
+        self.left |= other.left
+
+    def check(self, limit: float) -> None:
+        lost = self.gone + self.stripped
+        _check_share(lost, self.samples, "samples have vanished or lost their labels", limit)
+        _check_share(self.stripped, self.labelled, "labelled samples have lost their labels", limit)
+        if limit < 1 and (emptied := self.splits - self.left):
+            raise _refusal(
+                f"Every sample of the split {min(emptied)} has vanished or lost its labels", limit
+            )
 
 
 def check_labels(
-    published: Sequence[Receipt], after: Iterable[StoredSample], limit: float, may_rename: bool
+    before: Sequence[ShardRows], after: Sequence[ShardRows], limit: float, may_rename: bool
 ) -> None:
     """Raises if too many instances or classes are gone, or if unchanged files have other classes.
 
     `may_rename` says that the source has a class table, in which a class can get a new name.
     """
-    before, now = samples_of(published), {sample.key: sample for sample in after}
-    names = {sample.key: _names(sample) for sample in now.values()}
-    known = {name for sample in before for name in _names(sample)}
-    renamed = _renamed_classes(before, now, known, may_rename) if limit < 1 else set()
-    kept = {name for found in names.values() for name in found}
-    _check_share(known - kept - renamed, len(known), "classes have lost their last sample", limit)
+    same = set(before) & set(after)
+    if limit >= 1 or len(same) == len(before):
+        return
+    then, now = ([shard for shard in shards if shard not in same] for shards in (before, after))
+    lost, worst = 0, (0, "")
+    changes: dict[tuple[str, str], Examples] = collections.defaultdict(Examples)
+    for key, old, new in paired_samples(then, now, ("fingerprint", *_NAME_COLUMNS)):
+        loss = max(len(_names(old)) - len(_names(new)), 0)
+        lost, worst = lost + loss, max(worst, (loss, key), key=lambda one: one[0])
+        if old and new and _has_same_files(old, new):
+            for pair in dict.fromkeys(zip(_names(old), _names(new), strict=False)):
+                if pair[0] != pair[1]:
+                    changes[pair] += Examples(1, (key,))
 
-    losses = {s.key: len(_names(s)) - len(names.get(s.key, ())) for s in before}
-    lost, total = sum(max(loss, 0) for loss in losses.values()), sum(len(_names(s)) for s in before)
+    (known, total), (kept, _) = _names_in(before), _names_in(after)
+    _check_renamed(changes, known, may_rename)
+    emptied = Examples.of(known - kept - {old for old, _ in changes})
+    _check_share(emptied, len(known), "classes have lost their last sample", limit)
     if lost and lost / total > limit:
-        worst = max(losses, key=losses.__getitem__)
-        loss = f"{lost:,} of the last version's {total:,} instances and labels are gone"
-        raise _refusal(f"{loss} (most from {worst})", limit)
+        loss_text = f"{lost:,} of the last version's {total:,} instances and labels are gone"
+        raise _refusal(f"{loss_text} (most from {worst[1]})", limit)
 
 
-def _names(sample: StoredSample) -> list[str]:
+def _names(rows: Rows) -> list[str]:
     """Returns the class of each of a sample's instances, and its label."""
-    names = [name for record in sample.records for name in record.summary.classes]
-    return [*names, *filter(None, [sample.records[0].summary.label])]
+    names = [name for row in rows for name in row["classes"]]
+    return [*names, *filter(None, (row["label"] for row in rows[:1]))]
 
 
-def _renamed_classes(
-    before: Iterable[StoredSample],
-    now: Mapping[str, StoredSample],
-    known: Collection[str],
-    may_rename: bool,
-) -> set[str]:
-    """Returns the classes that a table has renamed, and raises if it has done more than that."""
-    changes = collections.defaultdict(list)
-    for old in before:
-        new = now.get(old.key)
-        if new and _has_same_files(old, new) and _names(old) != _names(new):
-            for pair in zip(_names(old), _names(new), strict=False):
-                changes[pair].append(old.key)
-    changed = {pair: keys for pair, keys in changes.items() if pair[0] != pair[1]}
-    mixed = {pair: keys for pair, keys in changed.items() if pair[1] in known or not may_rename}
-    if mixed:
-        keys = sorted({key for found in mixed.values() for key in found})
+def _names_in(shards: Iterable[ShardRows]) -> tuple[set[str], int]:
+    """Returns the classes and labels that occur, and how often they do in all."""
+    names, total = set(), 0
+    for table in (shard.read(["tile", *_NAME_COLUMNS]) for shard in shards):
+        labels = table["label"].filter(table["tile"].to_numpy() == 0).drop_null()
+        for column in (pc.list_flatten(table["classes"]), labels):
+            names.update(column.unique().to_pylist())
+            total += len(column)
+    return names, total
+
+
+def _check_renamed(
+    changes: Mapping[tuple[str, str], Examples], known: Collection[str], may_rename: bool
+) -> None:
+    """Raises if a table has done more than give classes new names."""
+    if mixed := {
+        pair: keys for pair, keys in changes.items() if pair[1] in known or not may_rename
+    }:
+        most = max(mixed.values(), key=lambda keys: keys.count)
         moves = (f"{old!r} would become {new!r}" for old, new in mixed)
         raise DataError(
-            f"Expected unchanged files to keep their classes, found {counted(len(keys), 'sample')} "
-            f"(such as {keys[0]}) in which {listed(moves, 3)}. "
-            f"Restore the class table, and add new classes at its end. {_IF_MEANT}"
+            "Expected unchanged files to keep their classes, found at least "
+            f"{counted(most.count, 'sample')} (such as {most.first[0]}) in which "
+            f"{listed(moves, 3)}. Restore the class table, and add new classes at its end. "
+            f"{_IF_MEANT}"
         )
-    return {old for old, _ in changed}
 
 
-def _has_same_files(old: StoredSample, new: StoredSample) -> bool:
+def _has_same_files(old: Rows, new: Rows) -> bool:
     """A fingerprint's first part hashes the files, and its second what their values mean."""
-    files = old.fingerprint.partition("-")[0]
-    return bool(files) and files == new.fingerprint.partition("-")[0]
+    files = old[0]["fingerprint"].partition("-")[0]
+    return bool(files) and files == new[0]["fingerprint"].partition("-")[0]

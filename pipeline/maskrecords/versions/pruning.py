@@ -3,25 +3,25 @@
 import collections
 import dataclasses
 import os
+import posixpath
 import re
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from maskrecords import console, storage
 from maskrecords.errors import DataError, UsageError
 from maskrecords.records import paths
-from maskrecords.records.manifest import Manifest, list_versions, read_manifest
+from maskrecords.records.manifest import Manifest, list_versions, read_as_stored, read_manifest
 from maskrecords.storage.local import File
-from maskrecords.versions import describing
 from maskrecords.versions.committing import commit_version, next_version, store_receipts
-from maskrecords.versions.copying import copy_samples
-from maskrecords.versions.difference import Move
+from maskrecords.versions.copying import Move, copy_samples
 from maskrecords.versions.inventory import Inventory
 from maskrecords.versions.locking import locked
-from maskrecords.versions.shards import SHARD_BYTES, SHARD_SAMPLES
+from maskrecords.versions.shards import SHARD_BYTES, SHARD_SAMPLES, batch_shards
+from maskrecords.versions.stored_shards import StoredShard
 from maskrecords.versions.workspace import Workspace, list_work
 
-_VERSION_FILE = re.compile(r"(\d+)\.(json|rejected\.jsonl)")
+_VERSION_FILE = re.compile(r"(\d+\.json|\d+\.rejected\.jsonl|shards-[0-9a-f]{16}\.json)")
 _TRANSFORM_FILE = re.compile(r"([0-9a-f]{16})/(transform_fn|transformed_metadata)/.+")
 
 
@@ -73,7 +73,7 @@ def prune(out: str | os.PathLike[str], *, keep: int = 1, merge: bool = False) ->
 
 def _unused_files(root: str, kept: Sequence[Manifest]) -> Iterator[File]:
     """Yields manifests first, so that a prune that is killed leaves no version half there."""
-    versions = {str(manifest.version) for manifest in kept}
+    versions = {posixpath.basename(path) for one in kept for path in _files_of_version(root, one)}
     shards = {shard.name for manifest in kept for shard in manifest.shards}
     transforms = {manifest.transform.rpartition("/")[2] for manifest in kept}
     for name, pattern, used in (
@@ -82,9 +82,21 @@ def _unused_files(root: str, kept: Sequence[Manifest]) -> Iterator[File]:
         (paths.TRANSFORMS, _TRANSFORM_FILE, transforms),
     ):
         folder = storage.join(root, name)
-        for file in storage.list_files(folder):
+        for file in sorted(
+            storage.walk(folder), key=lambda file: (".rejected." in file.path, file)
+        ):
             if (match := pattern.fullmatch(file.path)) and match[1] not in used:
                 yield file._replace(path=storage.join(folder, file.path))
+
+
+def _files_of_version(root: str, manifest: Manifest) -> list[str]:
+    path = paths.version_manifest(manifest.version)
+    is_there = storage.stat(storage.join(root, path))
+    return [
+        path,
+        manifest.rejections,
+        *(read_as_stored(root, path).shard_lists if is_there else ()),
+    ]
 
 
 def _merge_small_shards(root: str, confirm_lock: Callable[[], None]) -> int:
@@ -102,19 +114,33 @@ def _merge_small_shards(root: str, confirm_lock: Callable[[], None]) -> int:
     inventory.add_published(manifest)
     if len(inventory.shards) < len(manifest.shards):
         raise DataError(f"{root}: some shards are damaged. Repair them with `maskrecords build`.")
-    receipts = {name: inventory.shards.pop(name).receipt for name in small}
-    moves = [Move(name, sample, r.split) for name, r in receipts.items() for sample in r.samples]
-    with console.progress("Merging shards", len(moves)) as advance:
-        for count in copy_samples(workspace, moves):
-            advance(count)
-    inventory.add_work(only_this_run=True)
+    with console.progress("Merging shards", len(small)) as advance:
+        for batch in _batches([inventory.shards.pop(name) for name in small]):
+            held = (sample for stored in batch for sample in stored.held_samples())
+            moves = [Move(one.key, one.shard, one.group, one.is_unknown) for one in held]
+            sources = {stored.name: stored for stored in batch}
+            for stored in copy_samples(workspace, batch[0].split, moves, sources):
+                inventory.add_written(stored)
+            advance(len(batch))
 
-    shards = describing.describe_shards({name: s.receipt for name, s in inventory.shards.items()})
-    store_receipts(root, inventory.shards)
+    shards = tuple(stored.shard for _, stored in sorted(inventory.shards.items()))
+    store_receipts(root, inventory.shards.values())
     confirm_lock()
     commit_version(
         root,
-        manifest.model_copy(update={**next_version(manifest), "shards": shards}),
+        manifest.model_copy(
+            update={**next_version(manifest), "shards": shards, "rejections": manifest.rejections}
+        ),
         storage.read_bytes(storage.join(root, manifest.rejections)),
     )
     return len(small)
+
+
+def _batches(shards: Sequence[StoredShard]) -> Iterable[list[StoredShard]]:
+    batches = collections.defaultdict(list)
+    for split in sorted({stored.split for stored in shards}):
+        own = [stored for stored in shards if stored.split == split]
+        numbers = batch_shards([(stored.records, stored.shard.size) for stored in own])
+        for stored, number in zip(own, numbers, strict=True):
+            batches[split, number].append(stored)
+    return batches.values()

@@ -3,7 +3,8 @@
 import dataclasses
 import hashlib
 import itertools
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from maskrecords import storage
@@ -13,6 +14,7 @@ from maskrecords.records.receipts import Receipt
 from maskrecords.records.stored_samples import StoredRecord, StoredSample
 from maskrecords.records.summaries import Summary
 from maskrecords.text import stable_fraction
+from maskrecords.versions.stored_shards import StoredShard
 from maskrecords.versions.workspace import Workspace
 
 SHARD_BYTES = 100 << 20
@@ -33,15 +35,25 @@ def position_in_shard(key: str) -> float:
     return stable_fraction(key, "position")
 
 
-def write_encoded(workspace: Workspace, split: str, samples: Iterable[EncodedSample]) -> list[str]:
-    """Writes samples to as many shards as their size asks for, and returns the shards' names."""
+def batch_shards(sizes: Sequence[tuple[int, int]]) -> list[int]:
+    """Returns the number of a new shard for each of some lots, given by samples and bytes."""
+    fills = [max(samples / SHARD_SAMPLES, size / SHARD_BYTES) for samples, size in sizes]
+    total, ends = sum(fills), itertools.accumulate(fills)
+    middles = (end - fill / 2 for end, fill in zip(ends, fills, strict=True))
+    return [int(middle / total * math.ceil(total)) for middle in middles]
+
+
+def write_encoded(
+    workspace: Workspace, split: str, samples: Iterable[EncodedSample]
+) -> list[StoredShard]:
+    """Writes samples to as many shards as their size asks for."""
     remaining = iter(samples)
     return [
         _fill_shard(workspace, split, itertools.chain([first], remaining)) for first in remaining
     ]
 
 
-def _fill_shard(workspace: Workspace, split: str, samples: Iterator[EncodedSample]) -> str:
+def _fill_shard(workspace: Workspace, split: str, samples: Iterator[EncodedSample]) -> StoredShard:
     digest, size = hashlib.sha256(), 0
     contents: list[StoredSample] = []
     with storage.draft(storage.join(workspace.root, paths.SHARDS)) as draft:

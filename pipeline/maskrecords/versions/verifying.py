@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from maskrecords import console, storage
 from maskrecords.errors import DamagedFileError
 from maskrecords.records.manifest import Manifest, Shard, read_manifest
-from maskrecords.records.receipts import read_receipt
+from maskrecords.records.receipts import read_checked
 from maskrecords.records.rejections import read_lines
 from maskrecords.versions.workspace import read_suspects, write_suspects
 
@@ -76,7 +76,7 @@ def _check_file(root: str, path: str, sha256: str) -> Iterator[Damage]:
 def _check_shard(root: str, shard: Shard) -> Iterator[Damage]:
     yield from _check_file(root, shard.path, shard.sha256)
     try:
-        read_receipt(storage.join(root, shard.receipt))
+        read_checked(storage.join(root, shard.receipt))
     except DamagedFileError as error:
         yield Damage(shard.receipt, error.problem)
 

@@ -11,12 +11,18 @@ from maskrecords import storage
 from maskrecords.records import paths
 from maskrecords.records.receipts import Receipt, receipt_name
 from maskrecords.records.rejections import StoredRejection, to_lines
+from maskrecords.versions.stored_shards import StoredShard
 
-_RUN_FILE = re.compile(r"(?P<run>[0-9a-f]{12})/(?P<name>[\w-]+)\.(?P<kind>parquet|json|jsonl|scan)")
+_RUN_FILE = re.compile(
+    r"(?P<run>[0-9a-f]{12})/(?P<name>[\w/-]+)\.(?P<kind>parquet|json|jsonl|scan)"
+)
 
 
 class WorkFile(NamedTuple):
-    """A receipt (kind "json"), a list of rejections ("jsonl") or a saved scan ("scan")."""
+    """A receipt (kind "parquet"), a list of rejections ("jsonl") or a job's file ("scan").
+
+    Release 0.1 left receipts of the kind "json".
+    """
 
     path: str
     run: str
@@ -34,13 +40,13 @@ class Workspace:
     def path(self, name: str) -> str:
         return storage.join(self.root, f"{paths.WORK}/{self.run}/{name}")
 
-    def add_shard(self, draft: str, receipt: Receipt) -> str:
-        """Puts a finished shard in place, then its receipt, and returns its name."""
+    def add_shard(self, draft: str, receipt: Receipt) -> StoredShard:
+        """Puts a finished shard in place, and then its receipt."""
         data = receipt.encode()
         name = receipt_name(receipt.split, data)
         storage.commit(draft, storage.join(self.root, paths.shard(name)))
-        storage.write_bytes(self.path(f"{name}.parquet"), data, durable=False)
-        return name
+        storage.write_bytes(path := self.path(f"{name}.parquet"), data, durable=False)
+        return StoredShard.from_receipt(self.root, path, receipt)
 
     def add_rejections(self, rejections: Iterable[StoredRejection]) -> None:
         data = to_lines(rejections)

@@ -2,7 +2,7 @@
 
 import pickle
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +15,11 @@ from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from tensorflow_transform.tf_metadata import schema_utils
 from tfx_bsl.public import tfxio
 
+from maskrecords.building.transform_graph import AnalyzedRows
 from maskrecords.ops import summary_rows
 from maskrecords.ops.preprocessing import make_preprocessing_fn
 from maskrecords.options import load_callable
-from maskrecords.records.summaries import Summary
+from maskrecords.records.slices import in_slices
 
 _BATCH_ROWS = 2_000
 _CONSTANTS = {
@@ -32,27 +33,28 @@ _CONSTANTS = {
 
 
 def analyze(
-    summaries: Sequence[Summary], classes: Sequence[str], labels: Sequence[str], users_fn: Any
+    analyzed: AnalyzedRows, classes: Sequence[str], labels: Sequence[str], users_fn: Any
 ) -> tuple[dict[str, bytes], dict[str, list[float]]]:
     """Returns the files of the tf.Transform output by relative path, and the graph's constants.
 
     `users_fn` is a user's `preprocessing_fn`, a reference to one, or None.
     """
     users = load_callable(users_fn, "preprocessing_fn") if users_fn else None
-    features = summary_rows.feature_spec(len(summaries[0].mean))
+    tables = (table for _, table in analyzed.tables("sample", "key", *summary_rows.COLUMNS))
+    channels = len(analyzed.shards[0].read(["mean"])["mean"][0])
+    features = summary_rows.feature_spec(channels)
     schema = schema_utils.schema_from_feature_spec(features)
     tensors = tfxio.TFExampleBeamRecord("inmem", schema=schema).TensorAdapterConfig()
-    batches = [
-        _record_batch(summaries[start : start + _BATCH_ROWS], tensors.arrow_schema)
-        for start in range(0, len(summaries), _BATCH_ROWS)
-    ]
+    batches = _batches(
+        tables, sum(shard.records for shard in analyzed.shards), tensors.arrow_schema
+    )
     with tempfile.TemporaryDirectory() as scratch:
-        output = Path(scratch, "output")
+        output, saved = Path(scratch, "output"), _save(batches, scratch)
         with (
             beam.Pipeline(FnApiRunner(), PipelineOptions([])) as pipeline,
             tft_beam.Context(temp_dir=scratch),
         ):
-            paths = beam.Create(_save(batches, scratch), reshuffle=False)
+            paths = beam.Create(saved, reshuffle=False)
             rows = pipeline | paths | beam.Map(_load)
             analyze_rows = tft_beam.AnalyzeDataset(make_preprocessing_fn(classes, labels, users))
             _ = (rows, tensors) | analyze_rows | tft_beam.WriteTransformFn(str(output))
@@ -61,20 +63,28 @@ def analyze(
             for path in sorted(output.rglob("*"))
             if path.is_file() and ".tft_metadata" not in path.parts
         }
-        first_row = tfxio.TensorAdapter(tensors).ToBatchTensors(batches[0].slice(0, 1))
+        first_row = tfxio.TensorAdapter(tensors).ToBatchTensors(_load(saved[0]).slice(0, 1))
         return files, _constants(output, first_row)
 
 
-def _record_batch(summaries: Iterable[Summary], schema: pa.Schema) -> pa.RecordBatch:
-    return pa.RecordBatch.from_pylist([summary_rows.row_of(one) for one in summaries], schema)
+def _batches(tables: Iterable[pa.Table], rows: int, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    """Sums of floats depend on their order, so that follows from the keys and not the shards."""
+    for table in in_slices(tables, rows):
+        ordered = table.sort_by("key")
+        for start in range(0, len(ordered), _BATCH_ROWS):
+            columns = summary_rows.columns_of(ordered.slice(start, _BATCH_ROWS))
+            yield pa.record_batch(
+                [columns[field.name].cast(field.type) for field in schema], schema
+            )
 
 
-def _save(batches: Sequence[pa.RecordBatch], folder: str) -> list[str]:
+def _save(batches: Iterable[pa.RecordBatch], folder: str) -> list[str]:
     """Saves the rows to files. Passing them to `Create` would take seconds to compress them."""
-    paths = [Path(folder, f"{number}.rows") for number in range(len(batches))]
-    for path, batch in zip(paths, batches, strict=True):
-        path.write_bytes(pickle.dumps(batch))
-    return [str(path) for path in paths]
+    paths = []
+    for number, batch in enumerate(batches):
+        paths.append(f"{folder}/{number}.rows")
+        Path(paths[-1]).write_bytes(pickle.dumps(batch))
+    return paths
 
 
 def _load(path: str) -> pa.RecordBatch:

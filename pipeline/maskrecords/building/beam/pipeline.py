@@ -1,24 +1,36 @@
-"""Runs a build's Beam pipeline on the runner that the options name."""
+"""Runs one of a build's jobs as a Beam pipeline."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import apache_beam as beam
 
-from maskrecords.building.beam import transforms
-from maskrecords.building.planning import Plan
+from maskrecords import storage
+from maskrecords.building.jobs.job import JobFolder
 from maskrecords.building.runners import launching
 
 
-def run_pipeline(plan: Plan, root: str, saved_scans: Sequence[str], shards: int) -> None:
-    """Writes the samples of a saved scan to `shards` shards, and returns once all are written."""
-
+def run_job(
+    folder: JobFolder, roots: int, name: str, beam_args: Sequence[str], workers: int | None
+) -> None:
     def add_steps(pipeline: beam.Pipeline) -> None:
         _ = (
             pipeline
-            | transforms.ScanFolders(plan, saved=saved_scans)
-            | transforms.GroupMasks(plan)
-            | transforms.NormalizeShapes(plan)
-            | transforms.WriteRecords(plan, root)
+            | "Roots" >> beam.Create(range(roots))
+            | "Route"
+            >> beam.FlatMap(_route, folder, beam_args).with_output_types(tuple[str, bytes])
+            | "Group" >> beam.GroupByKey()
+            | "Finish" >> beam.Map(_finish, folder, beam_args)
         )
 
-    launching.run(plan.options.beam_args, plan.options.workers, shards, add_steps, "write")
+    launching.run(beam_args, workers, roots, add_steps, name)
+
+
+def _route(number: int, folder: JobFolder, beam_args: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+    storage.configure(beam_args)
+    return folder.route(number)
+
+
+def _finish(group: tuple[str, Iterable[bytes]], folder: JobFolder, beam_args: Sequence[str]) -> str:
+    storage.configure(beam_args)
+    folder.finish(*group)
+    return group[0]

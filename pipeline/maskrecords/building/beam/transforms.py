@@ -9,28 +9,36 @@ travels in the same collection as the samples, and every transform passes it on.
 import os
 import pickle
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
 import apache_beam as beam
 import cloudpickle
 
 from maskrecords import storage
-from maskrecords.building.beam.shard_writer import write_shard
 from maskrecords.building.encoder import Resizable, SampleEncoder
+from maskrecords.building.jobs.job import packed, unpacked
 from maskrecords.building.planning import Plan
+from maskrecords.building.scanning.dividing import claim_files
+from maskrecords.building.scanning.scanner import LOOK
 from maskrecords.building.sharding import Sharding
 from maskrecords.building.splits import SplitRule
+from maskrecords.building.writing import write_shard
 from maskrecords.errors import Rejection, SampleError
 from maskrecords.formats.detection import survey_source
+from maskrecords.formats.division import Division
 from maskrecords.samples.geometry import ShapeOptions
 from maskrecords.samples.sample import Sample
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.grouping import Grouping, Skipped
 from maskrecords.sources.last_version import LastVersion
+from maskrecords.sources.parts.part import Part
+from maskrecords.sources.survey import Survey
+from maskrecords.storage.local import File
 from maskrecords.versions import output_folder
 from maskrecords.versions.workspace import Workspace
 
 _OWN_SHAPE = ShapeOptions()
+_LISTING_PARTS = 32
 
 
 class _Coder(beam.coders.Coder):
@@ -57,6 +65,9 @@ class _Step(beam.PTransform):
 class ScanFolders(_Step):
     """Yields an `Entry` for each image and each set of labels in the source, or a `Rejection`.
 
+    A large source is listed by all workers, which send each file and each record of a document
+    to its sample's part, and then read the parts.
+
     If `saved` names the files that hold an earlier scan, they are read in place of the source.
     """
 
@@ -65,21 +76,60 @@ class ScanFolders(_Step):
         self._saved = saved
 
     def expand(self, pipeline: beam.Pipeline) -> beam.PCollection:
-        if self._saved is None:
-            roots, scan = beam.Create([0]), beam.FlatMap(_scan, self._plan)
-        else:
-            roots = beam.Create(self._saved)
-            scan = beam.FlatMap(_read_scan, self._plan.options.beam_args)
-        return pipeline | "Roots" >> roots | "Scan" >> scan.with_output_types(Entry)
+        plan = self._plan
+        if self._saved is not None:
+            scan = beam.FlatMap(_read_scan, plan.options.beam_args).with_output_types(Entry)
+            return pipeline | "Roots" >> beam.Create(self._saved) | "Scan" >> scan
+        if not plan.division:
+            scan = beam.FlatMap(_scan, plan).with_output_types(Entry)
+            return pipeline | "Roots" >> beam.Create([0]) | "Scan" >> scan
+        division = plan.division
+        roots = [None] + [
+            (folder, part)
+            for folder in division.folders
+            for part in storage.divide_listing(folder, min(division.claims.parts, _LISTING_PARTS))
+        ]
+        return (
+            pipeline
+            | "Roots" >> beam.Create(roots)
+            | "ListAndClaim" >> beam.FlatMap(_claim, plan).with_output_types(tuple[str, bytes])
+            | "Group" >> beam.GroupByKey()
+            | "Scan" >> beam.FlatMap(_scan_part, plan).with_output_types(Entry)
+        )
 
 
 def _scan(_: int, plan: Plan) -> Iterator[Entry | Rejection]:
     storage.configure(plan.options.beam_args)
     decisions = {decision.option: decision.value for decision in plan.decisions}
     planned = LastVersion(decisions, plan.encoder.loader.meaning)
-    survey = survey_source(plan.source, plan.options, planned, not plan.options.splits)
-    for parts in survey.found.values():
-        yield from parts
+    return _found(survey_source(plan.source, plan.options, planned, not plan.options.splits))
+
+
+def _found(survey: Survey) -> Iterator[Entry | Rejection]:
+    return (part for parts in survey.found.values() for part in parts)
+
+
+def _claim(root: Any, plan: Plan) -> Iterator[tuple[str, bytes]]:
+    """The root None stands for the look, and for the documents outside the folders."""
+    storage.configure(plan.options.beam_args)
+    division = cast(Division, plan.division)
+    files: Iterable[File] = division.documents
+    if root is None:
+        yield from packed([(LOOK, None)])
+    else:
+        folder, part = root
+        located = (file._replace(path=storage.join(folder, file.path)) for file in part.files())
+        files = (file for file in located if not file.path.startswith(division.outputs))
+    yield from packed(claim_files(files, division.claims, division.options, division.src))
+
+
+def _scan_part(group: tuple[str, Iterable[bytes]], plan: Plan) -> Iterator[Entry | Rejection]:
+    storage.configure(plan.options.beam_args)
+    division, (key, packs) = cast(Division, plan.division), group
+    if key == LOOK:
+        return _found(division.survey_look(LastVersion(), plan.negatives).survey)
+    part = Part.of(unpacked(packs))
+    return _found(division.survey_part(part, LastVersion(), plan.negatives).survey)
 
 
 def _read_scan(path: str, beam_args: Sequence[str]) -> list[Entry | Rejection]:
@@ -184,4 +234,5 @@ def _write(
     if storage.is_remote(workspace.root) or storage.is_remote(encoder.loader.files.root):
         storage.configure(beam_args)
     label, items = shard
-    return write_shard(workspace, encoder, label.partition("/")[0], items)
+    shards, _ = write_shard(workspace, encoder, label.partition("/")[0], items)
+    return [stored.name for stored in shards]

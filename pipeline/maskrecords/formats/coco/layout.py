@@ -15,6 +15,7 @@ from maskrecords.formats.coco.annotations import (
     is_set,
     read_object,
 )
+from maskrecords.formats.coco.cutting import cut_document
 from maskrecords.formats.coco.documents import Document
 from maskrecords.samples.sample import DEFAULT_CLASS
 from maskrecords.sources import names
@@ -26,6 +27,10 @@ from maskrecords.sources.masks.meaning import IGNORE, is_background_name
 from maskrecords.sources.masks.table_files import find_class_table
 from maskrecords.sources.matching import by_reference
 from maskrecords.sources.matching.by_reference import ImagesByReference
+from maskrecords.sources.options import SourceOptions
+from maskrecords.sources.parts.claims import Claims
+from maskrecords.sources.parts.cutting import Cuts
+from maskrecords.sources.parts.naming import BY_STEM
 from maskrecords.sources.source import Source, choose_files
 from maskrecords.sources.splits import split_of_path, with_image_folder_splits
 from maskrecords.sources.texts import as_text
@@ -59,10 +64,15 @@ class Coco(Layout):
     chosen_by = ("masks",)
     has_other_classes = False
     unlabelled = "keep"
+    naming = BY_STEM
 
     def __init__(self, source: Source) -> None:
         super().__init__(by_reference.around_annotations(source))
         self._parsed: dict[File, Document] = {}
+
+    @classmethod
+    def cut(cls, file: File, claims: Claims, options: SourceOptions) -> Cuts | None:
+        return cut_document(file, claims)
 
     @functools.cached_property
     def class_table(self) -> ClassTable | None:
@@ -82,7 +92,7 @@ class Coco(Layout):
                 break
         else:
             return None
-        if document.is_panoptic:
+        if document.census.is_panoptic:
             self.rank = Rank.CONCLUSIVE  # Its PNGs are not the masks of some other layout.
         elif self.source.options.masks and not self.source.named:
             return None
@@ -139,7 +149,7 @@ class Coco(Layout):
             )
 
     def _images_of(self, document: Document, finder: ImagesByReference) -> Iterator[_Image]:
-        path, content = document
+        path, content, census = document
         categories = {as_text(c["id"]): c for c in content.get("categories") or ()}
         declared = [SourceClass(_name(c), _number(c["id"])) for c in categories.values()]
         self.classes = [*self.classes, *declared]
@@ -158,7 +168,7 @@ class Coco(Layout):
             if any((found := finder.resolve(set(from_urls), path)).values()):
                 written, files = from_urls, found
         maps: dict[str, list[File]] | None = None
-        if document.is_panoptic:
+        if document.census.is_panoptic:
             wanted = {annotation["file_name"] for annotation in content["annotations"]}
             photos = {file for found in files.values() for file in found}
             pngs = [file for file in self.source.select("masks")[1] if file not in photos]
@@ -170,7 +180,7 @@ class Coco(Layout):
         named = list(zip(content["images"], written, strict=True))
         ids = collections.Counter(id_ for id_, _ in {(as_text(i["id"]), name) for i, name in named})
         # A file that annotates nothing, as for a test split, does not say that images are empty.
-        says_empty = document.is_our_own or (bool(annotations) and maps is None)
+        says_empty = document.is_our_own or (census.annotations > 0 and maps is None)
         for image, name in named:
             key = _text(image, "key") or by_reference.key_of_written(name)
             id_ = as_text(image["id"])

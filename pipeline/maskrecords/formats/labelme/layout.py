@@ -14,6 +14,7 @@ from maskrecords.sources.masks.meaning import IGNORE
 from maskrecords.sources.matching import by_reference
 from maskrecords.sources.matching.by_reference import ImagesByReference
 from maskrecords.sources.matching.label_files import LabelFiles
+from maskrecords.sources.parts.naming import BY_STEM
 from maskrecords.sources.source import choose_files, in_threads
 from maskrecords.sources.splits import split_of_path
 from maskrecords.storage.local import File
@@ -39,6 +40,7 @@ class LabelMe(Layout):
     unlabelled = "skip"
     has_other_classes = False
     spells_classes = True
+    naming = BY_STEM
 
     @functools.cached_property
     def _files(self) -> list[File]:

@@ -21,6 +21,8 @@ from maskrecords.sources.matching import trees
 from maskrecords.sources.matching.by_stem import PlacedFile
 from maskrecords.sources.matching.mask_names import MaskNames, Match, has_own_words
 from maskrecords.sources.matching.roles import MatchedPictures, match_pictures
+from maskrecords.sources.parts.naming import BY_STEM, Naming
+from maskrecords.sources.remarks import EXAMPLES, Remark
 from maskrecords.sources.split_lists import with_listed_splits
 from maskrecords.sources.splits import folder_splits
 from maskrecords.storage.local import File
@@ -39,6 +41,7 @@ class ParallelFolders(Layout):
     chosen_by = ("masks",)
     unlabelled = "skip"
     has_other_classes = False
+    naming: Naming | None = BY_STEM
 
     def evidence(self) -> str | None:
         _, images, masks, matches, _ = self._found
@@ -62,9 +65,12 @@ class ParallelFolders(Layout):
         return match_pictures(self.source)
 
     def scan(self) -> Iterator[Entry | Rejection]:
-        base, images, masks, matches, _ = self._found
+        base, images, masks, matches, rule = self._found
         if not masks:
             return
+        # By these rules, a mask's name need not start with its image's.
+        if rule in ("folders", "numbers") or (rule == "affixes" and not all(matches)):
+            self.naming = None
         self._settle_rule()
         paths = {image.file: names.relative_to(base, image.file.path) for image in images}
         is_beside = masks[0].folder.tree is None and not self.source.options.images
@@ -89,9 +95,8 @@ class ParallelFolders(Layout):
             elif match or not names.says(mask.stem, names.PREVIEW_WORDS):
                 yield _stray(mask, match)
 
-        if pairs:
-            mask, image, _ = pairs[0]
-            self.notes.append(f"Paired by name, as {image.file.path} with {mask.file.path}.")
+        shown = [f"{image.file.path} with {mask.file.path}" for mask, image, _ in pairs[:1]]
+        self.notes.append(Remark(f"Paired by name, as {EXAMPLES}.", shown, shown=1))
         files: dict[File, dict[str, list[File]]] = collections.defaultdict(dict)
         mask_splits = folder_splits({pair.mask_folder for pair in pairs})
         split_by_mask = {pair.image.file: mask_splits.get(pair.mask_folder) for pair in pairs}

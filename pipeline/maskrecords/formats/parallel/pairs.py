@@ -8,8 +8,8 @@ from maskrecords.samples.sample import DEFAULT_CLASS
 from maskrecords.sources import names
 from maskrecords.sources.matching.by_stem import PlacedFile
 from maskrecords.sources.matching.mask_names import Match, class_in, cuts
+from maskrecords.sources.remarks import EXAMPLES, Remark
 from maskrecords.sources.splits import split_in
-from maskrecords.text import listed
 
 
 class Pair(NamedTuple):
@@ -27,7 +27,9 @@ class Pair(NamedTuple):
         return "/".join(self.mask.folder.spelled)
 
 
-def classes_of(pairs: Sequence[Pair], splits: Mapping[str, str], notes: list[str]) -> list[str]:
+def classes_of(
+    pairs: Sequence[Pair], splits: Mapping[str, str], notes: list[str | Remark]
+) -> list[str]:
     """Returns each mask's class: its folders, and what its name adds if that varies among them."""
     affixes = {affix: class_in(affix) for affix in {pair.match.affix for pair in pairs}}
     varies = len(set(affixes.values())) > 1
@@ -41,11 +43,12 @@ def classes_of(pairs: Sequence[Pair], splits: Mapping[str, str], notes: list[str
         in_folder[folder].add(affixes[pair.match.affix])
 
     if varies and "" in affixes.values():
-        odd = (pair.mask.file.path for pair in pairs if affixes[pair.match.affix])
-        notes.append(
-            "Some masks take a class from their names while others have none: "
-            f"{listed(odd, 3)}. If they are old versions or copies, remove them."
+        odd = [pair.mask.file.path for pair in pairs if affixes[pair.match.affix]]
+        text = (
+            f"Some masks take a class from their names while others have none: {EXAMPLES}. If they "
+            "are old versions or copies, remove them."
         )
+        notes.append(Remark(text, odd))
     classes = []
     for pair, folder in zip(pairs, folders, strict=True):
         name_counts = len(in_folder[folder]) > 1 if folder else varies

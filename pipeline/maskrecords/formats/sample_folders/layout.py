@@ -2,7 +2,12 @@
 
 import functools
 
-from maskrecords.formats.sample_folders.sample_lists import as_listed, read_sample_list
+from maskrecords.formats.sample_folders.naming import BY_FOLDER, IMAGE_NAMES, MASK_FOLDERS
+from maskrecords.formats.sample_folders.sample_lists import (
+    as_listed,
+    cut_sample_list,
+    read_sample_list,
+)
 from maskrecords.samples.sample import DEFAULT_CLASS
 from maskrecords.sources import names
 from maskrecords.sources.entry import Entry
@@ -11,12 +16,12 @@ from maskrecords.sources.layout import Convention, Layout, Rank, SourceClass
 from maskrecords.sources.masks.mask_files import MaskFiles
 from maskrecords.sources.matching.mask_names import starts_of
 from maskrecords.sources.matching.previews import is_preview_name
+from maskrecords.sources.options import SourceOptions
+from maskrecords.sources.parts.claims import Claims
+from maskrecords.sources.parts.cutting import Cuts
+from maskrecords.sources.remarks import EXAMPLES, Remark
 from maskrecords.sources.splits import folder_splits
 from maskrecords.storage.local import File
-from maskrecords.text import listed
-
-_IMAGE_NAMES = ("images", "image", "imgs", "img")
-_MASK_FOLDERS = ("masks", "mask", "labels", "label")
 
 
 class SampleFolders(Layout):
@@ -28,6 +33,11 @@ class SampleFolders(Layout):
     unlabelled = "keep"
     omits_negatives = True
     pairs_by_name = False
+    naming = BY_FOLDER
+
+    @classmethod
+    def cut(cls, file: File, claims: Claims, options: SourceOptions) -> Cuts | None:
+        return cut_sample_list(file, claims)
 
     @functools.cached_property
     def _images(self) -> dict[str, list[File]]:
@@ -36,14 +46,14 @@ class SampleFolders(Layout):
         for folder, files in self.source.folders.items():
             parent, _, name = folder.rpartition("/")
             name = name.lower()
-            if name in _MASK_FOLDERS or names.name_of(parent).lower() in _MASK_FOLDERS:
+            if name in MASK_FOLDERS or names.name_of(parent).lower() in MASK_FOLDERS:
                 continue
-            if name in _IMAGE_NAMES:
+            if name in IMAGE_NAMES:
                 images.setdefault(parent, []).extend(files)
-            elif found := [f for f in files if names.stem_of(f.path).lower() in _IMAGE_NAMES]:
+            elif found := [f for f in files if names.stem_of(f.path).lower() in IMAGE_NAMES]:
                 images.setdefault(folder, []).extend(found)
             elif [names.stem_of(f.path).lower() for f in files] == [name] and any(
-                f"{folder}/{masks}" in self.source.folders for masks in _MASK_FOLDERS
+                f"{folder}/{masks}" in self.source.folders for masks in MASK_FOLDERS
             ):
                 images.setdefault(folder, []).extend(files)
         return images
@@ -80,7 +90,7 @@ class SampleFolders(Layout):
         image = self._images[""][0]
         others = [file.path for file in self.source.listing.pictures if file != image]
         if names.folder_of(image.path):
-            inside = [p for p in others if p.partition("/")[0].lower() in _MASK_FOLDERS]
+            inside = [p for p in others if p.partition("/")[0].lower() in MASK_FOLDERS]
             stem = names.stem_of(image.path)
             return any(stem not in starts_of(names.stem_of(p)) for p in inside)
         return any(names.says(path, names.MASK_WORDS) for path in others)
@@ -93,7 +103,7 @@ class SampleFolders(Layout):
         if above in self._images:
             return above
         parts = folder.split("/")
-        role = next((i for i, part in enumerate(parts) if part.lower() in _MASK_FOLDERS), None)
+        role = next((i for i, part in enumerate(parts) if part.lower() in MASK_FOLDERS), None)
         return "/".join(parts[:role])
 
     @functools.cached_property
@@ -104,7 +114,7 @@ class SampleFolders(Layout):
             owner = self._owner(folder)
             images = self._images.get(owner, [])
             role, _, label = folder[len(owner) :].strip("/").partition("/")
-            if role.lower() in _MASK_FOLDERS:
+            if role.lower() in MASK_FOLDERS:
                 if files := _without_copies(files):
                     masks.setdefault(owner, []).append((label, files))
             elif images and names.folder_of(images[0].path) == folder:
@@ -129,8 +139,8 @@ class SampleFolders(Layout):
 
         # Such a folder is rejected by its own name, which does not say what it holds.
         imageless = (owner for owner in masks if owner not in self._images)
-        if strays := [f.path for owner in imageless for f in self.source.folders.get(owner, ())]:
-            self.notes.append(f"These lie in folders that have no image: {listed(strays, 3)}.")
+        strays = [f.path for owner in imageless for f in self.source.folders.get(owner, ())]
+        self.notes.append(Remark(f"These lie in folders that have no image: {EXAMPLES}.", strays))
         splits = folder_splits({names.folder_of(folder) for folder in masks})
         sample_list = read_sample_list(self)
         entries = []

@@ -12,9 +12,14 @@ from maskrecords.sources import names, texts
 from maskrecords.sources.entry import Annotation, Entry, Frame, Labels
 from maskrecords.sources.hashing import stored_as
 from maskrecords.sources.layout import Layout
+from maskrecords.sources.listing import start_of
 from maskrecords.sources.masks.mask_files import MaskFiles
+from maskrecords.sources.parts.claims import Claims
+from maskrecords.sources.parts.cutting import Cut, Cuts, open_text
+from maskrecords.storage.local import File
 
 _NAME = "samples.jsonl"
+_START_BYTES = 1 << 20
 
 
 class ListedMask(pydantic.BaseModel, extra="allow"):
@@ -49,16 +54,38 @@ class MarkedMasks(MaskFiles):
         labels.instances[start:] = [Instance(i.label, i.runs, i.shape, *self.kind) for i in drawn]
 
 
+def _is_sample_list(start: bytes) -> bool:
+    return bool(re.search(rb'"folder"\s*:', start.replace(b"\0", b"")))
+
+
+def cut_sample_list(file: File, claims: Claims) -> Cuts | None:
+    def cuts() -> Cuts:
+        with open_text(file.path) as stream:
+            for number, line in texts.filled_lines(stream):
+                folder = ListedSample.model_validate_json(line).folder
+                yield Cut(claims.look_up(f"{folder}/")[0], (number, line))
+
+    is_list = file.path == claims.base + _NAME and _is_sample_list(
+        start_of(file.path, _START_BYTES)
+    )
+    return cuts() if is_list else None
+
+
 def read_sample_list(layout: Layout) -> dict[str, ListedSample]:
     """Returns what the list at the top of a source says of each folder."""
     source = layout.source
     file = next((file for file in source.listing.others if file.path == _NAME), None)
-    text = texts.decode(_NAME, source.reader.read(file)) if file else ""
-    if not re.search(r'"folder"\s*:', text):
+    if not file or not _is_sample_list(source.peek(file, _START_BYTES)):
         return {}
+    excerpt = source.excerpt(file)
+    lines = (
+        excerpt.records
+        if excerpt
+        else texts.lines_of(texts.decode(_NAME, source.reader.read(file)))
+    )
     layout.used.add(_NAME)
     samples = {}
-    for number, line in texts.lines_of(text):
+    for number, line in lines:
         try:
             sample = ListedSample.model_validate_json(line)
         except pydantic.ValidationError as error:

@@ -18,6 +18,7 @@ from maskrecords.sources.layout import Convention, Layout, Rank
 from maskrecords.sources.masks.class_tables import ClassRow, ClassTable, rows_of_document
 from maskrecords.sources.matching import by_reference, trees
 from maskrecords.sources.matching.label_files import LabelFiles, several_label_files
+from maskrecords.sources.parts.naming import BY_STEM
 from maskrecords.sources.source import choose_files
 from maskrecords.sources.split_lists import ImageLists, note_missing, with_listed_splits
 from maskrecords.sources.splits import split_in, with_folder_splits
@@ -40,6 +41,7 @@ class Yolo(Layout):
     label_extensions = ("txt",)
     unlabelled = "keep"
     omits_negatives = True
+    naming = BY_STEM
     convention = Convention(is_numbered=True)
 
     @functools.cached_property

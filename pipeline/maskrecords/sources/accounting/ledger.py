@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import operator
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -26,6 +27,19 @@ class FileCounts(NamedTuple):
     ignored: int
     unused: int
 
+    @classmethod
+    def of(
+        cls, used: int = 0, rejected: int = 0, ignored: int = 0, unused: int = 0
+    ) -> "FileCounts":
+        return cls(used + rejected + ignored + unused, used, rejected, ignored, unused)
+
+    def plus(self, other: "FileCounts") -> "FileCounts":
+        return FileCounts(*map(operator.add, self, other))
+
+    def rejecting(self, count: int) -> "FileCounts":
+        """Takes the number of files that only samples use which failed when they were decoded."""
+        return self.plus(FileCounts.of(used=-count, rejected=count))
+
 
 @dataclasses.dataclass(frozen=True)
 class Ledger:
@@ -34,21 +48,32 @@ class Ledger:
     Attributes:
         uses: For each file that is read, the number of samples that need it.
         rejected: The paths of the files that only rejected samples need.
-        ignored: The number of files that are litter.
+        ignored: The paths of the files that are litter.
         unused: The other files.
     """
 
     uses: Mapping[str, int]
     rejected: Collection[str]
-    ignored: int
+    ignored: Collection[str]
     unused: Sequence[File]
 
-    def counts(self, found: Found, rejected_keys: Iterable[str] = ()) -> FileCounts:
-        """`rejected_keys` are those of the samples that failed later, when they were decoded."""
-        lost = collections.Counter(path for key in rejected_keys for path in paths_of(found[key]))
-        late = sum(self.uses.get(path) == count for path, count in lost.items())
-        parts = len(self.uses) - late, len(self.rejected) + late, self.ignored, len(self.unused)
-        return FileCounts(sum(parts), *parts)
+    def counts(self) -> FileCounts:
+        return FileCounts.of(*map(len, (self.uses, self.rejected, self.ignored, self.unused)))
+
+    def own_files(self, parts: Iterable[Entry | Rejection]) -> int:
+        """Returns how many of an accepted sample's files no other sample needs."""
+        return sum(self.uses.get(path) == 1 for path in paths_of(parts))
+
+    def paths(self) -> set[str]:
+        return {*self.uses, *self.rejected, *self.ignored, *(file.path for file in self.unused)}
+
+    def without(self, paths: Collection[str]) -> "Ledger":
+        return Ledger(
+            {path: count for path, count in self.uses.items() if path not in paths},
+            {path for path in self.rejected if path not in paths},
+            {path for path in self.ignored if path not in paths},
+            [file for file in self.unused if file.path not in paths],
+        )
 
 
 def make_ledger(
@@ -78,7 +103,7 @@ def make_ledger(
     }
     unused = sorted(file for path, file in rest.items() if path not in uses and path not in failed)
     litter = {file.path for listing in listings for file in listing.litter} - uses.keys()
-    return Ledger(uses, failed, len(litter), unused)
+    return Ledger(uses, failed, litter, unused)
 
 
 def paths_of(parts: Iterable[Entry | Rejection]) -> set[str]:

@@ -2,20 +2,20 @@
 
 import collections
 import glob
-import os
 import shlex
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from maskrecords.errors import UsageError
 from maskrecords.sources import names
 from maskrecords.sources.accounting.images import KnownImages
-from maskrecords.sources.accounting.ledger import Found
+from maskrecords.sources.accounting.ledger import Found, paths_of
 from maskrecords.sources.accounting.suspects import find_suspects
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.layout import Layout
+from maskrecords.sources.remarks import Examples
 from maskrecords.storage.local import File
-from maskrecords.text import counted, listed, printable
+from maskrecords.text import counted, printable
 
 _NO_SAMPLE = "No sample uses it."
 _SHOWN_GROUPS = 8
@@ -25,12 +25,16 @@ Excuse = Callable[[File], bool]
 
 
 class Unused(NamedTuple):
-    """A listed file that is not read. One that could be labels `stops` a build, unless allowed."""
+    """A listed file that is not read. One that could be labels `stops` a build, unless allowed.
+
+    One that `is_skipped` is an image without labels, which another note counts.
+    """
 
     path: str
     reason: str
     could_be_labels: bool = False
     stops: bool = False
+    is_skipped: bool = False
 
 
 def judge_unused(
@@ -38,8 +42,10 @@ def judge_unused(
     files: Sequence[File],
     found: Found,
     entries: Sequence[Entry],
+    skipped: Iterable[str],
     is_excused: Excuse,
 ) -> list[Unused]:
+    of_skipped = {path for key in skipped for path in paths_of(found[key])}
     open_cases = [file for file in files if file.path not in layout.left]
     suspects = {}
     if open_cases:
@@ -52,56 +58,65 @@ def judge_unused(
             reason = f"It seems to be {form.name}. {form.way_out}."
             judged.append(Unused(printable(file.path), reason, True, stops))
         else:
-            judged.append(Unused(printable(file.path), layout.left.get(file.path, _NO_SAMPLE)))
+            reason = layout.left.get(file.path, _NO_SAMPLE)
+            judged.append(Unused(printable(file.path), reason, is_skipped=file.path in of_skipped))
     return judged
 
 
-def _grouped(unused: Iterable[Unused]) -> dict[str, list[Unused]]:
-    """Puts files of one kind together, under a glob that matches them."""
-    alike = collections.defaultdict(list)
-    for one in unused:
-        alike[one.reason, one.path.count("/"), names.extension_of(one.path)].append(one)
-    return {_glob_of([one.path for one in same]): same for same in alike.values()}
+class _Kind:
+    """Files that are unused for one reason and lie at one depth, and a glob that matches them."""
+
+    def __init__(self, first: Unused) -> None:
+        self.examples = Examples()
+        self._endings = first.path.split("/")
+        self._varies = [False] * len(self._endings)
+
+    def add(self, path: str) -> None:
+        self.examples += Examples(1, (path,))
+        for depth, (ending, part) in enumerate(zip(self._endings, path.split("/"), strict=True)):
+            shared = names.shared_start(reversed(ending), reversed(part))
+            self._endings[depth] = ending[len(ending) - shared :]
+            self._varies[depth] |= part != ending
+
+    def glob(self) -> str:
+        parts = zip(self._varies, map(glob.escape, self._endings), strict=True)
+        pattern = [f"*{ending}" if varies else ending for varies, ending in parts]
+        # Without a slash, it would match at any depth.
+        return "/".join(pattern if len(pattern) > 1 else [".", *pattern])
 
 
-def _glob_of(paths: Collection[str]) -> str:
-    pattern = []
-    for parts in map(set, zip(*(path.split("/") for path in paths), strict=True)):
-        ending = os.path.commonprefix([part[::-1] for part in parts])[::-1]  # noqa: RUF071
-        pattern.append(glob.escape(ending) if len(parts) == 1 else f"*{glob.escape(ending)}")
-    # Without a slash, it would match at any depth.
-    return "/".join(pattern if len(pattern) > 1 else [".", *pattern])
-
-
-def _examples(same: Sequence[Unused]) -> str:
-    return listed((one.path for one in same), 3)
-
-
-def describe_unused(unused: Sequence[Unused]) -> list[str]:
+def describe_unused(unused: Iterable[Unused]) -> list[str]:
     """Returns a note for each reason that files are unused for."""
-    by_reason = collections.defaultdict(list)
+    by_reason: dict[str, Examples] = collections.defaultdict(Examples)
     for one in unused:
-        by_reason[one.reason].append(one)
+        if not one.is_skipped:
+            by_reason[one.reason] += Examples(1, (one.path,))
     return [
-        f"Did not read {counted(len(same), 'file')}: {_examples(same)}."
+        f"Did not read {counted(same.count, 'file')}: {same.listed()}."
         + ("" if reason == _NO_SAMPLE else f" {reason}")
-        for reason, same in by_reason.items()
+        for reason, same in sorted(by_reason.items(), key=lambda item: item[1].first)
     ]
 
 
-def check_unused(root: str, unused: Sequence[Unused], listed_in: str = "") -> None:
+def check_unused(root: str, unused: Iterable[Unused], listed_in: str = "") -> None:
     """Raises `UsageError` if a file that is not read could be labels."""
-    groups = _grouped(one for one in unused if one.stops)
-    if not groups:
+    kinds: dict[tuple[str, int, str], _Kind] = {}
+    for one in unused:
+        if one.stops:
+            name = one.reason, one.path.count("/"), names.extension_of(one.path)
+            kinds.setdefault(name, _Kind(one)).add(one.path)
+    if not kinds:
         return
-    shown = list(groups.items())[:_SHOWN_GROUPS]
-    lines = [f"  {_examples(same)}: {same[0].reason}" for _, same in shown]
-    if len(groups) > len(shown):
-        lines.append(f"  And {counted(len(groups) - len(shown), 'more kind')} of file.")
-    flags = " ".join(f"--allow-unused {shlex.quote(pattern)}" for pattern, _ in shown)
+    shown = sorted(kinds.items(), key=lambda item: item[1].examples.first)[:_SHOWN_GROUPS]
+    lines = [f"  {kind.examples.listed()}: {reason}" for (reason, _, _), kind in shown]
+    if len(kinds) > len(shown):
+        lines.append(f"  And {counted(len(kinds) - len(shown), 'more kind')} of file.")
+    patterns = dict.fromkeys(kind.glob() for _, kind in shown)
+    flags = " ".join(f"--allow-unused {shlex.quote(pattern)}" for pattern in patterns)
+    total = sum(kind.examples.count for kind in kinds.values())
     raise UsageError(
-        f"{root}: expected to read every label, found "
-        f"{counted(sum(map(len, groups.values())), 'unused file')} that could hold some.\n"
+        f"{root}: expected to read every label, found {counted(total, 'unused file')} that could "
+        "hold some.\n"
         + "\n".join(lines)
         + (f"\nAll are listed in {listed_in}." if listed_in else "")
         + f"\nIf the data set is right without them, give {flags}"

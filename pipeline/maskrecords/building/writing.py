@@ -1,0 +1,103 @@
+"""Writes shards: the step in which all decoding happens, one sample at a time."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from maskrecords.building.comparing import Task
+from maskrecords.building.encoder import Resizable, SampleEncoder
+from maskrecords.building.jobs.job import Job, Save, Saved
+from maskrecords.building.runners import current_sample
+from maskrecords.building.sharding import Sharding
+from maskrecords.errors import DamagedFileError, Rejection
+from maskrecords.records.rejections import StoredRejection
+from maskrecords.samples.geometry import ShapeOptions
+from maskrecords.versions.copying import Move, copy_samples
+from maskrecords.versions.difference import Changes
+from maskrecords.versions.shards import EncodedSample, position_in_shard, write_encoded
+from maskrecords.versions.stored_shards import StoredShard
+from maskrecords.versions.workspace import Workspace
+
+
+def write_shard(
+    workspace: Workspace, encoder: SampleEncoder, split: str, items: Iterable[Resizable | Rejection]
+) -> tuple[list[StoredShard], list[StoredRejection]]:
+    """Encodes samples into a shard, and leaves its receipt and rejections in the work folder."""
+    rejections = []
+
+    def encoded() -> Iterator[EncodedSample]:
+        for item in sorted(items, key=lambda item: position_in_shard(item.key)):
+            if isinstance(item, Rejection):
+                rejections.append(StoredRejection(**item._asdict()))
+                continue
+            current_sample.announce(item.key)
+            outcome = encoder.attempt(item)
+            if isinstance(outcome, StoredRejection):
+                rejections.append(outcome)
+            else:
+                yield outcome
+
+    shards = write_encoded(workspace, split, encoded())
+    current_sample.announce("")
+    if rejections:
+        workspace.add_rejections(rejections)
+    return shards, rejections
+
+
+class Written(NamedTuple):
+    """What became of the `samples` of one planned shard.
+
+    Attributes:
+        failed_files: How many files only the rejected samples need.
+        damaged: The shards that were to be copied from, and are not as they were written.
+    """
+
+    samples: int
+    shards: list[StoredShard]
+    decoded: int = 0
+    rejections: list[StoredRejection] = []  # noqa: RUF012
+    failed_files: int = 0
+    damaged: list[str] = []  # noqa: RUF012
+
+
+@dataclasses.dataclass(frozen=True)
+class WriteJob(Job[Written]):
+    """Sends each sample that is not settled to its new shard, to be copied or decoded there."""
+
+    name, task = "write", "writing records"
+    workspace: Workspace
+    encoder: SampleEncoder
+    shapes: ShapeOptions
+    changes: Changes
+    sharding: Sharding
+    sources: Mapping[str, StoredShard]
+
+    def route(self, root: Saved[list[Task]]) -> Iterator[tuple[str, Task]]:
+        changes = self.changes
+        for task in root.load():
+            if (place := task.place) in changes.copies:
+                yield f"{place.split}/copy-{changes.copies[place]}", task
+            elif place in changes.repairs:
+                yield f"{place.split}/{changes.repairs[place]}", task
+            elif place not in changes.settled:
+                yield self.sharding.shard_of(task.key, place.split), task
+
+    def finish(self, key: str, values: list[Task], save: Save) -> Written:
+        split = values[0].place.split
+        if not values[0].entry:
+            return self._copy(split, values)
+        items = [Resizable(task.entry, self.shapes) for task in values if task.entry]
+        shards, rejections = write_shard(self.workspace, self.encoder, split, items)
+        failed = {rejection.key for rejection in rejections}
+        files = sum(task.files for task in values if task.key in failed)
+        return Written(len(values), shards, len(values) - len(failed), rejections, files)
+
+    def _copy(self, split: str, tasks: list[Task]) -> Written:
+        moves = [Move(t.key, str(t.place.usable), t.group, t.is_unknown) for t in tasks]
+        try:
+            return Written(len(moves), copy_samples(self.workspace, split, moves, self.sources))
+        except DamagedFileError:
+            names = {move.shard for move in moves}
+            if damaged := [name for name in names if not self.sources[name].is_intact()]:
+                return Written(len(moves), [], damaged=damaged)
+            raise

@@ -1,0 +1,98 @@
+"""Notes that count things and name a few, in a form that adds up over the parts of a source."""
+
+import dataclasses
+import heapq
+from collections.abc import Collection, Iterable
+from typing import Self
+
+from maskrecords.text import counted, listed
+
+# These stand in a remark's text for what it counts. No path or name holds a NUL.
+COUNT, EXAMPLES = "\0count", "\0examples"
+
+_KEPT_EXAMPLES = 5
+
+
+@dataclasses.dataclass(frozen=True)
+class Examples:
+    """How many things there are, and the first few in sorted order."""
+
+    count: int = 0
+    first: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, items: Collection[str]) -> Self:
+        return cls(len(items), tuple(heapq.nsmallest(_KEPT_EXAMPLES, items)))
+
+    def __bool__(self) -> bool:
+        return self.count > 0
+
+    def __add__(self, other: "Examples") -> "Examples":
+        first = sorted((*self.first, *other.first))[:_KEPT_EXAMPLES]
+        return Examples(self.count + other.count, tuple(first))
+
+    def listed(self, most: int = 3) -> str:
+        return listed(self.first[:most], most, self.count)
+
+
+@dataclasses.dataclass(frozen=True)
+class Remark:
+    """A note about some `items`, with `COUNT` and `EXAMPLES` in its text.
+
+    Attributes:
+        noun: What an item is, for `COUNT`.
+        shown: How many items `EXAMPLES` names. If that is 1, it does not say how many others
+            there are.
+        recurs: An item is something, such as a folder, that several parts may each find.
+    """
+
+    text: str
+    items: Collection[str]
+    noun: str = ""
+    shown: int = 3
+    recurs: bool = False
+
+    def without(self, others: Iterable["str | Remark"], keys: Collection[str]) -> "Remark":
+        """Leaves out some keys, and the items that a remark with the same text has."""
+        same = (one for one in others if isinstance(one, Remark) and one.text == self.text)
+        known = {*keys, *(item for one in same for item in one.items)}
+        return dataclasses.replace(self, items=[item for item in self.items if item not in known])
+
+
+class Notes:
+    """Plain notes, each kept once, and remarks, of which those with one text are added up."""
+
+    def __init__(self, notes: Iterable[str | Remark] = ()) -> None:
+        self._forms: dict[str, Remark | None] = {}
+        self._examples: dict[str, Examples] = {}
+        for note in notes:
+            if isinstance(note, str):
+                self._forms.setdefault(note, None)
+            elif note.items:
+                kept = set(note.items) if note.recurs else set()
+                self._add(dataclasses.replace(note, items=kept), Examples.of(note.items))
+
+    def _add(self, form: Remark, examples: Examples) -> None:
+        if form.recurs and (known := self._forms.get(form.text)):
+            form = dataclasses.replace(form, items={*known.items, *form.items})
+        self._forms[form.text] = form
+        earlier = self._examples.get(form.text, Examples())
+        self._examples[form.text] = Examples.of(form.items) if form.recurs else earlier + examples
+
+    def add(self, other: "Notes") -> None:
+        for text, form in other._forms.items():
+            if form:
+                self._add(form, other._examples[text])
+            else:
+                self._forms.setdefault(text, None)
+
+    def sentences(self) -> list[str]:
+        return [
+            _filled(form, self._examples[text]) if form else text
+            for text, form in self._forms.items()
+        ]
+
+
+def _filled(form: Remark, examples: Examples) -> str:
+    named = examples.first[0] if form.shown == 1 else examples.listed(form.shown)
+    return form.text.replace(COUNT, counted(examples.count, form.noun)).replace(EXAMPLES, named)

@@ -1,0 +1,113 @@
+"""A shard as a build sees it: where its files are, and the samples that it holds."""
+
+import contextlib
+import dataclasses
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import pyarrow as pa
+
+from maskrecords import storage
+from maskrecords.errors import DamagedFileError
+from maskrecords.records import examples, keys, paths
+from maskrecords.records.dataset import read_record
+from maskrecords.records.manifest import Shard
+from maskrecords.records.receipts import Receipt, read_receipt
+
+_HELD_COLUMNS = ("sample", "filename", "fingerprint", "group", "has_labels", "is_unknown")
+
+
+class HeldSample(NamedTuple):
+    """What an update needs to know of a stored sample. `offset` and `length` are of a record."""
+
+    key: str
+    filename: str | None
+    fingerprint: str
+    group: str | None
+    has_labels: bool
+    is_unknown: bool
+    has_ignored: bool
+    shard: str
+    offset: int
+    length: int
+
+    @property
+    def split(self) -> str:
+        return self.shard.rpartition("-")[0]
+
+
+@dataclasses.dataclass(frozen=True)
+class StoredShard:
+    """A shard of the data set in `root`. Its receipt lies beside it, or in the work folder."""
+
+    root: str
+    shard: Shard
+    receipt_path: str
+
+    @classmethod
+    def published(cls, root: str, shard: Shard) -> Self:
+        return cls(root, shard, storage.join(root, shard.receipt))
+
+    @classmethod
+    def from_receipt(cls, root: str, path: str, receipt: Receipt | None = None) -> Self:
+        name = path.rpartition("/")[2].rpartition(".")[0]
+        receipt = receipt or read_receipt(path, ["tile"])
+        shard = Shard(
+            name=name,
+            split=receipt.split,
+            path=paths.shard(name),
+            receipt=paths.receipt(name),
+            samples=len(receipt.table),
+            size=receipt.size,
+            sha256=receipt.sha256,
+        )
+        return cls(root, shard, path)
+
+    @property
+    def name(self) -> str:
+        return self.shard.name
+
+    @property
+    def split(self) -> str:
+        return self.shard.split
+
+    @property
+    def records(self) -> int:
+        return self.shard.samples
+
+    @property
+    def path(self) -> str:
+        return storage.join(self.root, self.shard.path)
+
+    def is_intact(self) -> bool:
+        return storage.sha256_of(self.path) == self.shard.sha256
+
+    def read(self, columns: Sequence[str] | None = None) -> pa.Table:
+        return read_receipt(self.receipt_path, columns).table
+
+    def held_samples(self) -> list[HeldSample]:
+        table = self.read([*_HELD_COLUMNS, "num_ignored", "offset", "length"])
+        rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
+        held = []
+        for _, tiles in itertools.groupby(rows, lambda row: row[0]):
+            (*fields, ignored, offset, length), *others = tiles
+            has_ignored = bool(ignored) or any(row[len(fields)] for row in others)
+            held.append(HeldSample._make((*fields, has_ignored, self.name, offset, length)))
+        return held
+
+    def with_filenames(self, held: Sequence[HeldSample]) -> list[HeldSample]:
+        """Reads from the records what a receipt of format 1 lacks, as far as they can be read."""
+        samples = list(held)
+        if all(sample.filename is not None for sample in samples):
+            return samples
+        with contextlib.suppress(FileNotFoundError), storage.local_copy(self.path) as local:
+            for place, sample in enumerate(samples):
+                with contextlib.suppress(DamagedFileError):
+                    record = read_record(local, sample.offset, sample.length)
+                    samples[place] = sample._replace(filename=filename_in(record))
+        return samples
+
+
+def filename_in(record: bytes) -> str:
+    return examples.Parsed(record)[keys.FILENAME].decode()
