@@ -2,16 +2,20 @@
 
 import io
 import json
+import sys
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from benchmarks import harness
-from benchmarks.harness import MASKRECORDS, Results
+from benchmarks.harness import MASKRECORDS, Results, Run
 
 SIDE = 16
 KINDS = 100
+FIRST_BATCH = (
+    "import sys, maskrecords; next(iter(maskrecords.input_fn(sys.argv[1], training=True)))"
+)
 
 
 def png(pixels: np.ndarray) -> bytes:
@@ -20,12 +24,12 @@ def png(pixels: np.ndarray) -> bytes:
     return file.getvalue()
 
 
-def write_tiny_samples(src: Path, count: int) -> Path:
+def write_tiny_samples(src: Path, numbers: range) -> Path:
     """Writes folders with one 16x16 image and one mask each."""
     rng = np.random.default_rng(0)
     images = [png(rng.integers(0, 256, (SIDE, SIDE, 3), np.uint8)) for _ in range(KINDS)]
     masks = [png(np.tri(SIDE, k=k % SIDE - 8, dtype=np.uint8) * 255) for k in range(KINDS)]
-    for number in range(count):
+    for number in numbers:
         for name, files in (("images", images), ("masks", masks)):
             folder = src / f"{number:07}" / name
             folder.mkdir(parents=True)
@@ -33,33 +37,58 @@ def write_tiny_samples(src: Path, count: int) -> Path:
     return src
 
 
+def build(src: Path, out: Path, samples: int, decoded: int) -> Run:
+    run = harness.run(*MASKRECORDS, "build", src, out, "--json")
+    result = json.loads(run.output)
+    if (result["samples"], result["decoded"]) != (samples, decoded):
+        raise RuntimeError(f"Expected {samples} samples, {decoded} decoded, found {result}")
+    return run
+
+
+def add_growth(results: Results, name: str, runs: dict[int, Run], at_most: int) -> None:
+    (few, small), (many, large) = runs.items()
+    results.add(
+        f"Bytes for each further sample, {name}",
+        1e6 * (large.peak_total_mb - small.peak_total_mb) / (many - few),
+        at_most=at_most,
+        basis=f"{large.peak_total_mb:,.0f} MB at {many:,}, {small.peak_total_mb:,.0f} MB at {few:,}",
+    )
+
+
+def add_run(results: Results, name: str, run: Run, samples: int, most_mb: int | None = None) -> None:
+    basis = f"{run.seconds:,.1f} s, {1e3 * run.seconds / samples:.3f} ms a sample"
+    results.add(f"MB, all processes, {name}", run.peak_total_mb, at_most=most_mb, basis=basis)
+
+
 def main() -> None:
     parser = harness.parser(__doc__, needs_dsb=False)
-    parser.add_argument("--samples", type=int, default=100_000)
-    count = parser.parse_args().samples
-    results = Results()
+    parser.add_argument("--samples", type=int, default=1_000_000)
+    most = parser.parse_args().samples
+    results, first, unchanged, batch = Results(), {}, {}, {}
     with harness.scratch() as work:
-        runs = {}
-        for samples in (count // 10, count):
-            src = write_tiny_samples(work / f"src-{samples}", samples)
-            command = (*MASKRECORDS, "build", src, work / f"out-{samples}", "--json")
-            runs[samples] = harness.run(*command)
-            if json.loads(runs[samples].output)["samples"] != samples:
-                raise RuntimeError(f"Expected {samples} samples, found {runs[samples].output}")
-        few, many = runs.values()
-        unchanged = harness.run(*command)
+        src, written = work / "src", 0
+        for count in (most // 50, most // 10, most // 5, most):
+            write_tiny_samples(src, range(written, count))
+            out, written = work / f"out-{count}", count
+            first[count] = build(src, out, count, count)
+            add_run(results, f"building {count:,}", first[count], count, 3000)
+            if count in (most // 50, most // 5):
+                unchanged[count] = build(src, out, count, 0)
+                batch[count] = harness.run(sys.executable, "-c", FIRST_BATCH, out)
+        add_growth(results, "unchanged", unchanged, at_most=200)
+        add_growth(results, "first batch", batch, at_most=100)
+        many, few = first[most].seconds, first[most // 10].seconds
+        basis = f"{many:,.1f} s / {few:,.1f} s"
+        results.add(f"Time, {most:,} / a tenth", many / few, at_most=10, basis=basis)
+        stored = sum(path.stat().st_size for path in out.rglob("*") if path.is_file())
+        results.add("Bytes stored for each sample", stored / most)
 
-    more = count - count // 10
-    basis = f"{many.seconds:.1f} s / {few.seconds:.1f} s"
-    results.add(f"Time, {count:,} / a tenth", many.seconds / few.seconds, at_most=10, basis=basis)
-    results.add("Milliseconds for each further sample", 1e3 * (many.seconds - few.seconds) / more)
-    results.add(
-        "Kilobytes for each further sample, all processes",
-        1e3 * (many.peak_total_mb - few.peak_total_mb) / more,
-        basis=f"{many.peak_total_mb:,.0f} MB - {few.peak_total_mb:,.0f} MB",
-    )
-    basis = f"{unchanged.seconds:.1f} s, {unchanged.peak_total_mb:,.0f} MB"
-    results.add("Unchanged / first build", unchanged.seconds / many.seconds, basis=basis)
+        add_run(results, "unchanged", build(src, out, most, 0), most)
+        add_run(results, "first batch", harness.run(sys.executable, "-c", FIRST_BATCH, out), most)
+        for command in (("check", out, "--fail-on", "never"), ("report", out, work / "report")):
+            add_run(results, str(command[0]), harness.run(*MASKRECORDS, *command), most, 1000)
+        write_tiny_samples(src, range(most, more := most + most // 100))
+        add_run(results, "1% more", build(src, out, more, more - most), most)
     results.finish()
 
 
