@@ -51,11 +51,13 @@ def add_growth(results: Results, name: str, runs: dict[int, Run], at_most: int) 
         f"Bytes for each further sample, {name}",
         1e6 * (large.peak_total_mb - small.peak_total_mb) / (many - few),
         at_most=at_most,
-        basis=f"{large.peak_total_mb:,.0f} MB at {many:,}, {small.peak_total_mb:,.0f} MB at {few:,}",
+        basis=f"{large.peak_total_mb:,.0f} MB at {many:,}, {small.peak_total_mb:,.0f} at {few:,}",
     )
 
 
-def add_run(results: Results, name: str, run: Run, samples: int, most_mb: int | None = None) -> None:
+def add_run(
+    results: Results, name: str, run: Run, samples: int, most_mb: int | None = None
+) -> None:
     basis = f"{run.seconds:,.1f} s, {1e3 * run.seconds / samples:.3f} ms a sample"
     results.add(f"MB, all processes, {name}", run.peak_total_mb, at_most=most_mb, basis=basis)
 

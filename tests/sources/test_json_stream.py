@@ -11,7 +11,9 @@ from maskrecords.sources import json_stream
 
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(max_size=4),
-    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(st.text(max_size=2), inner, max_size=3),
+    lambda inner: (
+        st.lists(inner, max_size=4) | st.dictionaries(st.text(max_size=2), inner, max_size=3)
+    ),
     max_leaves=8,
 )
 OBJECTS = st.dictionaries(st.sampled_from(["a", "b", "c"]), VALUES | st.lists(VALUES, max_size=4))
@@ -21,7 +23,9 @@ def streamed(text, block):
     found = {}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(json_stream, "_BLOCK", block)
-        for name, value, written, is_item in json_stream.read_members(io.StringIO(text), ["a", "b"]):
+        for name, value, written, is_item in json_stream.read_members(
+            io.StringIO(text), ["a", "b"]
+        ):
             assert json.loads(written) == value
             found[name] = [*found[name], value] if is_item else value
     return found

@@ -1,6 +1,6 @@
 """The inputs of the tf.Transform graph: one small row for each record, with no pixels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,6 @@ import tensorflow as tf
 
 from maskrecords.records import keys
 from maskrecords.records.keys import Feature
-from maskrecords.records.summaries import Summary
 
 PIXEL = "pixel"
 """The input that holds an image's pixels, `[-1, C]`, at run time, and its mean in the analysis.
@@ -48,24 +47,6 @@ def feature_spec(channels: int, features: Mapping[str, Feature] = INPUTS) -> dic
     return {name: spec_of(feature) for name, feature in features.items()}
 
 
-def row_of(summary: Summary) -> Mapping[str, Sequence[Any]]:
-    """Returns a record's inputs, each as a list of values."""
-    crowds = set(summary.crowds)
-    return {
-        PIXEL: summary.mean,
-        "mean": summary.mean,
-        "variance": summary.variance,
-        "height": summary.shape[:1],
-        "width": summary.shape[1:],
-        "num_pixels": [summary.num_pixels],
-        "num_background": [summary.num_background],
-        "label": [(summary.label or "").encode()],
-        "class": [name.encode() for name in summary.classes],
-        "area": summary.areas,
-        "is_crowd": [int(index in crowds) for index in range(len(summary.areas))],
-    }
-
-
 COLUMNS = (
     *("mean", "variance", "height", "width", "num_pixels", "num_background"),
     *("label", "classes", "areas", "crowds"),
@@ -76,7 +57,7 @@ COLUMNS = (
 def columns_of(table: pa.Table) -> dict[str, pa.Array]:
     """Returns each input for some rows of receipts, with a list of values for each record."""
     columns = {name: table[name].combine_chunks() for name in COLUMNS}
-    columns["label"] = columns["label"].fill_null("")
+    columns["label"] = columns["label"].fill_null("").cast(pa.binary())
     singles = np.arange(len(table) + 1, dtype=np.int32)
     for name in ("height", "width", "num_pixels", "num_background", "label"):
         columns[name] = pa.ListArray.from_arrays(singles, columns[name])
@@ -88,7 +69,7 @@ def columns_of(table: pa.Table) -> dict[str, pa.Array]:
     is_crowd[firsts + crowds.flatten().to_numpy()] = 1
     return {
         PIXEL: columns["mean"],
-        "class": columns.pop("classes"),
+        "class": columns.pop("classes").cast(pa.list_(pa.binary())),
         "area": pa.ListArray.from_arrays(starts, areas.flatten().to_numpy().astype(np.float32)),
         "is_crowd": pa.ListArray.from_arrays(starts, is_crowd),
         **columns,

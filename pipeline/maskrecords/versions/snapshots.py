@@ -5,6 +5,8 @@ import os
 import posixpath
 from collections.abc import Iterator
 
+import pyarrow as pa
+
 from maskrecords import storage
 from maskrecords.ops import summary_rows
 from maskrecords.records import examples, framing, paths
@@ -59,9 +61,7 @@ def write_summaries(dataset: StoredDataset, folder: str) -> None:
 def _summary_records(dataset: StoredDataset, split: str) -> Iterator[bytes]:
     """Yields them in the order of the shards, of which only one is in memory at a time."""
     pixel_format = {"channels": [dataset.manifest.channels], "depth": [dataset.manifest.depth]}
-    index, start = dataset.index(split), 0
-    for shard in index.shards:
-        for row in index.rows(range(start, start + shard.samples)):
-            inputs = {**summary_rows.row_of(row.summary), **pixel_format}
+    for _, table in dataset.index(split).parts(*summary_rows.COLUMNS):
+        for row in pa.table(summary_rows.columns_of(table)).to_pylist():
+            inputs = row | pixel_format
             yield examples.serialize({each: inputs[each.name] for each in SUMMARY_FEATURES})
-        start += shard.samples
