@@ -46,6 +46,8 @@ def test_manifests_and_the_receipts_of_format_1_fit_their_schemas(built):
 def test_plain_pandas_reads_the_receipts_as_one_table(built):
     table = pd.concat(map(pd.read_parquet, built.out.glob("shards/*.parquet"))).set_index("key")
     assert sorted(table.index) == sorted(built.truths)
+    manual = (write_schemas.FOLDER.parent / "docs/format.md").read_text()
+    assert all(f"`{column}`" in manual for column in table)
     for key, truth in built.truths.items():
         row = table.loc[key]
         assert (row["height"], row["width"]) == truth.image.shape[:2]

@@ -83,7 +83,7 @@ def input_fn(
         window: Give `[B, window, ...]`, consecutive samples of one group in natural key order.
         shift: The step from one window to the next; by default `window`.
         version: An earlier version of the data set.
-        transform: The folder of another tf.Transform output to apply, such as a model's own.
+        transform: The folder of another tf.Transform output to apply.
         input_context: Makes this one worker's share, in batches for one replica.
         device: Where batches are prefetched to. "auto" is the GPU, if there is just one and it
             can hold them; None is the host, which iterator checkpoints need.

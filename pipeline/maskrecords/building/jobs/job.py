@@ -14,6 +14,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 import cloudpickle
 
 from maskrecords import storage
+from maskrecords.building.runners import current_sample
 from maskrecords.errors import MaskRecordsError
 from maskrecords.sources.lister import IndivisibleError, TooLargeError
 
@@ -105,6 +106,7 @@ class JobFolder:
     path: str
 
     def write(self, name: str, value: Any) -> Saved[Any]:
+        current_sample.announce("")  # A cancelled job ends here, and writes no more.
         path = storage.join(self.path, f"{name}.scan")
         storage.write_bytes(path, _dumps(value), durable=False)
         return Saved(path)

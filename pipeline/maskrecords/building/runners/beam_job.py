@@ -10,7 +10,7 @@ import apache_beam as beam
 from apache_beam.options.pipeline_options import GoogleCloudOptions, PipelineOptions
 from apache_beam.runners.runner import PipelineState
 
-from maskrecords.building.runners.jobs import JobFailed, summary_of
+from maskrecords.building.runners.supervision import JobFailed, summary_of
 from maskrecords.internals.beam import job_id_of
 
 _LOG = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ import distributed
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.dask.dask_runner import DaskOptions, DaskRunner
 
-from maskrecords.building.runners import current_sample, jobs
+from maskrecords.building.runners import current_sample, supervision
 from maskrecords.errors import MaskRecordsError
 
 _LOG = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ def run_on_dask(
     pipeline = beam.Pipeline(DaskRunner(), options)
     add_steps(pipeline)
     with contextlib.closing(_DaskJob(pipeline, dask.name)) as job:
-        jobs.supervise(job)
+        supervision.supervise(job)
 
 
 def _check_scheduler(address: str, seconds: int) -> None:

@@ -20,7 +20,7 @@ from apache_beam.options.pipeline_options import (
 )
 
 from maskrecords.building.beam.options import FlinkJobOptions
-from maskrecords.building.runners import jobs
+from maskrecords.building.runners import supervision
 from maskrecords.building.runners.beam_job import BeamJob
 from maskrecords.building.runners.flink_api import ENDED, FlinkApi
 from maskrecords.building.runners.job_servers import JobServer
@@ -59,9 +59,9 @@ def run_on_flink(
     for remaining in reversed(range(_SUBMISSIONS)):
         job = _FlinkJob(runner, options, add_steps, name, server)
         try:
-            jobs.supervise(job)
+            supervision.supervise(job)
             return
-        except jobs.JobFailed:
+        except supervision.JobFailed:
             # Beam's retry options have no effect on a batch job, so only the cluster's can help.
             if not remaining or not job.lacked_a_restart():
                 raise
@@ -156,18 +156,18 @@ class _FlinkJob(BeamJob):
         failures = api.failures(self._id)
         if failures and failures[0]["timestamp"] > self._last_failure:
             self._last_failure = failures[0]["timestamp"]
-            cause = jobs.summary_of(failures[0]["stacktrace"])
+            cause = supervision.summary_of(failures[0]["stacktrace"])
             _LOG.warning("A task failed, and Flink will run it again: %s.", cause)
 
     def has_finished(self) -> bool:
         try:
             return super().has_finished()
-        except jobs.JobFailed:
+        except supervision.JobFailed:
             # The job server also reports a failure when it has only lost sight of the job.
             with contextlib.suppress(OSError):
                 job = self._api.job_named(self.name) if self._api else None
                 if job and job["state"] not in ENDED:
-                    cause = jobs.summary_of(self.failure)
+                    cause = supervision.summary_of(self.failure)
                     raise RuntimeError(f"The job server lost the job: {cause}") from None
             raise
 

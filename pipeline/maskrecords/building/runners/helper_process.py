@@ -24,12 +24,12 @@ from typing import Any, Self
 import cloudpickle
 
 from maskrecords import console
-from maskrecords.building.runners import current_sample, jobs
+from maskrecords.building.runners import current_sample, supervision
 from maskrecords.errors import MaskRecordsError
 
 _LOG = logging.getLogger(__name__)
 _POLL_SECONDS = 0.25
-_STOP_SECONDS = jobs.CANCEL_SECONDS + 15
+_STOP_SECONDS = supervision.CANCEL_SECONDS + 15
 
 WORKER_DIED = 70
 """The exit status of a helper process that lost one of its own workers."""
@@ -98,7 +98,7 @@ class HelperProcess:
                 self._process = None
                 if job := self._job:
                     self._job = ""
-                    jobs.warn_of(job, "the process that watched it ended first")
+                    supervision.warn_of(job, "the process that watched it ended first")
 
     def _wait_for_cancellation(self) -> None:
         assert self._process is not None
@@ -123,7 +123,7 @@ class HelperProcess:
     def call(self, *arguments: Any, while_waiting: Callable[[], None] = lambda: None) -> Any:
         """Returns the function's result. A helper process ends with the call."""
         if self._inline:
-            with jobs.observed_by(jobs.Observer(while_waiting=while_waiting)):
+            with supervision.observed_by(supervision.Observer(while_waiting=while_waiting)):
                 return _run(self._task, self._function, arguments)
         self.start()
         assert self._process is not None
@@ -226,7 +226,7 @@ class _Uplink(logging.Handler):
         if job := self._job:
             signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
             if not self._has_no_job.wait(_STOP_SECONDS + 1):
-                jobs.warn_of(job, "the runner did not answer")
+                supervision.warn_of(job, "the runner did not answer")
 
 
 def _serve(function: str, descriptor: str, terminal: str) -> None:
@@ -243,7 +243,7 @@ def _serve(function: str, descriptor: str, terminal: str) -> None:
         importlib.import_module(function.partition(":")[0])
     task, arguments = pickle.loads(connection.recv_bytes())
     try:
-        with jobs.observed_by(jobs.Observer(on_job=uplink.on_job)):
+        with supervision.observed_by(supervision.Observer(on_job=uplink.on_job)):
             connection.send(("outcome", _run(task, function, arguments), None, ""))
     except MaskRecordsError as error:
         connection.send(("outcome", None, error, traceback.format_exc()))

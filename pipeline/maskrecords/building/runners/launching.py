@@ -20,7 +20,7 @@ from apache_beam.runners.runner import create_runner
 
 from maskrecords import storage
 from maskrecords.building.beam.options import DASK, DATAFLOW, FLINK, LOCAL, SPARK, runner_kind
-from maskrecords.building.runners import flink, job_servers, jobs, local
+from maskrecords.building.runners import flink, job_servers, local, supervision
 from maskrecords.building.runners.beam_job import BeamJob
 from maskrecords.internals.grpc import listening_on_loopback_only
 
@@ -58,7 +58,7 @@ def run(
         if isinstance(runner, PortableRunner):
             _run_portable(kind, runner, options, roots, add_steps, name)
         elif kind == DATAFLOW:
-            jobs.supervise(BeamJob(runner, options, add_steps, name, "on Dataflow"))
+            supervision.supervise(BeamJob(runner, options, add_steps, name, "on Dataflow"))
         else:
             pipeline = beam.Pipeline(runner, options)
             add_steps(pipeline)
@@ -89,7 +89,7 @@ def _run_portable(
             flink.run_on_flink(runner, options, server, roots, add_steps, name)
         else:
             place = f"at {server.endpoint}" if server else f"on {type(runner).__name__}"
-            jobs.supervise(BeamJob(runner, options, add_steps, name, place))
+            supervision.supervise(BeamJob(runner, options, add_steps, name, place))
 
 
 def _local_runner(

@@ -17,13 +17,14 @@ from maskrecords.sources.listing import MARKER
 from maskrecords.storage.local import File
 
 MOST_WHOLE_FILES = 100_000
-"""A source with more files is read in parts."""
+"""A source with more files is read in parts. Several masks take the memory of one other file."""
 MOST_WHOLE_BYTES = 32 << 20
 """So is one with a larger COCO file, table or list."""
 MOST_FILES_HERE = 400_000
 """With more files, the scan is worth starting a runner for."""
 
 _MOST_FILES_AGAIN = 3_000_000
+_MASKS_AS_ONE_FILE = 5
 _CHUNK_FILES = 10_000
 _LISTING_PARTS = 32
 
@@ -35,12 +36,14 @@ class FolderListing:
     """The files below a folder.
 
     Attributes:
+        masks: How many of them seem to be masks, for an estimate of memory.
         digest: A hash of their paths, sizes and times, in whichever order they came.
         outputs: The folders below it that hold a data set, each with a slash at its end.
     """
 
     chunks: list[Chunk] = dataclasses.field(default_factory=list)
     count: int = 0
+    masks: int = 0
     digest: int = 0
     outputs: list[str] = dataclasses.field(default_factory=list)
 
@@ -51,6 +54,7 @@ class FolderListing:
         while chunk := list(itertools.islice(remaining, _CHUNK_FILES)):
             listing.chunks.append(save(list(map(tuple, chunk))))
             listing.count += len(chunk)
+            listing.masks += sum("mask" in file.path for file in chunk)
             listing.digest += sum(_hash(f) for f in chunk if not f.path.startswith(own_output))
             markers = (file.path for file in chunk if file.path.endswith(f"/{MARKER}"))
             listing.outputs += [f"{names.folder_of(path)}/" for path in markers]
@@ -59,6 +63,7 @@ class FolderListing:
     def add(self, other: "FolderListing") -> None:
         self.chunks += other.chunks
         self.count += other.count
+        self.masks += other.masks
         self.digest += other.digest
         self.outputs += other.outputs
 
@@ -134,7 +139,8 @@ class WholeLister(Lister):
 
     def files(self, folder: str) -> list[File]:
         listing = self._listings.of(folder)
-        if self._may_refuse and listing.count > MOST_WHOLE_FILES:
+        size = listing.count - listing.masks + listing.masks / _MASKS_AS_ONE_FILE
+        if self._may_refuse and size > MOST_WHOLE_FILES:
             raise TooLargeError(folder)
         return sorted(listing.files())
 

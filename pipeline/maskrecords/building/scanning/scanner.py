@@ -28,6 +28,8 @@ from maskrecords.versions.stored_shards import HeldSample, StoredShard
 
 _LOG = logging.getLogger(__name__)
 
+_MOST_PARTS_HERE = 5
+
 LOOK = "-"
 """The key of the part that holds the look's own bundles. It sorts before the numbers."""
 
@@ -207,6 +209,7 @@ class Scanner:
         roots: list[Any] = [(str(number), parts.get(number) or keep(Part())) for number in numbers]
         roots.append((LOOK, None))
         job = _SurveyJob(division, self.premises.negatives, start.last, start.remembered, visit)
+        is_small = is_small and len(roots) <= _MOST_PARTS_HERE
         results = self._jobs.run(job, [*roots, *start.stored_shards], len(roots), is_small)
         if (total := next(results, None)) is None:
             raise lost_work("parts of the source", len(roots), 0)

@@ -29,7 +29,7 @@ class JobFailed(MaskRecordsError):
     """The job ended without finishing its work, so nothing of it is left to cancel."""
 
 
-class Job(Protocol):
+class ClusterJob(Protocol):
     def describe(self) -> str:
         """Returns what a user needs to find the job, such as "Flink job 1f3c at HOST"."""
 
@@ -67,7 +67,7 @@ def observed_by(observer: Observer) -> Iterator[None]:
         _observer.reset(token)
 
 
-def supervise(job: Job) -> None:
+def supervise(job: ClusterJob) -> None:
     """Submits a job and returns once it has finished. Any exception cancels it."""
     observer = _observer.get(Observer())
     is_submitted = False
@@ -103,7 +103,7 @@ def warn_of(description: str, reason: str) -> None:
     )
 
 
-def _cancel(job: Job) -> None:
+def _cancel(job: ClusterJob) -> None:
     _LOG.info("Cancelling the %s.", job.describe())
     problems = [f"it did not stop within {CANCEL_SECONDS} s"]
 

@@ -10,7 +10,7 @@ import pytest
 from deploy.clusters.servers import is_listening
 from maskrecords import console
 from maskrecords.building.runners.helper_process import HelperProcess
-from maskrecords.building.runners.jobs import summary_of
+from maskrecords.building.runners.supervision import summary_of
 from maskrecords.errors import MaskRecordsError
 from tests.support.processes import free_ports, running, wait_until
 
