@@ -65,6 +65,7 @@ def pairs(image, mask):
     return files | {mask.format(n): block(n % 4) for n in range(SHOTS)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("image", "mask"),
     [

@@ -15,6 +15,8 @@ from maskrecords.records.dataset import StoredDataset
 from maskrecords.records.index import Index
 from maskrecords.reporting import counts
 
+pytestmark = pytest.mark.slow
+
 LISTS = st.lists(st.lists(st.sampled_from([1, 2, 11, 12]), max_size=3), min_size=1, max_size=12)
 
 

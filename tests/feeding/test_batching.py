@@ -18,6 +18,7 @@ def test_fixed_batches_of_mixed_shapes_fail_at_once_with_the_ways_out(mixed):
         assert part in str(refusal.value)
 
 
+@pytest.mark.slow
 def test_padding_up_to_buckets_loses_no_sample(mixed):
     found = list(samples_in(input_fn(mixed.out, batching="bucket", buckets=3, **EVERYTHING)))
     assert sorted(sample["key"] for sample in found) == list(mixed.samples)
@@ -53,6 +54,7 @@ def test_training_buckets_are_full_and_draw_every_sample_as_often(mixed, caplog)
     assert set(counts.values()) <= {9, 10, 11}
 
 
+@pytest.mark.slow
 def test_ragged_batches_keep_every_shape(mixed):
     batches = input_fn(mixed.out, batching="ragged", batch_size=7, **EVERYTHING)
     assert isinstance(batches.element_spec["image"], tf.RaggedTensorSpec)

@@ -19,6 +19,7 @@ def test_every_target_at_original_sizes(mixed, targets):
         assert_matches(sample, mixed.samples[sample["key"]])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("mode", "size"),
     [("fit", (21, 26)), ("stretch", (7, 50)), ("crop", (19, 12)), ("short-side", (9, 9))],
@@ -32,6 +33,7 @@ def test_every_target_when_resized(mixed, mode, size):
         assert_matches(sample, mixed.samples[sample["key"]].resized(size, mode), levels=1)
 
 
+@pytest.mark.slow
 def test_tiles_cover_each_image(mixed):
     batches = input_fn(mixed.out, size=16, resize="tile", overlap=4, **EVERYTHING)
     covered = {key: ~sample.content for key, sample in mixed.samples.items()}
