@@ -1,9 +1,10 @@
 """Writes shards: the step in which all decoding happens, one sample at a time."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from maskrecords import storage
 from maskrecords.building.comparing import Task
 from maskrecords.building.encoder import Resizable, SampleEncoder
 from maskrecords.building.jobs.job import Job, Save, Saved
@@ -12,11 +13,15 @@ from maskrecords.building.sharding import Sharding
 from maskrecords.errors import DamagedFileError, Rejection
 from maskrecords.records.rejections import StoredRejection
 from maskrecords.samples.geometry import ShapeOptions
+from maskrecords.sources.accounting.ledger import paths_of
+from maskrecords.sources.entry import Entry
 from maskrecords.versions.copying import Move, copy_samples
 from maskrecords.versions.difference import Changes
 from maskrecords.versions.shards import EncodedSample, position_in_shard, write_encoded
 from maskrecords.versions.stored_shards import StoredShard
 from maskrecords.versions.workspace import Workspace
+
+_SAMPLES_AHEAD = 32
 
 
 def write_shard(
@@ -26,7 +31,8 @@ def write_shard(
     rejections = []
 
     def encoded() -> Iterator[EncodedSample]:
-        for item in sorted(items, key=lambda item: position_in_shard(item.key)):
+        ordered = sorted(items, key=lambda item: position_in_shard(item.key))
+        for item in _reading_ahead(ordered, encoder.loader.files.root):
             if isinstance(item, Rejection):
                 rejections.append(StoredRejection(**item._asdict()))
                 continue
@@ -42,6 +48,18 @@ def write_shard(
     if rejections:
         workspace.add_rejections(rejections)
     return shards, rejections
+
+
+def _reading_ahead(
+    items: Sequence[Resizable | Rejection], root: str
+) -> Iterator[Resizable | Rejection]:
+    """A large source is not in the system's cache, and a disk serves many requests at once."""
+    for start in range(0, len(items), _SAMPLES_AHEAD):
+        coming = items[start + _SAMPLES_AHEAD if start else 0 : start + 2 * _SAMPLES_AHEAD]
+        entries = (one.item for one in coming if isinstance(one, Resizable))
+        for path in paths_of(entry for entry in entries if isinstance(entry, Entry)):
+            storage.read_ahead(storage.join(root, path))
+        yield from items[start : start + _SAMPLES_AHEAD]
 
 
 class Written(NamedTuple):

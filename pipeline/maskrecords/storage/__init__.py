@@ -94,6 +94,12 @@ def read_bytes(path: str) -> bytes:
     return _backend(path).read_bytes(path)
 
 
+def read_ahead(path: str) -> None:
+    """Has a disk start to fetch a file that is about to be read, and does not wait for that."""
+    if not is_remote(path):
+        local.read_ahead(path)
+
+
 def sha256_of(path: str) -> str | None:
     """Returns a file's checksum, or None if there is no such file."""
     digest = hashlib.sha256()

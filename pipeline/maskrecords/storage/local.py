@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
 _FIRST_BLOCK, _LARGEST_BLOCK = 1 << 16, 1 << 26
+_AHEAD_BYTES = 1 << 20
 
 
 class File(NamedTuple):
@@ -44,6 +45,17 @@ def read_bytes(path: str) -> bytes:
         return b"".join(blocks)
     finally:
         os.close(descriptor)
+
+
+def read_ahead(path: str) -> None:
+    """Whoever reads the file later reports what is wrong with it."""
+    if hasattr(os, "posix_fadvise"):
+        with contextlib.suppress(OSError, ValueError):
+            descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+            try:
+                os.posix_fadvise(descriptor, 0, _AHEAD_BYTES, os.POSIX_FADV_WILLNEED)
+            finally:
+                os.close(descriptor)
 
 
 def commit(draft_path: str, path: str) -> None:
