@@ -223,3 +223,17 @@ def test_stored_rejections_have_the_fields_of_the_first_release(own):
     [rejected] = maskrecords.open_dataset(own.out).rejections()
     assert rejected.fingerprint
     assert rejected.model_dump() == json.loads((own.out / "versions/2.rejected.jsonl").read_text())
+
+
+@pytest.mark.slow
+def test_classes_that_are_named_by_value_are_numbered_in_its_order(tmp_path):
+    """The scan looks at only some of the masks."""
+    values = range(1, 111)
+    for value in values:
+        save_image(tmp_path / f"src/images/{value}.png", np.zeros((4, 4), np.uint8))
+        save_image(tmp_path / f"src/masks/{value}.png", np.tri(4, dtype=np.uint8) * value)
+    maskrecords.build(tmp_path / "src", tmp_path / "out", mask_values="classes", workers=0)
+    classes = maskrecords.open_dataset(tmp_path / "out").manifest.classes
+    assert [(one.id, one.name, one.source_id) for one in classes] == [
+        (value, str(value), value) for value in values
+    ]

@@ -143,3 +143,50 @@ def test_images_and_masks_outside_the_source(tmp_path):
     write(tmp_path, pairs("a/{}.png", "b/{}.png") | {"src/classes.txt": "cell"})
     found, parts = compare(tmp_path / "src", images=tmp_path / "a", masks=tmp_path / "b")
     assert (parts > 3, len(found["samples"])) == (True, SHOTS)
+
+
+def photos(count=SHOTS):
+    return {f"images/a{number}.png": PHOTO for number in range(count)}
+
+
+def test_rare_classes_of_a_table_keep_their_order(tmp_path):
+    names = ["2"] * (SHOTS - 12) + ["x", *map(str, range(3, 14))]
+    rows = [f"a{number},{name},2 3 10 3" for number, name in enumerate(names)]
+    files = photos() | {"masks.csv": "\n".join(["ImageId,ClassId,EncodedPixels", *rows])}
+    found, parts = compare(write(tmp_path, files), rle_order="columns")
+    assert parts > 1
+    assert [name for name, _ in found["classes"][0]] == ["x", *map(str, range(2, 14))]
+
+
+def test_the_classes_of_many_coco_files_come_as_they_are_first_declared(tmp_path):
+    files = photos()
+    for number in range(SHOTS):
+        files[f"labels/a{number}.json"] = json.dumps(
+            {
+                "images": [{"id": 1, "file_name": f"a{number}.png"}],
+                "annotations": [{"image_id": 1, "category_id": 7, "bbox": [1, 1, 2, 2]}],
+                "categories": [{"id": 7, "name": f"k{99 - number}"}, {"id": 1, "name": "cat"}],
+            }
+        )
+    found, parts = compare(write(tmp_path, files))
+    assert parts > 3
+    assert found["classes"][0][:4] == [("k99", 7), ("cat", 1), ("k98", 7), ("k89", 7)]
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "row", "stops"),
+    [
+        ("test.csv", "id", "a{}", False),
+        ("test.csv", "id", "gone{}", True),
+        ("test.csv", "id,finding", "a{},3", True),
+        ("notes/more.jsonl", "", '{{"file": "a{}.png", "label": "x"}}', True),
+    ],
+)
+@pytest.mark.parametrize("count", [3, 30])
+def test_a_stray_document_is_judged_by_all_the_images(tmp_path, name, header, row, stops, count):
+    labels = ["id,label", *(f"a{number},{number % 2}" for number in range(120))]
+    stray = [header, *map(row.format, range(120, 120 + count))]
+    files = photos(150) | {"train.csv": "\n".join(labels), name: "\n".join(stray)}
+    found, parts = compare(write(tmp_path, files))
+    assert parts > 3
+    assert [one.path for one in found["unused"] if one.stops] == [name] * stops

@@ -160,5 +160,5 @@ def test_a_failed_job_gives_the_worker_s_cause(flink, built, no_restarts, tmp_pa
     with pytest.raises(maskrecords.MaskRecordsError, match="no room for this mask") as raised:
         maskrecords.build(built.src, tmp_path / "out", **options)
     assert "\n" not in str(raised.value)
-    assert state_of(flink, str(raised.value)) == "FAILED"
+    assert state_of(flink, caplog.text) == "FAILED"
     assert "submitted again" not in caplog.text

@@ -47,7 +47,7 @@ def scanned(src, **options):
         "samples": sorted(scan.visited.found, key=lambda one: one.key),
         "unused": sorted(scan.unused()),
         "files": account.files,
-        "classes": (account.classes, account.labels),
+        "classes": (list(account.classes), list(account.labels)),
         "decisions": {option: one.value for option, one in account.decisions.items()},
         "meaning": survey.loader.meaning,
         # Any pair is as good an example as any other.

@@ -104,9 +104,7 @@ def forecast(start: Start, plan: Plan, scan: Scan[Comparison]) -> BuildResult:
         layout=plan.layout,
         channels=plan.encoder.pixels.channels,
         depth=plan.encoder.pixels.depth,
-        classes=[
-            one.name for one in describing.extend_table((), plan.classes, contents.classes, 1)
-        ],
+        classes=[one.name for one in plan.class_table((), contents.classes)],
         labels=[one.name for one in describing.extend_table((), plan.labels, seen_labels, 0)],
         tallies=dict(describing.label_tallies(unlabelled, plan.skipped)),
         notes=notes,

@@ -2,7 +2,7 @@
 
 import collections
 import dataclasses
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, Literal
 
 from maskrecords.building.comparing import Comparer, Comparison
@@ -17,7 +17,7 @@ from maskrecords.building.sharding import Sharding
 from maskrecords.building.splits import SplitRule
 from maskrecords.decoding.pictures import PixelFormat
 from maskrecords.formats.division import Division
-from maskrecords.records.manifest import Scanned
+from maskrecords.records.manifest import ClassEntry, Scanned
 from maskrecords.sources.accounting.ledger import FileCounts
 from maskrecords.sources.accounting.unused import Unused, check_unused
 from maskrecords.sources.decisions import Decision
@@ -25,6 +25,7 @@ from maskrecords.sources.grouping import Grouping
 from maskrecords.sources.layout import SourceClass
 from maskrecords.sources.masks.class_tables import ClassRow
 from maskrecords.sources.unlabelled import Negatives
+from maskrecords.versions import describing
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -52,6 +53,15 @@ class Plan:
     division: Division | None
     negatives: Negatives
     scanned: Scanned | None = None
+
+    def class_table(
+        self, table: Sequence[ClassEntry], seen: Collection[str]
+    ) -> tuple[ClassEntry, ...]:
+        """Extends a version's table by the declared classes, and by those `seen` in the records."""
+        meaning, declared = self.encoder.loader.meaning, list(self.classes)
+        if meaning.values == "classes" and not meaning.names and not meaning.by_colour:
+            declared = describing.in_value_order(table, declared, seen)
+        return describing.extend_table(table, declared, seen, first_id=1)
 
 
 def scan_and_plan(

@@ -95,7 +95,7 @@ def _describe(
     analyzer: HelperProcess,
 ) -> Manifest:
     old_classes, old_labels = (previous.classes, previous.labels) if previous else ((), ())
-    classes = describing.extend_table(old_classes, plan.classes, contents.classes, first_id=1)
+    classes = plan.class_table(old_classes, contents.classes)
     labels = describing.extend_table(old_labels, plan.labels, contents.labels, first_id=0)
     tables = [entry.name for entry in classes], [entry.name for entry in labels]
     made = transform_graph.make_graph(

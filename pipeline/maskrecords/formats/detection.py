@@ -13,7 +13,7 @@ from maskrecords.sources.accounting import unread_formats
 from maskrecords.sources.accounting.unused import Excuse
 from maskrecords.sources.last_version import LastVersion
 from maskrecords.sources.layout import Layout, Rank
-from maskrecords.sources.lister import IndivisibleError, Lister
+from maskrecords.sources.lister import IndivisibleError, Lister, UnsuitedError
 from maskrecords.sources.listing import PICTURE_EXTENSIONS
 from maskrecords.sources.options import SourceOptions
 from maskrecords.sources.parts.naming import Naming
@@ -78,9 +78,9 @@ def _layout_of_part(source: Source, naming: Naming) -> Layout:
     try:
         layout = choose_layout(source)
     except MaskRecordsError as error:
-        raise IndivisibleError(f"a part of it gave this error: {error}") from error
+        raise UnsuitedError("no one layout fits a part of it") from error
     if layout.naming != naming:
-        raise IndivisibleError(f"the names of its files do not suit the layout {layout.name}")
+        raise UnsuitedError("the names of its files do not tell its samples apart")
     return layout
 
 

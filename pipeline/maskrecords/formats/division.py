@@ -15,22 +15,25 @@ from maskrecords.errors import DataError
 from maskrecords.formats.detection import survey_source
 from maskrecords.formats.registry import registered_layouts
 from maskrecords.sources import names
+from maskrecords.sources.accounting import documents
 from maskrecords.sources.accounting.ledger import paths_of
 from maskrecords.sources.accounting.shared import SharedFiles
 from maskrecords.sources.last_version import LastVersion
 from maskrecords.sources.lister import IndivisibleError
-from maskrecords.sources.listing import is_picture
+from maskrecords.sources.listing import is_picture, start_of
 from maskrecords.sources.options import SourceOptions
 from maskrecords.sources.parts.claims import Claims
 from maskrecords.sources.parts.cutting import pieces_of
 from maskrecords.sources.parts.naming import Naming
-from maskrecords.sources.parts.part import Part, PartLister, Piece, lies_in
+from maskrecords.sources.parts.part import Mention, Part, PartLister, Piece, lies_in
 from maskrecords.sources.split_lists import cut_list
 from maskrecords.sources.survey import Survey
 from maskrecords.sources.unlabelled import Negatives
 from maskrecords.storage.local import File
 
 _DOCUMENTS = names.vocabulary("json jsonl csv tsv txt")
+_MENTIONING_BYTES = 1 << 16
+_MOST_MENTIONS = 64
 
 
 def known_namings() -> list[Naming]:
@@ -43,7 +46,19 @@ def claim(file: File, claims: Claims, options: SourceOptions, may_cut: bool) -> 
         tries = (kind.cut(file, claims, options) for kind in registered_layouts().values())
         if cuts := next(filter(None, tries), None) or cut_list(file, claims):
             return pieces_of(file, cuts, claims)
-    return [(claims.bundle_of(file.path), file)]
+    return [(claims.bundle_of(file.path), file), *_mentions(file, claims)]
+
+
+def _mentions(file: File, claims: Claims) -> list[Piece]:
+    """Returns the first samples that a document names, unless it is one sample's own."""
+    if names.extension_of(file.path) not in documents.EXTENSIONS or claims.look_up(file.path)[1]:
+        return []
+    text = start_of(file.path, _MENTIONING_BYTES).replace(b"\0", b"").decode("utf-8-sig", "ignore")
+    found: set[int] = set()
+    for bundle, is_known in map(claims.look_up, dict.fromkeys(documents.mentioned(text))):
+        if is_known and len(found) < _MOST_MENTIONS:
+            found.add(bundle)
+    return [(bundle, Mention(file.path)) for bundle in found]
 
 
 class PartSurvey(NamedTuple):
@@ -141,7 +156,7 @@ def survey_look(
         lister = PartLister(look, folders)
         survey = survey_source(src, options, last, keeps_splits, lister, claims.naming)
     except DataError as error:
-        raise IndivisibleError(f"a part of it gave this error: {error}") from error
+        raise IndivisibleError("a part of it cannot be read by itself") from error
     if 2 * len(survey.rejections) > len(survey.entries):
         raise IndivisibleError("many of its labels find no image among the files of their name")
     _check_bundles(survey, look, folders)
@@ -175,7 +190,7 @@ def _check_same_reading(look: Survey, survey: Survey) -> None:
     before, now = reading(look), reading(survey)
     for name in before.keys() | now.keys():
         if before.get(name) != now.get(name):
-            raise IndivisibleError(f"how the {name} is read depends on other samples' files")
+            raise IndivisibleError(f"some of its files change how others are read ({name})")
 
 
 def _outcomes(survey: Survey, look: Survey) -> Iterator[tuple[str, Any]]:

@@ -3,15 +3,15 @@
 import collections
 import dataclasses
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Self
 
 from maskrecords.errors import UsageError
-from maskrecords.sources import names
+from maskrecords.options import flag
 from maskrecords.sources.accounting.ledger import FileCounts
 from maskrecords.sources.accounting.unused import Unused, describe_unused
 from maskrecords.sources.decisions import Decision
-from maskrecords.sources.layout import SourceClass
+from maskrecords.sources.declared import Declared
 from maskrecords.sources.lister import IndivisibleError
 from maskrecords.sources.remarks import Examples, Notes
 from maskrecords.sources.splits import describe_splits
@@ -32,8 +32,8 @@ class Account:
     """
 
     decisions: dict[str, Decision]
-    classes: list[SourceClass]
-    labels: list[SourceClass]
+    classes: Declared
+    labels: Declared
     remarks: Notes
     overlaps: Notes
     unread_fields: dict[str, set[str]]
@@ -51,8 +51,8 @@ class Account:
         alone = [entry.key for entry in entries if pattern and not re.search(pattern, entry.key)]
         return cls(
             decisions={decision.option: decision for decision in survey.decisions},
-            classes=list(survey.classes),
-            labels=list(survey.labels),
+            classes=survey.classes,
+            labels=survey.labels,
             remarks=Notes(survey.remarks),
             overlaps=Notes(survey.overlaps),
             unread_fields=dict(survey.unread_fields),
@@ -76,9 +76,9 @@ class Account:
     def add(self, other: "Account") -> None:
         for option, decision in other.decisions.items():
             if self.decisions.setdefault(option, decision).value != decision.value:
-                raise IndivisibleError(f"its parts call for different values of {option}")
-        self.classes = _in_one_order(self.classes, other.classes)
-        self.labels = _in_one_order(self.labels, other.labels)
+                raise IndivisibleError(f"its parts call for different values of {flag(option)}")
+        self.classes += other.classes
+        self.labels += other.labels
         self.remarks.add(other.remarks)
         self.overlaps.add(other.overlaps)
         for part, fields in other.unread_fields.items():
@@ -127,12 +127,3 @@ class Account:
                 f"The source's own splits divide {counted(len(spread), 'group')}: "
                 f"{listed(spread, 3)}. Give --splits to keep each group in one split."
             )
-
-
-def _in_one_order(one: Sequence[SourceClass], other: Sequence[SourceClass]) -> list[SourceClass]:
-    """Every part lists the declared classes first, and then, sorted, those that it came upon."""
-    if set(other) <= set(one):
-        return list(one)
-    declared = names.shared_start(one, other)
-    rest = dict([*other[declared:], *one[declared:]])
-    return [*one[:declared], *(SourceClass(name, rest[name]) for name in sorted(rest))]

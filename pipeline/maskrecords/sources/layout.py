@@ -5,7 +5,7 @@ import collections
 import enum
 import functools
 from collections.abc import Iterable, Sequence
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from maskrecords.errors import Rejection
 from maskrecords.sources.decisions import Decisions
@@ -132,6 +132,10 @@ class Layout(abc.ABC):
     def evidence(self) -> str | None:
         """Returns a file or folder which shows that the source has this layout, if it has."""
         return None
+
+    def class_order(self, name: str) -> tuple[Any, ...]:
+        """Returns what `classes` is sorted by, so that those of a source's parts can be joined."""
+        return (name,)
 
     @classmethod
     def cut(cls, file: File, claims: Claims, options: SourceOptions) -> Cuts | None:

@@ -20,6 +20,10 @@ class IndivisibleError(Exception):
     """Reading a source in parts might not give what reading it whole does. The text says why."""
 
 
+class UnsuitedError(IndivisibleError):
+    """The source seems to have been divided by the wrong names."""
+
+
 class Excerpt(NamedTuple):
     """What one part sees of a document that speaks of many samples.
 

@@ -3,12 +3,14 @@
 import collections
 import dataclasses
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
 
 from maskrecords.errors import DataError, Rejection, UsageError
 from maskrecords.sources.accounting.ledger import Ledger, make_ledger
 from maskrecords.sources.accounting.unused import Excuse, Unused, judge_unused
 from maskrecords.sources.decisions import Decision
+from maskrecords.sources.declared import Declared, Place, distinct
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.grouping import Grouping, Skipped
 from maskrecords.sources.label_tables import fit_table_to_labels
@@ -53,8 +55,8 @@ class Survey:
     ledger: Ledger
     unused: Sequence[Unused]
     class_rows: Sequence[ClassRow]
-    classes: Sequence[SourceClass]
-    labels: Sequence[SourceClass]
+    classes: Declared
+    labels: Declared
     remarks: Sequence[str | Remark]
     overlaps: Sequence[Remark]
     unread_fields: Mapping[str, set[str]]
@@ -170,18 +172,18 @@ def _keep_former_keys(found: _Found, last: LastVersion) -> None:
 
 def _settle_classes(
     layout: Layout, entries: Sequence[Entry]
-) -> tuple[MaskMeaning, list[SourceClass], list[SourceClass]]:
+) -> tuple[MaskMeaning, Declared, Declared]:
     """Returns the meaning of mask values, the object classes and the whole-image labels."""
     table = layout.class_table or layout.convention.table
     rows = [SourceClass(row.name, row.value) for row in table.rows] if table else []
     if table:
         layout.unread_fields[table.path] |= table.unread
-    labels = list(layout.labels)
-    if labels and not any(entry.annotations for entry in entries):
-        used = {label.name for label in labels}
-        labels = [*rows, *labels] if used & {row.name for row in rows} else labels
+    label_rows = []
+    if layout.labels and not any(entry.annotations for entry in entries):
+        used = {label.name for label in layout.labels}
+        label_rows = rows if used & {row.name for row in rows} else []
         rows = []
-    known = _distinct([*rows, *layout.classes])
+    known = distinct([*rows, *layout.classes])
     is_open = layout.has_other_classes and not table
     meaning, unnamed = decide_meaning(layout, table, None if is_open else dict(known), entries)
     if meaning.basis or meaning.foreground:
@@ -203,17 +205,21 @@ def _settle_classes(
             if name in kept or name not in values
         ]
     known += [SourceClass(name, int(name)) for name in unnamed]
-    classes = [row for row in _distinct(known) if meaning.is_class(row.name)]
-    return meaning, classes, _distinct(labels)
+    classes = [row for row in distinct(known) if meaning.is_class(row.name)]
+    places = {name: (2, int(name)) for name in unnamed} | _places(
+        rows, layout.classes, layout.class_order
+    )
+    labels = distinct([*label_rows, *layout.labels])
+    label_places = _places(label_rows, layout.labels, str)
+    return meaning, Declared(classes, places), Declared(labels, label_places)
 
 
-def _distinct(classes: Sequence[SourceClass]) -> list[SourceClass]:
-    """Keeps each name's first place and its first id."""
-    ids: dict[str, int | None] = {}
-    for name, source_id in classes:
-        if ids.get(name) is None and printable(name) == name:
-            ids[name] = source_id
-    return [SourceClass(*pair) for pair in ids.items()]
+def _places(
+    rows: Sequence[SourceClass], others: Sequence[SourceClass], order: Callable[[str], Any]
+) -> dict[str, Place]:
+    """The rows of a class table come before the classes that the layout came upon."""
+    of_rows = {name: (0, number) for number, (name, _) in enumerate(distinct(rows))}
+    return {name: (1, order(name)) for name, _ in others} | of_rows
 
 
 def _group_pattern(layout: Layout) -> str | None:

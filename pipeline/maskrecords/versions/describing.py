@@ -26,6 +26,17 @@ def extend_table(
     )
 
 
+def in_value_order(
+    table: Sequence[ClassEntry], declared: Sequence[SourceClass], seen: Iterable[str]
+) -> list[SourceClass]:
+    """Declares the classes that are named by a mask value, of which a scan sees only some."""
+    stored = {entry.name for entry in table}
+    names = {name for name, _ in declared} | (set(seen) - stored)
+    values = {name: int(name) for name in names if name.removeprefix("-").isdecimal()}
+    others = [one for one in declared if one.name not in values]
+    return [*others, *(SourceClass(name, values[name]) for name in sorted(values, key=int))]
+
+
 def label_tallies(unlabelled: int, skipped: int) -> collections.Counter[str]:
     counts = {
         "samples with no mask or label": unlabelled,

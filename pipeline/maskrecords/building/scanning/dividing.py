@@ -16,7 +16,7 @@ from maskrecords.building.scanning.listings import Chunk, Listings
 from maskrecords.formats import division
 from maskrecords.formats.division import Division
 from maskrecords.sources.last_version import LastVersion
-from maskrecords.sources.lister import IndivisibleError, TooLargeError
+from maskrecords.sources.lister import IndivisibleError, TooLargeError, UnsuitedError
 from maskrecords.sources.listing import is_picture
 from maskrecords.sources.options import SourceOptions
 from maskrecords.sources.parts.claims import Claims, given_names
@@ -130,7 +130,7 @@ class Divider:
     def divide(self, cause: TooLargeError) -> Divided:
         """Raises `IndivisibleError` if no naming does."""
         large = self.listings.stat(cause.location) if cause.is_document else None
-        namings, reason = division.known_namings(), "its pictures' names tell no samples apart"
+        namings, errors = division.known_namings(), []
         while namings:
             try:
                 if divided := self._divide_by(namings[0], large):
@@ -139,8 +139,10 @@ class Divider:
             except TooLargeError as error:
                 self.listings.of(error.location)  # The layout reads another folder too.
             except IndivisibleError as error:
-                reason, namings = str(error), namings[1:]
-        raise IndivisibleError(reason)
+                errors.append(error)
+                namings.pop(0)
+        errors.append(UnsuitedError("its pictures' names tell no samples apart"))
+        raise min(errors, key=lambda error: isinstance(error, UnsuitedError))
 
     def _divide_by(self, naming: Naming, large: File | None) -> Divided | None:
         listed = [folder for folder, listing in self.listings.folders.items() if listing.count]

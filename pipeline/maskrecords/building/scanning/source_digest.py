@@ -43,7 +43,7 @@ def source_digest(src: str, out: str, options: BuildOptions) -> str:
     classes = (
         survey.layout,
         survey.loader.meaning.model_dump_json(),
-        account.classes,
-        account.labels,
+        list(account.classes),
+        list(account.labels),
     )
     return digest(serialize([code, classes, stops, scan.visited.value]), 64)

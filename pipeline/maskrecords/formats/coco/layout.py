@@ -69,6 +69,11 @@ class Coco(Layout):
     def __init__(self, source: Source) -> None:
         super().__init__(by_reference.around_annotations(source))
         self._parsed: dict[File, Document] = {}
+        self._class_places: dict[str, tuple[int, str, int]] = {}
+
+    def class_order(self, name: str) -> tuple[int, str, int]:
+        """A class comes where it is first declared, in the order that the files are read in."""
+        return self._class_places[name]
 
     @classmethod
     def cut(cls, file: File, claims: Claims, options: SourceOptions) -> Cuts | None:
@@ -153,6 +158,8 @@ class Coco(Layout):
         categories = {as_text(c["id"]): c for c in content.get("categories") or ()}
         declared = [SourceClass(_name(c), _number(c["id"])) for c in categories.values()]
         self.classes = [*self.classes, *declared]
+        for place, (name, _) in enumerate(declared):
+            self._class_places.setdefault(name, (path.count("/"), path, place))
         self.has_other_classes |= not categories
         annotations = collections.defaultdict(list)
         for annotation in content.get("annotations") or ():

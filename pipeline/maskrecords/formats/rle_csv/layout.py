@@ -55,6 +55,10 @@ class RunLengthTable(Tabular):
         first = next((cells[place] for _, cells in table.rows if cells[place]), "")
         return " " in first and first.replace(" ", "").isdecimal()
 
+    def class_order(self, name: str) -> tuple[int, str]:
+        """Sorts names alphabetically, and after them numbers by their value."""
+        return len(name) if name.isdecimal() else 0, name
+
     def entries(self, table: Table, rows: list[tuple[int, Cells]]) -> Iterator[Entry | Rejection]:
         is_joined = texts.heading(table.header[self.places(table.header)["path"]]) in _JOINED
         numbered = self.class_table.numbered(1) if self.class_table else {}
@@ -66,7 +70,7 @@ class RunLengthTable(Tabular):
                 row["label"] = numbered.get(int(label), label)
             by_image[by_reference.plain_path(row["path"])].append((line, row))
         found = {row.get("label") for _, row in rows} | {known.name for known in self.classes}
-        self.classes = [SourceClass(name) for name in sorted(filter(None, found), key=_class_order)]
+        self.classes = list(map(SourceClass, sorted(filter(None, found), key=self.class_order)))
 
         files = self.images.locate(by_image.keys() - {""}, table.path)
         codes = {
@@ -129,8 +133,3 @@ class RunLengthTable(Tabular):
                 split = None if has_column else split_of_path(table.path)
                 key = names.stem_of(file.path) if len(folders) == 1 else names.key_of(file.path)
                 yield Entry(key.lstrip("/"), (file,), split=split)
-
-
-def _class_order(name: str) -> tuple[int, str]:
-    """Sorts names alphabetically, and after them numbers by their value."""
-    return len(name) if name.isdecimal() else 0, name

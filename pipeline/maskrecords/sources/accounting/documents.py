@@ -1,7 +1,7 @@
 """Tells by its text whether an unused table, list, JSON, YAML or XML file could be labels."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from maskrecords.sources import names, tabular, texts
 from maskrecords.sources.accounting import unread_formats
@@ -76,6 +76,11 @@ def as_labels(file: File, text: str, images: KnownImages) -> UnreadFormat | None
         return _SPLITS
     form = _as_list_of_images(file, text, rows, images)
     return form or (_SPLITS if images.lack_splits and _gives_splits(file, rows, images) else None)
+
+
+def mentioned(text: str) -> Iterator[str]:
+    """Yields the cells of a document, any of which may be an image's name."""
+    return (cell.replace("\\", "/") for line in text.splitlines() for cell in _cells_of(line))
 
 
 def _stems_in(cells: Iterable[str]) -> set[str]:

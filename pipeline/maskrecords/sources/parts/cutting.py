@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import json
 from collections.abc import Generator, Iterator
 from typing import Any, NamedTuple, TextIO
 
@@ -42,6 +43,9 @@ def pieces_of(file: File, cuts: Cuts, claims: Claims) -> Iterator[Piece]:
             yield bundle, Record(file.path, number := number + 1, kind, content)
     except StopIteration as end:
         header = Header(file, end.value)
+    except (UnicodeDecodeError, json.JSONDecodeError) as error:
+        # Their positions count from the last block that was read, so they would mislead.
+        raise IndivisibleError(f"{file.path} has a fault in its text") from error
     except (ValueError, OSError, RecursionError, SampleError) as error:
         raise IndivisibleError(f"{file.path} could not be read as a stream ({error})") from error
     if not bundles:

@@ -2,8 +2,10 @@
 
 They are some at random, and one for each kind of path, so that a small split or a rare kind of
 mask is seen too. Every part is read together with them, and so sees the same tree of folders.
+Some samples that each stray document names are among them, since it is judged by those.
 """
 
+import dataclasses
 import heapq
 import re
 import zlib
@@ -17,6 +19,7 @@ from maskrecords.storage.local import File
 RANDOM_BUNDLES = 256
 _KINDS_AT_A_LEVEL = 100
 _TOP_FOLDERS = 3
+_MENTIONING_DOCUMENTS = 32
 _NUMBERED = re.compile(r"(?<![^\W_])[^\W\d_]*\d[^\W_]*")
 
 
@@ -31,7 +34,11 @@ def choose_look(part: Part, base: str) -> Part:
     for level in {level for level, _ in firsts}:
         kinds = (kind for kind in firsts if kind[0] == level)
         chosen.update(firsts[kind] for kind in heapq.nsmallest(_KINDS_AT_A_LEVEL, kinds, key=_mix))
-    return part.only(chosen)
+    documents = {mention.document for _, mention in part.mentions}
+    judged = heapq.nsmallest(_MENTIONING_DOCUMENTS, documents, key=lambda d: (d.count("/"), d))
+    mentions = [piece for piece in part.mentions if piece[1].document in judged]
+    chosen.update(bundle for bundle, _ in mentions)
+    return dataclasses.replace(part.only(chosen), mentions=mentions)
 
 
 def _kinds_of(piece: File | Record, base: str) -> Iterator[str]:

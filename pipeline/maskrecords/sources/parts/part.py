@@ -26,15 +26,24 @@ class Header(NamedTuple):
     content: Any
 
 
-Piece = tuple[int, File | Record | Header]
+class Mention(NamedTuple):
+    """The document at a location, which is not cut, names a sample."""
+
+    document: str
+
+
+Piece = tuple[int, File | Record | Header | Mention]
 """Something of a source, after its bundle. Paths are locations, and not relative to the source."""
 
 
 @dataclasses.dataclass
 class Part:
+    """`mentions` count for the choice of the look, and for nothing else."""
+
     files: list[tuple[int, File]] = dataclasses.field(default_factory=list)
     records: list[tuple[int, Record]] = dataclasses.field(default_factory=list)
     headers: dict[str, Header] = dataclasses.field(default_factory=dict)
+    mentions: list[tuple[int, Mention]] = dataclasses.field(default_factory=list)
 
     @classmethod
     def of(cls, pieces: Iterable[Piece]) -> "Part":
@@ -44,6 +53,8 @@ class Part:
                 part.files.append((bundle, piece))
             elif isinstance(piece, Record):
                 part.records.append((bundle, piece))
+            elif isinstance(piece, Mention):
+                part.mentions.append((bundle, piece))
             else:
                 part.headers[piece.file.path] = piece
         return part
@@ -53,7 +64,7 @@ class Part:
 
     def __add__(self, other: "Part") -> "Part":
         files, records = self.files + other.files, self.records + other.records
-        return Part(files, records, self.headers | other.headers)
+        return Part(files, records, self.headers | other.headers, self.mentions + other.mentions)
 
     def pieces(self) -> Iterator[tuple[int, File | Record]]:
         yield from self.files
@@ -103,7 +114,9 @@ class PartLister(Lister):
 
     def excerpt(self, document: File) -> Excerpt:
         if (header := self._headers.get(document.path)) is None:
-            raise IndivisibleError(f"{document.path} could not be read as a stream")
+            raise IndivisibleError(
+                f"neither the name nor the start of {document.path} shows how to divide it"
+            )
         return Excerpt(header.content, self._records[document.path])
 
     def is_cut(self, location: str) -> bool:
