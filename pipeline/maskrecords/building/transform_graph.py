@@ -11,11 +11,13 @@ from typing import Any, NamedTuple
 import cloudpickle
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from maskrecords import console, storage
 from maskrecords.building.runners.helper_process import HelperProcess
 from maskrecords.errors import UsageError
 from maskrecords.records import paths
+from maskrecords.records.columns import first_tiles
 from maskrecords.records.manifest import Manifest, Statistics
 from maskrecords.sources.hashing import digest, serialize
 from maskrecords.versions.contents import Contents
@@ -44,8 +46,8 @@ class AnalyzedRows(NamedTuple):
     def tables(self, *columns: str) -> Iterator[tuple[StoredShard, pa.Table]]:
         for stored in self.shards:
             table = stored.read(["is_unknown", *columns])
-            is_left_out = table["is_unknown"].to_numpy() & self.only_labelled
-            yield stored, table.filter(~is_left_out)
+            is_known = pc.invert(table["is_unknown"])
+            yield stored, table.filter(is_known) if self.only_labelled else table
 
 
 def analyzer(inline: bool) -> HelperProcess:
@@ -117,7 +119,7 @@ def _hash_inputs(rows: AnalyzedRows, splits: list[str], tables: Any, users_fn: A
     """Hashes what `serialize` makes of the inputs, with the sorted fingerprints among them."""
     parts = []
     for stored, table in rows.tables("tile", "fingerprint"):
-        found = table["fingerprint"].filter(table["tile"].to_numpy() == 0).to_pylist()
+        found = first_tiles(table)["fingerprint"].to_pylist()
         # A user's own pipeline leaves no fingerprints; its shards' checksums stand in for them.
         parts.append(np.array([one or stored.shard.sha256 for one in found], bytes))
     fingerprints = np.concatenate(parts)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from maskrecords.decoding.pictures import PixelKind
 from maskrecords.records.stored_samples import StoredRecord, StoredSample
@@ -135,3 +136,8 @@ def _summary_of(row: dict[str, Any]) -> Summary:
         sketch=row["sketch"].hex(),
         **fields,
     )
+
+
+def first_tiles(table: pa.Table) -> pa.Table:
+    """Returns one row for each sample. A way through NumPy would have PyArrow import pandas."""
+    return table.filter(pc.invert(table["tile"].cast(pa.bool_())))

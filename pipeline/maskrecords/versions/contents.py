@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from maskrecords.decoding.pictures import PixelKind
 from maskrecords.errors import DataError
+from maskrecords.records.columns import first_tiles
 from maskrecords.records.manifest import Split
 from maskrecords.records.slices import ShardRows
 from maskrecords.samples.geometry import Shape
@@ -51,18 +52,18 @@ class Contents(Generic[_Shard]):
         for shard in shards:
             if len(table := shard.read(["tile", *_RECORD_COLUMNS, *_SAMPLE_COLUMNS])):
                 self._add_records(shard.split, table)
-                self._add_samples(table.filter(table["tile"].to_numpy() == 0))
+                self._add_samples(first_tiles(table))
         self.warnings.sort()
 
     def _add_records(self, split: str, table: pa.Table) -> None:
-        instances = pc.list_value_length(table["classes"]).to_numpy()
+        instances = pc.list_value_length(table["classes"]).to_pylist()
         known = self.splits.get(split, Split(samples=0, instances=0))
         self.splits[split] = Split(
             samples=known.samples + len(table),
-            instances=known.instances + int(instances.sum()),
+            instances=known.instances + sum(instances),
             unlabelled=known.unlabelled + pc.sum(table["is_unknown"]).as_py(),
         )
-        self.max_instances = max(self.max_instances, int(instances.max()))
+        self.max_instances = max(self.max_instances, max(instances))
         self.shapes.update(_rows(table, "height", "width"))
         self.formats.update(table["format"].unique().to_pylist())
         self.classes.update(pc.list_flatten(table["classes"]).unique().to_pylist())

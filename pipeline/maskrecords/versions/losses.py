@@ -8,6 +8,7 @@ from typing import Self
 import pyarrow.compute as pc
 
 from maskrecords.errors import DataError
+from maskrecords.records.columns import first_tiles
 from maskrecords.records.slices import Rows, ShardRows, paired_samples
 from maskrecords.sources.remarks import Examples
 from maskrecords.text import counted, listed
@@ -118,7 +119,7 @@ def _names_in(shards: Iterable[ShardRows]) -> tuple[set[str], int]:
     """Returns the classes and labels that occur, and how often they do in all."""
     names, total = set(), 0
     for table in (shard.read(["tile", *_NAME_COLUMNS]) for shard in shards):
-        labels = table["label"].filter(table["tile"].to_numpy() == 0).drop_null()
+        labels = first_tiles(table)["label"].drop_null()
         for column in (pc.list_flatten(table["classes"]), labels):
             names.update(column.unique().to_pylist())
             total += len(column)

@@ -7,11 +7,11 @@ import dataclasses
 import functools
 import itertools
 import pickle
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, ClassVar, Generic, TypeVar
 
 import cloudpickle
+import imagecodecs
 
 from maskrecords import storage
 from maskrecords.building.runners import current_sample
@@ -26,11 +26,11 @@ _PACKED_AT_ONCE = 50_000
 
 def _dumps(value: Any) -> bytes:
     """Unlike pickle, this can carry the annotations that a user's script defines."""
-    return zlib.compress(cloudpickle.dumps(value), 1)
+    return bytes(imagecodecs.zstd_encode(cloudpickle.dumps(value), level=1))
 
 
 def _loads(data: bytes) -> Any:
-    return pickle.loads(zlib.decompress(data))
+    return pickle.loads(imagecodecs.zstd_decode(data))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -48,9 +48,11 @@ class Jobs:
         self._stack.close()
 
     def prepare(self, kind: type[Job[Any]]) -> HelperProcess:
-        """Starts the imports for a job that is sure to come."""
+        """Starts the imports for a job that is sure to come. Forked workers share them."""
         if kind.task not in self._helpers:
-            self._helpers[kind.task] = HelperProcess(kind.task, _RUN_JOB, self._workers == 0)
+            self._helpers[kind.task] = HelperProcess(
+                kind.task, _RUN_JOB, self._workers == 0, needs=[kind.__module__]
+            )
         self._helpers[kind.task].start()
         return self._helpers[kind.task]
 

@@ -17,7 +17,7 @@ import tempfile
 import threading
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection, Pipe
 from typing import Any, Self
 
@@ -39,13 +39,14 @@ class HelperProcess:
     """Calls one function, in a helper process or, if `inline`, in this one.
 
     `function` is `module:name`, and the module is imported only where the function runs. `task`
-    says in messages what the function does.
+    says in messages what the function does. `needs` names further modules to import ahead.
     """
 
-    def __init__(self, task: str, function: str, inline: bool) -> None:
+    def __init__(self, task: str, function: str, inline: bool, needs: Sequence[str] = ()) -> None:
         self._task = task
         self._function = function
         self._inline = inline
+        self._modules = [function.partition(":")[0], *needs]
         self._process: subprocess.Popen[bytes] | None = None
         self._job = ""
 
@@ -65,8 +66,9 @@ class HelperProcess:
         is_verbose = _LOG.isEnabledFor(logging.DEBUG)
         with theirs, open(os.dup(2), "wb") as terminal:
             descriptors = [theirs.fileno(), terminal.fileno()]
+            arguments = [self._function, *map(str, descriptors), *self._modules]
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, self._function, *map(str, descriptors)],
+                [sys.executable, "-P", "-m", __name__, *arguments],
                 stdin=subprocess.PIPE,
                 stdout=2 if is_verbose else self._output,
                 stderr=subprocess.STDOUT,
@@ -229,7 +231,7 @@ class _Uplink(logging.Handler):
                 supervision.warn_of(job, "the runner did not answer")
 
 
-def _serve(function: str, descriptor: str, terminal: str) -> None:
+def _serve(function: str, descriptor: str, terminal: str, *modules: str) -> None:
     connection = Connection(int(descriptor))
     uplink = _Uplink(connection, int(terminal))
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -240,7 +242,8 @@ def _serve(function: str, descriptor: str, terminal: str) -> None:
     log.addHandler(uplink)
     log.propagate = False
     with console.fast_imports():
-        importlib.import_module(function.partition(":")[0])
+        for module in modules:
+            importlib.import_module(module)
     task, arguments = pickle.loads(connection.recv_bytes())
     try:
         with supervision.observed_by(supervision.Observer(on_job=uplink.on_job)):
