@@ -74,7 +74,8 @@ benchmark: .venv/.dev s3-server
 pin: pin-deploy
 	$(PIN) pyproject.toml --output-file requirements.txt
 	sed -i '1i # The core, for Python 3.11 on Linux x86_64. TFX needs its own: see requirements-tfx.txt.' requirements.txt
-	$(PIN) pyproject.toml --extra dask --extra s3 --group dev --constraints requirements.txt \
+	$(PIN) pyproject.toml $(addprefix --extra ,dask dicom imagej nifti opencv s3) --group dev \
+	  --constraints requirements.txt \
 	  --output-file requirements-dev.txt
 
 include deploy/deploy.mk deploy/clusters/clusters.mk

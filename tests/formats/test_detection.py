@@ -51,7 +51,7 @@ def test_two_layouts_that_fit_are_both_named(tmp_path):
         read(tmp_path)
     assert read(tmp_path, layout="parallel").areas == {"a": [("object", 6)]}
     assert read(tmp_path, layout="rle-csv").areas == {"a": [("object", 2)]}
-    with pytest.raises(UsageError, match=r"--layout: expected sample-folders.*found 'voc2'"):
+    with pytest.raises(UsageError, match=r"--layout: expected .*sample-folders.*found 'voc2'"):
         read(tmp_path, layout="voc2")
 
 
@@ -66,7 +66,7 @@ def test_two_layouts_that_fit_are_both_named(tmp_path):
         ({"labels.xlsx": b"PK"}, "labels.xlsx.*CSV"),
         (photos("a_gtv.png", "b_gtv.png"), r"--masks '\*\*/\*_gtv"),
         ({"y/a.png": block(), "y/b.png": block()}, "look like masks"),
-        ({"labelTxt/a.txt": "1 2 3 4 5 6 7 8 plane 0"}, "labelTxt/a.txt"),
+        ({"labels/a.txt": "plane 1 2 3 4 5 6 7 8"}, "labels/a.txt"),
         (photos("masks/x.png"), "--images and --masks"),
     ],
 )

@@ -162,10 +162,9 @@ def test_a_table_of_boxes_is_no_table_of_labels(tmp_path, columns):
         (tmp_path, {"label_column": "label"}),
         (tmp_path / "t.csv", {}),
     ):
-        with pytest.raises(UsageError, match="Tables of boxes are not read"):
-            read(src, **options)
+        assert read(src, box_format="xywh", **options).areas == {"a": [("cat", 12)]}
     assert read(tmp_path, layout="table").image_labels == {"a": "cat"}
-    with pytest.raises(UsageError, match="Tables of boxes are not read"):
+    with pytest.raises(UsageError, match="--layout box-table"):
         read(write(tmp_path, {"t.csv": f"{table}a.png,cat,5,6,7,8"}), layout="table")
 
 

@@ -15,7 +15,7 @@ from maskrecords.cli import group
 PACKAGE = Path(maskrecords.__file__).parent
 LAYERS = [
     {"errors", "lazy", "console", "text", "internals"},
-    {"options", "storage"},
+    {"options", "storage", "extras"},
     {"samples"},
     {"decoding"},
     {"sources"},

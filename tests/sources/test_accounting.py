@@ -44,18 +44,14 @@ def test_the_four_counts_add_up(tmp_path):
         (for_each("images/{}_seg.npy", b"\x93NUMPY"), "NumPy"),
         (for_each("images/{}_seg.nii.gz", b"\x1f\x8b"), "NIfTI"),
         (for_each("images/{}_rois.zip", b"PK 0001.roi"), "ImageJ"),
-        (for_each("ann/{}.png.json", {"objects": [{"classTitle": "x"}]}), "Supervisely"),
         (for_each("ann/0a1b2c3d-{}.lbl", "1"), "not read"),
         (for_each("drawn/{}.png", block()), "look like masks"),
-        ({"a [1].xml": '<annotations>\n<image name="oak.png"/></annotations>'}, "CVAT"),
-        ({"via.json": {"x": {"regions": [{"shape_attributes": {}}]}}}, "VIA"),
-        ({"t.csv": "filename,class,xmin,ymin,xmax,ymax\noak.png,x,1,2,3,4"}, "table of boxes"),
+        ({"labels/a [1].qpdata": b"\xac\xed"}, "QuPath"),
         ({"labels.csv": ""}, "empty file"),
         ({"data.yaml": "\n"}, "empty file"),
         ({"train.txt": ""}, "empty file"),
         ({"classes.txt": ""}, "empty file"),
         ({"_annotations.txt": "oak.png 1,2,3,4,0\nelm.png 1,2,3,4,1"}, "boxes or other shapes"),
-        ({"_annotations.csv": "oak.png,1,2,3,4,tree\nelm.png,1,2,3,4,tree"}, "boxes or other"),
         ({"_classes.csv": "filename,old,tall\noak.png,1,1\nelm.png,0,1"}, "several labels"),
         ({"train_test_split.yaml": "train: [oak]"}, "the source's splits"),
         ({"val.txt": "fir\nyew"}, "names none"),
@@ -71,6 +67,22 @@ def test_unread_labels_stop_and_the_advice_lifts_it(tmp_path, others, files, sai
     found = read(tmp_path, allow_unused=advised_globs(stop.value))
     assert found.entries.keys() == {key if others is PAIRS else f"images/{key}" for key in NAMES}
     assert min(files) in found.notes
+
+
+@pytest.mark.parametrize(
+    ("files", "said"),
+    [
+        (for_each("ann/{}.png.json", {"objects": [{"classTitle": "x"}]}), "Supervisely"),
+        ({"a [1].xml": '<annotations>\n<image name="oak.png"/></annotations>'}, "CVAT"),
+        ({"via.json": {"x": {"regions": [{"shape_attributes": {}}]}}}, "VIA"),
+        ({"t.csv": "filename,class,xmin,ymin,xmax,ymax\noak.png,x,1,2,3,4"}, "table of boxes"),
+        ({"_annotations.csv": "oak.png,1,2,3,4,tree\nelm.png,1,2,3,4,tree"}, "boxes or other"),
+    ],
+)
+def test_the_labels_of_a_layout_that_was_not_chosen_are_named(tmp_path, files, said):
+    found = read(write(tmp_path, PAIRS | files), layout="parallel")
+    assert found.areas == AREAS
+    assert said in found.notes
 
 
 @pytest.mark.parametrize(

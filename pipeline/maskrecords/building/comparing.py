@@ -8,10 +8,10 @@ from typing import NamedTuple
 from maskrecords.building.encoder import SampleEncoder
 from maskrecords.building.jobs.job import Save, Saved
 from maskrecords.building.splits import SplitCounts, SplitRule
-from maskrecords.records.paths import UNLABELLED
 from maskrecords.records.rejections import StoredRejection
 from maskrecords.samples.geometry import ShapeOptions
 from maskrecords.sources.entry import Entry
+from maskrecords.sources.splits import UNLABELLED
 from maskrecords.sources.survey import Survey
 from maskrecords.versions.difference import Place, WantedSample, place_of
 from maskrecords.versions.losses import Losses

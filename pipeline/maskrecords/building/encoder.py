@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from maskrecords.decoding.pictures import Picture, PixelFormat, conform
 from maskrecords.errors import MaskRecordsError, SampleError
+from maskrecords.extras import MissingExtraError
 from maskrecords.records import codec, images
 from maskrecords.records.rejections import StoredRejection
 from maskrecords.records.stored_samples import StoredSample
@@ -83,6 +84,8 @@ class SampleEncoder:
             return StoredRejection(
                 key=item.key, path=error.path, reason=error.reason, fingerprint=known
             )
+        except MissingExtraError:
+            raise
         except Exception as error:
             raise MaskRecordsError(f"{item.key}: reading this sample raised {error!r}") from error
 

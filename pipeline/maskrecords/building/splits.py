@@ -9,10 +9,11 @@ from typing import Any, Literal, Self
 
 from maskrecords.errors import DataError
 from maskrecords.records.dataset import ALL
-from maskrecords.records.paths import SPLIT_NAME, UNLABELLED
+from maskrecords.records.paths import SPLIT_NAME
 from maskrecords.samples.sample import Sample
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.remarks import Examples
+from maskrecords.sources.splits import UNLABELLED
 from maskrecords.text import counted, stable_fraction
 
 DEFAULT_SHARES = {"train": 0.8, "eval": 0.2}

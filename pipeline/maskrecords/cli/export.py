@@ -24,6 +24,7 @@ def command(out: str, folder: str, as_json: bool, **options: Any) -> None:
     \b
     Examples:
       maskrecords export records/ coco/ --format coco
+      maskrecords export records/ yolo/ --format yolo
       maskrecords export records/ garden/ --format model-garden --version 3
     """
     from maskrecords.exporting.driver import export

@@ -1,4 +1,4 @@
-"""COCO: `annotations/instances_<split>.json`, with RLE masks, beside `images/`."""
+"""COCO: `annotations/instances_<split>.json`, with RLE or polygons, beside `images/`."""
 
 import itertools
 import json
@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from maskrecords.exporting import masks
+from maskrecords.exporting import masks, outlines
 from maskrecords.exporting.contents import Contents, ExportedSample
 from maskrecords.formats.coco.documents import EXPORTED
 from maskrecords.samples import runs
@@ -21,7 +21,8 @@ from maskrecords.storage.destination import Destination
 def write(contents: Contents, destination: Destination) -> None:
     # A folder called `a.png` would be in the way of the image of `a`.
     stems = contents.renamed_keys(lambda name: extension_of(name) in PICTURE_EXTENSIONS)
-    ids = contents.class_ids(contents.manifest.classes, lowest=0)
+    # Ultralytics subtracts 1 from each id, and torchvision takes 0 for the background.
+    ids = contents.class_ids(contents.manifest.classes, lowest=1)
     ignoring = contents.totals.with_ignored
     if ignoring:
         ids[IGNORE] = max(ids.values(), default=0) + 1
@@ -42,7 +43,7 @@ def write(contents: Contents, destination: Destination) -> None:
                 destination.write(f"images/{file_name}", item.image.data)
                 picture = json.dumps(_picture(item, file_name))
                 pictures.write(f"{', ' if place else ''}{picture}".encode())
-                for annotation in _annotations(item, ids):
+                for annotation in _annotations(item, ids, contents.options.polygons):
                     text = json.dumps({"id": next(numbers), **annotation})
                     file.write((separator + text).encode())
                     separator = ",\n"
@@ -79,7 +80,9 @@ def _picture(item: ExportedSample, file_name: str) -> dict[str, Any]:
     return fields | {name: value for name, value in extra.items() if value is not None}
 
 
-def _annotations(item: ExportedSample, ids: Mapping[str, int]) -> Iterator[dict[str, Any]]:
+def _annotations(
+    item: ExportedSample, ids: Mapping[str, int], as_polygons: bool
+) -> Iterator[dict[str, Any]]:
     sample = item.sample
     instances = list(sample.instances)
     if len(sample.ignore):
@@ -94,7 +97,11 @@ def _annotations(item: ExportedSample, ids: Mapping[str, int]) -> Iterator[dict[
             "area": area,
             "bbox": [left, top, right - left, bottom - top],
         }
-        if instance.has_mask:
+        # COCO's readers expect a crowd as RLE.
+        if instance.has_mask and as_polygons and not instance.is_crowd:
+            pieces = outlines.polygons(instance.runs)
+            annotation["segmentation"] = [piece.ravel().tolist() for piece in pieces]
+        elif instance.has_mask:
             annotation["segmentation"] = masks.to_coco_rle(instance.runs, instance.shape)
         if instance.is_region:
             annotation["is_region"] = True

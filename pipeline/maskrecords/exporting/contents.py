@@ -11,6 +11,7 @@ import numpy as np
 import tifffile
 
 from maskrecords.exporting.file_names import safe_paths
+from maskrecords.exporting.options import ExportOptions
 from maskrecords.exporting.totals import Totals
 from maskrecords.records import codec, examples, images
 from maskrecords.records.dataset import StoredDataset
@@ -18,6 +19,7 @@ from maskrecords.records.manifest import ClassEntry
 from maskrecords.samples.sample import Sample
 from maskrecords.text import counted, listed
 
+_WITH_IDS = ("coco", "model-garden", "folders")
 _EXTENSIONS = {"png": "png", "jpeg": "jpg", "tiff": "tif"}
 
 
@@ -39,9 +41,13 @@ class Contents:
     A record is named by its position in the index, and `lengths` holds the bytes of each.
     """
 
-    def __init__(self, dataset: StoredDataset, advance: Callable[[int], None]) -> None:
+    def __init__(
+        self, dataset: StoredDataset, options: ExportOptions, advance: Callable[[int], None]
+    ) -> None:
         self.manifest = dataset.manifest
+        self.options = options
         self.notes: list[str] = []
+        self.keeps_unlabelled_apart = False
         self._dataset = dataset
         self._index = dataset.index()
         self.totals = Totals.of(self._index)
@@ -119,7 +125,7 @@ class Contents:
     def note(self, count: int, noun: str, text: str) -> None:
         """Adds a note about `count` things, if there are any; `{}` in the text stands for them."""
         if count:
-            self.notes.append(text.format(counted(count, noun)))
+            self.notes.append(text.replace("{}", counted(count, noun), 1))
 
     def note_renamed(self, paths: dict[str, str], noun: str, record: str) -> None:
         renamed = [f"{text!r} as {path}" for text, path in paths.items() if text != path]
@@ -138,14 +144,14 @@ class Contents:
             "source's pixels, export a build without --size.",
         )
         self.note(self.totals.padded, "image", "The padding of {} is exported as black background.")
-        unlabelled = self.totals.unlabelled
+        unlabelled = 0 if self.keeps_unlabelled_apart else self.totals.unlabelled
         self.note(
             unlabelled if unlabelled < len(self._index) else 0,
             "sample",
             "Other readers will take the {} whose labels are not known as showing no object.",
         )
         self.note(
-            self._renumbered,
+            self._renumbered if self.options.format in _WITH_IDS else 0,
             "image",
             "New ids went to {} that shared one, as the tiles of an image do.",
         )

@@ -5,13 +5,20 @@ import os
 from typing import Any
 
 from maskrecords import console
-from maskrecords.exporting import coco, folders, model_garden
+from maskrecords.exporting import class_maps, coco, cvat, folders, model_garden, yolo
 from maskrecords.exporting.contents import Contents
 from maskrecords.exporting.options import ExportOptions
 from maskrecords.records.dataset import open_dataset
 from maskrecords.storage.destination import writing_to
 
-_WRITERS = {"coco": coco.write, "model-garden": model_garden.write, "folders": folders.write}
+_WRITERS = {
+    "coco": coco.write,
+    "yolo": yolo.write,
+    "class-maps": class_maps.write,
+    "cvat": cvat.write,
+    "model-garden": model_garden.write,
+    "folders": folders.write,
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,7 +53,8 @@ def export(
         out: The data set's folder.
         folder: Where to write.
         version: The current version unless an earlier one is named.
-        **options: `format`, which is "coco", "model-garden" or "folders".
+        **options: `format`, which is "coco", "yolo", "class-maps", "cvat", "model-garden" or
+            "folders", and for COCO `polygons`.
     """
     settings = ExportOptions(**options)
     dataset = open_dataset(out, version)
@@ -55,7 +63,7 @@ def export(
         console.progress("Exporting", samples) as advance,
         writing_to(folder, settings.format) as destination,
     ):
-        contents = Contents(dataset, advance)
+        contents = Contents(dataset, settings, advance)
         _WRITERS[settings.format](contents, destination)
         contents.note_records()
     return ExportResult(

@@ -31,7 +31,7 @@ from maskrecords.sources.survey import Survey
 from maskrecords.sources.unlabelled import Negatives
 from maskrecords.storage.local import File
 
-_DOCUMENTS = names.vocabulary("json jsonl csv tsv txt")
+_DOCUMENTS = names.vocabulary("json jsonl csv tsv txt xml")
 _MENTIONING_BYTES = 1 << 16
 _MOST_MENTIONS = 64
 

@@ -10,7 +10,6 @@ from maskrecords.sources.layout import Rank, SourceClass
 from maskrecords.sources.masks.mask_files import MaskFiles
 from maskrecords.sources.matching import by_reference
 from maskrecords.sources.matching.by_reference import ImagesByReference
-from maskrecords.sources.source import choose
 from maskrecords.sources.tabular import Cells, Tabular
 from maskrecords.sources.texts import Table
 from maskrecords.storage.local import File
@@ -39,20 +38,18 @@ class PathTable(Tabular):
         """A table counts if the user asked for one, or if it names images that are there."""
         source = self.source
         if source.named or source.frame is not None:
-            if not self.tables:
+            if all(map(self._holds_boxes, self.tables)):
                 self.rank = Rank.FALLBACK  # If nothing else fits, `scan` says what the table lacks.
             return source.named.path if source.named else tabular.FRAME
-        if naming_images := [table for table in self.tables if self._names_images(table)]:
+        others = (table for table in self.tables if not self._holds_boxes(table))
+        if naming_images := list(filter(self.names_images, others)):
             self.tables = naming_images
             return self.tables[0].path
+        self.rank = Rank.FOLDER_NAMES
         return next((flag(name) for name in self.chosen_by if getattr(source.options, name)), None)
 
-    def _names_images(self, table: Table) -> bool:
-        place = self.places(table.header)["path"]
-        paths = choose({by_reference.plain_path(cells[place]) for _, cells in table.rows}, 50, str)
-        is_boxes = tabular.box_columns(table.header) and "mask" not in self.places(table.header)
-        found = self.images.locate(set(paths) - {""}, table.path)
-        return not is_boxes and (not table.rows or any(found.values()))
+    def _holds_boxes(self, table: Table) -> bool:
+        return bool(tabular.box_columns(table.header)) and "mask" not in self.places(table.header)
 
     def entries(self, table: Table, rows: list[tuple[int, Cells]]) -> Iterator[Entry | Rejection]:
         for _, row in rows:
@@ -106,10 +103,10 @@ class PathTable(Tabular):
             return
         has_one_row_each = len({row["path"] for _, row in rows}) == len(rows)
         if not (self.source.options.layout and has_one_row_each):
-            way_out = tabular.BOXES_WAY_OUT if has_one_row_each else tabular.NO_BOXES
+            whole = " If only each image's class is wanted, give --layout table."
             raise UsageError(
                 f"{table.path}: expected a label for each whole image, found the columns "
-                f"{listed(columns)}. {way_out}."
+                f"{listed(columns)}. {tabular.BOXES_WAY_OUT}.{whole if has_one_row_each else ''}"
             )
 
     def _declare_labels(self, table: Table, found: set[str]) -> None:

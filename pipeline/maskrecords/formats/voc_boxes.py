@@ -2,12 +2,13 @@
 
 import dataclasses
 from collections.abc import Iterator
-from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
+import numpy as np
+
 from maskrecords.errors import Rejection, SampleError
-from maskrecords.samples import rasterizing
-from maskrecords.sources import names
+from maskrecords.sources import names, texts
+from maskrecords.sources.drawings.figures import Polygon, turned_box
 from maskrecords.sources.entry import Entry, Frame, Labels
 from maskrecords.sources.hashing import stored_as
 from maskrecords.sources.layout import Layout, Rank, SourceClass
@@ -50,8 +51,8 @@ class VocFile:
     file: File
 
     def draw(self, frame: Frame, labels: Labels) -> None:
+        root = texts.parse_xml(self.file.path, frame.files.read(self.file))
         try:
-            root = ElementTree.fromstring(frame.files.read(self.file))
             sides = (root.findtext(f"size/{side}") or 0 for side in ("height", "width"))
             height, width = (int(float(side)) for side in sides)
             if height and width:
@@ -60,7 +61,7 @@ class VocFile:
             frame.files.limits.check_instances(self.file.path, len(objects))
             for one in objects:
                 _draw_object(one, frame, labels)
-        except (ElementTree.ParseError, ValueError, OverflowError) as error:
+        except (ValueError, OverflowError) as error:
             raise SampleError(
                 self.file.path,
                 f"expected VOC's XML, with a name and a bndbox for each object, found {error}. "
@@ -89,10 +90,13 @@ def _draw_object(one: Element, frame: Frame, labels: Labels) -> None:
         labels.add_polygons(name, [list(map(float, numbers))], frame.shape, is_crowd=is_crowd)
         return
     left, top, right, bottom = map(float, corners)
-    box = [left - 1, top - 1, right, bottom]
-    if (rotation := _attributes(one).get("rotation")) is not None and _is_set(rotation):
-        box = rasterizing.around_turned_box(box, float(rotation.text or ""))
-    labels.add_box(name, box, frame.shape, is_crowd=is_crowd)
+    rotation = _attributes(one).get("rotation")
+    degrees = float(rotation.text or "") if rotation is not None and _is_set(rotation) else 0
+    box = turned_box([left - 1, top - 1, right, bottom], degrees)
+    if isinstance(box, Polygon):
+        labels.add_polygons(name, [np.frombuffer(box.points)], frame.shape, is_crowd=is_crowd)
+    else:
+        labels.add_box(name, box, frame.shape, is_crowd=is_crowd)
 
 
 class VocBoxes(Layout):
@@ -114,8 +118,8 @@ class VocBoxes(Layout):
         details = {"difficult", "polygon", "attributes/rotation", *_OTHER_SHAPES}
         for file in self.source.documents("xml"):
             try:
-                root = ElementTree.fromstring(self.source.reader.read(file))
-            except (SampleError, ElementTree.ParseError, ValueError):
+                root = texts.parse_xml(file.path, self.source.reader.read(file))
+            except SampleError:
                 root = Element("annotation")  # It is rejected when it is drawn.
             objects = root.findall("object")
             if objects or root.tag.lower() == "annotation":

@@ -14,9 +14,6 @@ TRANSFORMS = "transforms"
 WORK = ".work"
 SUSPECTS = f"{WORK}/suspects.json"
 
-UNLABELLED = "unlabelled"
-"""The split of the samples whose labels are not known, unless the source gives them one."""
-
 SPLIT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 SHARD_FILE = re.compile(rf"({SPLIT_NAME.pattern}-[0-9a-f]{{16}})\.(tfrecord|parquet|json)")
 

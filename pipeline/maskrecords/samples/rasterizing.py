@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from maskrecords.samples import runs
 from maskrecords.samples.geometry import Shape
@@ -12,6 +13,7 @@ from maskrecords.samples.runs import Runs
 _MOST_OVERHANG = 100_000
 # It takes 80 bytes for each pixel of an outline, and crashes if it cannot have them.
 MOST_OUTLINE = 5_000_000
+_TIE = 1e-8  # More than the rounding error in a coordinate.
 _MOST_RLE_CHARACTERS = 12  # Those of one number, which then has 60 bits.
 
 
@@ -98,12 +100,61 @@ def outline_length(points: np.ndarray) -> float:
     return float(np.abs(np.diff(points, axis=0, append=points[:1])).max(axis=1).sum())
 
 
-def around_turned_box(corners: Sequence[float], degrees: float) -> list[float]:
-    """Returns the upright (left, top, right, bottom) that holds a box turned about its centre."""
-    start, stop = np.reshape(corners, (2, 2))
-    cos, sin = np.abs([np.cos(np.radians(degrees)), np.sin(np.radians(degrees))])
-    centre, reach = (start + stop) / 2, np.array([[cos, sin], [sin, cos]]) @ (stop - start) / 2
-    return [*(centre - reach).tolist(), *(centre + reach).tolist()]
+def from_rings(rings: Sequence[np.ndarray], shape: Shape) -> Runs:
+    """Returns the pixels whose centres lie inside an odd number of `[N, 2]` outlines.
+
+    A centre on an outline belongs to what lies left of it or above it, as in ImageJ.
+    """
+    starts = np.concatenate(rings)
+    ends = np.concatenate([np.roll(ring, -1, axis=0) for ring in rings])
+    limits = np.floor(np.sort([starts[:, 1], ends[:, 1]], axis=0) + 0.5)
+    tops, bottoms = limits.clip(0, shape[0]).astype(np.int64)
+    rows = runs.ranges(tops, bottoms - tops)
+    (x, y), (across, down) = (
+        np.repeat(a, bottoms - tops, axis=0).T for a in (starts, ends - starts)
+    )
+    crossings = np.floor(x + (rows + 0.5 - y) * across / down + 0.5 + _TIE).clip(0, shape[1])
+    pairs = np.sort(rows << 32 | crossings.astype(np.int64)).reshape(-1, 2)
+    found = np.column_stack([pairs[:, 0] >> 32, pairs & 0xFFFFFFFF])
+    return runs.union([found[found[:, 2] > found[:, 1]]])
+
+
+def from_ellipse(
+    centre: Sequence[float], radii: Sequence[float], degrees: float, shape: Shape
+) -> Runs:
+    """Returns the pixels whose centres lie in an ellipse that is turned clockwise."""
+    if min(radii) <= 0:
+        return runs.NO_RUNS
+    # A point p is inside if |axes @ p| <= 1, which for each row is a quadratic in x.
+    axes = turned(np.eye(2), (0, 0), degrees) / np.reshape(radii, (2, 1))
+    (xx, xy), (_, yy) = axes.T @ axes
+    down = np.arange(shape[0]) + 0.5 - centre[1]
+    room = (xy * down) ** 2 - xx * (yy * down**2 - 1)
+    rows = np.flatnonzero(room >= 0)
+    middle, reach = centre[0] - xy * down[rows] / xx, np.sqrt(room[rows]) / xx + _TIE
+    edges = np.column_stack([np.ceil(middle - reach - 0.5), np.floor(middle + reach + 0.5)])
+    found = np.column_stack([rows, edges.clip(0, shape[1])]).astype(np.int32)
+    return found[found[:, 2] > found[:, 1]]
+
+
+def turned(points: np.ndarray, pivot: ArrayLike, degrees: float) -> np.ndarray:
+    """Turns `[N, 2]` points clockwise, as seen in an image, whose y runs down."""
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    return (points - np.asarray(pivot)) @ np.array([[cos, sin], [-sin, cos]]) + np.asarray(pivot)
+
+
+def corners_of(box: Sequence[float], degrees: float = 0) -> np.ndarray:
+    """Returns the four corners of (left, top, right, bottom), turned about its centre."""
+    left, top, right, bottom = box
+    corners = np.array([[left, top], [right, top], [right, bottom], [left, bottom]], float)
+    return turned(corners, corners.mean(axis=0), degrees) if degrees else corners
+
+
+def upright_box(corners: np.ndarray) -> list[float] | None:
+    """Returns (left, top, right, bottom), unless the rectangle with these corners is slanted."""
+    if np.abs(corners[1] - corners[0]).min() > _TIE * max(1, np.abs(corners).max()):
+        return None
+    return [*corners.min(axis=0).round(6).tolist(), *corners.max(axis=0).round(6).tolist()]
 
 
 def clipped(points: np.ndarray, shape: Shape) -> np.ndarray:

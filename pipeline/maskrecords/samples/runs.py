@@ -166,3 +166,12 @@ def by_value(found: Runs, values: np.ndarray) -> dict[int, Runs]:
 def without(area: Runs, removed: Runs, shape: Shape) -> Runs:
     """Returns the pixels of `area` that are not in `removed`."""
     return complement(union([complement(area, shape), removed]), shape)
+
+
+def placed(found: Runs, top: int, left: int, shape: Shape) -> Runs:
+    """Moves a small mask's corner to a place in a frame, and drops what then lies outside."""
+    moved = found + np.array([top, left, left], np.int64)
+    moved[:, 1:] = moved[:, 1:].clip(0, shape[1])
+    return union(
+        [moved[(moved[:, 0] >= 0) & (moved[:, 0] < shape[0]) & (moved[:, 2] > moved[:, 1])]]
+    )

@@ -58,12 +58,14 @@ class Frame:
         shape: That image's (height, width), upright.
         files: Reads the source's files.
         meaning: What the values of this data set's mask files mean.
+        fills_lines: `--lines fill` was given.
     """
 
     path: str
     shape: Shape
     files: FileReader
     meaning: MaskMeaning
+    fills_lines: bool = False
 
     def check_shape(self, path: str, shape: Shape) -> None:
         """Raises `SampleError` unless the labels in `path`, made for `shape`, fit the image."""
@@ -84,6 +86,33 @@ class Frame:
 
 
 @dataclasses.dataclass
+class Outlines:
+    """Checks the outlines of one sample, so that filling them takes bounded time and memory."""
+
+    overhang: float = 0
+
+    def checked(self, label: str, numbers: np.ndarray, shape: Shape) -> np.ndarray:
+        """Returns x, y, x, y, ... as `[N, 2]` points, or raises `ShapeError`."""
+        check_finite(label, numbers)
+        if len(numbers) % 2:
+            raise ShapeError(
+                f"expected pairs of x and y for a polygon of {label!r}, found {len(numbers)} "
+                "numbers. Mend that polygon."
+            )
+        points = rasterizing.clipped(numbers.reshape(-1, 2), shape)
+        length = rasterizing.outline_length(points)
+        if length > 4 * sum(shape):
+            self.overhang += length - rasterizing.outline_length(points.clip(0, shape[::-1]))
+        if (longest := max(length, self.overhang)) > rasterizing.MOST_OUTLINE:
+            raise ShapeError(
+                f"expected an outline of at most {rasterizing.MOST_OUTLINE:,} pixels for the "
+                f"polygons of {label!r}, found {longest:,.0f} on an image of "
+                f"{shape[0]}x{shape[1]}. Check that their coordinates are in this image's pixels."
+            )
+        return points
+
+
+@dataclasses.dataclass
 class Labels:
     """The labels of one sample, which its annotations add to.
 
@@ -98,7 +127,7 @@ class Labels:
     ignore: list[Runs] = dataclasses.field(default_factory=list)
     tallies: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
     warnings: list[str] = dataclasses.field(default_factory=list)
-    _overhang: float = dataclasses.field(default=0, init=False, repr=False)
+    _outlines: Outlines = dataclasses.field(default_factory=Outlines, init=False, repr=False)
 
     def add_mask(self, label: str, mask: np.ndarray, *, is_crowd: bool = False) -> None:
         """Adds an instance from an `[H, W]` array of the frame's shape, non-zero where it lies."""
@@ -135,23 +164,9 @@ class Labels:
             self.instances.append(Instance(label, area, shape, is_crowd, is_region))
 
     def _fill(self, label: str, numbers: np.ndarray, shape: Shape) -> Runs:
-        check_finite(label, numbers)
-        if len(numbers) % 2:
-            raise ShapeError(
-                f"expected pairs of x and y for a polygon of {label!r}, found {len(numbers)} "
-                "numbers. Mend that polygon."
-            )
-        points = rasterizing.clipped(numbers.reshape(-1, 2), shape)
-        length = rasterizing.outline_length(points)
-        if length > 4 * sum(shape):
-            self._overhang += length - rasterizing.outline_length(points.clip(0, shape[::-1]))
-        if (longest := max(length, self._overhang)) > rasterizing.MOST_OUTLINE:
-            raise ShapeError(
-                f"expected an outline of at most {rasterizing.MOST_OUTLINE:,} pixels for the "
-                f"polygons of {label!r}, found {longest:,.0f} on an image of "
-                f"{shape[0]}x{shape[1]}. Check that their coordinates are in this image's pixels."
-            )
-        return rasterizing.from_polygon(points.ravel(), shape)
+        return rasterizing.from_polygon(
+            self._outlines.checked(label, numbers, shape).ravel(), shape
+        )
 
     def add_box(
         self,

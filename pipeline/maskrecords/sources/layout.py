@@ -12,7 +12,7 @@ from maskrecords.sources.decisions import Decisions
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.hashing import stored_as
 from maskrecords.sources.masks.class_tables import ClassRow, ClassTable
-from maskrecords.sources.masks.table_files import find_class_table
+from maskrecords.sources.masks.table_files import find_class_table, find_folder_tables
 from maskrecords.sources.options import MaskValues, SourceOptions, Unlabelled
 from maskrecords.sources.parts.claims import Claims
 from maskrecords.sources.parts.cutting import Cuts
@@ -87,6 +87,7 @@ class Layout(abc.ABC):
         omits_negatives: The format has no label file for an image that shows no object.
         pairs_by_name: Labels find their image by its name, so a misnamed file may be any image's.
         spells_classes: Its labels hold their classes' names, which a class table only orders.
+        numbers_by_folder: Each folder of labels may have a class table of its own.
         naming: What the files of one sample have in common, if a large source may be read in
             parts. `scan` sets it to None if that does not hold for the source at hand.
         classes: The object classes that the source declares, in its order.
@@ -113,6 +114,7 @@ class Layout(abc.ABC):
     omits_negatives: ClassVar[bool] = False
     pairs_by_name: ClassVar[bool] = True
     spells_classes: ClassVar[bool] = False
+    numbers_by_folder: bool = False
     naming: Naming | None = None
     classes: Sequence[SourceClass] = ()
     dropped_classes: Sequence[str] = ()
@@ -143,8 +145,17 @@ class Layout(abc.ABC):
         return None
 
     @functools.cached_property
+    def folder_tables(self) -> dict[str, ClassTable]:
+        """The class table of each folder, where they take the place of one for the whole source."""
+        tables = find_folder_tables(self.source) if self.numbers_by_folder else {}
+        self.used.update(table.path for table in tables.values())
+        return tables
+
+    @functools.cached_property
     def class_table(self) -> ClassTable | None:
         """The table that `--classes` names, the one beside the data, or the last version's."""
+        if self.folder_tables:
+            return None
         table = find_class_table(self.source, self.used, is_needed=not self.spells_classes)
         if table is None and (rows := self.source.last.class_rows):
             self.notes.append(

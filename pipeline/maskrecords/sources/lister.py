@@ -39,6 +39,8 @@ class Excerpt(NamedTuple):
 class Lister:
     """Shows a source all that is in storage."""
 
+    is_part = False
+
     def files(self, folder: str) -> list[File]:
         return storage.list_files(folder)
 

@@ -24,6 +24,7 @@ class Loader:
     files: FileReader
     meaning: MaskMeaning
     keeps_crowds: bool = True
+    fills_lines: bool = False
 
     def picture(self, entry: Entry) -> Picture:
         """Decodes a merged entry's image, or raises `SampleError`."""
@@ -34,7 +35,8 @@ class Loader:
     def labels(self, entry: Entry, picture: Picture) -> Labels:
         """Draws a merged entry's annotations, or raises `SampleError`. No instance is empty."""
         height, width = picture.pixels.shape[:2]
-        frame = Frame(entry.images[0].path, (height, width), self.files, self.meaning)
+        path = entry.images[0].path
+        frame = Frame(path, (height, width), self.files, self.meaning, self.fills_lines)
         labels = Labels()
         for annotation in entry.annotations:
             try:

@@ -5,7 +5,7 @@ import functools
 import itertools
 import operator
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 
 def vocabulary(text: str) -> frozenset[str]:
@@ -64,6 +64,12 @@ def is_copy(path: str) -> bool:
 
 def folder_of(path: str) -> str:
     return path.rpartition("/")[0]
+
+
+def folders_above(path: str) -> Iterator[str]:
+    """Yields the folder of a path, then the one above that, and last the top one."""
+    while path:
+        yield (path := folder_of(path))
 
 
 def children_of(folders: Iterable[str]) -> dict[str, set[str]]:

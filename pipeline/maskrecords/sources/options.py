@@ -79,6 +79,24 @@ class SourceOptions(Limits):
     yolo_shapes: Literal["boxes", "polygons"] | None = option(
         None, "Whether a YOLO line of over four numbers is a box followed by others, or a polygon."
     )
+    class_field: str | None = option(
+        None,
+        "The attribute that holds each shape's class in VIA, GeoJSON and ImageJ files, or `none`.",
+        "NAME",
+    )
+    lines: Literal["skip", "fill"] | None = option(
+        None, "Skip open lines, which have no area, or close and fill them. The default is skip."
+    )
+    annotator: str | None = option(
+        None,
+        "Whose annotation to read where a Label Studio task has several, or `latest`.",
+        "ID|EMAIL",
+    )
+    box_format: Literal["xyxy", "xywh", "cxcywh"] | None = option(
+        None,
+        "Whether the four numbers of a box in a table are two corners, a corner and a size, or "
+        "the centre and a size.",
+    )
     allow_unused: _Choices = option(
         (),
         "Build although these files, which could be labels, are not read. May be repeated.",

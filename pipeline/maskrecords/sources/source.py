@@ -95,10 +95,22 @@ class Source:
         base, files = self.select("images")
         return {file: names.relative_to(base, file.path) for file in files}
 
+    def with_defaults(self, **values: Any) -> "Source":
+        """Returns the same source with these values for the options that were not given."""
+        unset = {name: value for name, value in values.items() if not getattr(self.options, name)}
+        source = dataclasses.replace(self, options=self.options.model_copy(update=unset))
+        vars(source)["listings"] = self.listings
+        return source
+
     def documents(self, *extensions: str) -> list[File]:
         """Returns the files with these extensions that are no images, or the one given as SRC."""
         files = [self.named] if self.named else self.listing.others
         return [file for file in files if names.extension_of(file.path) in extensions]
+
+    def wanted_documents(self, *extensions: str) -> list[File]:
+        """Does the same, but leaves out those that `--allow-unused` covers."""
+        found = self.documents(*extensions)
+        return [file for file in found if self.named or not self.may_leave(file.path)]
 
     def peek(self, file: File, size: int = 1 << 26) -> bytes:
         """Returns a file's first bytes, or none if it cannot be read, which the build reports."""

@@ -8,6 +8,9 @@ from maskrecords.sources import names
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.remarks import COUNT, EXAMPLES, Remark
 
+UNLABELLED = "unlabelled"
+"""The split of the samples whose labels are not known, unless the source gives them one."""
+
 _ORDER = ("train", "eval", "test")
 _ROLE_WORDS = names.IMAGE_WORDS | names.MASK_WORDS | names.FILLER_WORDS | names.PREVIEW_WORDS
 

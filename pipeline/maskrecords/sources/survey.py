@@ -18,6 +18,7 @@ from maskrecords.sources.last_version import LastVersion
 from maskrecords.sources.layout import Layout, SourceClass
 from maskrecords.sources.loading import Loader
 from maskrecords.sources.masks.class_tables import ClassRow
+from maskrecords.sources.masks.folder_tables import apply_folder_tables
 from maskrecords.sources.masks.inference import decide_meaning, describe_meaning
 from maskrecords.sources.masks.mask_files import MaskFiles
 from maskrecords.sources.masks.meaning import MaskMeaning, is_background_name
@@ -89,6 +90,7 @@ def survey_layout(layout: Layout, is_excused: Excuse, negatives: Negatives | Non
     options = layout.source.options
     found = _scan(layout)
     _keep_former_keys(found, layout.source.last)
+    apply_folder_tables(layout, found)
     fit_table_to_labels(layout, found)
     overlaps, gaps = settle_overlaps(found), find_gaps(layout, found)
     negatives = negatives or Gaps.of(gaps.values()).negatives(layout.pairs_by_name)
@@ -111,7 +113,7 @@ def survey_layout(layout: Layout, is_excused: Excuse, negatives: Negatives | Non
         decisions=list(layout.decisions.made.values()),
         found=found,
         grouping=grouping,
-        loader=Loader(layout.source.reader, meaning, keeps_crowds),
+        loader=Loader(layout.source.reader, meaning, keeps_crowds, options.lines == "fill"),
         entries=entries,
         rejections=rejections,
         skipped=skipped,

@@ -5,11 +5,12 @@ import functools
 import itertools
 import re
 import unicodedata
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 from maskrecords.errors import DataError, Rejection, UsageError
 from maskrecords.options import flag
+from maskrecords.samples.geometry import Shape
 from maskrecords.sources import names, texts
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.layout import Layout
@@ -21,7 +22,7 @@ from maskrecords.sources.options import SourceOptions
 from maskrecords.sources.parts.claims import Claims
 from maskrecords.sources.parts.cutting import Cut, Cuts, open_text
 from maskrecords.sources.parts.naming import BY_STEM
-from maskrecords.sources.source import Source
+from maskrecords.sources.source import Source, choose
 from maskrecords.sources.splits import split_of_path, with_image_folder_splits
 from maskrecords.sources.texts import Table
 from maskrecords.storage.local import File
@@ -39,9 +40,13 @@ SPLIT = ("split", "set", "subset", "partition", "dataset", "datasets", "isvalid"
 _IS_VALID = {"true": "eval", "1": "eval", "false": "train", "0": "train"}
 _START_BYTES = 1 << 16
 FRAME = "the DataFrame"
-NO_BOXES = "Tables of boxes are not read. Convert it to COCO JSON"
+SIZE_COLUMNS = {
+    "height": ("height", "imgheight", "imageheight"),
+    "width": ("width", "imgwidth", "imagewidth"),
+}
 BOXES_WAY_OUT = (
-    f"{NO_BOXES} or, if each image has one row and only its class is wanted, give --layout table"
+    "Give it a row for each box, with the columns path,label,xmin,ymin,xmax,ymax, and give "
+    "--layout box-table"
 )
 _SHAPE_COLUMN = re.compile(
     r"b?box(es)?|boundingbox(es)?|polygons?|points|geometry|regionshapeattributes"
@@ -65,7 +70,7 @@ class Tabular(Layout):
     """
 
     extensions = ("csv", "tsv", "txt")
-    chosen_by = ("path_column", "label_column", "mask_column")
+    chosen_by: ClassVar[Sequence[str]] = ("path_column", "label_column", "mask_column")
     unlabelled = "skip"
     has_other_classes = False
     naming = BY_STEM
@@ -99,7 +104,7 @@ class Tabular(Layout):
     def is_header(self, cells: list[str]) -> bool:
         return self.is_complete(self.places(cells))
 
-    def _find_header(self, start: bytes) -> tuple[int, str] | None:
+    def find_header(self, start: bytes) -> tuple[int, str] | None:
         """The header is checked first, so that an unrelated table's encoding causes no error."""
         text = start.replace(b"\0", b"").decode("utf-8-sig", "ignore")
         return texts.find_header(re.sub(r"\r\n?", "\n", text), self.is_header)
@@ -110,7 +115,7 @@ class Tabular(Layout):
         if names.extension_of(file.path) not in ("csv", "tsv"):
             return None
         layout = cls(Source(claims.base, options))
-        found = layout._find_header(start_of(file.path, _START_BYTES))
+        found = layout.find_header(start_of(file.path, _START_BYTES))
         return layout._cut_rows(file, claims, *found) if found else None
 
     def _cut_rows(self, file: File, claims: Claims, skipped: int, separator: str) -> Cuts:
@@ -142,7 +147,7 @@ class Tabular(Layout):
             return [table] if self.is_header(list(table.header)) else []
         tables: list[Table] = []
         for file in [source.named] if source.named else source.documents("csv", "tsv"):
-            if not self._find_header(source.peek(file, _START_BYTES)):
+            if not self.find_header(source.peek(file, _START_BYTES)):
                 continue
             if not source.named and "submission" in names.name_of(file.path).lower():
                 self.leave([file], "It is an example of predictions. Give it as SRC to read it.")
@@ -224,6 +229,23 @@ class Tabular(Layout):
     def images(self) -> ImagesByReference:
         return ImagesByReference(self.source)
 
+    def names_images(self, table: Table) -> bool:
+        """Whether a table has no rows, or some that name images which are there."""
+        place = self.places(table.header)["path"]
+        paths = choose({by_reference.plain_path(cells[place]) for _, cells in table.rows}, 50, str)
+        return not table.rows or any(self.images.locate(set(paths) - {""}, table.path).values())
+
+    def unlisted_images(self, table: Table, found: Mapping[str, list[File]]) -> Iterator[Entry]:
+        """Yields the images that the only table has no row for, from the folders of the others."""
+        used = {file for files in found.values() for file in files}
+        folders = {names.folder_of(file.path) for file in used}
+        has_column = "split" in self.places(table.header)
+        for file in self.images.files if len(self.tables) == 1 else ():
+            if file not in used and names.folder_of(file.path) in folders:
+                split = None if has_column else split_of_path(table.path)
+                key = names.stem_of(file.path) if len(folders) == 1 else names.key_of(file.path)
+                yield Entry(key.lstrip("/"), (file,), split=split)
+
     @functools.cached_property
     def _has_namesakes(self) -> bool:
         """Whether several folders hold images of one name, as when each split counts from 1."""
@@ -267,6 +289,17 @@ def box_columns(header: Sequence[str]) -> list[str]:
         if set(pair) <= by_heading.keys() and (pair != ["x", "y"] or has_size):
             found += pair
     return [by_heading[name] for name in found]
+
+
+def size_in(row: Cells) -> Shape | None:
+    """Returns the (height, width) that a row gives its image."""
+    sides = [row.get(side, "").removesuffix(".0") for side in SIZE_COLUMNS]
+    return (int(sides[0]), int(sides[1])) if all(map(str.isdecimal, sides)) else None
+
+
+def in_number_order(name: str) -> tuple[int, str]:
+    """Sorts names alphabetically, and after them numbers by their value."""
+    return len(name) if name.isdecimal() else 0, name
 
 
 def at(table: Table, line: int) -> str:

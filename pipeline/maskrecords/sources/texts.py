@@ -7,6 +7,9 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
+from xml.etree.ElementTree import Element, ParseError
+
+import defusedxml.ElementTree
 
 from maskrecords.errors import SampleError
 
@@ -44,6 +47,15 @@ def parse_json(path: str, data: bytes) -> Any:
         return json.loads(data)
     except (ValueError, RecursionError) as error:
         reason = f"expected JSON in UTF-8, found a fault ({error}). Mend it, or export it again."
+        raise SampleError(path, reason) from None
+
+
+def parse_xml(path: str, data: bytes) -> Element:
+    """Refuses entities, by which a small file could expand to gigabytes or read another."""
+    try:
+        return defusedxml.ElementTree.fromstring(data)
+    except (ParseError, ValueError, LookupError) as error:
+        reason = f"expected XML without entities, found a fault ({error}). Export it again."
         raise SampleError(path, reason) from None
 
 

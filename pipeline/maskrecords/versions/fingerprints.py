@@ -25,6 +25,8 @@ class Fingerprints:
         self._settings: tuple[object, ...] = DECODER_VERSION, *pixels, image_format, quality
         if not loader.keeps_crowds:
             self._settings += ("crowds are instances",)
+        if loader.fills_lines:
+            self._settings += ("lines are filled",)
         self._limits = loader.files.limits.model_dump_json()
         *self._shorter_meanings, self._meaning = loader.meaning.hashes()
 

@@ -13,6 +13,7 @@ from maskrecords.samples import rasterizing, runs
 from maskrecords.samples.geometry import Shape
 from maskrecords.samples.runs import Runs
 from maskrecords.samples.sample import Instance
+from maskrecords.sources.drawings.figures import Box, Polygon, turned_box
 from maskrecords.sources.entry import Frame, Labels
 from maskrecords.sources.hashing import stored_as
 from maskrecords.sources.masks.mask_files import check_exact, read_masks
@@ -64,7 +65,10 @@ def read_object(annotation: dict[str, Any], label: str) -> CocoObject:
     if isinstance(outline, list) and len(outline) == 1 and isinstance(outline[0], dict):
         outline = outline[0]
     if not outline or outline == [[]]:
-        return CocoObject(*kinds, "box", (_floats(_read_box(annotation)),))
+        box = _read_box(annotation)
+        if isinstance(box, Polygon):
+            return CocoObject(*kinds, "polygons", (box.points,))
+        return CocoObject(*kinds, "box", (_floats(box),))
     stated = _stated_figures(annotation)
     if isinstance(outline, dict):
         counts, (height, width) = outline["counts"], map(int, outline["size"])
@@ -78,8 +82,8 @@ def read_object(annotation: dict[str, Any], label: str) -> CocoObject:
     return CocoObject(*kinds, "polygons", tuple(map(_floats, polygons)), None, stated)
 
 
-def _read_box(annotation: dict[str, Any]) -> list[float]:
-    """Returns the corners of an annotation that has no mask. One that is turned is made upright."""
+def _read_box(annotation: dict[str, Any]) -> Box | Polygon:
+    """Returns the box of an annotation that has no mask, or its outline if it is slanted."""
     if others := sorted(name for name in _OTHER_SHAPES & annotation.keys() if annotation[name]):
         raise ValueError(f"the field {others[0]!r}, which is not read and would change a box")
     if len(box := annotation.get("bbox") or ()) != 4:
@@ -93,7 +97,7 @@ def _read_box(annotation: dict[str, Any]) -> list[float]:
         raise ValueError(f"the bbox {box}, whose area shows that it gives two corners")
     corners = [left, top, left + across, top + down]
     degrees = float(attributes_of(annotation).get("rotation") or 0)
-    return rasterizing.around_turned_box(corners, degrees) if degrees else corners
+    return turned_box(corners, degrees)
 
 
 def attributes_of(annotation: dict[str, Any]) -> dict[str, Any]:
@@ -141,7 +145,7 @@ class CocoObjects:
                 corners = np.frombuffer(one.parts[0]).tolist()
                 labels.add_box(one.label, corners, frame.shape, **flags)
             else:
-                area = _decode_rle(one, frame)
+                area = decode_rle(one, frame)
                 labels.instances.append(Instance(one.label, area, frame.shape, **flags))
             if one.stated:
                 masks += [(one, drawn) for drawn in labels.instances[count:] if len(drawn.runs)]
@@ -175,7 +179,7 @@ def _is_in_fractions(one: CocoObject) -> bool:
     return bool((np.abs(numbers) < most).all() and (numbers % 1).any())
 
 
-def _decode_rle(one: CocoObject, frame: Frame) -> Runs:
+def decode_rle(one: CocoObject, frame: Frame) -> Runs:
     data = one.parts[0]
     try:
         is_string = one.kind == "string"

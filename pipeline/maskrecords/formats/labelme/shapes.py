@@ -147,7 +147,4 @@ def _draw(pen: ImageDraw.ImageDraw, kind: str, points: np.ndarray, radius: float
 
 def _placed_mask(data: bytes, corner: np.ndarray, path: str, frame: Frame) -> Runs:
     mask = next(read_label_images([(path, data)], frame.files.limits))
-    found = mask.runs + corner.astype(np.int64)[[1, 0, 0]]
-    found[:, 1:] = found[:, 1:].clip(0, frame.shape[1])
-    inside = (found[:, 0] >= 0) & (found[:, 0] < frame.shape[0]) & (found[:, 2] > found[:, 1])
-    return runs.union([found[inside]])
+    return runs.placed(mask.runs, int(corner[1]), int(corner[0]), frame.shape)

@@ -4,7 +4,8 @@ import collections
 import functools
 import re
 import shlex
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import ClassVar
 
 from maskrecords.errors import Rejection, UsageError
 from maskrecords.formats.parallel import conventions
@@ -38,9 +39,10 @@ _OTHER_TREE = "Other masks of the same images are read instead. --masks chooses.
 class ParallelFolders(Layout):
     name = "parallel"
     looks_for = "images/x.jpg with masks/x.png, or x.jpg beside x_mask.png"
-    chosen_by = ("masks",)
+    chosen_by: ClassVar[Sequence[str]] = ("masks",)
     unlabelled = "skip"
     has_other_classes = False
+    numbers_by_folder = True
     naming: Naming | None = BY_STEM
 
     def evidence(self) -> str | None:

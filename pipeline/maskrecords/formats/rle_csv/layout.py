@@ -9,13 +9,12 @@ from maskrecords.errors import Rejection, SampleError
 from maskrecords.formats.rle_csv import run_lengths
 from maskrecords.formats.rle_csv.run_lengths import RunLengths
 from maskrecords.samples.sample import DEFAULT_CLASS
-from maskrecords.sources import names, tabular, texts
+from maskrecords.sources import tabular, texts
 from maskrecords.sources.decisions import Evidence
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.layout import SourceClass
 from maskrecords.sources.matching import by_reference
 from maskrecords.sources.source import choose
-from maskrecords.sources.splits import split_of_path
 from maskrecords.sources.tabular import Cells, Tabular
 from maskrecords.sources.texts import Table
 from maskrecords.storage.local import File
@@ -36,8 +35,7 @@ class RunLengthTable(Tabular):
         "mask": (*_CODES, *_MAYBE_CODES),
         "label": tabular.LABEL,
         "split": tabular.SPLIT,
-        "height": ("height", "imgheight", "imageheight"),
-        "width": ("width", "imgwidth", "imagewidth"),
+        **tabular.SIZE_COLUMNS,
     }
 
     def is_complete(self, roles: Collection[str]) -> bool:
@@ -56,8 +54,7 @@ class RunLengthTable(Tabular):
         return " " in first and first.replace(" ", "").isdecimal()
 
     def class_order(self, name: str) -> tuple[int, str]:
-        """Sorts names alphabetically, and after them numbers by their value."""
-        return len(name) if name.isdecimal() else 0, name
+        return tabular.in_number_order(name)
 
     def entries(self, table: Table, rows: list[tuple[int, Cells]]) -> Iterator[Entry | Rejection]:
         is_joined = texts.heading(table.header[self.places(table.header)["path"]]) in _JOINED
@@ -89,8 +86,7 @@ class RunLengthTable(Tabular):
                     reason = f"expected a class {where}, found an empty cell. Add it."
                     yield Rejection(parts[0].key, table.path, reason)
             masks = tuple((row.get("label", DEFAULT_CLASS), row["mask"]) for _, row in drawn)
-            sides = [own[0][1].get(side, "") for side in ("height", "width")]
-            shape = (int(sides[0]), int(sides[1])) if all(map(str.isdecimal, sides)) else None
+            shape = tabular.size_in(own[0][1])
             # A table without any mask, as for a test split, does not say that images are empty.
             annotations = (
                 (RunLengths(masks, str(self.decisions.made["rle_order"].value), shape),)
@@ -99,9 +95,7 @@ class RunLengthTable(Tabular):
             )
             for part in dict.fromkeys(parts):
                 yield part._replace(annotations=annotations) if isinstance(part, Entry) else part
-        if len(self.tables) == 1:
-            used = {file for found in files.values() for file in found}
-            yield from self._unlisted_images(table, used)
+        yield from self.unlisted_images(table, files)
 
     def _look_at_order(
         self, table: Table, codes: Mapping[str, list[str]], files: Mapping[str, list[File]]
@@ -123,13 +117,3 @@ class RunLengthTable(Tabular):
         return Evidence(
             f"the run lengths of {table.path} give whole shapes in both orders", readings
         )
-
-    def _unlisted_images(self, table: Table, used: set[File]) -> Iterator[Entry]:
-        """Yields the images that have no row, from the folders of those that have."""
-        folders = {names.folder_of(file.path) for file in used}
-        has_column = "split" in self.places(table.header)
-        for file in self.images.files:
-            if file not in used and names.folder_of(file.path) in folders:
-                split = None if has_column else split_of_path(table.path)
-                key = names.stem_of(file.path) if len(folders) == 1 else names.key_of(file.path)
-                yield Entry(key.lstrip("/"), (file,), split=split)

@@ -30,6 +30,7 @@ class SampleFolders(Layout):
     refines = ("cityscapes", "parallel")
     convention = Convention(one_object_per_file=True)
     has_other_classes = False
+    numbers_by_folder = True
     unlabelled = "keep"
     omits_negatives = True
     pairs_by_name = False

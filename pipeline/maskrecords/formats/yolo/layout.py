@@ -18,7 +18,8 @@ from maskrecords.sources.layout import Convention, Layout, Rank
 from maskrecords.sources.masks.class_tables import ClassRow, ClassTable, rows_of_document
 from maskrecords.sources.matching import by_reference, trees
 from maskrecords.sources.matching.label_files import LabelFiles, several_label_files
-from maskrecords.sources.parts.naming import BY_STEM
+from maskrecords.sources.matching.uploads import Uploads
+from maskrecords.sources.parts.naming import BY_STEM, Naming
 from maskrecords.sources.source import choose_files
 from maskrecords.sources.split_lists import ImageLists, note_missing, with_listed_splits
 from maskrecords.sources.splits import split_in, with_folder_splits
@@ -30,7 +31,7 @@ _LINE = re.compile(
 )
 _CONFIG_FIELD = re.compile(rb"\b(names|nc)[\"']?\s*:")
 _NOT_LABELS = re.compile(r"classes|labels|notes|readme.*|licen[cs]e.*", re.IGNORECASE)
-_READ_FIELDS = {"names", "nc", "path", "kpt_shape", *names.SPLIT_WORDS}
+_READ_FIELDS = {"names", "nc", "path", "kpt_shape", "task", *names.SPLIT_WORDS}
 _PROBED_FILES = 64
 
 
@@ -41,7 +42,7 @@ class Yolo(Layout):
     label_extensions = ("txt",)
     unlabelled = "keep"
     omits_negatives = True
-    naming = BY_STEM
+    naming: Naming | None = BY_STEM
     convention = Convention(is_numbered=True)
 
     @functools.cached_property
@@ -89,6 +90,11 @@ class Yolo(Layout):
         return LabelFiles(self.source)
 
     @functools.cached_property
+    def _uploads(self) -> Uploads:
+        """Label Studio's export may come without images, and names the labels after its copies."""
+        return Uploads(self._pairing.keys)
+
+    @functools.cached_property
     def _label_files(self) -> dict[File, str | None]:
         """Each label file, with the key of its image if it has one."""
         found = {}
@@ -103,6 +109,8 @@ class Yolo(Layout):
         images = self._pairing.images_of(label_file) or self._pairing.in_twin_tree(label_file)
         if not images and self.source.options.images:
             images = self._pairing.only_image(label_file.path, label_file)
+        if not images and len(uploaded := self._uploads.called(label_file.path)) == 1:
+            images, self.naming = uploaded, None
         return self._pairing.keys[images[-1]] if images else None
 
     def _holds_labels(self, file: File) -> bool:
@@ -128,7 +136,8 @@ class Yolo(Layout):
         labelled = collections.defaultdict(list)
         folders = {names.folder_of(file.path) for file, key in self._label_files.items() if key}
         is_boxes = self._has_boxes_only()
-        if not self.class_table:
+        self.numbers_by_folder = "names" not in config
+        if not self.class_table and not self.folder_tables:
             self.notes.append(
                 "No list of classes was read, so they are named by their numbers. If the source "
                 "has one, give it as --classes FILE."
@@ -177,6 +186,8 @@ class Yolo(Layout):
         }
         if "kpt_shape" in config:
             evidence = Evidence(f"{path} has kpt_shape", {"boxes": readings["boxes"]}, "boxes")
+        elif (task := config.get("task")) in ("segment", "obb"):
+            evidence = Evidence(f"{path} has task: {task}", readings, "polygons")
         elif may_hold_keypoints(lines):
             evidence = Evidence(f"the lines of {probed[0].path} fit keypoints too", readings)
         elif lines or self.source.options.yolo_shapes:

@@ -43,7 +43,8 @@ _TABLE = UnreadFormat(
     "one with --path-column and --label-column",
 )
 _ONE_HOT = UnreadFormat(
-    "a table with a column of 0 and 1 for each class", "Rewrite it with the columns path,label"
+    "a table with a column of 0 and 1 for each class",
+    "To read that instead, call its first column `filename`, and give it as SRC",
 )
 _MULTI_LABEL = UnreadFormat(
     "a table that gives images several labels each, of which a sample can hold only one",

@@ -1,4 +1,4 @@
-"""Recognizes the forms of labels that no layout reads, so that a refusal can name them."""
+"""Recognizes the forms of labels that a build did not read, so that a refusal can name them."""
 
 import re
 from collections.abc import Iterable
@@ -20,37 +20,42 @@ _AS_CSV = "Save it as a CSV file with the columns path,label"
 
 UNKNOWN = UnreadFormat("labels in a form that is not read", _AS_COCO)
 
+
+def _of_layout(name: str, layout: str) -> UnreadFormat:
+    return UnreadFormat(name, f"To read that instead, give --layout {layout}")
+
+
+_IMAGEJ = _of_layout("ImageJ's ROIs", "imagej")
+_GEOJSON = _of_layout("GeoJSON", "geojson")
 _BY_EXTENSION = {
     "npy npz": UnreadFormat("NumPy arrays", _AS_PNG),
     "mat": UnreadFormat("MATLAB files", _AS_PNG),
     "nii nrrd mha mhd": UnreadFormat("NIfTI, NRRD or MetaImage volumes", _AS_PNG),
-    "roi": UnreadFormat("ImageJ ROIs", _AS_PNG),
-    "geojson shp gpkg": UnreadFormat("GeoJSON or other map shapes", _AS_PNG),
+    "roi": _IMAGEJ,
+    "geojson": _GEOJSON,
+    "shp gpkg": UnreadFormat(
+        "shapes on a map", "Burn them into a mask for each image, as `gdal_rasterize` does"
+    ),
+    "qpdata": UnreadFormat("QuPath's own data", "Export each image's objects as GeoJSON"),
     "xlsx xls ods": UnreadFormat("a spreadsheet", _AS_CSV),
 }
 _BY_CONTENT = {
-    r"<annotations>.*<(image|track) ": UnreadFormat("CVAT's XML", _AS_COCO),
-    r'"shape_attributes"': UnreadFormat("VIA's JSON", _AS_COCO),
-    r'"classTitle"': UnreadFormat("Supervisely's JSON", _AS_COCO),
-    r'"(annotation_id|completed_by|from_name)"': UnreadFormat("Label Studio's JSON", _AS_COCO),
-    r'"FeatureCollection"|"Feature"': UnreadFormat("GeoJSON", _AS_PNG),
-    r'^\s*\{\s*"image"\s*:\s*\{.*"annotations"': UnreadFormat(
-        "SA-1B's JSON", "Join them into one COCO file"
-    ),
-    r"(?m)^([-\d.]++ ++){8}[A-Za-z]\S*+( \d)?\s*$": UnreadFormat(
-        "DOTA's oriented boxes", "Convert them to YOLO's polygons"
-    ),
-    r"^PK.*\.roi": UnreadFormat("ImageJ ROIs", _AS_PNG),
+    r"<annotations>.*<(image|track) ": _of_layout("CVAT's XML", "cvat"),
+    r'"shape_attributes"': _of_layout("VIA's JSON", "via"),
+    r'"classTitle"': _of_layout("Supervisely's JSON", "supervisely"),
+    r'"(annotation_id|completed_by|from_name)"': _of_layout("Label Studio's JSON", "label-studio"),
+    r'"FeatureCollection"|"Feature"': _GEOJSON,
+    r'^\s*\{\s*"image"\s*:\s*\{.*"annotations"': _of_layout("SA-1B's JSON", "sa-1b"),
+    r"(?m)^([-\d.]++ ++){8}[A-Za-z]\S*+( \d)?\s*$": _of_layout("DOTA's oriented boxes", "dota"),
+    r"^PK.*\.roi": _IMAGEJ,
     r'^(?=.*"labels")(?=.*"(channel_names|modality)")': UnreadFormat(
         "nnU-Net's dataset.json, which names the classes", "Give it as --classes"
     ),
     r'^(?=.*"file_name")(?=.*"(images|annotations|categories)")': UnreadFormat(
         "a COCO file", "To read it instead, give it as SRC"
     ),
-    r"<bndbox>": UnreadFormat("VOC's boxes", "To read them instead, give --layout voc-boxes"),
-    r'"shapes"\s*:': UnreadFormat(
-        "LabelMe's shapes", "To read them instead, give --layout labelme"
-    ),
+    r"<bndbox>": _of_layout("VOC's boxes", "voc-boxes"),
+    r'"shapes"\s*:': _of_layout("LabelMe's shapes", "labelme"),
 }
 _BY_NAMES = {
     r"obj_class_to_machine_color\.json": UnreadFormat(

@@ -55,18 +55,39 @@ def find_class_table(source: Source, used: set[str], is_needed: bool = True) -> 
             used.add(file.path)
             return table
         raise UsageError(f"{file.path}: expected {FORMS}, found no class.")
-    tables = [table for file in found_table_files(source) if (table := _read_found(source, file))]
-    if len({tuple(row.name for row in t.rows if row.name != IGNORE) for t in tables}) > 1:
+    tables = _found_tables(source)
+    if _disagree(tables):
         if not is_needed:
             return None
         raise UsageError(
             f"{source.root}: expected one class table, found different ones: "
             f"{listed(table.path for table in tables)}. If one holds for all labels, choose it "
-            "with --classes. If each folder numbers its classes anew, as LabelImg and LabelMe's "
-            "export do, build each folder by itself, or build from the annotation files."
+            "with --classes. If each holds for a folder, keep just one in the folder of each "
+            "set of labels, and none above it."
         )
     used.update(table.path for table in tables)
     return max(tables, key=lambda t: sum(part is not None for part in t.rows[0]), default=None)
+
+
+def find_folder_tables(source: Source) -> dict[str, ClassTable]:
+    """Returns the table of each folder, if they disagree and no folder lies in another's."""
+    if source.options.classes or source.options.mask_values not in (None, "classes"):
+        return {}
+    folders = [names.folder_of(file.path) for file in found_table_files(source)]
+    if len(distinct := set(folders)) < 2 or len(distinct) < len(folders):
+        return {}
+    if any(not distinct.isdisjoint(names.folders_above(folder)) for folder in folders):
+        return {}
+    tables = _found_tables(source)
+    return {names.folder_of(table.path): table for table in tables} if _disagree(tables) else {}
+
+
+def _found_tables(source: Source) -> list[ClassTable]:
+    return [table for file in found_table_files(source) if (table := _read_found(source, file))]
+
+
+def _disagree(tables: list[ClassTable]) -> bool:
+    return len({tuple(row.name for row in t.rows if row.name != IGNORE) for t in tables}) > 1
 
 
 def found_table_files(source: Source) -> list[File]:

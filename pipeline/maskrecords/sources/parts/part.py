@@ -87,6 +87,8 @@ def lies_in(folders: Iterable[str], location: str) -> bool:
 class PartLister(Lister):
     """Shows a source just one part of the `folders` that were divided."""
 
+    is_part = True
+
     def __init__(self, part: Part, folders: Sequence[str]) -> None:
         self._folders = folders
         self._headers = part.headers

@@ -1,0 +1,79 @@
+"""YOLO as Ultralytics reads it: `data.yaml`, `images/<split>/` and `labels/<split>/`."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import yaml
+
+from maskrecords.exporting import outlines, trees
+from maskrecords.exporting.contents import Contents
+from maskrecords.exporting.file_names import safe_paths
+from maskrecords.samples.sample import Instance
+from maskrecords.sources.splits import UNLABELLED
+from maskrecords.storage.destination import Destination
+
+
+def write(contents: Contents, destination: Destination) -> None:
+    manifest, totals = contents.manifest, contents.totals
+    if manifest.labels and not totals.instances:
+        return _write_class_folders(contents, destination)
+    ids = {entry.name: number for number, entry in enumerate(manifest.classes)}
+    has_masks, folders = totals.box_only < totals.instances, set()
+    for item, folder, stem in trees.placed_items(contents):
+        folders.add(folder)
+        destination.write(f"images/{folder}/{stem}.{item.extension}", item.image.data)
+        if item.sample.is_labelled:
+            objects = (one for one in item.sample.instances if not one.is_crowd)
+            text = "".join(_line(one, ids, has_masks) for one in objects)
+            destination.write(f"labels/{folder}/{stem}.txt", text.encode())
+
+    config: dict[str, object] = {"task": "segment" if has_masks else "detect"}
+    config |= {name: f"images/{name}" for name in ("train", "val", "test") if name in folders}
+    if "train" in config and "val" not in config:
+        config["val"] = config["train"]
+        contents.notes.append("Ultralytics needs a val split, so data.yaml gives train as that.")
+    if manifest.channels > 4:
+        config["channels"] = manifest.channels
+    config["names"] = {number: name for name, number in ids.items()}
+    destination.write(
+        "data.yaml", yaml.safe_dump(config, allow_unicode=True, sort_keys=False).encode()
+    )
+
+    if manifest.depth > 8:
+        contents.notes.append("The images keep their values, but Ultralytics expects 8 bits.")
+    contents.note(totals.crowds, "crowd", "YOLO has no crowds, so {} became background.")
+    contents.note(
+        totals.with_ignored,
+        "sample",
+        "YOLO has no ignored pixels: those of {} count as background.",
+    )
+    contents.note(
+        totals.regions, "class-map region", "YOLO has only objects, so {} became objects."
+    )
+    contents.note(
+        totals.box_only if has_masks else 0,
+        "box-only instance",
+        "YOLO needs a polygon for every instance or for none, so {} got a filled box.",
+    )
+    contents.note(totals.with_label, "sample", "The whole-image labels of {} are left out.")
+    return None
+
+
+def _line(instance: Instance, ids: Mapping[str, int], has_masks: bool) -> str:
+    if has_masks:
+        points = outlines.joined(outlines.polygons(instance.runs))
+    else:
+        top, left, bottom, right = instance.pixel_box
+        points = np.array([[(left + right) / 2, (top + bottom) / 2], [right - left, bottom - top]])
+    numbers = (points / instance.shape[::-1]).ravel().tolist()
+    return f"{ids[instance.label]} {' '.join(f'{number:.7g}' for number in numbers)}\n"
+
+
+def _write_class_folders(contents: Contents, destination: Destination) -> None:
+    """Ultralytics reads whole-image labels from `<split>/<label>/`, with no YAML file."""
+    labels = safe_paths(contents.manifest.label_names, nested=False, is_reserved=lambda _: False)
+    for item, folder, stem in trees.placed_items(contents):
+        label = item.sample.label
+        home = f"{folder}/{labels[label]}" if label else UNLABELLED
+        destination.write(f"{home}/{stem}.{item.extension}", item.image.data)
+    contents.note_renamed(labels, "label", "the data set")

@@ -1,0 +1,89 @@
+"""A table with a column of 0 and 1 for each whole-image label, as Roboflow's `_classes.csv`."""
+
+import io
+import itertools
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from maskrecords.errors import Rejection, SampleError
+from maskrecords.sources import tabular, texts
+from maskrecords.sources.entry import Entry
+from maskrecords.sources.layout import Rank, SourceClass
+from maskrecords.sources.matching import by_reference
+from maskrecords.sources.tabular import Cells, Tabular
+from maskrecords.sources.texts import Table
+from maskrecords.text import listed
+
+_ON, _OFF = ("1", "1.0", "true"), ("0", "0.0", "false")
+_PROBED_ROWS = 200
+
+
+class OneHotTable(Tabular):
+    name = "one-hot-table"
+    looks_for = "a table with a column of image paths, and one of 0 and 1 for each class"
+    # Such a table often comes with masks, as further facts about their images.
+    rank = Rank.BOXES
+    chosen_by = ("path_column",)
+    columns = {"path": tabular.PATH, "split": tabular.SPLIT}  # noqa: RUF012
+
+    def is_complete(self, roles: Collection[str]) -> bool:
+        return "path" in roles
+
+    def is_header(self, cells: list[str]) -> bool:
+        is_other = texts.column(cells, tabular.LABEL) is not None or tabular.box_columns(cells)
+        return len(cells) > 2 and not is_other and super().is_header(cells)
+
+    def find_header(self, start: bytes) -> tuple[int, str] | None:
+        """Any table of images has such a header, so the first rows must show it too."""
+        if not (found := super().find_header(start)):
+            return None
+        lines = io.StringIO(start.decode("utf-8-sig", "ignore"), newline=None)
+        try:
+            header, rows = texts.stream_table("", lines, *found)
+            first = [cells for _, cells in itertools.islice(rows, _PROBED_ROWS)]
+        except (SampleError, StopIteration):
+            return None
+        return found if self._class_places(header, first[:-1] or first) else None
+
+    def _class_places(self, header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[int]:
+        """Returns the columns of 0 and 1, if nearly every row has just one 1 among them."""
+        rows = [[cell.lower() for cell in cells] for cells in rows]
+        places = [
+            place
+            for place in range(len(header))
+            if place not in self.places(header).values()
+            and 10 * sum(cells[place] in (*_ON, *_OFF) for cells in rows) >= 9 * len(rows)
+        ]
+        singles = sum(sum(cells[place] in _ON for place in places) == 1 for cells in rows)
+        return places if len(places) > 1 and 10 * singles >= 9 * len(rows) > 0 else []
+
+    def _places_in(self, table: Table) -> list[int]:
+        return self._class_places(table.header, (cells for _, cells in table.rows))
+
+    def evidence(self) -> str | None:
+        is_given = self.source.named or self.source.frame is not None
+        self.tables = [
+            table
+            for table in self.tables
+            if self._places_in(table)
+            and (is_given or (self.names_images(table) and not self.source.may_leave(table.path)))
+        ]
+        return self.tables[0].path if self.tables else None
+
+    def entries(self, table: Table, rows: list[tuple[int, Cells]]) -> Iterator[Entry | Rejection]:
+        places = self._places_in(table)
+        known = {*(table.header[place] for place in places), *(one.name for one in self.labels)}
+        self.labels = [SourceClass(name) for name in sorted(known)]
+        self.unread_fields["the table"] -= known
+        paths = [by_reference.plain_path(row["path"]) for _, row in rows]
+        files = self.images.locate(set(paths) - {""}, table.path)
+        for (line, row), (_, cells), path in zip(rows, table.rows, paths, strict=True):
+            marked = {table.header[p]: cells[p] for p in places if cells[p].lower() not in _OFF}
+            if len(marked) != 1 or min(marked.values()).lower() not in _ON:
+                found = listed(f"{cell!r} for {name}" for name, cell in marked.items()) or "only 0"
+                reason = f"expected a 1 for one class {tabular.at(table, line)}, found {found}."
+                row.setdefault("fault", f"{reason} A sample has one label, so mark just one.")
+            entry = self.start_entry(table, line, row, path, files.get(path, []))
+            if isinstance(entry, Rejection):
+                yield from (entry, Entry(entry.key, tuple(files.get(path, ()))))
+            else:
+                yield entry._replace(label=min(marked))
