@@ -20,7 +20,7 @@ before, start = memory(), time.process_time()
 survey = survey_source(sys.argv[1], SourceOptions())
 drawn = 0
 for entry in survey.entries:
-    drawn += len(survey.loader.labels(entry, survey.loader.picture(entry)).instances)
+    drawn += len(survey.loader.labels(entry, survey.loader.pictures(entry)[0]).instances)
 print(drawn, time.process_time() - start, memory() - before)
 """
 

@@ -17,10 +17,12 @@ _TYPES = {"bytes": schema_pb2.BYTES, "int64": schema_pb2.INT, "float": schema_pb
 
 def record_schema() -> schema_pb2.Schema:
     schema = schema_pb2.Schema()
-    for key in keys.FEATURES:
+    for key in (*keys.FEATURES, *keys.OPTIONAL_FEATURES):
         feature = schema.feature.add(name=key.name, type=_TYPES[key.kind])
-        feature.presence.min_fraction = 1
-        if isinstance(key.length, int):
+        feature.presence.min_fraction = int(key in keys.FEATURES)
+        if key in keys.OPTIONAL_FEATURES:
+            feature.value_count.max = 1
+        elif isinstance(key.length, int):
             feature.shape.dim.add(size=key.length)
         else:
             feature.value_count.min = int(key.length == "channels")

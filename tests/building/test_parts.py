@@ -8,7 +8,8 @@ import pytest
 
 from maskrecords import MaskRecordsError
 from tests.support.division import scanned, small_limits
-from tests.support.formats import WRITERS, random_scene
+from tests.support.drawn_formats import ALL_WRITERS
+from tests.support.formats import random_scene
 from tests.support.mutations import MUTATIONS
 from tests.support.surveys import PHOTO, block, write
 
@@ -35,9 +36,9 @@ def compare(src, **options):
     return whole, parts
 
 
-@pytest.mark.parametrize("layout", WRITERS)
+@pytest.mark.parametrize("layout", ALL_WRITERS)
 def test_every_layout_is_read_in_parts(tmp_path, layout):
-    files = WRITERS[layout](random_scene(np.random.default_rng(0), SHOTS))
+    files = ALL_WRITERS[layout](random_scene(np.random.default_rng(0), SHOTS))
     found, parts = compare(write(tmp_path, files))
     assert parts > 3
     assert len(found["samples"]) == SHOTS
@@ -45,11 +46,11 @@ def test_every_layout_is_read_in_parts(tmp_path, layout):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("layout", WRITERS)
+@pytest.mark.parametrize("layout", ALL_WRITERS)
 def test_whatever_happened_to_the_source(tmp_path, layout):
     for seed in SEEDS:
         scene = random_scene(np.random.default_rng([seed, len(layout)]), SHOTS)
-        written = WRITERS[layout](scene)
+        written = ALL_WRITERS[layout](scene)
         for number, mutate in enumerate(MUTATIONS):
             files = dict(written)
             mutation = mutate(np.random.default_rng([seed, number, len(layout)]), files)
@@ -103,7 +104,7 @@ def test_a_name_that_starts_another_s_takes_only_its_own_masks(tmp_path):
 
 @pytest.mark.parametrize("stray", [False, True])
 def test_one_stray_label_file_keeps_every_part_from_taking_negatives(tmp_path, stray):
-    files = WRITERS["yolo"](random_scene(np.random.default_rng(0), SHOTS))
+    files = ALL_WRITERS["yolo"](random_scene(np.random.default_rng(0), SHOTS))
     for number in range(1, SHOTS, 4):
         del files[f"labels/train/shot{number}.txt"]
     if stray:
@@ -128,7 +129,7 @@ def test_lists_may_name_folders(tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_coco_file_as_src_with_its_images_last_and_elsewhere(tmp_path, encoding):
-    files = WRITERS["coco"](random_scene(np.random.default_rng(0), SHOTS))
+    files = ALL_WRITERS["coco"](random_scene(np.random.default_rng(0), SHOTS))
     document = json.loads(files.pop("first/train/_annotations.coco.json"))
     document["annotations"].append({"image_id": "nobody", "category_id": 1, "bbox": [1, 1, 2, 2]})
     document["annotations"][3] |= {"iscrowd": 1, "score": float("nan")}

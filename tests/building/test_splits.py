@@ -4,7 +4,7 @@ import pytest
 
 from maskrecords.building.sharding import Sharding
 from maskrecords.building.splits import SplitRule, parse_shares
-from maskrecords.decoding.pictures import PixelFormat
+from maskrecords.decoding.pixel_types import PixelFormat
 from maskrecords.layouts import Entry, File
 from maskrecords.samples.geometry import ShapeOptions
 from maskrecords.versions.shards import position_in_shard
@@ -38,7 +38,7 @@ def test_shards_are_about_100_mb_and_every_stretch_of_one_mixes_the_classes():
         collections.Counter(map(rule.split_of, ENTRIES)),
         0,
         ShapeOptions(size=256),
-        PixelFormat(3, 8),
+        PixelFormat(3, "uint8"),
     )
     shards = collections.defaultdict(list)
     for entry in ENTRIES:

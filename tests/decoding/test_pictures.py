@@ -10,7 +10,8 @@ import tifffile
 from PIL import Image, ImageOps
 
 from maskrecords.decoding.limits import Limits
-from maskrecords.decoding.pictures import PixelFormat, conform, read_picture
+from maskrecords.decoding.pictures import conform, read_picture
+from maskrecords.decoding.pixel_types import PixelFormat
 from maskrecords.errors import SampleError
 
 RNG = np.random.default_rng(0)
@@ -47,7 +48,7 @@ def test_the_content_decides_and_colours_equal_pillows(kind, mode):
     picture = read_picture("named.jpg", data)
     assert not picture.kind.has_alpha
     np.testing.assert_array_equal(
-        conform("", picture, PixelFormat(3, 8)), Image.open(io.BytesIO(data)).convert("RGB")
+        conform("", picture, PixelFormat(3, "uint8")), Image.open(io.BytesIO(data)).convert("RGB")
     )
 
 
@@ -106,14 +107,13 @@ def frames(kind):
         *[(frames(kind), "3D stack") for kind in ("TIFF", "GIF", "PNG", "WEBP")],
         (tiff(np.zeros((6, 20, 30), np.uint8)), "3D stack"),
         (tiff(DEEP.transpose(2, 0, 1), imagej=True, metadata={"axes": "ZYX"}), "3D stack"),
-        (tiff(DEEP[..., 0] / 7), "whole numbers"),
         *[
             (saved(Image.fromarray(RGB), k)[:-40], "damaged")
             for k in ("PNG", "JPEG", "TIFF", "BMP")
         ],
         (b"<html>404</html>", "<html>"),
     ],
-    ids=range(12),
+    ids=range(11),
 )
 def test_what_is_not_one_whole_image_is_refused(data, said):
     with pytest.raises(SampleError, match=said):
@@ -141,7 +141,7 @@ def test_pngsuite(real_data):
     for name, note in notes.items():
         path = real_data / "pngsuite" / note["image"]
         picture = read_picture(name, path.read_bytes())
-        rgba = conform(name, picture, PixelFormat(4, 8))
+        rgba = conform(name, picture, PixelFormat(4, "uint8"))
         if note["bit_depth"] == 16:
             whole = np.atleast_3d(imagecodecs.png_decode(path.read_bytes()))
             np.testing.assert_array_equal(

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 
+from tests.support.arrays import decode, volume_in
 from tests.support.surveys import read
 
 
@@ -34,14 +35,17 @@ def test_yolo(real_data, noted):
 def test_stardist(real_data, noted):
     found = read(real_data / "stardist_tiff", mask_values="instances")
     flat = {key: note for key, note in noted("stardist_tiff").items() if "2d" in key}
-    assert found.labels.keys() == flat.keys()
+    assert found.labels.keys() == noted("stardist_tiff").keys()
     for key, note in flat.items():
         assert [area for _, area in found.areas[key]] == note["instance_areas"]
         assert (found.pixels[key].dtype, found.pixels[key].sum()) == (
             note["image_dtype"],
             note["image_sum"],
         )
-    assert "3D stack" in found.rejected["stardist/data/images/img3d.tif"]
+    volume = noted("stardist_tiff")[key := "stardist/data/images/img3d"]
+    samples, _ = decode(real_data / "stardist_tiff", mask_values="instances", depth=16)
+    image, mask = volume_in(samples, key)
+    assert (image.sum(), np.count_nonzero(mask)) == (volume["image_sum"], volume["area_sum"])
 
 
 def test_oxford_pets(real_data, noted):

@@ -62,7 +62,7 @@ def test_rank_and_refinement_decide(add_format, tmp_path, line, winner):
 
 
 def test_the_manual_s_layout_of_one_document(tmp_path):
-    manual = (Path(__file__).parents[2] / "docs/layouts.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/own-layout.md").read_text()
     blocks = re.findall(r"^```python\n(.*?)^```", manual, re.MULTILINE | re.DOTALL)
     (tmp_path / "atlas.py").write_text(blocks[-1])
     atlas = '{"a.png": [["cell", [[1, 0], [3, 0], [3, 3], [1, 3]]]], "b": [], "gone.png": []}'

@@ -79,7 +79,8 @@ def test_plain_tensorflow_reads_records_by_the_schema(built):
     ).feature_spec
     seen = []
     for record in records_of(built.out):
-        assert set(tf.train.Example.FromString(record.numpy()).features.feature) == set(spec)
+        features = tf.train.Example.FromString(record.numpy()).features.feature
+        assert set(features) == set(spec) - {"image/dtype", "image/no_data"}
         row = tf.io.parse_single_example(record, spec)
         seen.append(row["image/key"][0].numpy().decode())
         truth = built.truths[seen[-1]]

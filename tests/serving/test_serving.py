@@ -11,7 +11,8 @@ import tensorflow as tf
 from PIL import Image
 
 import maskrecords
-from maskrecords.decoding.pictures import PixelFormat, conform, read_picture
+from maskrecords.decoding.pictures import conform, read_picture
+from maskrecords.decoding.pixel_types import PixelFormat
 from maskrecords.ops.graph import TransformGraph
 from maskrecords.samples.geometry import ShapeOptions, tiles
 from maskrecords.serving import answers, payloads, saving
@@ -200,7 +201,7 @@ def image_files():
 @pytest.mark.parametrize("depth", [8, 16])
 @pytest.mark.parametrize("channels", [1, 2, 3, 4])
 def test_a_file_is_served_with_the_pixels_that_a_build_would_store(channels, depth):
-    pixels = PixelFormat(channels, depth)
+    pixels = PixelFormat(channels, f"uint{depth}")
     decode = tf.function(lambda data: payloads.decode_file(data, pixels), autograph=False)
     for name, data in image_files():
         expected = conform(name, read_picture(name, bytes(data)), pixels)

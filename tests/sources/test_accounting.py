@@ -41,8 +41,8 @@ def test_the_four_counts_add_up(tmp_path):
     [
         (for_each("images/{}.pts", "1 2"), "not read"),
         (for_each("images/{}.txt", "tree"), "not read"),
-        (for_each("images/{}_seg.npy", b"\x93NUMPY"), "NumPy"),
-        (for_each("images/{}_seg.nii.gz", b"\x1f\x8b"), "NIfTI"),
+        ({"labels.npy": b"\x93NUMPY"}, "NumPy"),
+        (for_each("images/{}_seg.nrrd", b"NRRD0004"), "NRRD"),
         (for_each("images/{}_rois.zip", b"PK 0001.roi"), "ImageJ"),
         (for_each("ann/0a1b2c3d-{}.lbl", "1"), "not read"),
         (for_each("drawn/{}.png", block()), "look like masks"),

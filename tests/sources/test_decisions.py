@@ -247,12 +247,9 @@ def test_a_table_whose_colours_are_not_the_masks_stops(tmp_path):
     assert read(tmp_path, ignore="#0000c8").ignored("0") == 9
 
 
-def test_an_export_that_needs_flags_is_named_with_them(tmp_path):
+def test_cellposes_masks_need_no_flags(tmp_path):
     files = {f"{n}.png": PHOTO for n in "abc"} | {f"{n}_cp_masks.png": ids(1, 2) for n in "abc"}
-    with pytest.raises(UsageError, match=r"Cellpose's masks. Give --masks '\*\*/\*_cp_masks.\*'"):
-        read(write(tmp_path, files))
-    found = read(tmp_path, masks="**/*_cp_masks.*", mask_values="instances")
-    assert found.areas["a"] == [("object", 6), ("object", 9)]
+    assert read(write(tmp_path, files)).areas["a"] == [("object", 6), ("object", 9)]
 
 
 def test_an_object_that_covers_most_of_the_masks_is_noted(tmp_path):

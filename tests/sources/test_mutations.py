@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from maskrecords import MaskRecordsError
-from tests.support.formats import WRITERS, found_labels, number_of, random_scene, true_labels
+from tests.support.drawn_formats import ALL_WRITERS
+from tests.support.formats import found_labels, number_of, random_scene, true_labels
 from tests.support.mutations import MUTATIONS
 from tests.support.surveys import read, write
 
@@ -26,10 +27,10 @@ def exact_in(reading):
     }
 
 
-@pytest.mark.parametrize("layout", WRITERS)
+@pytest.mark.parametrize("layout", ALL_WRITERS)
 def test_the_untouched_source_is_exact_and_wholly_used(tmp_path, layout):
     scene = random_scene(np.random.default_rng(0))
-    files = WRITERS[layout](scene)
+    files = ALL_WRITERS[layout](scene)
     reading = read(write(tmp_path, files))
     assert reading.survey.layout == layout
     assert sorted(exact_in(reading).values()) == [
@@ -79,12 +80,12 @@ def check(layout, scene, files, mutation, reading):
 
 
 @pytest.mark.parametrize("mutate", MUTATIONS)
-@pytest.mark.parametrize("layout", WRITERS)
+@pytest.mark.parametrize("layout", ALL_WRITERS)
 def test_a_mutated_source_is_exact_or_stops_or_names_the_cause(tmp_path, layout, mutate):
     for seed in SEEDS:
         rng = np.random.default_rng([seed, len(layout)])
         scene = random_scene(rng)
-        files = WRITERS[layout](scene)
+        files = ALL_WRITERS[layout](scene)
         mutation = mutate(rng, files)
         try:
             reading = read(write(tmp_path / str(seed), files))

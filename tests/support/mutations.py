@@ -93,7 +93,9 @@ def move_file(rng, files):
 def empty_file(rng, files):
     path = pick(rng, files)
     files[path] = b""
-    return Mutation((path,), says_empty=path if re.fullmatch(r"labels/.*\.txt", path) else "")
+    return Mutation(
+        (path,), says_empty=path if re.fullmatch(r"(labels|.*/labelTxt)/.*\.txt", path) else ""
+    )
 
 
 def duplicate_file(rng, files):
@@ -131,6 +133,15 @@ def duplicate_folder(rng, files):
     return _relocate(rng, files, keeps_the_old=True)
 
 
+def _records_in(document):
+    if isinstance(document, list):
+        return document
+    if all(isinstance(value, dict) for value in document.values()):
+        return list(document.values())
+    lists = [value for value in document.values() if isinstance(value, list)]
+    return [document, *(record for found in lists for record in found)]
+
+
 def add_field(rng, files):
     documents = [path for path in files if path.endswith((".json", ".xml", ".csv", ".yaml"))]
     if not documents:
@@ -139,12 +150,11 @@ def add_field(rng, files):
     text = files[path]
     if path.endswith(".json"):
         document = json.loads(text)
-        lists = [value for value in document.values() if isinstance(value, list)]
-        records = [document, *(record for found in lists for record in found)]
+        records = _records_in(document)
         records[rng.integers(len(records))][field] = [1, 2, 2]
         files[path] = json.dumps(document)
     elif path.endswith(".xml"):
-        place = pick(rng, ["</object>", "</annotation>"])
+        place = pick(rng, ["</object>", "</annotation>"]) if "</object>" in text else "</image>"
         files[path] = text.replace(place, f"<{field}>5</{field}>{place}", 1)
     elif path.endswith(".csv"):
         header, *rows = text.split("\n")

@@ -130,7 +130,7 @@ def read(src, last=None, **options):
     reading = Reading(survey, rejected={r.path: r.reason for r in survey.rejections})
     for entry in survey.entries:
         try:
-            picture = survey.loader.picture(entry)
+            picture = survey.loader.pictures(entry)[0]
             labels = survey.loader.labels(entry, picture)
         except SampleError as error:
             reading.rejected[error.path] = error.reason

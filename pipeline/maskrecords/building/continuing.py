@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from maskrecords import storage
 from maskrecords.building.options import BuildOptions
+from maskrecords.decoding.array_options import ArrayOptions
 from maskrecords.errors import UsageError
 from maskrecords.formats.registry import registered_layouts
 from maskrecords.options import flag
@@ -28,6 +29,7 @@ READING_OPTIONS = (
     *("mask_values", "classes", "first_value", "background", "ignore", "unlabelled", "crowds"),
     *("palette", "pair_by", "folder_names", "yolo_shapes", "rle_order"),
     *("class_field", "lines", "annotator", "box_format"),
+    *ArrayOptions.model_fields,
 )
 KEPT_OPTIONS = (*SPLIT_OPTIONS, *READING_OPTIONS, "allow_unused")
 

@@ -221,7 +221,7 @@ def _build(
         if contents.kinds and not update.damaged:
             pixels = choose_format(contents.kinds, contents.examples, options)
         if pixels != plan.encoder.pixels:
-            _LOG.info("The images need %d channels of %d bits: writing them all as such.", *pixels)
+            _LOG.info("The images need %s: writing them all as such.", pixels)
             decoded = 0
         elif not update.damaged:
             break

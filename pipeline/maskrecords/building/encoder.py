@@ -3,10 +3,14 @@
 import collections
 import dataclasses
 import functools
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
-from maskrecords.decoding.pictures import Picture, PixelFormat, conform
+import numpy as np
+
+from maskrecords.building.conversions import convert
+from maskrecords.decoding.pictures import Picture, PixelTypeError
+from maskrecords.decoding.pixel_types import PixelFormat
 from maskrecords.errors import MaskRecordsError, SampleError
 from maskrecords.extras import MissingExtraError
 from maskrecords.records import codec, images
@@ -17,6 +21,7 @@ from maskrecords.samples import runs
 from maskrecords.samples.geometry import Geometry, ShapeOptions
 from maskrecords.samples.resizing import normalize_shape
 from maskrecords.samples.sample import Sample
+from maskrecords.samples.slices import slice_key
 from maskrecords.sources.entry import Entry, UnreadableFileError
 from maskrecords.sources.loading import Loader
 from maskrecords.versions.fingerprints import Fingerprints
@@ -36,38 +41,50 @@ class Resizable(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class SampleEncoder:
-    """Turns entries into records, in one data set's pixel format and image format."""
+    """Turns entries into records, in one data set's pixel format and image format.
+
+    If it `may_widen`, the pixel format is a guess that the build checks against what it has read.
+    """
 
     loader: Loader
     pixels: PixelFormat
     image_format: images.ImageFormat
     jpeg_quality: int
+    may_widen: bool = False
 
     @functools.cached_property
     def fingerprints(self) -> Fingerprints:
         return Fingerprints(self.loader, self.pixels, self.image_format, self.jpeg_quality)
 
-    def decode(self, entry: Entry) -> tuple[Sample, Picture]:
-        """Reads an entry at its own size, or raises `SampleError`."""
-        path = entry.images[0].path
-        picture = self.loader.picture(entry)
-        labels = self.loader.labels(entry, picture)
-        sample = Sample(
-            key=entry.key,
-            image=conform(path, picture, self.pixels),
-            geometry=Geometry.identity((picture.pixels.shape[0], picture.pixels.shape[1])),
-            instances=tuple(labels.instances),
-            ignore=runs.union(labels.ignore) if labels.ignore else runs.NO_RUNS,
-            label=entry.label,
-            split=entry.split,
-            group=entry.group,
-            filename=path,
-            source_id=entry.source_id,
-            is_labelled=entry.is_labelled is not False,
-            tallies=dict(labels.tallies + self._conversions(picture)),
-            warnings=tuple(labels.warnings),
-        )
-        return sample, picture
+    def decode(self, entry: Entry) -> list[Sample]:
+        """Reads an entry's image, or each slice of it, at its own size, or raises `SampleError`."""
+        return list(self._samples(entry, self.loader.pictures(entry)))
+
+    def _samples(self, entry: Entry, pictures: list[Picture]) -> Iterator[Sample]:
+        path, is_volume = entry.images[0].path, len(pictures) > 1
+        cache: dict[Any, Any] = {}
+        for picture in pictures:
+            labels = self.loader.labels(entry, picture, cache)
+            image, missing, tallies = convert(path, picture, self.pixels)
+            if is_volume and not picture.index:
+                tallies["volumes cut into slices"] = 1
+            ignored = [*labels.ignore, missing] if len(missing) else labels.ignore
+            yield Sample(
+                key=slice_key(entry.key, picture.index) if is_volume else entry.key,
+                image=image,
+                geometry=Geometry.identity((image.shape[0], image.shape[1])),
+                instances=tuple(labels.instances),
+                ignore=runs.union(ignored) if ignored else runs.NO_RUNS,
+                label=entry.label,
+                split=entry.split,
+                group=entry.group or (entry.key if is_volume else None),
+                filename=path,
+                source_id=None if is_volume else entry.source_id,
+                is_labelled=entry.is_labelled is not False,
+                tallies=dict(labels.tallies + tallies),
+                warnings=tuple(labels.warnings),
+                no_data=self.pixels.no_data,
+            )
 
     def attempt(self, resizable: Resizable) -> EncodedSample | StoredRejection:
         """Encodes a sample, or returns its rejection.
@@ -79,7 +96,9 @@ class SampleEncoder:
             return self.encode(item, shapes)
         except SampleError as error:
             known = None
-            if isinstance(item, Entry) and not isinstance(error, UnreadableFileError):
+            if isinstance(item, Entry) and not isinstance(
+                error, UnreadableFileError | PixelTypeError
+            ):
                 known = self.fingerprints.of_failure(self.fingerprints.of_entry(item, shapes))
             return StoredRejection(
                 key=item.key, path=error.path, reason=error.reason, fingerprint=known
@@ -94,30 +113,55 @@ class SampleEncoder:
         if isinstance(item, Sample):
             self._check(item)
             # A user's own step may have changed it, so it gets no fingerprint that could match.
-            sample, kind, file, fingerprint = item, self.pixels.kind, None, ""
+            sample = dataclasses.replace(item, no_data=self.pixels.no_data)
+            stored = StoredSample(item.key, "", self.pixels.kind, (), item.group)
             has_labels = bool(item.instances or item.label)
-        else:
-            # An annotation may keep what it reads while it is drawn, so it is hashed first.
-            fingerprint = self.fingerprints.of_entry(item, shapes)
-            sample, picture = self.decode(item)
-            kind, file = picture.kind, images.reuse_file(picture, self.pixels, self.image_format)
-            has_labels = item.has_labels
-        records = list(self._records(sample, shapes, file))
-        stored = StoredSample(
-            key=item.key,
-            fingerprint=fingerprint,
-            kind=kind,
-            records=(),
-            group=item.group,
+            return self._encoded(stored, [sample], has_labels, shapes, None)
+        # An annotation may keep what it reads while it is drawn, so it is hashed first.
+        fingerprint = self.fingerprints.of_entry(item, shapes)
+        pictures = self.loader.pictures(item)
+        stored = StoredSample(item.key, fingerprint, pictures[0].kind, (), item.group)
+        file = images.reuse_file(pictures[0], self.pixels, self.image_format)
+        try:
+            return self._encoded(
+                stored, self._samples(item, pictures), item.has_labels, shapes, file
+            )
+        except PixelTypeError:
+            if not self.may_widen:
+                raise
+        # A blank stands in. Its kind has the build choose a wider type, and write all again.
+        blank = np.zeros((1, 1, self.pixels.channels), self.pixels.dtype)
+        sample = Sample(item.key, blank, Geometry.identity((1, 1)), filename=item.images[0].path)
+        stored = dataclasses.replace(stored, fingerprint="")
+        return self._encoded(stored, [sample], item.has_labels, shapes, None)
+
+    def _encoded(
+        self,
+        stored: StoredSample,
+        samples: Iterable[Sample],
+        has_labels: bool,
+        shapes: ShapeOptions,
+        file: images.StoredImage | None,
+    ) -> EncodedSample:
+        records: list[tuple[bytes, Summary]] = []
+        warnings, instances = list[str](), 0
+        tallies: collections.Counter[str] = collections.Counter()
+        for sample in samples:
+            records += self._records(sample, shapes, file)
+            tallies.update(sample.tallies)
+            warnings += [one for one in sample.warnings if one not in warnings]
+            instances += len(sample.instances)
+        stored = dataclasses.replace(
+            stored,
             has_labels=has_labels,
-            tallies=dict(sample.tallies),
-            warnings=sample.warnings,
+            tallies=dict(tallies),
+            warnings=tuple(warnings),
             is_unknown=not (has_labels or sample.is_labelled),
             filename=sample.filename,
         )
         if shapes.resize != "tile":
-            _, summary = records[0]
-            stored = stored.with_lost_instances(len(sample.instances) - len(summary.areas))
+            kept = sum(len(summary.areas) for _, summary in records)
+            stored = stored.with_lost_instances(instances - kept)
         return EncodedSample(stored, records)
 
     def _records(
@@ -125,7 +169,7 @@ class SampleEncoder:
     ) -> Iterator[tuple[bytes, Summary]]:
         image_format: str = self.image_format
         if image_format == "auto":
-            image_format = "raw" if shapes.size or self.pixels.channels > 4 else "png"
+            image_format = "raw" if shapes.size or not self.pixels.suits_png else "png"
         self._check_scaled(sample, shapes)
         for shaped in normalize_shape(sample, shapes):
             if file and image_format != "raw" and shaped.geometry.is_identity:
@@ -145,8 +189,7 @@ class SampleEncoder:
             )
 
     def _check(self, sample: Sample) -> None:
-        channels, depth = self.pixels
-        expected = (*sample.geometry.size, channels), f"uint{depth}"
+        expected = (*sample.geometry.size, self.pixels.channels), self.pixels.dtype
         found = sample.image.shape, sample.image.dtype.name
         if found != expected:
             raise SampleError(
@@ -154,23 +197,3 @@ class SampleEncoder:
                 f"expected an image of shape and type {expected}, found {found}. Keep the shape "
                 "and type in your own step, and let the plan's options change them.",
             )
-
-    def _conversions(self, picture: Picture) -> collections.Counter[str]:
-        (bands, depth, has_alpha), (channels, stored_depth) = picture.kind, self.pixels
-        is_narrowed = depth > stored_depth
-        happened = {
-            "grey images stored as colour": bands == 1 and channels >= 3,
-            "colour images stored as grey": bands == 3 and channels <= 2,
-            "images whose transparency was dropped (--channels 4 keeps it)": (
-                has_alpha and channels in (1, 3)
-            ),
-            "images given an opaque alpha channel": (
-                not has_alpha and channels in (2, 4) and bands != channels
-            ),
-            "8-bit images widened to 16 bits": depth < stored_depth,
-            "16-bit images narrowed to 8 bits": is_narrowed,
-            "16-bit images so dim that 8 bits leave them black (--depth 16 keeps them)": (
-                is_narrowed and 0 < picture.pixels.max() < 256
-            ),
-        }
-        return collections.Counter(name for name, is_so in happened.items() if is_so)

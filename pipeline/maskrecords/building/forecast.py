@@ -104,6 +104,8 @@ def forecast(start: Start, plan: Plan, scan: Scan[Comparison]) -> BuildResult:
         layout=plan.layout,
         channels=plan.encoder.pixels.channels,
         depth=plan.encoder.pixels.depth,
+        dtype=plan.encoder.pixels.dtype,
+        no_data=plan.encoder.pixels.no_data,
         classes=[one.name for one in plan.class_table((), contents.classes)],
         labels=[one.name for one in describing.extend_table((), plan.labels, seen_labels, 0)],
         tallies=dict(describing.label_tallies(unlabelled, plan.skipped)),
@@ -137,7 +139,8 @@ def _try_some(comparison: Comparison, plan: Plan) -> _Trial:
         records = tuple(StoredRecord(0, 0, summary) for _, summary in outcome.records)
         trial.passed.append(dataclasses.replace(outcome.sample, records=records))
         height, width = records[0].summary.original
-        if (pixels := pixels + height * width) > _TRIED_PIXELS:
+        shown = sum(record.summary.num_pixels for record in records)
+        if (pixels := pixels + max(height * width, shown)) > _TRIED_PIXELS:
             break
     return trial
 

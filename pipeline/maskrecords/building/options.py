@@ -9,6 +9,7 @@ import pydantic
 from maskrecords.building.config_file import anchored, read_config
 from maskrecords.building.splits import parse_shares
 from maskrecords.decoding.limits import Limits
+from maskrecords.decoding.pixel_types import WideType
 from maskrecords.errors import UsageError
 from maskrecords.formats.registry import is_built_in, registered_layouts
 from maskrecords.options import flag, option
@@ -37,6 +38,9 @@ class BuildOptions(SourceOptions, ShapeOptions):
     )
     depth: Annotated[int, pydantic.AfterValidator(_check_depth)] | None = option(
         None, "Bits per pixel value. Needed if 8-bit and 16-bit images are mixed.", "8|16"
+    )
+    dtype: WideType | None = option(
+        None, "Store pixel values in this type. The default is a type that holds them all."
     )
     image_format: ImageFormat = option(
         "auto",
@@ -71,6 +75,12 @@ class BuildOptions(SourceOptions, ShapeOptions):
         None, "Number of worker processes. The default is one per core, and 0 starts none.", ge=0
     )
     beam_args: tuple[str, ...] = ()
+
+    @pydantic.model_validator(mode="after")
+    def _check_type(self) -> Self:
+        if self.depth and self.dtype:
+            raise ValueError("Expected --depth or --dtype, found both. Leave one out.")
+        return self
 
     @classmethod
     def from_keywords(cls, **keywords: Any) -> Self:

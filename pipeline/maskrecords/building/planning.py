@@ -15,7 +15,8 @@ from maskrecords.building.scanning.listings import Listings
 from maskrecords.building.scanning.scanner import Scan, Scanner
 from maskrecords.building.sharding import Sharding
 from maskrecords.building.splits import SplitRule
-from maskrecords.decoding.pictures import PixelFormat
+from maskrecords.decoding.array_options import ArrayOptions
+from maskrecords.decoding.pixel_types import PixelFormat
 from maskrecords.formats.division import Division
 from maskrecords.records.manifest import ClassEntry, Scanned
 from maskrecords.sources.accounting.ledger import FileCounts
@@ -76,7 +77,11 @@ def scan_and_plan(
         chosen = pixels or _first_format(start, scanner)
         comparer = Comparer(
             encoder=SampleEncoder(
-                survey.loader, chosen, options.image_format, options.jpeg_quality
+                survey.loader,
+                chosen,
+                options.image_format,
+                options.jpeg_quality,
+                may_widen=not (options.depth or options.dtype),
             ),
             shapes=options.shapes(),
             rule=SplitRule(options.splits, holds_back=scanner.premises.has_labels),
@@ -125,7 +130,8 @@ def scan_and_plan(
 
 
 def _first_format(start: Start, scanner: Scanner) -> PixelFormat:
-    is_settled = start.continues_in(("channels", "depth", "image_format"), scanner.survey.root)
+    shaping = ("channels", "depth", "dtype", "image_format", *ArrayOptions.model_fields)
+    is_settled = start.continues_in(shaping, scanner.survey.root)
     if start.previous and is_settled and start.previous.channels in (1, 3):
         return start.previous.pixels
     return guess_format(scanner.survey, start.options)
@@ -134,7 +140,7 @@ def _first_format(start: Start, scanner: Scanner) -> PixelFormat:
 def plan_build(src: Any, **options: Any) -> Plan:
     """Looks at a source and returns the plan that the Beam transforms take.
 
-    The arguments are those of `build`. Channels and depth are by default chosen from a few images.
+    The arguments are those of `build`. Channels and type are by default chosen from a few images.
     """
     start = Start.at(None, BuildOptions.from_keywords(**options))
     with Jobs(start.options.beam_args, start.options.workers, None) as jobs:
@@ -144,4 +150,5 @@ def plan_build(src: Any, **options: Any) -> Plan:
     sizes = collections.Counter({place.split: n for place, n in scan.visited.places.items()})
     source_bytes, shapes = scan.visited.source_bytes.total(), plan.options.shapes()
     sharding = Sharding.for_counts(sizes, source_bytes, shapes, plan.encoder.pixels)
-    return dataclasses.replace(plan, sharding=sharding, unused=unused.copy)
+    encoder = dataclasses.replace(plan.encoder, may_widen=False)
+    return dataclasses.replace(plan, encoder=encoder, sharding=sharding, unused=unused.copy)

@@ -120,6 +120,8 @@ def _describe(
         mask_meaning=plan.encoder.loader.meaning.for_manifest(),
         channels=plan.encoder.pixels.channels,
         depth=plan.encoder.pixels.depth,
+        dtype=plan.encoder.pixels.dtype,
+        no_data=plan.encoder.pixels.no_data,
         classes=classes,
         labels=labels,
         split_by=plan.split_by,

@@ -16,7 +16,7 @@ class BuildResult:
     """The outcome of a build, or the forecast of a dry run.
 
     Attributes:
-        samples: The number of records in the data set. Each tile is a record.
+        samples: The number of records in the data set. Each tile and each slice is a record.
         instances: The number of instances, or None for a dry run, which reads few masks.
         rejected: The number of inputs that were left out.
         decoded: The number of samples that this run decoded.
@@ -27,6 +27,8 @@ class BuildResult:
         layout: The name of the source's layout.
         channels: The number of channels of every image.
         depth: The bits per pixel value.
+        dtype: The type of pixel values.
+        no_data: The value that marks a missing pixel, as NaN does too.
         classes: The object classes, from id 1.
         labels: The whole-image labels, from id 0.
         tallies: Counts of what was skipped, removed or converted. Each key says what is counted.
@@ -52,6 +54,8 @@ class BuildResult:
     layout: str
     channels: int
     depth: int
+    dtype: str = "uint8"
+    no_data: float | None = None
     classes: list[str]
     labels: list[str]
     tallies: dict[str, int]
@@ -78,6 +82,8 @@ def result_of(manifest: Manifest, **rest: Any) -> BuildResult:
         layout=manifest.layout,
         channels=manifest.channels,
         depth=manifest.depth,
+        dtype=manifest.dtype,
+        no_data=manifest.no_data,
         classes=manifest.class_names[1:],
         labels=manifest.label_names,
         tallies=manifest.tallies,

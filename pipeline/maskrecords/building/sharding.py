@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping
 from typing import Self
 
-from maskrecords.decoding.pictures import PixelFormat
+from maskrecords.decoding.pixel_types import PixelFormat
 from maskrecords.samples.geometry import ShapeOptions
 from maskrecords.text import stable_fraction
 from maskrecords.versions.shards import SHARD_BYTES, SHARD_SAMPLES
@@ -32,7 +32,7 @@ class Sharding:
         """
         samples, stored_bytes = sum(sizes.values()), source_bytes
         if shapes.size and shapes.resize != "tile":
-            stored_bytes = samples * math.prod((*shapes.size, *pixels)) // 8
+            stored_bytes = samples * math.prod((*shapes.size, pixels.channels, pixels.depth)) // 8
         shareable = max(samples // _MIN_SAMPLES, source_bytes // _MIN_SOURCE_BYTES)
         total = max(
             math.ceil(stored_bytes / SHARD_BYTES),

@@ -61,9 +61,11 @@ def find_copies(records: SortedRecords, max_decoded: int) -> Copies:
 def _originals(records: SortedRecords) -> np.ndarray:
     """Returns the rank of the first record with each record's pixels, or -1 for a blank image."""
     digests, is_blank = np.empty(len(records), vectors.DIGEST), np.empty(len(records), bool)
+    # Fractional values may span far less than one level of whole ones.
+    most = 0 if records.dataset.manifest.dtype.startswith("float") else _BLANK_VARIANCE
     for ranks, table in records.parts("checksum", "height", "width", "mean", "variance"):
         digests[ranks] = vectors.digests(table)
-        is_blank[ranks] = vectors.Lists.of(table["variance"]).reduce(np.maximum) <= _BLANK_VARIANCE
+        is_blank[ranks] = vectors.Lists.of(table["variance"]).reduce(np.maximum) <= most
     return np.where(is_blank, -1, vectors.first_equals(digests))
 
 

@@ -8,6 +8,7 @@ from scipy import fft, ndimage, spatial
 
 from maskrecords.checks import vectors
 from maskrecords.records.summaries import SKETCH_SIDE
+from maskrecords.samples import no_data
 from maskrecords.samples.sample import Sample
 
 ORIENTATIONS = range(8)
@@ -128,6 +129,8 @@ def thumbnail(sample: Sample) -> Image.Image:
     """Returns the sample's image without its padding: small, square and grey."""
     height, width = sample.geometry.content
     content = sample.image[:height, :width]
+    if content.dtype.kind != "u" or sample.no_data is not None:
+        content = no_data.as_eight_bits(content, sample.no_data)
     if content.shape[2] >= 3:
         # The weights of JPEG's brightness, which it keeps far better than colour.
         grey = content[..., :3] @ np.array([0.299, 0.587, 0.114], np.float32)

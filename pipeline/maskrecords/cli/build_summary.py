@@ -6,6 +6,7 @@ from typing import Any
 from maskrecords import storage
 from maskrecords.building.continuing import as_flags
 from maskrecords.building.result import BuildResult
+from maskrecords.decoding.pixel_types import PixelFormat
 from maskrecords.options import flag
 from maskrecords.records import paths
 from maskrecords.text import listed
@@ -30,7 +31,7 @@ def summary(result: BuildResult, out: str) -> Iterator[str]:
     rows = {
         "samples": f"{result.samples:,} ({splits})",
         "instances": "" if result.instances is None else f"{result.instances:,}",
-        "images": f"{result.channels} x {result.depth} bits a pixel",
+        "images": str(PixelFormat(result.channels, result.dtype, result.no_data)),
         "classes": listed(result.classes, _SHOWN_NAMES),
         "labels": listed(result.labels, _SHOWN_NAMES),
         "decoded": "" if result.version is None else f"{result.decoded:,}",

@@ -55,7 +55,7 @@ def _describe(row: Row, manifest: Manifest) -> dict[str, Any]:
         "split": row.shard.split,
         "group": row.source.group,
         "shape": [*summary.shape, manifest.channels],
-        "dtype": f"uint{manifest.depth}",
+        "dtype": manifest.dtype,
         "original": summary.original,
         "format": summary.format,
         "label": summary.label,

@@ -1,15 +1,16 @@
 """Reads mask files as runs of raw values. `sources.masks` decides what the values mean."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
 from maskrecords.decoding import png_bands
 from maskrecords.decoding.limits import Limits
+from maskrecords.decoding.pixel_types import as_value_of, cast_exactly
 from maskrecords.decoding.rasters import Raster, read_raster
 from maskrecords.errors import SampleError
-from maskrecords.samples import runs
+from maskrecords.samples import no_data, runs
 from maskrecords.samples.geometry import Shape
 from maskrecords.samples.runs import Runs
 
@@ -30,6 +31,7 @@ class LabelImage:
         is_lossy: The file's compression has changed the values slightly.
         is_bilevel: The file has one bit a pixel, so its 1 is another file's 255.
         clear: The transparent pixels, which count as 0, if there are any.
+        no_data: The pixels that are NaN or have the file's no-data value, if there are any.
     """
 
     path: str
@@ -41,10 +43,25 @@ class LabelImage:
     is_lossy: bool = False
     is_bilevel: bool = False
     clear: Runs | None = None
+    no_data: Runs | None = None
 
 
-def read_label_images(files: Iterable[tuple[str, bytes]], limits: Limits) -> Iterator[LabelImage]:
-    """Decodes (path, bytes) pairs in order, or raises `SampleError`."""
+def read_label_images(
+    files: Iterable[tuple[str, bytes]],
+    limits: Limits,
+    read_other: Callable[[str, bytes], LabelImage] | None = None,
+) -> Iterator[LabelImage]:
+    """Decodes (path, bytes) pairs in order, or raises `SampleError`.
+
+    `read_other` decodes the files that are no plain PNG.
+    """
+
+    def read_flat(path: str, data: bytes) -> LabelImage:
+        first, *others = label_slices(path, read_raster(path, data, limits, is_mask=True))
+        if others:
+            raise SampleError(path, f"expected one 2D mask, found a 3D stack of {1 + len(others)}.")
+        return first
+
     batch: list[tuple[str, png_bands.Band]] = []
     size = 0
     for path, data in files:
@@ -53,7 +70,7 @@ def read_label_images(files: Iterable[tuple[str, bytes]], limits: Limits) -> Ite
             yield from _from_bands(batch)
             batch, size = [], 0
         if band is None:
-            yield _from_raster(path, read_raster(path, data, limits))
+            yield (read_other or read_flat)(path, data)
         else:
             batch.append((path, band))
             size += len(band.rows)
@@ -69,42 +86,52 @@ def _from_bands(batch: list[tuple[str, png_bands.Band]]) -> Iterator[LabelImage]
         yield LabelImage(path, shape, found, values, file.palette, is_bilevel=file.depth == 1)
 
 
-def _from_raster(path: str, raster: Raster) -> LabelImage:
-    values, clear = _without_alpha(raster.values) if raster.has_alpha else (raster.values, None)
-    is_colour = values.shape[2] > 1 and bool((values != values[..., :1]).any())
+def label_slices(path: str, raster: Raster) -> Iterator[LabelImage]:
+    """Yields each slice of a mask file."""
+    values, is_clear = _without_alpha(raster.values) if raster.has_alpha else (raster.values, None)
+    is_colour = values.shape[3] > 1 and not np.array_equal(
+        values[..., 1:], values[..., :-1], equal_nan=values.dtype.kind == "f"
+    )
     if not is_colour:
-        plane = values[..., 0]
-    elif values.shape[2] == 3 and values.dtype == np.uint8:
-        plane = (values[..., 0].astype(np.int32) << 8 | values[..., 1]) << 8 | values[..., 2]
+        planes = values[..., 0]
+    elif values.shape[3] == 3 and values.dtype == np.uint8:
+        planes = (values[..., 0].astype(np.int32) << 8 | values[..., 1]) << 8 | values[..., 2]
     else:
         raise SampleError(
             path,
-            f"expected a mask of one channel or of 8-bit colours, found {values.shape[2]} "
-            f"different channels of {values.dtype}. Save each channel as a mask of its own.",
+            f"expected a mask of one channel or of 8-bit colours, found {values.shape[3]} "
+            f"different channels of {values.dtype}. Save each channel as a mask of its own or, if "
+            "they are the slices of a volume, give --slice-axis.",
         )
-    found, ids = runs.from_values(plane)
-    if ids.dtype.kind == "f":
-        if np.isnan(ids).any():
-            raise SampleError(
-                path,
-                "expected whole numbers in a mask, found NaN, which marks pixels with no data. "
-                "Save it with a number in their place, and give that number as --ignore.",
-            )
-        if not (np.isfinite(ids) & (ids == np.rint(ids))).all():
-            raise SampleError(
-                path,
-                f"expected whole numbers in a mask, found fractions from {ids.min():g} to "
-                f"{ids.max():g}. Threshold it, or save it with integer ids.",
-            )
-        ids = ids.astype(np.int64)
+    # GIS tools declare 0 as no-data so that the background is drawn transparent.
+    missing = no_data.find(values, as_value_of(raster.no_data, values.dtype.name) or None)
     palette = None if raster.palette is None else raster.palette[:, :3]
-    shape = (plane.shape[0], plane.shape[1])
-    return LabelImage(
-        path, shape, found, ids, palette, is_colour, raster.is_lossy, raster.white == 1, clear
-    )
+    flags = is_colour, raster.is_lossy, raster.white == 1
+
+    def areas(which: np.ndarray | None, index: int) -> Runs | None:
+        return None if which is None else runs.from_mask(which[index])
+
+    for index, plane in enumerate(planes):
+        found, ids = runs.from_values(
+            plane if missing is None else np.where(missing[index], 0, plane)
+        )
+        others = areas(is_clear, index), areas(missing, index)
+        yield LabelImage(path, plane.shape, found, _whole(path, ids), palette, *flags, *others)
 
 
-def _without_alpha(values: np.ndarray) -> tuple[np.ndarray, Runs | None]:
+def _whole(path: str, ids: np.ndarray) -> np.ndarray:
+    if ids.dtype.kind != "f":
+        return ids
+    if (whole := cast_exactly(ids, "int64")) is None:
+        raise SampleError(
+            path,
+            f"expected whole numbers in a mask, found fractions from {ids.min():g} to "
+            f"{ids.max():g}. Threshold it, or save it with integer ids.",
+        )
+    return whole
+
+
+def _without_alpha(values: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
     """Clears and returns the transparent pixels. A shape in black has its opacity as its mask."""
     colour, alpha = values[..., :-1], values[..., -1:]
     most = alpha.max()
@@ -112,4 +139,4 @@ def _without_alpha(values: np.ndarray) -> tuple[np.ndarray, Runs | None]:
         return colour, None
     is_opaque = alpha > most // 2
     visible = colour * is_opaque
-    return visible if visible.any() else alpha, runs.from_mask(~is_opaque[..., 0])
+    return visible if visible.any() else alpha, ~is_opaque[..., 0]

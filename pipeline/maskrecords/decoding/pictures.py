@@ -1,47 +1,41 @@
-"""Reads image files as pictures, and converts them to their data set's channels and depth."""
+"""Reads image files as pictures, and converts them to their data set's channels and type."""
 
 import dataclasses
-from typing import NamedTuple
 
 import numpy as np
 
+from maskrecords.decoding.grids import Grid
 from maskrecords.decoding.limits import Limits
+from maskrecords.decoding.pixel_types import (
+    PixelFormat,
+    PixelKind,
+    as_value_of,
+    cast_exactly,
+    storable,
+)
 from maskrecords.decoding.rasters import Raster, read_raster
 from maskrecords.errors import SampleError
+from maskrecords.samples import no_data
 
 # ITU-R 601 luma in 16-bit fixed point, as Pillow computes it.
 LUMA = np.array([19595, 38470, 7471], np.uint32)
 
 
-class PixelKind(NamedTuple):
-    """What a picture holds: its channels besides alpha, their depth, and any transparency."""
-
-    bands: int
-    depth: int
-    has_alpha: bool
-
-
-class PixelFormat(NamedTuple):
-    """The channels and depth that every image of a data set is stored with."""
-
-    channels: int
-    depth: int
-
-    @property
-    def kind(self) -> PixelKind:
-        """The kind of an image that has been brought to this format."""
-        has_alpha = self.channels in (2, 4)
-        return PixelKind(self.channels - has_alpha, self.depth, has_alpha)
+class PixelTypeError(SampleError):
+    """An image has values that the type of its data set cannot hold."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Picture:
-    """A decoded image.
+    """A decoded image, or one slice of a volume.
 
     Attributes:
-        pixels: `[H, W, C]`, uint8 or uint16, upright, without an alpha channel that is opaque.
+        pixels: `[H, W, C]`, upright, without an alpha channel that is opaque. They are uint8 or
+            uint16 if `kind` has a depth.
         orientation: The EXIF orientation that was undone.
         data: The file's bytes, where they can be stored in place of `pixels`.
+        grid: The voxels of its whole file.
+        index: Which of the slices it is.
     """
 
     pixels: np.ndarray
@@ -49,23 +43,42 @@ class Picture:
     format: str
     orientation: int
     data: bytes | None
+    grid: Grid | None = None
+    index: int = 0
 
 
 def read_picture(path: str, data: bytes, limits: Limits | None = None) -> Picture:
-    """Decodes an image file's bytes, or raises `SampleError`."""
-    raster = read_raster(path, data, limits or Limits())
+    """Decodes the bytes of a file that holds one image, or raises `SampleError`."""
+    first, *others = pictures_of(path, read_raster(path, data, limits or Limits()), data)
+    if others:
+        raise SampleError(path, f"expected one 2D image, found a 3D stack of {1 + len(others)}.")
+    return first
+
+
+def pictures_of(path: str, raster: Raster, data: bytes | None = None) -> list[Picture]:
+    """Returns each slice of a raster. They are all of one kind."""
     pixels, has_alpha = _colours(path, raster)
+    dtype, depth = None, 8 * pixels.itemsize
+    if pixels.dtype not in (np.uint8, np.uint16):
+        pixels = storable(path, pixels)
+        dtype, whole = pixels.dtype.name, cast_exactly(pixels, "uint16")
+        pixels, depth, has_alpha = (pixels, 0, False) if whole is None else (whole, 16, has_alpha)
     if has_alpha and pixels[..., -1].min() == np.iinfo(pixels.dtype).max:
         pixels, has_alpha = _without_last_channel(pixels), False
-    kind = PixelKind(pixels.shape[2] - has_alpha, 8 * pixels.itemsize, has_alpha)
+    is_as_stored = raster.palette is None and not (raster.white or raster.is_negative)
+    marker = as_value_of(raster.no_data, dtype or pixels.dtype.name) if is_as_stored else None
+    kind = PixelKind(pixels.shape[3] - has_alpha, depth, has_alpha, dtype, marker)
     portable = data if raster.is_portable else None
-    return Picture(pixels, kind, raster.format, raster.orientation, portable)
+    return [
+        Picture(plane, kind, raster.format, raster.orientation, portable, raster.grid, index)
+        for index, plane in enumerate(pixels)
+    ]
 
 
 def _without_last_channel(pixels: np.ndarray) -> np.ndarray:
     """Copies plane by plane, which is several times as fast as copying a strided view."""
-    kept = np.empty((*pixels.shape[:2], pixels.shape[2] - 1), pixels.dtype)
-    for channel in range(kept.shape[2]):
+    kept = np.empty((*pixels.shape[:-1], pixels.shape[-1] - 1), pixels.dtype)
+    for channel in range(kept.shape[-1]):
         kept[..., channel] = pixels[..., channel]
     return kept
 
@@ -90,38 +103,63 @@ def _colours(path: str, raster: Raster) -> tuple[np.ndarray, bool]:
         pixels = np.rint(np.arange(white + 1) / white * 255).astype(np.uint8)[values]
     if raster.is_negative:
         pixels = ~pixels
-    if pixels.dtype not in (np.uint8, np.uint16):
-        pixels = _as_uint16(path, pixels)
     if raster.transparent is None:
         return pixels, raster.has_alpha
-    opaque = (values != raster.transparent).any(axis=2)
-    return np.dstack([pixels, opaque.astype(pixels.dtype) * np.iinfo(pixels.dtype).max]), True
+    opaque = (values != raster.transparent).any(axis=-1, keepdims=True).astype(pixels.dtype)
+    return np.concatenate([pixels, opaque * np.iinfo(pixels.dtype).max], axis=-1), True
 
 
-def _as_uint16(path: str, pixels: np.ndarray) -> np.ndarray:
-    with np.errstate(invalid="ignore"):
-        converted = pixels.astype(np.uint16)
-    if not np.array_equal(converted, pixels):
-        raise SampleError(
-            path,
-            f"expected whole numbers from 0 to 65535, found {pixels.dtype} values from "
-            f"{pixels.min():g} to {pixels.max():g}. Scale the image to 8 or 16 bits.",
-        )
-    return converted
+def declared_missing(picture: Picture) -> np.ndarray | None:
+    """Returns which pixels have the no-data value of the picture's own file, if any has."""
+    value, bands = picture.kind.no_data, picture.kind.bands
+    return None if value is None else no_data.find(picture.pixels[..., :bands], value)
 
 
 def conform(path: str, picture: Picture, target: PixelFormat) -> np.ndarray:
-    """Returns a picture's pixels with the channels and depth of its data set.
+    """Returns a picture's pixels with the channels, type and no-data value of its data set.
 
     Grey is repeated, colour becomes luma, and alpha is dropped or added as opaque. 8 bits are
-    widened by 257, and 16 are narrowed to their high byte.
+    widened to uint16 by 257, and 16 are narrowed to their high byte. No other type is scaled.
     """
-    pixels, (bands, depth, has_alpha) = picture.pixels, picture.kind
-    if depth != target.depth:
-        pixels = (pixels >> 8).astype(np.uint8) if depth == 16 else pixels * np.uint16(257)
+    pixels = _with_channels(path, _with_type(path, picture, target), picture.kind, target)
+    is_kept = target.no_data == picture.kind.no_data and pixels.shape == picture.pixels.shape
+    if (
+        target.no_data is not None
+        and not is_kept
+        and (missing := declared_missing(picture)) is not None
+    ):
+        return np.where(missing[..., None], np.array(target.no_data, target.dtype), pixels)
+    return pixels
+
+
+def _with_type(path: str, picture: Picture, target: PixelFormat) -> np.ndarray:
+    pixels, depth = picture.pixels, picture.kind.depth
+    if target.is_unsigned and depth:
+        if depth == target.depth:
+            return pixels
+        return (pixels >> 8).astype(np.uint8) if depth == 16 else pixels * np.uint16(257)
+    if target.dtype.startswith("float"):
+        with np.errstate(over="ignore"):
+            return pixels.astype(target.dtype, copy=False)
+    if target.is_unsigned or (cast := cast_exactly(pixels, target.dtype)) is None:
+        raise PixelTypeError(
+            path,
+            f"expected values that {target.dtype} holds, found {pixels.dtype} values from "
+            f"{np.fmin.reduce(pixels, None):g} to {np.fmax.reduce(pixels, None):g}. Build the data "
+            "set with --dtype float32, and without --depth.",
+        )
+    return cast
+
+
+def _with_channels(
+    path: str, pixels: np.ndarray, kind: PixelKind, target: PixelFormat
+) -> np.ndarray:
+    bands = kind.bands
     if pixels.shape[2] == target.channels:
         return pixels
-    if bands not in (1, 3) or target.channels > 4:
+    if bands not in (1, 3) or target.channels not in (
+        (1, 2, 3, 4) if target.is_unsigned else (1, 3)
+    ):
         raise SampleError(
             path,
             f"expected {target.channels} channels like the rest of the data set, found {bands}. "
@@ -131,8 +169,11 @@ def conform(path: str, picture: Picture, target: PixelFormat) -> np.ndarray:
     if bands == 1 and target.channels >= 3:
         colour = np.dstack([colour] * 3)
     elif bands == 3 and target.channels <= 2:
-        colour = ((colour @ LUMA + 0x8000) >> 16).astype(pixels.dtype)[..., None]
+        weighed = colour @ LUMA
+        is_float = pixels.dtype.kind == "f"
+        luma = weighed / 0x10000 if is_float else (weighed + 0x8000) >> 16
+        colour = luma.astype(pixels.dtype)[..., None]
     if target.channels in (1, 3):
         return colour
     opaque = np.full(pixels.shape[:2], np.iinfo(pixels.dtype).max, pixels.dtype)
-    return np.dstack([colour, pixels[..., -1] if has_alpha else opaque])
+    return np.dstack([colour, pixels[..., -1] if kind.has_alpha else opaque])

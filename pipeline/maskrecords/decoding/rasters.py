@@ -23,9 +23,14 @@ from PIL import (
     WebPImagePlugin,
 )
 
-from maskrecords.decoding import png
+from maskrecords.decoding import dicom, nifti, numpy_files, png
+from maskrecords.decoding.array_options import ArrayOptions
+from maskrecords.decoding.axes import Array, arrange
+from maskrecords.decoding.grids import Grid
 from maskrecords.decoding.limits import Limits
+from maskrecords.decoding.tiff import read_array
 from maskrecords.errors import SampleError
+from maskrecords.extras import MissingExtraError
 
 _TIFF_SIGNATURE = rb"II[*+]\x00|MM\x00[*+]"
 # Pillow's readers by the start of a file. `Image.open` would apply Pillow's limit on pixels.
@@ -39,11 +44,8 @@ _READERS: dict[bytes, type[ImageFile.ImageFile]] = {
 }
 _PNM_HEADER = re.compile(rb"P([2356])" + 3 * rb"(?:\s|#[^\r\n]*+)++(\d+)" + rb"\s")
 _PIXEL_LIMIT_LOCK = threading.Lock()
-_FORMATS = "a PNG, JPEG, TIFF, BMP, GIF, WebP or PNM image"
-# Pages along an axis of these kinds are channels; along any other, slices or frames.
-_CHANNEL_AXES = "SC"
-_MAX_CHANNELS = 512
-_MAX_UNMARKED_CHANNELS = 16
+_FORMATS = "a PNG, JPEG, TIFF, BMP, GIF, WebP, PNM, DICOM, NIfTI or NumPy image"
+_NO_OPTIONS = ArrayOptions()
 
 # libpng says this of every interlaced file, and then decodes it correctly.
 logging.getLogger("imagecodecs").addFilter(lambda record: "Interlace" not in record.getMessage())
@@ -54,7 +56,7 @@ class Raster:
     """The values in an image file, before they are taken as colours or as labels.
 
     Attributes:
-        values: `[H, W, C]`, upright. Indices where there is a palette.
+        values: `[Z, H, W, C]`, upright. They are indices where there is a palette.
         format: "png", "jpeg", "tiff", ...
         white: The value that shows as white if that is below 255, or else None.
         palette: uint8 `[N, 3]` or `[N, 4]`.
@@ -65,6 +67,9 @@ class Raster:
         orientation: The EXIF orientation, 1 to 8, that was undone.
         is_lossy: The file's compression has changed the values slightly.
         is_portable: Every decoder reads these same colours from the file, orientation aside.
+        no_data: The value that the file declares for missing pixels.
+        affine: `[4, 4]`, from the indices of a slice, row and column to RAS millimetres.
+        may_be_channels: It has few slices, and its file does not say that they are no channels.
     """
 
     values: np.ndarray
@@ -77,6 +82,17 @@ class Raster:
     orientation: int = 1
     is_lossy: bool = False
     is_portable: bool = False
+    no_data: float | None = None
+    affine: np.ndarray | None = None
+    may_be_channels: bool = False
+
+    @property
+    def grid(self) -> Grid:
+        return Grid(self.values.shape[:3], self.affine, self.format)
+
+    def as_channels(self) -> "Raster":
+        """Returns the other reading of a raster whose slices `may_be_channels`."""
+        return dataclasses.replace(self, values=self.values.swapaxes(0, 3), may_be_channels=False)
 
 
 def turn_upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
@@ -93,34 +109,78 @@ def reporting_damage(path: str) -> Iterator[None]:
     """Turns whatever a decoder raises on a damaged file into a `SampleError`."""
     try:
         yield
-    except (SampleError, MemoryError):
+    except (SampleError, MissingExtraError, MemoryError):
         raise
     except Exception as error:
         reason = f"expected {_FORMATS}, found a damaged one ({error}). Copy or export it again."
         raise SampleError(path, reason) from error
 
 
-def read_raster(path: str, data: bytes, limits: Limits) -> Raster:
+def read_raster(
+    path: str,
+    data: bytes,
+    limits: Limits,
+    options: ArrayOptions = _NO_OPTIONS,
+    *,
+    is_mask: bool = False,
+) -> Raster:
     """Decodes a file's bytes. The header is held to the limits before any pixel is decoded."""
+    if is_mask and options.channel_axis is not None:
+        options = options.model_copy(update={"channel_axis": None})
     with reporting_damage(path):
         if data.startswith(png.SIGNATURE):
             raster = _read_png(path, data, limits)
+        elif dicom.is_dicom(data):
+            raster = from_array(
+                path, dicom.read_dicom(path, data, limits), "dicom", limits, options
+            )
         elif re.match(_TIFF_SIGNATURE, data):
-            raster = _read_tiff(path, data, limits)
+            raster = _read_tiff(path, data, limits, options)
         elif header := _PNM_HEADER.match(data):
             raster = _read_pnm(path, header, limits)
+        elif data.startswith((numpy_files.NPY, numpy_files.NPZ)):
+            read = (
+                numpy_files.read_npy if data.startswith(numpy_files.NPY) else numpy_files.read_npz
+            )
+            raster = from_array(path, read(path, data, limits, is_mask), "numpy", limits, options)
+        elif nifti.is_nifti(data):
+            raster = from_array(
+                path, nifti.read_nifti(path, data, limits), "nifti", limits, options
+            )
         else:
             raster = _read_with_pillow(path, data, limits)
+    values = raster.values if raster.values.ndim == 4 else np.atleast_3d(raster.values)[None]
     orientation = int(raster.orientation) if raster.orientation in range(1, 9) else 1
-    values = turn_upright(np.atleast_3d(raster.values), orientation)
+    if orientation != 1:
+        values = np.moveaxis(turn_upright(np.moveaxis(values, 0, 2), orientation), 2, 0)
     return dataclasses.replace(raster, values=values, orientation=orientation)
+
+
+def from_array(
+    path: str, array: Array, format: str, limits: Limits, options: ArrayOptions
+) -> Raster:
+    dtype = array.values.dtype
+    if dtype.kind not in "buif" or dtype.itemsize > 8:
+        raise SampleError(
+            path, f"expected real numbers, found {dtype}. Save it as integers or as float32."
+        )
+    values, affine, may_be_channels = arrange(path, array, options)
+    limits.check_shape(path, values.shape[1:3])
+    return Raster(
+        values.astype(np.uint8 if dtype.kind == "b" else dtype.newbyteorder("="), copy=False),
+        format,
+        white=1 if dtype.kind == "b" else None,
+        no_data=array.no_data if options.heeds_no_data else None,
+        affine=affine,
+        may_be_channels=may_be_channels,
+    )
 
 
 def _stack_error(path: str, found: str) -> SampleError:
     return SampleError(
         path,
         f"expected one 2D image, found a 3D stack or animation ({found}). "
-        "Save each slice or frame as a file of its own.",
+        "Save it as a TIFF stack, or each frame as a file of its own.",
     )
 
 
@@ -153,41 +213,23 @@ def _read_png(path: str, data: bytes, limits: Limits) -> Raster:
     )
 
 
-def _read_tiff(path: str, data: bytes, limits: Limits) -> Raster:
+def _read_tiff(path: str, data: bytes, limits: Limits, options: ArrayOptions) -> Raster:
     with tifffile.TiffFile(io.BytesIO(data)) as tiff:
-        series = tiff.series[0]
-        page = series.keyframe
-        order = series.axes
-        # tifffile saves an [H, W, C] array as H pages of W by C, unless C is 3 or 4.
-        if order == "QYX" and series.shape[2] < min(*series.shape[:2], _MAX_UNMARKED_CHANNELS + 1):
-            order = "YXS"
-        axes = dict(zip(order, series.shape, strict=True))
-        limits.check_shape(path, (axes["Y"], axes["X"]))
-        bands = [axis for axis, length in axes.items() if axis not in "YX" and length > 1]
-        slices = sum(other.shape == series.shape for other in tiff.series)
-        if slices > 1:
-            raise _stack_error(path, f"shape {(slices, *series.shape)}")
-        if len(bands) > 1 or any(b not in _CHANNEL_AXES or axes[b] > _MAX_CHANNELS for b in bands):
-            raise _stack_error(path, f"shape {series.shape}")
-        limits.check_decoded_bytes(path, series.shape, series.dtype.itemsize)
-        kinds = tifffile.PHOTOMETRIC
+        page, kinds = tiff.series[0].keyframe, tifffile.PHOTOMETRIC
         if page.photometric not in (kinds.MINISBLACK, kinds.MINISWHITE, kinds.RGB, kinds.PALETTE):
+            limits.check_shape(path, (page.imagelength, page.imagewidth))
             return _read_with_pillow(path, data, limits)
-        plane = (order.index("Y"), order.index("X"))
-        values = np.moveaxis(series.asarray(maxworkers=1), plane, (0, 1))
-        values = values.reshape(*values.shape[:2], -1)
-        values = values.astype(np.uint8) if values.dtype == bool else values
+        raster = from_array(path, read_array(path, tiff, limits), "tiff", limits, options)
         palette = None
         if page.photometric == kinds.PALETTE and page.colormap is not None:
             colours = page.colormap.T
             palette = (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)
-        return Raster(
-            values,
-            "tiff",
+        return dataclasses.replace(
+            raster,
             white=2**page.bitspersample - 1 if page.bitspersample < 8 else None,
             palette=palette,
-            is_negative=page.photometric == kinds.MINISWHITE and values.dtype.kind == "u",
-            has_alpha=values.shape[2] in (2, 4) and any(page.extrasamples),
+            is_negative=page.photometric == kinds.MINISWHITE and raster.values.dtype.kind == "u",
+            has_alpha=raster.values.shape[3] in (2, 4) and any(page.extrasamples),
             orientation=page.tags.valueof("Orientation", 1),
             is_lossy=page.compression in (tifffile.COMPRESSION.JPEG, tifffile.COMPRESSION.OJPEG),
         )

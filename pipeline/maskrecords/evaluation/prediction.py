@@ -5,18 +5,26 @@ import dataclasses
 import logging
 import os
 import posixpath
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
 
 from maskrecords import console, storage
 from maskrecords.decoding.limits import Limits
-from maskrecords.decoding.pictures import Picture, read_picture
+from maskrecords.decoding.pictures import Picture
 from maskrecords.errors import SampleError, UsageError
 from maskrecords.evaluation import prediction_files
+from maskrecords.evaluation.prediction_inputs import channel_files, read_slices
+from maskrecords.samples.slices import slice_key
 from maskrecords.serving.description import read_description
+from maskrecords.sources.array_files import without_side_arrays
+from maskrecords.sources.entry import FileReader
 from maskrecords.sources.listing import sort_files
+from maskrecords.sources.names import without_extension
 from maskrecords.storage import ownership
 from maskrecords.text import counted
+
+if TYPE_CHECKING:
+    from maskrecords.serving.exported import ExportedModel
 
 _LOG = logging.getLogger(__name__)
 
@@ -44,7 +52,8 @@ def predict(
 ) -> PredictResult:
     """Writes `<out>/<image stem>.png`, `.json` or both, depending on the model's task.
 
-    An image that cannot be read is listed in the result, and does not stop the others.
+    A volume gets these for each slice, as `<stem>@z0000.png`. An image that cannot be read
+    is listed in the result, and does not stop the others.
 
     Args:
         model_dir: A folder that `train` wrote.
@@ -59,31 +68,44 @@ def predict(
     folder = storage.locate(out)
     ownership.check_folder(folder, "predictions")
     given = [images] if isinstance(images, str | os.PathLike) else list(images)
+    found = _names(map(storage.locate, given), folder)
+    channels = channel_files(found, description)
+    joined = {path for paths in channels.values() for path in paths}
     stems = {
-        image: storage.join(folder, name)
-        for image, name in _names(map(storage.locate, given), folder).items()
+        image: storage.join(folder, name.removesuffix("_0000") if image in channels else name)
+        for image, name in found.items()
+        if image in channels or image not in joined
     }
     _check_places(stems, prediction_files.suffixes(description))
 
     from maskrecords.serving.exported import ExportedModel
 
-    model, files, rejections = ExportedModel(model_dir), {}, []
+    model, reader = ExportedModel(model_dir), FileReader("", checked, description.arrays)
+    files, rejections = {}, []
     with console.progress("Predicting", len(stems)) as advance:
         for image, stem in stems.items():
             try:
-                answer = model.answer(image, _read(image, checked, description.depth))
-                encoded = prediction_files.encode(image, answer, description)
+                pictures = read_slices(channels.get(image, [image]), reader, description)
+                files[image] = list(_write(model, image, pictures, stem))
             except SampleError as error:
                 _LOG.warning("%s", error)
                 rejections.append({"path": error.path, "reason": error.reason})
-            else:
-                for suffix, data in encoded.items():
-                    storage.write_bytes(stem + suffix, data, durable=False)
-                files[image] = [stem + suffix for suffix in encoded]
             advance(1)
     return PredictResult(
         task=description.task, classes=list(description.classes), files=files, rejections=rejections
     )
+
+
+def _write(model: "ExportedModel", image: str, pictures: list[Picture], stem: str) -> Iterator[str]:
+    """Yields the paths that it writes for an image, or for each slice of a volume."""
+    for picture in pictures:
+        place = slice_key(stem, picture.index) if pictures[1:] else stem
+        encoded = prediction_files.encode(image, model.answer(image, picture), model.description)
+        for suffix, data in encoded.items():
+            if place != stem:
+                prediction_files.predicted_image(place + suffix)
+            storage.write_bytes(place + suffix, data, durable=False)
+            yield place + suffix
 
 
 def _names(paths: Iterable[str], out: str) -> dict[str, str]:
@@ -93,7 +115,7 @@ def _names(paths: Iterable[str], out: str) -> dict[str, str]:
         found = {path: posixpath.basename(path)} if storage.stat(path) else _pictures_in(path, out)
         if not found:
             raise UsageError(f"{path}: expected an image or a folder of images, found none.")
-        names |= {image: posixpath.splitext(name)[0] for image, name in found.items()}
+        names |= {image: without_extension(name) for image, name in found.items()}
 
     clashes = _clashes(names)
     # Images of one name keep the folders that tell them apart and, if need be, their extension.
@@ -102,7 +124,7 @@ def _names(paths: Iterable[str], out: str) -> dict[str, str]:
         shared = os.path.commonprefix([image.split("/")[:-1] for image in clashing])  # noqa: RUF071
         for image in clashing:
             name = image[len("/".join(shared)) + 1 :]
-            names[image] = name if keeps_extension else posixpath.splitext(name)[0]
+            names[image] = name if keeps_extension else without_extension(name)
     if left := _clashes(names):
         raise UsageError(f"Expected images whose names differ, found {left}. Rename one of them.")
     if clashes:
@@ -114,7 +136,8 @@ def _names(paths: Iterable[str], out: str) -> dict[str, str]:
 
 
 def _pictures_in(folder: str, out: str) -> dict[str, str]:
-    pictures = sort_files(storage.list_files(folder), folder, "").pictures
+    listing = sort_files(storage.list_files(folder), folder, "")
+    pictures = without_side_arrays(listing, lambda _: False).pictures
     found = {storage.join(folder, file.path): file.path for file in pictures}
     if out.startswith(f"{folder}/"):
         return {path: name for path, name in found.items() if not path.startswith(f"{out}/")}
@@ -139,16 +162,3 @@ def _check_places(stems: dict[str, str], suffixes: Iterable[str]) -> None:
             f"Replacing {counted(len(replaced), 'prediction')} for other images of the same stem, "
             f"such as {path}, for {earlier}."
         )
-
-
-def _read(path: str, limits: Limits, depth: int) -> Picture:
-    try:
-        if file := storage.stat(path):
-            limits.check_bytes(path, file.size)
-        data = storage.read_bytes(path)
-    except OSError as error:
-        raise SampleError(path, f"expected a readable file, found: {error.strerror}.") from error
-    picture = read_picture(path, data, limits)
-    if picture.kind.depth != depth:
-        _LOG.warning("%s: scaled from %d bits to the model's %d.", path, picture.kind.depth, depth)
-    return picture

@@ -1,6 +1,7 @@
 """What every format takes from a data set: samples with image files, and ids for both."""
 
 import collections
+import dataclasses
 import hashlib
 import io
 import itertools
@@ -10,6 +11,8 @@ from typing import NamedTuple
 import numpy as np
 import tifffile
 
+from maskrecords.decoding.pixel_types import PixelFormat
+from maskrecords.decoding.tiff import NO_DATA_TAG
 from maskrecords.exporting.file_names import safe_paths
 from maskrecords.exporting.options import ExportOptions
 from maskrecords.exporting.totals import Totals
@@ -77,6 +80,8 @@ class Contents:
                 group=self._groups[position].as_py(),
                 is_labelled=not self._is_unknown[position],
             )
+            if self.options.format == "model-garden":  # It has no way to mark missing pixels.
+                sample = dataclasses.replace(sample, no_data=None)
             image = _image_file(sample, codec.stored_image(examples.Parsed(record)))
             yield ExportedSample(sample, image, self._id_of(sample, self._is_tile[position]))
             self._advance(1)
@@ -162,12 +167,22 @@ class Contents:
 
 def _image_file(sample: Sample, stored: images.StoredImage) -> images.StoredImage:
     """Returns the record's own file if all readers decode it alike, or else a lossless copy."""
-    if stored.format != "raw" and stored.orientation == 1:
+    if stored.format != "raw" and stored.orientation == 1 and sample.no_data is None:
         return stored
-    if sample.image.shape[2] <= 4:
+    if (
+        PixelFormat(sample.image.shape[2], sample.image.dtype.name).suits_png
+        and sample.no_data is None
+    ):
         return images.encode_image(sample.image, "png")
     file = io.BytesIO()
     tifffile.imwrite(
-        file, sample.image, photometric="minisblack", planarconfig="contig", compression="zlib"
+        file,
+        sample.image if sample.image.shape[2] > 1 else sample.image[..., 0],
+        photometric="minisblack",
+        planarconfig="contig" if sample.image.shape[2] > 1 else None,
+        compression="zlib",
+        extratags=[]
+        if sample.no_data is None
+        else [(NO_DATA_TAG, "s", 0, repr(sample.no_data), True)],
     )
     return images.StoredImage(file.getvalue(), "tiff")

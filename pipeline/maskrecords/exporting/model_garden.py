@@ -25,10 +25,10 @@ _SHARD_BYTES = 128 << 20
 
 def write(contents: Contents, destination: Destination) -> None:
     manifest, totals = contents.manifest, contents.totals
-    if manifest.channels > 4:
+    if not manifest.pixels.suits_png:
         raise UsageError(
-            f"--format model-garden holds at most 4 channels, found {manifest.channels}. Export as "
-            "coco or folders, which write TIFF, or build with --channels 3."
+            f"--format model-garden holds at most 4 channels of 8 or 16 bits, found "
+            f"{manifest.pixels}. Export as coco or folders, which write TIFF."
         )
     class_ids = contents.class_ids(manifest.classes, lowest=1)
     label_ids = contents.class_ids(manifest.labels, lowest=0)

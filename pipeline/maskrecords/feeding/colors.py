@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from maskrecords.feeding.augmenting import Draws
 from maskrecords.feeding.options import Augment
+from maskrecords.ops.geometry import as_type
 
 # Takes a colour to its luma and two axes of chroma, in whose plane saturation and hue act.
 _TO_YIQ = np.array([[0.299, 0.587, 0.114], [0.596, -0.274, -0.322], [0.211, -0.523, 0.312]])
@@ -54,5 +55,5 @@ def _recolor(
     if mixing is not None:
         pixels = tf.matmul(pixels, mixing, transpose_b=True)
     pixels = pixels * (brightness * contrast) + content * (brightness * (1 - contrast) * mean)
-    changed = tf.reshape(tf.saturate_cast(tf.round(pixels), images.dtype), tf.shape(images))
+    changed = tf.reshape(as_type(pixels, images.dtype), tf.shape(images))
     return tf.ensure_shape(changed, images.shape)

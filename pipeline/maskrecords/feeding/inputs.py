@@ -1,7 +1,7 @@
 """`input_fn`: reads a stored data set as a `tf.data.Dataset` of batches."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -15,6 +15,7 @@ from maskrecords.feeding.planning.epochs import EpochPlan, plan_epoch
 from maskrecords.feeding.request import Request, make_request
 from maskrecords.feeding.scaling import make_scaling
 from maskrecords.ops.geometry import SizeLike, plain_python
+from maskrecords.ops.scaling import Scaler
 from maskrecords.records.dataset import open_dataset
 
 # Fewer batches are made ahead where they would take more memory than this.
@@ -32,7 +33,7 @@ def input_fn(
     overlap: int = 0,
     batching: str = "fixed",
     buckets: int | Sequence[SizeLike] | None = None,
-    normalize: str = "standard",
+    normalize: str | Mapping[str, Any] = "standard",
     training: bool = False,
     augment: Any = None,
     seed: int = 0,
@@ -67,7 +68,8 @@ def input_fn(
             gives `RaggedTensor`s.
         buckets: The sizes to pad up to, or how many such sizes to choose.
         normalize: "standard" is the tf.Transform graph's scaling, "unit" is 0 to 1, and "none"
-            keeps uint8 or uint16, for `ops.Standardize` to scale inside the model.
+            keeps the stored values, for `ops.Standardize` to scale inside the model. The others
+            are "imagenet", "mean=M,deviation=D", "window=LOW:HIGH" and "percentiles=1:99".
         training: Give full, shuffled batches for ever, instead of each sample once in key order.
         augment: An `Augment`, its text form such as "flip,crop=224", or a function.
         seed: Determines the order and the augmentation.
@@ -80,7 +82,7 @@ def input_fn(
         grid_size: The cells along each side of `grid`, or (rows, columns).
         anchors: `[A, 2]` (height, width) in 0 to 1, or how many to fit (see `fit_anchors`).
         sparse_grid: Give `grid` as a `SparseTensor`.
-        window: Give `[B, window, ...]`, consecutive samples of one group in natural key order.
+        window: Give `[B, window, ...]`, consecutive slices of a volume, or samples of a group.
         shift: The step from one window to the next; by default `window`.
         version: An earlier version of the data set.
         transform: The folder of another tf.Transform output to apply.
@@ -107,8 +109,9 @@ def input_fn(
     # Keras and tf.distribute may call this while tracing; the tables and the graph outlive that.
     with tf.init_scope():
         request = make_request(stored, plan)
-        loader = BatchLoader(stored, plan, with_rows=request.needs_rows)
-        scale = make_scaling(plan, request.graph, loader.pixels)
+        scaler = Scaler(options.normalize, stored.manifest.pixels, request.graph)
+        loader = BatchLoader(stored, plan, scaler, with_rows=request.needs_rows)
+        scale = make_scaling(plan, scaler)
 
     @plain_python
     def load(entries: tf.Tensor, epochs: tf.Tensor) -> Any:

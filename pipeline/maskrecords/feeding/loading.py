@@ -13,9 +13,10 @@ from maskrecords.feeding.placement import Placement
 from maskrecords.feeding.planning.epochs import EpochPlan
 from maskrecords.feeding.planning.items import narrow
 from maskrecords.feeding.reading import RecordReader, parse
-from maskrecords.ops import geometry, rectangles, summary_rows
+from maskrecords.ops import geometry, no_data, rectangles, summary_rows
 from maskrecords.ops.decoding import decode_stored, dtype_of
 from maskrecords.ops.rectangles import Rectangles
+from maskrecords.ops.scaling import Scaler
 from maskrecords.records import keys
 from maskrecords.records.dataset import StoredDataset
 from maskrecords.records.keys import Feature
@@ -31,7 +32,7 @@ class LoadedBatch:
     """A batch before its targets are made. Instances are listed one sample after the other.
 
     Attributes:
-        images: `[B, H, W, C]`, with their stored values.
+        images: `[B, H, W, C]`, with their stored values, or as `Scaler.prepare` left them.
         shapes: `[B, 2]`, each image's shape before it was padded to the batch's.
         is_content: `[B, H, W]`, false on padding.
         masks: The runs of the instances. An instance may be left with none.
@@ -57,9 +58,12 @@ class LoadedBatch:
 class BatchLoader:
     """Reads, decodes, places and augments the entries of a plan."""
 
-    def __init__(self, dataset: StoredDataset, plan: EpochPlan, *, with_rows: bool) -> None:
+    def __init__(
+        self, dataset: StoredDataset, plan: EpochPlan, scaler: Scaler, *, with_rows: bool
+    ) -> None:
         self._plan = plan
         self.pixels = dataset.manifest.pixels
+        self._scaler = scaler
         items = plan.items
         self._formats = sorted(plan.totals.formats)
         self._row_features = summary_rows.INPUTS if with_rows else {}
@@ -76,7 +80,7 @@ class BatchLoader:
         self._geometry_numbers = tf.constant(items.geometry_numbers)
         if function := plan.options.augment.function:
             own_function.try_function(
-                function, plan.canvas, self.pixels.channels, dtype_of(self.pixels)
+                function, plan.canvas, self.pixels.channels, dtype_of(scaler.pixels)
             )
 
     def load(self, entries: tf.Tensor, epochs: tf.Tensor) -> LoadedBatch:
@@ -97,7 +101,8 @@ class BatchLoader:
         draws = augmenting.Draws(options.seed, names, epochs, options.frames)
 
         masks = Rectangles.from_runs(record[keys.RUNS], record[keys.NUM_RUNS].values)
-        content = _content(tf.minimum(stored, record[keys.SCALED] - record[keys.ORIGIN]))
+        unpadded = tf.minimum(stored, record[keys.SCALED] - record[keys.ORIGIN])
+        content = _content(unpadded)
         is_crowd = record[keys.IS_CROWD].values > 0
         plain = Placement(stored, scaled, origin, size, plan.scales, plan.crops)
         foreground = masks.of(~is_crowd) if augment.foreground else masks
@@ -111,7 +116,7 @@ class BatchLoader:
             canvas = self._canvases[look_up(self._canvas_numbers, entries[0])]
         loaded = LoadedBatch(
             keys=names,
-            images=self._images(record, placement, canvas),
+            images=self._images(record, unpadded, placement, canvas),
             shapes=placement.shapes,
             is_content=_fill(placement.move(content), canvas),
             masks=placement.move_runs(masks),
@@ -125,46 +130,66 @@ class BatchLoader:
         return self._augment_pixels(loaded, draws)
 
     def _images(
-        self, record: dict[Feature, Any], placement: Placement, canvas: tf.Tensor
+        self,
+        record: dict[Feature, Any],
+        unpadded: tf.Tensor,
+        placement: Placement,
+        canvas: tf.Tensor,
     ) -> tf.Tensor:
-        encoded, dtype = record[keys.ENCODED], dtype_of(self.pixels)
+        encoded, scaler = record[keys.ENCODED], self._scaler
+        dtype = dtype_of(scaler.pixels)
         is_padded = self._plan.options.batching != "fixed"
         shape = [encoded.shape[0], *(self._plan.canvas or (None, None)), self.pixels.channels]
 
-        move_image = placement.image_mover()
+        move_image = placement.image_mover(scaler.resample)
 
         def image_at(index: tf.Tensor) -> tf.Tensor:
             data, kind = encoded[index], record[keys.FORMAT][index]
             orientation, stored = record[keys.ORIENTATION][index], placement.stored[index]
             image = decode_stored(data, kind, orientation, stored, self.pixels, self._formats)
+            if scaler.prepares:
+                image = scaler.prepare(image, unpadded[index])
             image = move_image(image, index)
             return geometry.window(image, (0, 0), canvas) if is_padded else image
 
-        if self._formats == ["raw"] and placement.is_identity and not is_padded:
+        if (
+            self._formats == ["raw"]
+            and placement.is_identity
+            and not (is_padded or scaler.prepares)
+        ):
             images = tf.reshape(tf.io.decode_raw(encoded, dtype), [-1, *shape[1:]])
         else:
             images = tf.map_fn(image_at, tf.range(tf.size(encoded)), fn_output_signature=dtype)
         return tf.ensure_shape(images, shape)
 
     def _augment_pixels(self, loaded: LoadedBatch, draws: augmenting.Draws) -> LoadedBatch:
-        """Applies the augmentations that work on whole images."""
+        """Applies the augmentations that work on whole images. They see missing pixels as 0."""
         options, augment = self._plan.options, self._plan.options.augment
-        images = loaded.images
+        if not (augment.changes_color or augment.function):
+            return loaded
+        images, is_known, pixels = loaded.images, loaded.is_content, self._scaler.pixels
+        if pixels.may_lack_data:
+            missing = no_data.find(images, pixels.no_data)
+            images, is_known = no_data.blanked(images, missing), is_known & ~missing[..., 0]
         if augment.changes_color:
-            images = jitter_color(images, loaded.is_content, augment, draws, self._plan.suits_xla)
-        if not augment.function:
-            return dataclasses.replace(loaded, images=images)
-        shapes = None if options.batching == "fixed" else loaded.shapes
-        images, sources = own_function.apply_function(
-            augment.function, images, loaded.is_content, shapes, draws
-        )
-        return dataclasses.replace(
-            loaded,
-            images=images,
-            is_content=sources > 0,
-            masks=rectangles.follow(loaded.masks, sources),
-            ignored=rectangles.follow(loaded.ignored, sources),
-        )
+            images = jitter_color(images, is_known, augment, draws, self._plan.suits_xla)
+        if augment.function:
+            shapes = None if options.batching == "fixed" else loaded.shapes
+            images, sources = own_function.apply_function(
+                augment.function, images, loaded.is_content, shapes, draws
+            )
+            loaded = dataclasses.replace(
+                loaded,
+                is_content=sources > 0,
+                masks=rectangles.follow(loaded.masks, sources),
+                ignored=rectangles.follow(loaded.ignored, sources),
+            )
+            if pixels.may_lack_data:
+                numbered = tf.pad(tf.reshape(missing, [tf.shape(missing)[0], -1]), [[0, 0], [1, 0]])
+                missing = tf.gather(numbered, sources, batch_dims=1)[..., None]
+        if pixels.may_lack_data:
+            images = tf.where(missing, no_data.marker(pixels.no_data, images.dtype), images)
+        return dataclasses.replace(loaded, images=images)
 
 
 def _tile_keys(names: tf.Tensor, origins: tf.Tensor) -> tf.Tensor:

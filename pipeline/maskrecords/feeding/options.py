@@ -10,6 +10,7 @@ import pydantic
 from maskrecords.errors import UsageError
 from maskrecords.options import KeywordOptions, PathText
 from maskrecords.samples.geometry import ShapeOptions, Size
+from maskrecords.samples.normalization import NormalizationText
 
 _Fraction = Annotated[float, pydantic.Field(ge=0, le=1)]
 _Positive = Annotated[float, pydantic.Field(gt=0, allow_inf_nan=False)]
@@ -135,7 +136,7 @@ class InputOptions(ShapeKeywords):
     targets: Annotated[tuple[str, ...], pydantic.BeforeValidator(_as_names)]
     batching: Literal["fixed", "bucket", "ragged"]
     buckets: _Count | Annotated[tuple[Size, ...], pydantic.Field(min_length=1)] | None
-    normalize: Literal["standard", "unit", "none"]
+    normalize: NormalizationText
     training: bool
     augment: Augment
     seed: Annotated[int, pydantic.Field(ge=-(2**63), lt=2**63)]

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from maskrecords.errors import UsageError
 from maskrecords.feeding.augmenting import Draws
+from maskrecords.ops.geometry import as_type
 
 _RESCALED = (
     "augment: expected the function to return an image in the range of values that it was given, "
@@ -48,9 +49,9 @@ def apply_function(
         faults = _faults(given[0], image, mask)
         checks = [tf.debugging.Assert(~is_so, [text]) for text, is_so in faults]
         with tf.control_dependencies(checks):
-            image = tf.round(image) if image.dtype.is_floating else tf.identity(image)
+            image = as_type(tf.identity(image), images.dtype)
         margins = tf.pad((canvas - tf.shape(given[0], tf.int64)[:2])[:, None], [[0, 1], [1, 0]])
-        image, mask = tf.saturate_cast(image, images.dtype), tf.cast(mask, tf.int32)
+        mask = tf.cast(mask, tf.int32)
         return tf.pad(image, margins), tf.pad(mask, margins)
 
     changed, moved = tf.map_fn(
@@ -66,7 +67,7 @@ def try_function(
     """Raises `UsageError` now for floats that would otherwise fail inside the first batch."""
     height, width = shape or (_TRIAL_SIDE, _TRIAL_SIDE)
     numbers = tf.reshape(tf.range(1, height * width + 1), [height, width, 1])
-    image = tf.cast(tf.tile(numbers * 37 % dtype.max, [1, 1, channels]), dtype)
+    image = tf.cast(tf.tile(numbers * 37 % int(min(dtype.max, 65535)), [1, 1, channels]), dtype)
     found = tf.function(function)(image, numbers, tf.constant([1, 2], tf.int64))
     _check_result((image, numbers), found)
     for text, is_so in _faults(image, *found):
@@ -77,7 +78,7 @@ def try_function(
 def _faults(given: tf.Tensor, image: tf.Tensor, mask: tf.Tensor) -> list[tuple[str, tf.Tensor]]:
     """Returns each way in which rounding would ruin floats, and whether it applies."""
     faults = []
-    if image.dtype.is_floating:
+    if image.dtype.is_floating and not given.dtype.is_floating:
         peak = tf.cast(tf.reduce_max(tf.abs(image)), tf.float32)
         was_bright = tf.cast(tf.reduce_max(given), tf.float32) > 16 * tf.maximum(peak, 1)
         has_fractions = tf.reduce_any(image != tf.round(image))

@@ -8,6 +8,8 @@ import tensorflow as tf
 from maskrecords.ops import geometry
 from maskrecords.ops.rectangles import Rectangles
 
+_ImageFunction = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
+
 
 @dataclasses.dataclass(frozen=True)
 class Placement:
@@ -46,14 +48,14 @@ class Placement:
             return self.size
         return tf.where(self.is_transposed[:, None], self.size[:, ::-1], self.size)
 
-    def image_mover(self) -> Callable[[tf.Tensor, tf.Tensor], tf.Tensor]:
+    def image_mover(self, resample: _ImageFunction) -> _ImageFunction:
         """Returns a function that moves the `[H, W, C]` image of the sample at an index."""
         # Ops inside the loop over images cost far more than ops on the whole batch.
         cuts = geometry.cut_for(self.scaled, self.origin, self.size)
 
         def move_image(image: tf.Tensor, index: tf.Tensor) -> tf.Tensor:
             if self.scales:
-                image = geometry.scale(image, tf.gather(self.scaled, index))
+                image = resample(image, tf.gather(self.scaled, index))
             if self.crops:
                 image = geometry.cut(image, *(tf.gather(part, index) for part in cuts))
             if self.flips is None:

@@ -10,7 +10,6 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from maskrecords.decoding.pictures import read_picture
 from maskrecords.errors import Rejection, SampleError, UsageError
 from maskrecords.samples.geometry import Shape
 from maskrecords.samples.sample import DEFAULT_CLASS
@@ -262,7 +261,7 @@ class BoxTable(Tabular):
 
     def _size_of(self, image: File) -> Sequence[int]:
         reader = self.source.reader
-        return read_picture(image.path, reader.read(image), reader.limits).pixels.shape[:2]
+        return reader.raster(image.path, reader.read(image)).grid.shape[1:]
 
 
 def _is_crowd(row: Cells) -> bool:

@@ -12,7 +12,8 @@ from maskrecords.sources.entry import Entry, Frame, Labels
 from maskrecords.sources.hashing import stored_as
 from maskrecords.sources.layout import Convention, Layout
 from maskrecords.sources.masks.class_tables import ClassRow, ClassTable
-from maskrecords.sources.masks.mask_files import check_exact, read_masks, with_zeros
+from maskrecords.sources.masks.mask_files import check_exact, with_zeros
+from maskrecords.sources.masks.mask_reading import read_masks
 from maskrecords.sources.parts.naming import Naming
 from maskrecords.sources.splits import folder_splits
 from maskrecords.storage.local import File
@@ -57,7 +58,7 @@ class InstanceIds:
     has_objects: bool
 
     def draw(self, frame: Frame, labels: Labels) -> None:
-        mask = next(read_masks([self.file], frame))
+        mask = next(read_masks([self.file], frame, labels))
         check_exact(mask)
         meaning = frame.meaning
         for value, area in runs.by_value(*with_zeros(mask)).items():

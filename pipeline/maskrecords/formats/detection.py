@@ -61,16 +61,25 @@ def survey_source(
         survey = survey_layout(layout, _excuse_of(layout), negatives)
         if naming and not layout.naming:
             raise IndivisibleError("its masks' names do not start with those of their images")
+        if not naming and not survey.entries and survey.rejections and _known_export(source):
+            raise UsageError(f"{survey.rejections[0].path}: {survey.rejections[0].reason}")
         return survey
     except UsageError as error:
-        listings = source.listings.values()
-        paths = (file.path for listing in listings for file in (*listing.pictures, *listing.others))
-        if options.classes or options.masks or not (known := unread_formats.by_names(paths)):
+        if not (known := _known_export(source)):
             raise
         raise UsageError(f"{error}\nThis seems to be {known.name}. {known.way_out}.") from None
     finally:
         if was_collecting:
             gc.enable()
+
+
+def _known_export(source: Source) -> unread_formats.UnreadFormat | None:
+    """Names an export that is not read as it is, unless flags already say how to read it."""
+    listings = source.listings.values()
+    paths = (file.path for listing in listings for file in (*listing.pictures, *listing.others))
+    return (
+        None if source.options.classes or source.options.masks else unread_formats.by_names(paths)
+    )
 
 
 def _layout_of_part(source: Source, naming: Naming) -> Layout:

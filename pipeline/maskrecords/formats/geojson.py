@@ -83,9 +83,14 @@ class _FeatureFile(ShapeFile):
             properties = feature.get("properties") or {}
             fields = tuple(_fields_of(properties))
             if geometry := feature["geometry"]:
-                shapes.append(DrawnShape("", _figure_of(geometry), fields=fields))
+                plane = geometry.get("plane") or {}
+                number = max(plane.get("z", 0), plane.get("t", 0))
+                shapes.append(DrawnShape("", _figure_of(geometry), fields=fields, plane=number))
             unread |= filled_fields(feature, _READ_FIELDS)
             unread |= filled_fields(properties, _QUPATH_FIELDS.union(dict(fields)))
+        # QuPath names every plane but the first.
+        if not any(shape.plane for shape in shapes):
+            shapes = [shape._replace(plane=None) for shape in shapes]
         return Drawing(tuple(shapes), unread=frozenset(unread))
 
 

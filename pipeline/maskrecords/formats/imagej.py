@@ -95,6 +95,12 @@ def _fields_of(roi: Any, name: str) -> Iterator[tuple[str, str]]:
         yield "group", str(roi.group)
 
 
+def _plane_of(roi: Any) -> int | None:
+    """A ROI of a plain stack has one position. That of a hyperstack has one for each axis."""
+    number = max(roi.z_position, roi.t_position) or roi.position
+    return number - 1 if number > 0 else None
+
+
 def _members(data: bytes, limits: Limits, path: str) -> Iterator[tuple[str, bytes]]:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
@@ -122,7 +128,8 @@ class _RoiFile(ShapeFile):
                 roi = roifile.ImagejRoi.frombytes(content)
             except struct.error as error:
                 raise ValueError(f"a ROI that is cut short ({error})") from None
-            shapes.append(DrawnShape("", _figure_of(roi), fields=tuple(_fields_of(roi, name))))
+            fields = tuple(_fields_of(roi, name))
+            shapes.append(DrawnShape("", _figure_of(roi), fields=fields, plane=_plane_of(roi)))
         return Drawing(tuple(shapes))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from maskrecords.decoding.pictures import PixelFormat
+from maskrecords.decoding.pixel_types import PixelFormat
 from maskrecords.ops.geometry import orient
 
 # For each EXIF orientation: reverse the rows, reverse the columns, then transpose.
@@ -12,7 +12,7 @@ _UNDO = [[o in (3, 4, 6, 7), o in (2, 3, 7, 8), o >= 5] for o in range(9)]
 
 
 def dtype_of(pixels: PixelFormat) -> tf.DType:
-    return tf.uint8 if pixels.depth == 8 else tf.uint16
+    return tf.as_dtype(pixels.dtype)
 
 
 def decode_stored(
@@ -23,7 +23,7 @@ def decode_stored(
     pixels: PixelFormat,
     formats: Sequence[str] = ("raw", "png", "jpeg"),
 ) -> tf.Tensor:
-    """Returns one record's upright `[H, W, C]` image, uint8 or uint16.
+    """Returns one record's upright `[H, W, C]` image, in the data set's type.
 
     The graph holds a decoder only for the `formats` that can occur.
     """
@@ -42,9 +42,9 @@ def decode_stored(
         return orient(image, undo[:2], undo[2])
 
     possible = {"raw": raw}
-    if channels <= 4:
+    if pixels.suits_png:
         possible["png"] = png
-    if pixels in ((1, 8), (3, 8)):
+    if pixels.suits_jpeg:
         possible["jpeg"] = jpeg
     names = [name for name in formats if name in possible]
     if len(names) == 1:

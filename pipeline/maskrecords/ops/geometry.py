@@ -67,11 +67,16 @@ def scale(image: tf.Tensor, shape: tf.Tensor, method: Method = "bilinear") -> tf
 
     def resample() -> tf.Tensor:
         values = tf.image.resize(image, tf.cast(shape, tf.int32), antialias=True)
-        if image.dtype.is_floating:
-            return tf.cast(values, image.dtype)
-        return tf.saturate_cast(tf.round(values), image.dtype)
+        return as_type(values, image.dtype)
 
     return tf.cond(tf.reduce_all(shape == source), lambda: image, resample)
+
+
+def as_type(values: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
+    """Returns computed values as pixels: for a type of whole numbers, rounded and within range."""
+    if dtype.is_floating:
+        return tf.cast(values, dtype)
+    return tf.saturate_cast(tf.round(values) if values.dtype.is_floating else values, dtype)
 
 
 def window(image: tf.Tensor, origin: Any, size: Any) -> tf.Tensor:

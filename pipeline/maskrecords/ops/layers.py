@@ -15,9 +15,11 @@ import keras
 import tensorflow as tf
 
 from maskrecords import storage
+from maskrecords.decoding.pixel_types import PixelFormat, as_value_of
 from maskrecords.ops import geometry
 from maskrecords.ops.geometry import Method, Mode, SizeLike
 from maskrecords.ops.graph import SAVED_MODEL, TransformGraph
+from maskrecords.ops.scaling import Scaler
 from maskrecords.records.dataset import open_dataset
 from maskrecords.samples.geometry import parse_size
 
@@ -127,17 +129,25 @@ class Standardize(keras.layers.Layer):
     Args:
         source: The folder of a data set, or of a tf.Transform output.
         version: The data set's version, by default the current one.
+        no_data: The value of missing pixels, which become 0. A data set's folder gives its own.
     """
 
     def __init__(
-        self, source: str | os.PathLike[str], *, version: int | None = None, **options: Any
+        self,
+        source: str | os.PathLike[str],
+        *,
+        version: int | None = None,
+        no_data: float | None = None,
+        **options: Any,
     ) -> None:
         # Under mixed precision, Keras would round 16-bit values before they are scaled.
         super().__init__(**{**options, "autocast": False})
         folder = storage.locate(source)
         if not os.path.isdir(os.path.join(folder, SAVED_MODEL)):
-            folder = open_dataset(folder, version).transform_folder()
-        self.graph = TransformGraph(folder)
+            dataset = open_dataset(folder, version)
+            folder = dataset.transform_folder()
+            no_data = dataset.manifest.no_data if no_data is None else no_data
+        self.graph, self.no_data = TransformGraph(folder), no_data
         archive = io.BytesIO()
         with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as files:
             for path in sorted(pathlib.Path(folder, SAVED_MODEL).rglob("*")):
@@ -145,10 +155,13 @@ class Standardize(keras.layers.Layer):
         self._archive = base64.b64encode(archive.getvalue()).decode()
 
     def call(self, images: tf.Tensor) -> tf.Tensor:
-        return tf.cast(self.graph.scale(images), self.compute_dtype)
+        images = tf.convert_to_tensor(images)
+        value = as_value_of(self.no_data, images.dtype.name)
+        pixels = PixelFormat(self.graph.channels, images.dtype.name, value)
+        return tf.cast(Scaler("standard", pixels, self.graph).scale(images), self.compute_dtype)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "graph": self._archive}
+        return {**super().get_config(), "graph": self._archive, "no_data": self.no_data}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Standardize":

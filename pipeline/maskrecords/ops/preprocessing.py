@@ -47,8 +47,8 @@ def make_preprocessing_fn(
         totals = tft.sum(table, reduce_instance_dims=False, name="totals")
         pixels, sums, squares, class_pixels, label_counts = tf.split(totals, widths)
 
-        mean = sums / pixels
-        variance = squares / pixels - mean**2
+        mean = tf.math.divide_no_nan(sums, pixels)
+        variance = tf.math.divide_no_nan(squares, pixels) - mean**2
         is_constant = variance <= 1e-14 * mean**2
         constants = {
             "channel_mean": mean,

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import tensorflow as tf
 
 from maskrecords.records import keys
@@ -48,7 +49,7 @@ def feature_spec(channels: int, features: Mapping[str, Feature] = INPUTS) -> dic
 
 
 COLUMNS = (
-    *("mean", "variance", "height", "width", "num_pixels", "num_background"),
+    *("mean", "variance", "height", "width", "num_pixels", "num_no_data", "num_background"),
     *("label", "classes", "areas", "crowds"),
 )
 """The columns of a receipt that `columns_of` needs."""
@@ -58,6 +59,7 @@ def columns_of(table: pa.Table) -> dict[str, pa.Array]:
     """Returns each input for some rows of receipts, with a list of values for each record."""
     columns = {name: table[name].combine_chunks() for name in COLUMNS}
     columns["label"] = columns["label"].fill_null("").cast(pa.binary())
+    columns["num_pixels"] = pc.subtract(columns["num_pixels"], columns.pop("num_no_data"))
     singles = np.arange(len(table) + 1, dtype=np.int32)
     for name in ("height", "width", "num_pixels", "num_background", "label"):
         columns[name] = pa.ListArray.from_arrays(singles, columns[name])

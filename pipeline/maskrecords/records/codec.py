@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from maskrecords.decoding.pictures import PixelFormat
+from maskrecords.decoding.pixel_types import PixelFormat
 from maskrecords.records import examples, keys
 from maskrecords.records.images import StoredImage, decode_image
 from maskrecords.records.summaries import Summary, summarize
 from maskrecords.samples import runs
 from maskrecords.samples.geometry import Geometry
 from maskrecords.samples.sample import Instance, Sample
+from maskrecords.samples.slices import volume_of
 
 
 def _source_id(sample: Sample) -> int:
@@ -30,8 +31,14 @@ def encode_sample(sample: Sample, image: StoredImage) -> tuple[bytes, Summary]:
     joined, counts = runs.join(masks)
     height, width, channels = sample.image.shape
     ymin, xmin, ymax, xmax = (boxes / (height, width, height, width)).T.tolist()
+    optional = {}
+    if sample.image.dtype.kind != "u":
+        optional[keys.DTYPE] = [sample.image.dtype.name.encode()]
+    if sample.no_data is not None:
+        optional[keys.NO_DATA] = [repr(float(sample.no_data)).encode()]
     record = examples.serialize(
         {
+            **optional,
             keys.KEY: [sample.key.encode()],
             keys.FILENAME: [sample.filename.encode()],
             keys.SOURCE_ID: [b"%d" % _source_id(sample)],
@@ -48,7 +55,7 @@ def encode_sample(sample: Sample, image: StoredImage) -> tuple[bytes, Summary]:
             keys.ORIGIN: geometry.origin,
             keys.MEAN: summary.mean,
             keys.VARIANCE: summary.variance,
-            keys.NUM_PIXELS: [summary.num_pixels],
+            keys.NUM_PIXELS: [summary.num_pixels - summary.num_no_data],
             keys.NUM_BACKGROUND: [summary.num_background],
             keys.CLASS: [name.encode() for name in summary.classes],
             keys.AREA: summary.areas,
@@ -81,7 +88,11 @@ def decode_sample(record: bytes, **unrecorded: Any) -> Sample:
     """Returns the sample that a serialized Example holds, with the fields that it does not."""
     example = examples.Parsed(record)
     shape = example[keys.HEIGHT], example[keys.WIDTH]
-    pixels = PixelFormat(example[keys.CHANNELS], example[keys.DEPTH])
+    dtype = example.text(keys.DTYPE) or f"uint{example[keys.DEPTH]}"
+    marker = example.text(keys.NO_DATA)
+    pixels = PixelFormat(example[keys.CHANNELS], dtype, float(marker) if marker else None)
+    key = example[keys.KEY].decode()
+    unrecorded["group"] = unrecorded.get("group") or volume_of(key)
     columns = zip(
         example[keys.CLASS],
         runs.split(_read_runs(example[keys.RUNS]), example[keys.NUM_RUNS]),
@@ -93,7 +104,7 @@ def decode_sample(record: bytes, **unrecorded: Any) -> Sample:
     sizes = (keys.ORIGINAL, keys.SCALED, keys.ORIGIN)
     original, scaled, origin = (tuple(example[feature]) for feature in sizes)
     return Sample(
-        key=example[keys.KEY].decode(),
+        key=key,
         image=decode_image(stored_image(example), shape, pixels),
         geometry=Geometry(original, scaled, origin, shape),
         instances=tuple(
@@ -104,5 +115,6 @@ def decode_sample(record: bytes, **unrecorded: Any) -> Sample:
         label=example[keys.LABEL].decode() or None,
         filename=example[keys.FILENAME].decode(),
         source_id=int(example[keys.SOURCE_ID]),
+        no_data=pixels.no_data,
         **unrecorded,
     )

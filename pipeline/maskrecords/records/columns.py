@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from maskrecords.decoding.pictures import PixelKind
+from maskrecords.decoding.pixel_types import PixelKind
 from maskrecords.records.stored_samples import StoredRecord, StoredSample
 from maskrecords.records.summaries import SKETCH_SIDE, Summary
 
@@ -22,11 +22,13 @@ SAMPLE_COLUMNS = {
     "bands": pa.int32(),
     "depth": pa.int32(),
     "has_alpha": pa.bool_(),
+    "dtype": pa.string(),
+    "no_data": pa.float64(),
     "lost_instances": pa.int32(),
     "tallies": pa.map_(pa.string(), pa.int64()),
     "warnings": pa.list_(pa.string()),
 }
-"""The fields of a `StoredSample`, whose key is `sample`. Each of its tiles repeats them."""
+"""The fields of a `StoredSample`, whose key is `sample`. Each of its records repeats them."""
 
 PLACE_COLUMNS = {"tile": pa.int32(), "offset": pa.int64(), "length": pa.int64()}
 """A record's number among those of its sample, which follow one another, and its bytes."""
@@ -44,6 +46,7 @@ SUMMARY_COLUMNS = {
     "num_pixels": pa.int64(),
     "num_background": pa.int64(),
     "num_ignored": pa.int64(),
+    "num_no_data": pa.int64(),
     "checksum": pa.uint32(),
     "mask_checksum": pa.uint32(),
     "sketch": pa.binary(SKETCH_SIDE**2),
@@ -61,7 +64,7 @@ SCHEMA = pa.schema(SAMPLE_COLUMNS | PLACE_COLUMNS | SUMMARY_COLUMNS)
 _LISTS = ("mean", "variance", "classes", "areas", "crowds", "regions", "box_only", "duplicates")
 _VALUES = (
     *("key", "format", "label", "num_pixels", "num_background", "num_ignored"),
-    *("checksum", "mask_checksum"),
+    *("num_no_data", "checksum", "mask_checksum"),
 )
 
 
@@ -77,9 +80,7 @@ def _rows_of(sample: StoredSample) -> Iterator[dict[str, Any]]:
         "group": sample.group,
         "has_labels": sample.has_labels,
         "is_unknown": sample.is_unknown,
-        "bands": sample.kind.bands,
-        "depth": sample.kind.depth,
-        "has_alpha": sample.kind.has_alpha,
+        **sample.kind._asdict(),
         "lost_instances": sample.lost_instances,
         "tallies": sorted(sample.other_tallies.items()),
         "warnings": sample.warnings,
@@ -115,7 +116,7 @@ def sample_of(rows: list[dict[str, Any]]) -> StoredSample:
     return StoredSample(
         key=first["sample"],
         fingerprint=first["fingerprint"],
-        kind=PixelKind(first["bands"], first["depth"], first["has_alpha"]),
+        kind=PixelKind._make(first[name] for name in PixelKind._fields),
         records=tuple(StoredRecord(row["offset"], row["length"], _summary_of(row)) for row in rows),
         group=first["group"],
         has_labels=first["has_labels"],

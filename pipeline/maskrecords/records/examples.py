@@ -56,3 +56,7 @@ class Parsed:
         """Returns the value of a feature of length 1, and a list for any other."""
         values = getattr(self._features[feature.name], f"{feature.kind}_list").value
         return values[0] if feature.length == 1 else values[:]
+
+    def text(self, feature: Feature) -> str | None:
+        """Returns the value of an optional feature, if the record has it."""
+        return self[feature].decode() if feature.name in self._features else None

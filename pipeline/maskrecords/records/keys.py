@@ -49,3 +49,8 @@ RUNS = Feature("image/object/runs", "bytes")
 IGNORE_RUNS = Feature("image/ignore/runs", "bytes")
 
 FEATURES = tuple(value for value in list(globals().values()) if isinstance(value, Feature))
+
+# A record has these only if its pixels are neither uint8 nor uint16, or have a no-data value.
+DTYPE = Feature("image/dtype", "bytes")
+NO_DATA = Feature("image/no_data", "bytes")  # As text, since a record's floats have 32 bits.
+OPTIONAL_FEATURES = DTYPE, NO_DATA

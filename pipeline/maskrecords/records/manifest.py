@@ -7,7 +7,7 @@ from typing import Any, Literal
 import pydantic
 
 from maskrecords import storage
-from maskrecords.decoding.pictures import PixelFormat
+from maskrecords.decoding.pixel_types import PixelFormat, unsigned_type
 from maskrecords.errors import DataError, UsageError
 from maskrecords.records import paths
 from maskrecords.records.shard_lists import read_list
@@ -124,7 +124,11 @@ class Manifest(_Part, frozen=True):
     """What the values in mask files were taken to mean."""
     channels: int
     depth: int
-    """The bits per pixel value: 8 or 16."""
+    """The bits per pixel value."""
+    dtype: str = pydantic.Field(default_factory=unsigned_type)
+    """The type of pixel values. Format 1 has only uint8 and uint16, and gives only the depth."""
+    no_data: float | None = None
+    """The value that marks a missing pixel, as NaN does too."""
     image_formats: tuple[str, ...]
     """The values that `image/format` can take."""
     shapes: tuple[Shape, ...]
@@ -157,7 +161,7 @@ class Manifest(_Part, frozen=True):
 
     @property
     def pixels(self) -> PixelFormat:
-        return PixelFormat(self.channels, self.depth)
+        return PixelFormat(self.channels, self.dtype, self.no_data)
 
     @property
     def decided(self) -> dict[str, str | int]:

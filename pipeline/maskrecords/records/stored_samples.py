@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 import pydantic
 
-from maskrecords.decoding.pictures import PixelKind
+from maskrecords.decoding.pixel_types import PixelKind
 from maskrecords.records.summaries import Summary
 
 # Format 1 stores `lost_instances` among the tallies, under this key. It is never shown.
@@ -28,8 +28,8 @@ class StoredSample:
     Attributes:
         key: The sample's key.
         fingerprint: A hash of its files, its annotations and the options that shape its records.
-        kind: The bands, depth and transparency of its source image.
-        records: Its record, or one record for each tile.
+        kind: What its source image holds.
+        records: Its record, or one record for each tile and slice.
         group: What it shares with the samples that must stay in its split.
         has_labels: The source had a mask, annotation or label for it. Format 1 stores it under
             the name `is_labelled`.

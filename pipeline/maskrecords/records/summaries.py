@@ -6,7 +6,7 @@ import imagecodecs
 import numpy as np
 from PIL import Image
 
-from maskrecords.samples import runs
+from maskrecords.samples import no_data, runs
 from maskrecords.samples.geometry import Shape
 from maskrecords.samples.sample import Sample
 
@@ -29,6 +29,7 @@ class Summary:
         num_pixels: The number of pixels that are not padding.
         num_background: The number of pixels that are in no instance and are not ignored.
         num_ignored: The number of pixels that the source marks as not labelled.
+        num_no_data: How many of those have no value, and so no part in the mean and variance.
         classes: The class of each instance.
         areas: The number of pixels of each instance.
         crowds: The indices of the instances that are crowds.
@@ -52,6 +53,7 @@ class Summary:
     sketch: str
     mask_checksum: int = 0
     num_ignored: int = 0
+    num_no_data: int = 0
     label: str | None = None
     classes: tuple[str, ...] = ()
     areas: tuple[int, ...] = ()
@@ -65,7 +67,8 @@ def summarize(sample: Sample, image_format: str, areas: np.ndarray) -> Summary:
     """Describes a sample, given its record's image format and the areas of its instances."""
     height, width = sample.geometry.content
     content = np.ascontiguousarray(sample.image[:height, :width])
-    mean, variance = _moments(content)
+    measured = no_data.measured(content, sample.no_data)
+    mean, variance = _moments(measured)
 
     masks = [instance.runs for instance in sample.instances]
     mask_bytes = [mask.astype("<i4", copy=False).tobytes() for mask in masks]
@@ -82,9 +85,10 @@ def summarize(sample: Sample, image_format: str, areas: np.ndarray) -> Summary:
         num_pixels=height * width,
         num_background=height * width - _covered([sample.ignore, *masks]),
         checksum=imagecodecs.deflate_crc32(content.tobytes()),
-        sketch=_sketch(content).hex(),
+        sketch=_sketch(content, sample.no_data).hex(),
         mask_checksum=imagecodecs.deflate_crc32(b"".join(mask_bytes)),
         num_ignored=runs.area(sample.ignore),
+        num_no_data=height * width - len(measured),
         label=sample.label,
         classes=tuple(instance.label for instance in sample.instances),
         areas=tuple(areas.tolist()),
@@ -104,9 +108,13 @@ def _covered(masks: list[runs.Runs]) -> int:
     return runs.area(filled[0] if len(filled) == 1 else runs.union(filled))
 
 
-def _moments(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Returns each channel's mean and variance, from exact integer sums."""
-    rows = pixels.reshape(-1, pixels.shape[2])
+def _moments(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns each column's mean and variance, for unsigned values from exact sums."""
+    if not len(rows):
+        return np.zeros(rows.shape[1]), np.zeros(rows.shape[1])
+    if rows.dtype.kind != "u":
+        moments = [(one.mean(dtype=np.float64), one.var(dtype=np.float64)) for one in rows.T]
+        return np.array(moments)[:, 0], np.array(moments)[:, 1]
     sums, squares = np.zeros((2, rows.shape[1]), np.int64)
     # A block's sums are exact in float64, whose dot product is the fast one; and it fits the cache.
     for start in range(0, len(rows), _BLOCK_PIXELS):
@@ -117,8 +125,10 @@ def _moments(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return mean, np.maximum(squares / len(rows) - mean**2, 0)
 
 
-def _sketch(pixels: np.ndarray) -> bytes:
+def _sketch(pixels: np.ndarray, no_data_value: float | None) -> bytes:
     channels = pixels.shape[2]
+    if pixels.dtype.kind != "u" or no_data_value is not None:
+        pixels = no_data.as_eight_bits(pixels, no_data_value)
     if pixels.dtype == np.uint8 and channels in (1, 3):
         grey = Image.fromarray(pixels if channels == 3 else pixels[..., 0]).convert("L")
     else:

@@ -16,7 +16,7 @@ from maskrecords.checks.findings import Finding
 from maskrecords.checks.sorted_records import SortedRecords
 from maskrecords.records.index import Row
 from maskrecords.reporting import drawing
-from maskrecords.samples import runs
+from maskrecords.samples import no_data, runs
 from maskrecords.samples.geometry import Shape
 from maskrecords.samples.sample import Sample
 from maskrecords.storage.destination import Destination
@@ -128,7 +128,8 @@ def make_card(
     source, instances = sample.geometry.size, sample.instances
     shape = drawing.shown_shape(source, _SIDE)
     colours = [places[one.label] if len(places) > 1 else n for n, one in enumerate(instances)]
-    image = drawing.draw_image(_eight_bits(drawing.visible_bands(sample.image)), shape)
+    pixels = no_data.as_eight_bits(drawing.visible_bands(sample.image), sample.no_data)
+    image = drawing.draw_image(pixels, shape)
     picture = _save(image, f"samples/{number}.jpg", destination, format="JPEG", quality=88)
 
     coloured_masks = [(i.runs, c) for i, c in zip(instances, colours, strict=True) if i.has_mask]
@@ -171,15 +172,6 @@ def _clear_of(tag: Tag, others: Iterable[Tag], shape: Shape) -> Tag:
         if left < other_right and other_left < right and abs(top - other.top) < height:
             top = other.top + height
     return tag._replace(top=round(min(top, 100), 1), left=round(tag.left, 1))
-
-
-def _eight_bits(pixels: np.ndarray) -> np.ndarray:
-    """Scales a 16-bit image to the part of its range that it uses, which is often small."""
-    if pixels.dtype == np.uint8:
-        return pixels
-    low, high = np.quantile(pixels, [0, 0.999], method="higher").tolist()
-    scaled = (pixels.astype(np.float32) - low) * (255 / max(high - low, 1))
-    return scaled.clip(0, 255).astype(np.uint8)
 
 
 def _gain(image: Image.Image) -> float:

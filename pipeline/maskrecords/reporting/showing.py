@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from PIL import Image, PngImagePlugin
 
 from maskrecords import storage
@@ -116,8 +117,8 @@ def _training_batches(dataset: StoredDataset, n: int, options: Mapping[str, Any]
 
 def _heading(parts: Mapping[str, Any], shown: Sequence[panels.Panel]) -> list[str]:
     """Returns lines that state the real values, since the pictures are scaled for display."""
-    low = min(panel.image.min() for panel in shown)
-    high = max(panel.image.max() for panel in shown)
+    low = np.fmin.reduce([np.fmin.reduce(panel.image, None) for panel in shown])
+    high = np.fmax.reduce([np.fmax.reduce(panel.image, None) for panel in shown])
     shape = ", ".join(map(str, parts["image"].shape))
     extent = f"from {round(float(low), 3):g} to {round(float(high), 3):g}"
     lines = [f"image: {shown[0].image.dtype} [{shape}], {extent}"]

@@ -6,32 +6,52 @@ from collections.abc import Iterator
 import numpy as np
 from PIL import Image
 
-from maskrecords.samples import runs
+from maskrecords.samples import no_data, runs
 from maskrecords.samples.geometry import Geometry, Shape, ShapeOptions
 from maskrecords.samples.sample import Sample
 
 
-def scale_image(image: np.ndarray, shape: Shape) -> np.ndarray:
-    """Resamples `[H, W, C]` bilinearly with antialiasing, each channel on its own."""
+def scale_image(image: np.ndarray, shape: Shape, no_data_value: float | None = None) -> np.ndarray:
+    """Resamples `[H, W, C]` bilinearly with antialiasing, each channel on its own.
+
+    Missing pixels blend into no others. They are scaled as a mask is.
+    """
     if image.shape[:2] == shape:
         return image
+    if (missing := no_data.find(image, no_data_value)) is None:
+        if image.dtype == np.uint8 and image.shape[2] == 3:
+            return _resample(image, shape)
+        exact = np.uint8 if image.dtype == np.uint8 else np.float32
+        return _cast(_resample_planes(image.astype(exact, copy=False), shape), image.dtype)
+    known = np.where(missing[..., None], 0, image).astype(np.float32)
+    weights = _resample((~missing).astype(np.float32), shape)[..., None]
+    scaled = _cast(_resample_planes(known, shape) / np.maximum(weights, 1e-30), image.dtype)
+    sides = zip(shape, image.shape[:2], strict=True)
+    nearest = np.ix_(*((2 * np.arange(new) + 1) * old // (2 * new) for new, old in sides))
+    return np.where(missing[nearest][..., None], image[nearest], scaled)
 
-    def resample(pixels: np.ndarray) -> np.ndarray:
-        return np.asarray(Image.fromarray(pixels).resize(shape[::-1], Image.Resampling.BILINEAR))
 
-    if image.dtype == np.uint8 and image.shape[2] == 3:
-        return resample(image)
-    planes = np.moveaxis(image, 2, 0)
-    if image.dtype == np.uint8:
-        return np.dstack([resample(plane) for plane in planes])
-    scaled = np.dstack([resample(plane.astype(np.float32)) for plane in planes])
-    return np.rint(scaled).astype(image.dtype)
+def _resample(pixels: np.ndarray, shape: Shape) -> np.ndarray:
+    return np.asarray(Image.fromarray(pixels).resize(shape[::-1], Image.Resampling.BILINEAR))
 
 
-def transform_image(image: np.ndarray, geometry: Geometry) -> np.ndarray:
+def _resample_planes(image: np.ndarray, shape: Shape) -> np.ndarray:
+    return np.dstack([_resample(plane, shape) for plane in np.moveaxis(image, 2, 0)])
+
+
+def _cast(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    if values.dtype.kind == "f" and dtype.kind != "f":
+        values = np.rint(values, dtype=np.float64).clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
+    return values.astype(dtype, copy=False)
+
+
+def transform_image(
+    image: np.ndarray, geometry: Geometry, no_data_value: float | None = None
+) -> np.ndarray:
     """Returns the `geometry.size` window of the scaled image."""
     (top, left), (height, width) = geometry.origin, geometry.size
-    content = scale_image(image, geometry.scaled)[top : top + height, left : left + width]
+    scaled = scale_image(image, geometry.scaled, no_data_value)
+    content = scaled[top : top + height, left : left + width]
     if content.shape[:2] == geometry.size:
         return content
     padded = np.zeros((height, width, image.shape[2]), image.dtype)
@@ -49,7 +69,7 @@ def transform_sample(sample: Sample, geometry: Geometry) -> Sample:
         for instance, mask in zip(sample.instances, masks, strict=True)
         if len(mask)
     )
-    image = transform_image(sample.image, geometry)
+    image = transform_image(sample.image, geometry, sample.no_data)
     return dataclasses.replace(
         sample, image=image, geometry=geometry, instances=instances, ignore=ignore
     )

@@ -73,8 +73,8 @@ class Sample:
 
     Attributes:
         key: The relative path of its folder or image, without extension. A tile's key ends in
-            `@<top>_<left>`.
-        image: `[H, W, C]`, uint8 or uint16, upright.
+            `@<top>_<left>`, and a slice's in `@z<number>`.
+        image: `[H, W, C]`, upright, of the data set's type.
         geometry: How `image` relates to the source file.
         instances: In the source's order.
         ignore: The runs of the pixels that are not labelled, padding aside.
@@ -86,6 +86,7 @@ class Sample:
         is_labelled: False if its labels are not known. It is then no image without objects.
         tallies: Counts of what was skipped or converted when it was decoded.
         warnings: Sentences about its files that need a look.
+        no_data: The value that marks a pixel of `image` as missing, as NaN does too.
     """
 
     key: str
@@ -101,6 +102,7 @@ class Sample:
     is_labelled: bool = True
     tallies: Mapping[str, int] = dataclasses.field(default_factory=dict, repr=False)
     warnings: tuple[str, ...] = dataclasses.field(default=(), repr=False)
+    no_data: float | None = dataclasses.field(default=None, repr=False)
 
     def ignore_mask(self) -> NDArray[np.bool_]:
         """Returns `[H, W]`, true on the pixels that the source marks as not labelled."""

@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 import pydantic
 
 from maskrecords import storage
-from maskrecords.decoding.pictures import PixelFormat
+from maskrecords.decoding.array_options import ArrayOptions
+from maskrecords.decoding.pixel_types import PixelFormat, unsigned_type
 from maskrecords.errors import DataError, UsageError
 from maskrecords.samples.geometry import Shape, ShapeOptions
 from maskrecords.serving.tasks import TaskName
@@ -27,6 +28,17 @@ class Description(pydantic.BaseModel, frozen=True, use_attribute_docstrings=True
     """The class names by id. "background" comes first, unless the task is classify."""
     channels: int
     depth: int
+    dtype: str = pydantic.Field(default_factory=unsigned_type)
+    no_data: float | None = None
+    """The value that marks a missing pixel, as NaN does too."""
+    normalize: str = "standard"
+    """How the model scales pixel values, in the form that `input_fn` takes."""
+    arrays: ArrayOptions = ArrayOptions()
+    """How the build read volumes and missing pixels."""
+    joins_channels: bool = False
+    """Each channel of an image was a file of its own, as in nnU-Net."""
+    is_built_to_size: bool = False
+    """The first step of `geometry` is the build's."""
     geometry: tuple[ShapeOptions, ...]
     """The steps from an image to the network's input: the build's, then the training's."""
     anchors: tuple[tuple[float, float], ...] = ()
@@ -45,7 +57,7 @@ class Description(pydantic.BaseModel, frozen=True, use_attribute_docstrings=True
 
     @property
     def pixels(self) -> PixelFormat:
-        return PixelFormat(self.channels, self.depth)
+        return PixelFormat(self.channels, self.dtype, self.no_data)
 
 
 def read_description(model_dir: str | os.PathLike[str]) -> Description:

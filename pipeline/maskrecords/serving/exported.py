@@ -34,7 +34,7 @@ class ExportedModel:
         return [weight.numpy() for weight in self._saved.weights]
 
     def answer(self, path: str, picture: Picture) -> dict[str, np.ndarray]:
-        """Returns the outputs for a picture, brought to the model's channels and depth."""
+        """Returns the outputs for a picture, brought to the model's channels and type."""
         pixels = tf.constant(conform(path, picture, self.description.pixels))
         outputs = self._saved.signatures["pixels"](pixels=pixels)
         return {name: np.asarray(value) for name, value in outputs.items()}

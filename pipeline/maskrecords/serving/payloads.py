@@ -2,7 +2,8 @@
 
 import tensorflow as tf
 
-from maskrecords.decoding.pictures import LUMA, PixelFormat
+from maskrecords.decoding.pictures import LUMA
+from maskrecords.decoding.pixel_types import PixelFormat
 from maskrecords.ops.decoding import decode_stored, dtype_of
 from maskrecords.records import keys
 
@@ -12,6 +13,11 @@ _JPEG, _PNG = b"\xff\xd8\xff", b"\x89PN"
 def decode_file(data: tf.Tensor, pixels: PixelFormat) -> tf.Tensor:
     """Returns `[H, W, C]` for a PNG, JPEG, BMP, GIF or WebP, with the model's pixel format."""
     dtype = dtype_of(pixels)
+    if not pixels.is_unsigned:
+        message = f"This model takes {pixels.dtype} values, which no such file holds. Send pixels."
+        with tf.control_dependencies([tf.Assert(tf.strings.length(data) < 0, [message])]):
+            side = tf.strings.length(data) * 0 + 1
+        return tf.zeros([side, side, pixels.channels], dtype)
 
     def widened(image: tf.Tensor) -> tf.Tensor:
         return tf.cast(image, dtype) * 257 if pixels.depth == 16 else image

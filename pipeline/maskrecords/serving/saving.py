@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from maskrecords.ops.decoding import dtype_of
 from maskrecords.ops.graph import TransformGraph
+from maskrecords.ops.scaling import Scaler
 from maskrecords.serving import model_folder, payloads
 from maskrecords.serving.answers import Answer, Network
 from maskrecords.serving.description import Description
@@ -27,13 +28,14 @@ def export(
 ) -> None:
     """Writes the model to a folder. docs/training.md lists its signatures."""
     image = tf.TensorSpec([None, None, model.channels], dtype_of(model.pixels), "pixels")
+    scaler = Scaler(model.normalize, model.pixels, graph)
 
     def logits(pixels: tf.Tensor) -> tf.Tensor:
-        return tf.cast(network(graph.scale(pixels[None]), training=False)[0], tf.float32)
+        return tf.cast(network(scaler.scale(pixels[None]), training=False)[0], tf.float32)
 
     @_traced(image)
     def answer(pixels: tf.Tensor) -> Answer:
-        outputs = interpret(_views(pixels, model), logits, model)
+        outputs = interpret(_views(pixels, model, scaler), logits, model)
         return {**outputs, "size": tf.shape(pixels)[:2], "class_names": tf.constant(model.classes)}
 
     @_traced(tf.TensorSpec([None], tf.string, "images"))
@@ -67,12 +69,16 @@ def export(
 
 def preprocess(graph: TransformGraph, model: Description, file: tf.Tensor) -> tf.Tensor:
     """Returns float32 `[views, h, w, C]`, all that the network is shown of an image file."""
-    views = _views(payloads.decode_file(file, model.pixels), model)
-    return graph.scale(views.gather(lambda view: [view.pixels[None]])[0])
+    scaler = Scaler(model.normalize, model.pixels, graph)
+    views = _views(payloads.decode_file(file, model.pixels), model, scaler)
+    return scaler.scale(views.gather(lambda view: [view.pixels[None]])[0])
 
 
-def _views(image: tf.Tensor, model: Description) -> Views:
-    return Views(image, model.geometry, covers=TASKS[model.task].unit != "image")
+def _views(image: tf.Tensor, model: Description, scaler: Scaler) -> Views:
+    covers = TASKS[model.task].unit != "image"
+    return Views(
+        image, model.geometry, scaler, covers=covers, is_built_to_size=model.is_built_to_size
+    )
 
 
 def _traced(spec: tf.TensorSpec) -> Callable[[Callable[..., Answer]], Any]:

@@ -4,12 +4,14 @@ Each step of a model's geometry scales an image and cuts windows from it, with t
 `input_fn` uses. Every pixel of the image belongs to the one view that sees it most centrally.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import tensorflow as tf
 
 from maskrecords.ops import geometry
+from maskrecords.ops.scaling import Scaler, resample
 from maskrecords.samples.geometry import ShapeOptions
 
 
@@ -17,7 +19,7 @@ class View(NamedTuple):
     """One input of the network. Position `p` of the image is at `p * scale - offset` in it.
 
     Attributes:
-        pixels: `[h, w, C]`, in the image's dtype.
+        pixels: `[h, w, C]`, not yet scaled.
         scale: float64 `[2]`, rows first.
         offset: float64 `[2]`.
         first: int64 `[2]`, the first row and column of the image that belong to this view.
@@ -44,18 +46,33 @@ class _Windows(NamedTuple):
 class Views:
     """The `count` views of an `[H, W, C]` image of (height, width) `shape`, row by row.
 
-    With `covers`, the parts that a centre crop leaves out get views of their own.
+    With `covers`, the parts that a centre crop leaves out get views of their own. A `scaler`
+    prepares the image where `input_fn` would, which is after the build's step if it has one.
     """
 
-    def __init__(self, image: tf.Tensor, steps: Sequence[ShapeOptions], *, covers: bool) -> None:
+    def __init__(
+        self,
+        image: tf.Tensor,
+        steps: Sequence[ShapeOptions],
+        scaler: Scaler | None = None,
+        *,
+        covers: bool,
+        is_built_to_size: bool = False,
+    ) -> None:
         self.shape = shape = geometry.shape_of(image)
+        self._resample = first_resample = scaler.resample if scaler else geometry.scale
+        self._prepare = scaler.prepare if scaler and is_built_to_size else None
+        if scaler and is_built_to_size:
+            first_resample = functools.partial(resample, pixels=scaler.stored)
+        elif scaler:
+            image = scaler.prepare(image, shape)
         self._view_shape = tf.TensorShape(steps[-1].size).concatenate(image.shape[-1:])
         self._steps: list[tuple[_Windows, tf.Tensor]] = []
         for number, step in enumerate(steps, 1):
             windows = _windows(shape, step, covers=covers, is_last=number == len(steps))
             self._steps.append((windows, _real(windows.scaled) / _real(shape)))
             shape = windows.size
-        self._scaled = geometry.scale(image, self._steps[0][0].scaled)
+        self._scaled = first_resample(image, self._steps[0][0].scaled)
 
         choices = _combinations(
             [tf.range(tf.shape(windows.origins)[0]) for windows, _ in self._steps]
@@ -97,8 +114,11 @@ class Views:
         choice, offset, first, last = (column[index] for column in self._table)
         pixels = self._scaled
         for number, (windows, _) in enumerate(self._steps):
-            scaled = geometry.scale(pixels, windows.scaled) if number else pixels
-            pixels = geometry.window(scaled, windows.origins[choice[number]], windows.size)
+            scaled = self._resample(pixels, windows.scaled) if number else pixels
+            origin = windows.origins[choice[number]]
+            pixels = geometry.window(scaled, origin, windows.size)
+            if self._prepare and not number:
+                pixels = self._prepare(pixels, windows.scaled - origin)
         pixels = tf.ensure_shape(pixels, self._view_shape)
         return View(pixels, self._scale, offset, first, last)
 

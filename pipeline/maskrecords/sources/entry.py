@@ -1,15 +1,19 @@
 """What a scan finds: the files and annotations of a sample, with no pixel read yet."""
 
+import abc
 import collections
 import dataclasses
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from maskrecords import storage
+from maskrecords.decoding.array_options import ArrayOptions
+from maskrecords.decoding.grids import Grid
 from maskrecords.decoding.limits import Limits
+from maskrecords.decoding.rasters import Raster, read_raster
 from maskrecords.errors import DataError, SampleError
 from maskrecords.samples import rasterizing, runs
 from maskrecords.samples.geometry import Shape
@@ -30,12 +34,28 @@ class UnreadableFileError(SampleError):
     """A file could not be read. The cause may be temporary, so the next build tries again."""
 
 
+class FlatLabelsError(SampleError):
+    """The labels of a volume are those of one 2D image."""
+
+    @classmethod
+    def of(cls, path: str, slices: int) -> Self:
+        return cls(
+            path,
+            f"expected labels for each of its {slices} slices, found those of one 2D image. If "
+            "the slices are channels, give --channel-axis. Otherwise save the labels as a stack.",
+        )
+
+
 @dataclasses.dataclass(frozen=True)
 class FileReader:
     """Reads the files of one source within the limits."""
 
     root: str
     limits: Limits
+    arrays: ArrayOptions = dataclasses.field(default_factory=ArrayOptions)
+
+    def raster(self, path: str, data: bytes, *, is_mask: bool = False) -> Raster:
+        return read_raster(path, data, self.limits, self.arrays, is_mask=is_mask)
 
     def read(self, file: File) -> bytes:
         self.limits.check_bytes(file.path, file.size)
@@ -59,6 +79,9 @@ class Frame:
         files: Reads the source's files.
         meaning: What the values of this data set's mask files mean.
         fills_lines: `--lines fill` was given.
+        grid: The voxels of the image's whole file.
+        index: Which of its slices is being drawn.
+        cache: Keeps what an annotation has read, from one slice to the next.
     """
 
     path: str
@@ -66,6 +89,13 @@ class Frame:
     files: FileReader
     meaning: MaskMeaning
     fills_lines: bool = False
+    grid: Grid | None = None
+    index: int = 0
+    cache: dict[Any, Any] = dataclasses.field(default_factory=dict, compare=False, repr=False)
+
+    @property
+    def slices(self) -> int:
+        return self.grid.shape[0] if self.grid else 1
 
     def check_shape(self, path: str, shape: Shape) -> None:
         """Raises `SampleError` unless the labels in `path`, made for `shape`, fit the image."""
@@ -199,7 +229,8 @@ class Annotation(Protocol):
     """Labels that are not drawn yet.
 
     It travels to a worker by pickle, and its fields decide whether its sample has changed. So
-    make it a frozen dataclass that holds a `File` for each file that it reads.
+    make it a frozen dataclass that holds a `File` for each file that it reads. One that sets
+    `has_slices` can label a volume, and is drawn for each `frame.index`.
     """
 
     def draw(self, frame: Frame, labels: Labels) -> None:
@@ -215,6 +246,24 @@ class EmbeddedImage(Protocol):
 
     def extract(self, files: FileReader) -> bytes:
         """Returns the encoded image, or raises `SampleError`."""
+
+
+class JoinedImage(abc.ABC):
+    """An image whose channels or slices are files of their own."""
+
+    files: tuple[File, ...]
+
+    @property
+    def path(self) -> str:
+        return self.files[0].path
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files)
+
+    @abc.abstractmethod
+    def read(self, reader: FileReader) -> Raster:
+        """Decodes and joins the files, or raises `SampleError`."""
 
 
 class Entry(NamedTuple):
@@ -234,7 +283,7 @@ class Entry(NamedTuple):
     """
 
     key: str
-    images: tuple[File | EmbeddedImage, ...] = ()
+    images: tuple[File | EmbeddedImage | JoinedImage, ...] = ()
     annotations: tuple[Annotation, ...] = ()
     label: str | None = None
     split: str | None = None

@@ -52,6 +52,7 @@ def with_folder_names(layout: Layout, entries: list[Entry]) -> list[Entry]:
     if not by_folder or any(entry.label for entry in entries):
         return entries
     named = [(entry, by_folder.get(names.folder_of(entry.key))) for entry in entries]
+    is_bare = not any(entry.annotations for entry in entries)
     use = layout.decisions.decide("folder_names", lambda: _look(layout, named))
     found = sorted(set(by_folder.values()))
     if use == "keys":
@@ -66,7 +67,7 @@ def with_folder_names(layout: Layout, entries: list[Entry]) -> list[Entry]:
         layout.labels = [SourceClass(name) for name in found]
         return [
             entry._replace(label=name)
-            if entry.annotations or options.unlabelled == "empty"
+            if entry.annotations or is_bare or options.unlabelled == "empty"
             else entry
             for entry, name in named
         ]
@@ -88,6 +89,10 @@ def _look(layout: Layout, named: Sequence[tuple[Entry, str | None]]) -> Evidence
     seen = f"the samples lie in the folders {listed(found)}"
     if layout.source.last.decisions.get("folder_names"):
         return Evidence(seen, _READINGS)
+    # Without masks, these are class folders, unless they are named like patients.
+    is_bare = not any(entry.annotations for entry, _ in named)
+    if is_bare and (_are_words(found) or found == ["0", "1"]):
+        return Evidence(seen, {"labels": _READINGS["labels"]})
     if len(found) < 2 or layout.classes or not any(names.says(name, _VERDICTS) for name in found):
         return Evidence(seen, {"keys": _READINGS["keys"]})
     if bare := set(found) - {name for entry, name in named if entry.annotations}:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from maskrecords.errors import Rejection
+from maskrecords.samples.slices import volume_of
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.hashing import serialize
 from maskrecords.sources.options import Unlabelled
@@ -42,6 +43,8 @@ class Grouping:
             return Rejection(key, paths[0], f"{reason} {fix}")
         if self.group_pattern and (match := re.search(self.group_pattern, key)):
             merged = merged._replace(group="/".join(filter(None, match.groups())) or match.group())
+        if not merged.group and (volume := volume_of(key)):
+            merged = merged._replace(group=volume)
         if merged.has_labels or self.unlabelled == "empty":
             return merged._replace(is_labelled=True)
         if self.unlabelled == "keep":

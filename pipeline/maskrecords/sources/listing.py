@@ -9,20 +9,22 @@ from maskrecords.errors import UsageError
 from maskrecords.sources import names
 from maskrecords.storage.local import File
 
+ARRAY_EXTENSIONS = names.vocabulary("npy npz nii nii.gz")
 # Those from heic on cannot be decoded. They count as pictures so that they are reported.
-PICTURE_EXTENSIONS = names.vocabulary(
-    "png jpg jpeg jpe jfif tif tiff bmp gif webp ppm pgm pbm pnm heic heif avif jxl jp2 dcm dicom "
-    "exr svs"
+PICTURE_EXTENSIONS = ARRAY_EXTENSIONS | names.vocabulary(
+    "png jpg jpeg jpe jfif tif tiff bmp gif webp ppm pgm pbm pnm dcm dicom "
+    "heic heif avif jxl jp2 exr svs"
 )
 _OTHER_EXTENSIONS = names.vocabulary(
     "txt json jsonl xml csv tsv yaml yml names md rst pdf html py ipynb sh log cache db ini zip "
-    "gz tar npy npz mat pkl xlsx"
+    "gz tar mat pkl xlsx"
 )
 MARKER = ".maskrecords"
 _LITTER_FOLDER = re.compile(r"(?:^|/)(?:\.[^/]*|__MACOSX|@eaDir|\$RECYCLE\.BIN)(?:/|$)")
 _LITTER_NAMES = ("thumbs.db", "desktop.ini")
 _SIGNATURE = re.compile(
-    rb"\x89PNG|\xff\xd8\xff|GIF8|II[*+]\0|MM\0[*+]|RIFF....WEBP|BM....\0\0\0\0", re.DOTALL
+    rb"\x89PNG|\xff\xd8\xff|GIF8|II[*+]\0|MM\0[*+]|RIFF....WEBP|BM....\0\0\0\0|.{128}DICM",
+    re.DOTALL,
 )
 _MOST_SNIFFED = 64
 
@@ -54,7 +56,7 @@ def sort_files(files: list[File], root: str, base: str) -> Listing:
             litter.append(file)
             if name == MARKER:
                 outputs.append(f"{folder}/")
-        elif name.rpartition(".")[2].lower() in PICTURE_EXTENSIONS and "." in name:
+        elif names.extension_of(name) in PICTURE_EXTENSIONS:
             pictures.append(file)
         else:
             others.append(file)
@@ -84,7 +86,7 @@ def _disguised_pictures(files: list[File], root: str) -> set[File]:
     by_extension = collections.defaultdict(list)
     for file in files:
         extension = names.extension_of(file.path)
-        if extension not in _OTHER_EXTENSIONS:
+        if extension not in _OTHER_EXTENSIONS and not file.path.endswith("DICOMDIR"):
             by_extension[extension if extension.isalpha() else ""].append(file)
     pictures: set[File] = set()
     for alike in by_extension.values():
@@ -94,7 +96,7 @@ def _disguised_pictures(files: list[File], root: str) -> set[File]:
 
 
 def _starts_like_a_picture(root: str, file: File) -> bool:
-    return bool(_SIGNATURE.match(start_of(storage.join(root, file.path), 16)))
+    return bool(_SIGNATURE.match(start_of(storage.join(root, file.path), 132)))
 
 
 def start_of(location: str, size: int) -> bytes:

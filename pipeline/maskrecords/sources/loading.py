@@ -1,20 +1,25 @@
 """Reads the pixels and labels that an entry points to."""
 
 import dataclasses
+from typing import Any
 
-from maskrecords.decoding.pictures import Picture, read_picture
+from maskrecords.decoding.pictures import Picture, pictures_of
 from maskrecords.errors import SampleError
 from maskrecords.sources.entry import (
     DEGENERATE_POLYGONS,
     Entry,
     FileReader,
+    FlatLabelsError,
     Frame,
+    JoinedImage,
     Labels,
     ShapeError,
 )
 from maskrecords.sources.masks.meaning import MaskMeaning
 from maskrecords.storage.local import File
 from maskrecords.text import counted
+
+_MOST_COLOUR_CHANNELS = 4
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,19 +31,53 @@ class Loader:
     keeps_crowds: bool = True
     fills_lines: bool = False
 
-    def picture(self, entry: Entry) -> Picture:
-        """Decodes a merged entry's image, or raises `SampleError`."""
-        image = entry.images[0]
-        data = self.files.read(image) if isinstance(image, File) else image.extract(self.files)
-        return read_picture(image.path, data, self.files.limits)
+    def pictures(self, entry: Entry) -> list[Picture]:
+        """Decodes a merged entry's image, or each slice of its volume, or raises `SampleError`."""
+        image, files, data = entry.images[0], self.files, None
+        if isinstance(image, JoinedImage):
+            raster = image.read(files)
+        else:
+            data = files.read(image) if isinstance(image, File) else image.extract(files)
+            raster = files.raster(image.path, data)
+        pictures = pictures_of(image.path, raster, data)
+        if raster.may_be_channels and self._are_channels(entry, pictures):
+            return pictures_of(image.path, raster.as_channels())
+        return pictures
 
-    def labels(self, entry: Entry, picture: Picture) -> Labels:
-        """Draws a merged entry's annotations, or raises `SampleError`. No instance is empty."""
+    def _are_channels(self, entry: Entry, slices: list[Picture]) -> bool:
+        """Lets the labels say what the first axis of an array is, or raises if they cannot."""
+        try:
+            self.labels(entry, slices[0])
+        except FlatLabelsError:
+            return True
+        if entry.annotations and len(slices) > _MOST_COLOUR_CHANNELS:
+            return False
+        raise SampleError(
+            entry.images[0].path,
+            f"expected it to be clear what its {len(slices)} planes are, found that they may be "
+            "channels or slices. Give --channel-axis 0 or --slice-axis 0.",
+        )
+
+    def labels(self, entry: Entry, picture: Picture, cache: dict[Any, Any] | None = None) -> Labels:
+        """Draws a merged entry's annotations, or raises `SampleError`. No instance is empty.
+
+        The slices of a volume share a `cache`, so that each of their files is read once.
+        """
         height, width = picture.pixels.shape[:2]
-        path = entry.images[0].path
-        frame = Frame(path, (height, width), self.files, self.meaning, self.fills_lines)
+        frame = Frame(
+            entry.images[0].path,
+            (height, width),
+            self.files,
+            self.meaning,
+            self.fills_lines,
+            picture.grid,
+            picture.index,
+            {} if cache is None else cache,
+        )
         labels = Labels()
         for annotation in entry.annotations:
+            if frame.slices > 1 and not getattr(annotation, "has_slices", False):
+                raise FlatLabelsError.of(frame.path, frame.slices)
             try:
                 annotation.draw(frame, labels)
             except ShapeError as error:
@@ -47,7 +86,7 @@ class Loader:
         for shape in {instance.shape for instance in labels.instances}:
             frame.check_stated_shape(shape, "its labels")
         drawn = [instance for instance in labels.instances if len(instance.runs)]
-        if empty := len(labels.instances) - len(drawn):
+        if frame.slices == 1 and (empty := len(labels.instances) - len(drawn)):
             labels.tallies["empty masks skipped"] += empty
         # A blank mask file is the usual way to show no object, but a shape should cover something.
         lost = sum(not one.has_mask and not len(one.runs) for one in labels.instances)

@@ -94,11 +94,15 @@ def parent_name(path: str) -> str:
 def extension_of(path: str) -> str:
     """Returns the extension in lower case, without its dot."""
     _, dot, extension = path.rpartition(".")
+    if path[-7:].lower() == ".nii.gz":
+        return "nii.gz"
     return extension.lower() if dot and "/" not in extension else ""
 
 
 def without_extension(path: str) -> str:
     rest, _, extension = path.rpartition(".")
+    if path[-7:].lower() == ".nii.gz":
+        return path[:-7]
     return rest if rest and "/" not in extension and not extension.isdigit() else path
 
 

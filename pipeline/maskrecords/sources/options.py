@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 import pydantic
 
+from maskrecords.decoding.array_options import ArrayOptions
 from maskrecords.decoding.limits import Limits
 from maskrecords.options import PathText, option
 
@@ -27,7 +28,7 @@ def _as_texts(given: Any) -> Any:
 _Choices = Annotated[tuple[str, ...], pydantic.BeforeValidator(_as_texts)]
 
 
-class SourceOptions(Limits):
+class SourceOptions(Limits, ArrayOptions):
     """How to read a source."""
 
     layout: Any = None

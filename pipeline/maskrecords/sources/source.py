@@ -5,6 +5,7 @@ import dataclasses
 import fnmatch
 import functools
 import heapq
+import itertools
 import os
 import posixpath
 import re
@@ -13,13 +14,15 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from maskrecords import storage
+from maskrecords.decoding.array_options import ArrayOptions
 from maskrecords.decoding.limits import Limits
 from maskrecords.errors import DataError, UsageError
 from maskrecords.options import flag
 from maskrecords.sources import names
+from maskrecords.sources.array_files import is_array, without_side_arrays
 from maskrecords.sources.entry import FileReader
 from maskrecords.sources.last_version import LastVersion
-from maskrecords.sources.lister import Excerpt, Lister
+from maskrecords.sources.lister import Excerpt, IndivisibleError, Lister
 from maskrecords.sources.listing import Listing, by_folder, sort_files, start_of
 from maskrecords.sources.options import SourceOptions
 from maskrecords.storage.local import File
@@ -73,7 +76,8 @@ class Source:
     @functools.cached_property
     def reader(self) -> FileReader:
         """Reads a file's bytes."""
-        return FileReader(self.root, Limits.taken_from(dict(self.options)))
+        options = dict(self.options)
+        return FileReader(self.root, Limits.taken_from(options), ArrayOptions.taken_from(options))
 
     @property
     def listing(self) -> Listing:
@@ -116,9 +120,15 @@ class Source:
         """Returns a file's first bytes, or none if it cannot be read, which the build reports."""
         return start_of(storage.join(self.root, file.path), min(size, file.size))
 
-    def excerpt(self, file: File) -> Excerpt | None:
-        """Returns what to read in place of a document that speaks of many samples, if anything."""
-        return self.lister.excerpt(file._replace(path=storage.join(self.root, file.path)))
+    def excerpt(self, file: File, header: type = object) -> Excerpt | None:
+        """Returns what to read in place of a document that speaks of many samples, if anything.
+
+        `header` is the type that the caller's own way of cutting the document gives.
+        """
+        found = self.lister.excerpt(file._replace(path=storage.join(self.root, file.path)))
+        if found and not isinstance(found.header, header):
+            raise IndivisibleError(f"{file.path} starts as the files of two layouts do")
+        return found
 
     def may_leave(self, path: str) -> bool:
         """Whether `--allow-unused` covers a file. A glob without a slash matches at any depth."""
@@ -155,8 +165,10 @@ class Source:
         # A folder's own name may hold glob characters, so the longest plain reading goes first.
         for plain in range(len(parts), len(parts) - 1 if magic is None else magic - 1, -1):
             start, pattern = "/".join(parts[:plain]), parts[plain:]
-            for base in self._readings(start):
-                files = self.pictures_below(base)
+            for base, kind in itertools.product(self._readings(start), ("pictures", "others")):
+                files = self._below(base, kind)
+                if kind == "others":
+                    files = [file for file in files if is_array(file.path)]
                 if pattern:
                     files = [f for f in files if _matches(names.relative_to(base, f.path), pattern)]
                 if files:
@@ -167,11 +179,14 @@ class Source:
         )
 
     def pictures_below(self, base: str) -> list[File]:
+        return self._below(base, "pictures")
+
+    def _below(self, base: str, kind: str) -> list[File]:
         is_outside = base.startswith("/") or storage.is_remote(base)
         if is_outside or (base and (self.named or self.frame is not None)):
-            return self._list(base).pictures
+            return getattr(self._list(base), kind)
         prefix = f"{base}/" if base else ""
-        return [file for file in self.listing.pictures if file.path.startswith(prefix)]
+        return [file for file in getattr(self.listing, kind) if file.path.startswith(prefix)]
 
     def _readings(self, path: str) -> list[str]:
         """Returns what a user's path may mean: from the root, then from the current folder."""
@@ -193,7 +208,7 @@ class Source:
                 f"{error.filename or folder}: expected a folder that can be listed, found: "
                 f"{error.strerror or error}. Check its permissions, or move it out of the source."
             ) from error
-        listing = sort_files(files, self.root, base)
+        listing = without_side_arrays(sort_files(files, self.root, base), self.may_leave)
         if not self.options.checksum:
             return listing
         pictures, others = (in_threads(self._stamped, files) for files in listing[:2])

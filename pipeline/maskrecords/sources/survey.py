@@ -11,6 +11,7 @@ from maskrecords.sources.accounting.ledger import Ledger, make_ledger
 from maskrecords.sources.accounting.unused import Excuse, Unused, judge_unused
 from maskrecords.sources.decisions import Decision
 from maskrecords.sources.declared import Declared, Place, distinct
+from maskrecords.sources.dicom_headers import group_by_series
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.grouping import Grouping, Skipped
 from maskrecords.sources.label_tables import fit_table_to_labels
@@ -92,6 +93,7 @@ def survey_layout(layout: Layout, is_excused: Excuse, negatives: Negatives | Non
     _keep_former_keys(found, layout.source.last)
     apply_folder_tables(layout, found)
     fit_table_to_labels(layout, found)
+    group_by_series(layout, found)
     overlaps, gaps = settle_overlaps(found), find_gaps(layout, found)
     negatives = negatives or Gaps.of(gaps.values()).negatives(layout.pairs_by_name)
     mark_negatives(layout, found, gaps, negatives)

@@ -6,7 +6,7 @@ import itertools
 import re
 import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from maskrecords.errors import DataError, Rejection, UsageError
 from maskrecords.options import flag
@@ -61,6 +61,13 @@ _BOX_PAIRS = [
 ]
 
 Cells = dict[str, str]
+
+
+class _Heading(NamedTuple):
+    """The header of a table that was cut, and the column by whose images it was."""
+
+    header: Sequence[str]
+    place: int
 
 
 class Tabular(Layout):
@@ -131,7 +138,7 @@ class Tabular(Layout):
                 kind = [cells[places[role]][:20] for role in ("split",) if role in places]
                 kind += [str(len(cell) > 4) for cell in others]
                 yield Cut(bundle, (line, cells), " ".join(kind))
-        return header, places["path"]
+        return _Heading(header, places["path"])
 
     def _excerpted(self, file: File, excerpt: Excerpt) -> Table:
         header, place = excerpt.header
@@ -151,7 +158,7 @@ class Tabular(Layout):
                 continue
             if not source.named and "submission" in names.name_of(file.path).lower():
                 self.leave([file], "It is an example of predictions. Give it as SRC to read it.")
-            elif excerpt := source.excerpt(file):
+            elif excerpt := source.excerpt(file, _Heading):
                 tables.append(self._excerpted(file, excerpt))
             else:
                 text = texts.decode(file.path, source.reader.read(file))

@@ -57,6 +57,7 @@ def make_batches(
         batch_size=options.batch_size,
         training=split == TRAIN,
         augment=plan.augment if split == TRAIN else Augment(crop=plan.augment.crop),
+        normalize=model.normalize,
         seed=options.seed,
         skip=skip,
         version=model.dataset_version,

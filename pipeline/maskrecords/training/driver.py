@@ -150,6 +150,7 @@ def _settings(plan: TrainingPlan, model: Description) -> dict[str, Any]:
     return {
         **options,
         **model.model_dump(mode="json", include={"geometry", "classes"}),
+        **model.model_dump(mode="json", include={"normalize"}, exclude_defaults=True),
         "version": model.dataset_version,
         "data set": plan.dataset.manifest.analysis,
     }

@@ -8,6 +8,7 @@ from maskrecords.errors import UsageError
 from maskrecords.feeding.options import Augment
 from maskrecords.options import PathText, option
 from maskrecords.samples.geometry import ShapeOptions, Size
+from maskrecords.samples.normalization import NormalizationText
 from maskrecords.serving.tasks import TaskName
 
 
@@ -37,6 +38,12 @@ class TrainOptions(ShapeOptions):
         None,
         "Random changes, such as flip,turn,scale,color or flip=both,crop=96,foreground.",
         "NAME,...",
+    )
+    normalize: NormalizationText = option(
+        "standard",
+        "How the model scales pixel values: standard, unit, none, imagenet, mean=M,deviation=D, "
+        "window=LOW:HIGH or percentiles=LOW:HIGH.",
+        "RULE",
     )
     seed: int = option(0, "Seeds the weights, the order and the augmentation.", ge=0, lt=2**31)
     width: int = option(16, "Channels in the reference model's first layer.", ge=1)

@@ -6,6 +6,7 @@ import os
 from typing import Any
 
 from maskrecords import storage
+from maskrecords.decoding.array_options import ArrayOptions
 from maskrecords.errors import UsageError
 from maskrecords.feeding.anchors import anchors_of
 from maskrecords.feeding.options import Augment
@@ -13,6 +14,7 @@ from maskrecords.feeding.planning.totals import Totals, add_up
 from maskrecords.records.dataset import StoredDataset, open_dataset
 from maskrecords.samples import geometry
 from maskrecords.samples.geometry import Shape, ShapeOptions
+from maskrecords.samples.normalization import Normalization
 from maskrecords.serving import model_folder
 from maskrecords.serving.description import Description, read_description
 from maskrecords.serving.tasks import TASKS, TaskName
@@ -21,6 +23,7 @@ from maskrecords.training.options import TrainOptions
 
 TRAIN, EVAL = "train", "eval"
 
+_AS_FLOATS = "mean=0,deviation=1"
 _DEFAULT_SIDE = 256
 _MIN_EPOCHS = 3
 _MIN_STEPS = 200
@@ -97,12 +100,19 @@ def plan_training(
     _check_something_to_learn(dataset.root, options.task, totals)
     check_masks(dataset.root, options.task, totals, held_out)
 
+    Normalization.parse(options.normalize).for_images(manifest.channels, manifest.dtype)
     steps = _geometry(dataset, options, totals)
     description = Description(
         task=options.task,
         classes=tuple(task.class_names(manifest)),
         channels=manifest.channels,
         depth=manifest.depth,
+        dtype=manifest.dtype,
+        no_data=manifest.no_data,
+        normalize=_AS_FLOATS if options.normalize == "none" else options.normalize,
+        arrays=ArrayOptions(**{n: manifest.options.get(n) for n in ArrayOptions.model_fields}),
+        joins_channels=manifest.layout == "nnunet",
+        is_built_to_size=bool(manifest.options.get("size")),
         geometry=steps,
         dataset=dataset.root,
         dataset_version=manifest.version,

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from maskrecords.decoding.pictures import PixelKind
+from maskrecords.decoding.pixel_types import PixelKind
 from maskrecords.errors import DataError
 from maskrecords.records.columns import first_tiles
 from maskrecords.records.manifest import Split
@@ -21,7 +21,7 @@ _Shard = TypeVar("_Shard", bound=ShardRows)
 _LISTED_SHAPES = 20
 _RECORD_COLUMNS = ("is_unknown", "height", "width", "format", "label", "classes")
 _SAMPLE_COLUMNS = (
-    *("sample", "has_labels", "bands", "depth", "has_alpha"),
+    *("sample", "has_labels", *PixelKind._fields),
     *("lost_instances", "tallies", "warnings"),
 )
 
@@ -30,7 +30,7 @@ class Contents(Generic[_Shard]):
     """Counts over shards.
 
     Attributes:
-        samples: The number of samples, of which each may be several tiles.
+        samples: The number of samples, of which each may be several tiles or slices.
         without_labels: How many of those the source had no mask, annotation or label for.
         kinds: The number of source images of each kind.
         examples: The key of one image of each kind.
@@ -75,7 +75,7 @@ class Contents(Generic[_Shard]):
         self._key_hashes.append(np.fromiter(map(hash, keys), np.int64))
         self.without_labels += len(keys) - pc.sum(table["has_labels"]).as_py()
         self.lost_instances += pc.sum(table["lost_instances"]).as_py()
-        kinds = list(map(PixelKind._make, _rows(table, "bands", "depth", "has_alpha")))
+        kinds = list(map(PixelKind._make, _rows(table, *PixelKind._fields)))
         self.kinds.update(kinds)
         self.examples.update(zip(kinds, keys, strict=True))
         for tallies in filter(None, table["tallies"].to_pylist()):

@@ -1,6 +1,6 @@
 """Hashes that tell whether a sample's stored records are still up to date."""
 
-from maskrecords.decoding.pictures import PixelFormat
+from maskrecords.decoding.pixel_types import PixelFormat
 from maskrecords.samples.geometry import ShapeOptions
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.hashing import digest, serialize
@@ -10,6 +10,9 @@ from maskrecords.versions.stored_shards import HeldSample
 
 DECODER_VERSION = 1
 """Raise it with any change that gives other records for the same input: all are then redone."""
+
+# Raise it when files are read that used to be rejected, so that those are tried again.
+_READERS_VERSION = 2
 
 
 class Fingerprints:
@@ -22,7 +25,18 @@ class Fingerprints:
         self, loader: Loader, pixels: PixelFormat, image_format: str, jpeg_quality: int
     ) -> None:
         quality = jpeg_quality if image_format == "jpeg" else None
-        self._settings: tuple[object, ...] = DECODER_VERSION, *pixels, image_format, quality
+        kind = pixels.depth if pixels.is_unsigned else pixels.dtype
+        self._settings: tuple[object, ...] = (
+            DECODER_VERSION,
+            pixels.channels,
+            kind,
+            image_format,
+            quality,
+        )
+        if pixels.no_data is not None:
+            self._settings += ("no data", pixels.no_data)
+        if arrays := loader.files.arrays.model_dump(exclude_none=True):
+            self._settings += (arrays,)
         if not loader.keeps_crowds:
             self._settings += ("crowds are instances",)
         if loader.fills_lines:
@@ -49,7 +63,7 @@ class Fingerprints:
 
     def of_failure(self, fingerprint: str) -> str:
         """Returns a hash that changes whenever a rejected entry might be accepted."""
-        return digest(fingerprint + self._limits, 24)
+        return digest(f"{fingerprint}{self._limits}{_READERS_VERSION}", 24)
 
 
 def _has_pnm_file(entry: Entry) -> bool:

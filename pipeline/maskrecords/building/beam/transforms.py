@@ -162,20 +162,21 @@ def _merge(group: tuple[str, Iterable[Any]], grouping: Grouping) -> list[Any]:
 class DecodeSamples(_Step):
     """Turns each `Entry` into a `Sample` at its own size, for your own steps to work on.
 
-    A build leaves it out, because it makes `WriteRecords` shuffle pixels and not just paths.
+    A volume becomes a `Sample` for each slice. A build leaves this out, because it makes
+    `WriteRecords` shuffle pixels and not just paths.
     """
 
     def expand(self, entries: beam.PCollection) -> beam.PCollection:
-        return entries | "Decode" >> beam.Map(_decode, self._plan.encoder)
+        return entries | "Decode" >> beam.FlatMap(_decode, self._plan.encoder)
 
 
-def _decode(entry: Any, encoder: SampleEncoder) -> Any:
+def _decode(entry: Any, encoder: SampleEncoder) -> list[Any]:
     if isinstance(entry, Rejection):
-        return entry
+        return [entry]
     try:
-        return encoder.decode(entry)[0]
+        return encoder.decode(entry)
     except SampleError as error:
-        return Rejection(entry.key, error.path, error.reason)
+        return [Rejection(entry.key, error.path, error.reason)]
 
 
 class NormalizeShapes(_Step):

@@ -14,6 +14,7 @@ from maskrecords.feeding.planning.items import Items, narrow, number, number_sha
 from maskrecords.records.dataset import ALL, StoredDataset
 from maskrecords.records.index import Index
 from maskrecords.records.sorting import sorted_positions
+from maskrecords.samples.slices import volume_of
 
 _LOG = logging.getLogger(__name__)
 
@@ -27,20 +28,20 @@ def find_windows(
     manifest, length = dataset.manifest, options.frames
     is_hashed = manifest.split_by == "key"
     is_divided = sum(split.samples > 0 for split in manifest.splits.values()) > 1
-    if is_hashed and is_divided and options.split != ALL:
+    index = dataset.index(options.split)
+    if is_hashed and is_divided and options.split != ALL and not _are_all_slices(index):
         raise UsageError(
             f"{dataset.root}: expected whole sequences for window={length}, found samples that "
             "were split by a hash of each key, which leaves holes. Build with --group-by to keep "
             'each sequence in one split, or read split="all".'
         )
-    index = dataset.index(options.split)
     items = items.take(np.argsort(_natural_ranks(index)[items.positions], kind="stable"))
     sequences = _sequence_numbers(index, items, spans_splits=is_hashed)
     items, counts = items.take(np.argsort(sequences, kind="stable")), np.bincount(sequences)
     if counts.max() < length:
         raise UsageError(
             f"{dataset.root}: expected a sequence of at least window={length} samples, found at "
-            f"most {counts.max()}. Use a shorter window. A sequence is a "
+            f"most {counts.max()}. Use a shorter window. A sequence is a volume, a "
             "group of --group-by, or else the samples of one folder."
         )
     if short := (counts < length).sum():
@@ -51,12 +52,20 @@ def find_windows(
     return items, narrow(starts)
 
 
+def _are_all_slices(index: Index) -> bool:
+    return all(
+        volume_of(key) for _, table in index.parts("key") for key in table["key"].to_pylist()
+    )
+
+
 def _natural_ranks(index: Index) -> np.ndarray:
     """Returns each record's place in the natural order of the samples' keys, then by its own."""
 
     def sortable(table: pa.Table) -> pa.ChunkedArray:
         pairs = zip(table["sample"].to_pylist(), table["key"].to_pylist(), strict=True)
-        values = [natural_bytes(sample) + key.encode() for sample, key in pairs]
+        values = [
+            natural_bytes(key if volume_of(key) else sample) + key.encode() for sample, key in pairs
+        ]
         return pa.chunked_array([values], pa.binary())
 
     order = sorted_positions(sortable(table) for _, table in index.parts("sample", "key"))
@@ -92,9 +101,11 @@ def _sequence_numbers(index: Index, items: Items, *, spans_splits: bool) -> np.n
 
 
 def _sequence_names(index: Index, *, spans_splits: bool) -> Iterator[tuple[str | None, str, str]]:
-    """Yields each record's split, its group or folder, and the suffix of its tile."""
+    """Yields each record's split, its volume, group or folder, and the suffix of its tile."""
     for shard, table in index.parts("sample", "key", "group"):
         for row in table.to_pylist():
             group = row["group"] or posixpath.dirname(row["sample"])
             tile = row["key"].removeprefix(row["sample"])
+            if volume := volume_of(row["key"]):
+                group, tile = f"{volume}@z", row["key"].rpartition("@z")[2].partition("@")[2]
             yield None if spans_splits else shard.split, group, tile

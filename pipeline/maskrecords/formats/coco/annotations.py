@@ -16,7 +16,8 @@ from maskrecords.samples.sample import Instance
 from maskrecords.sources.drawings.figures import Box, Polygon, turned_box
 from maskrecords.sources.entry import Frame, Labels
 from maskrecords.sources.hashing import stored_as
-from maskrecords.sources.masks.mask_files import check_exact, read_masks
+from maskrecords.sources.masks.mask_files import check_exact
+from maskrecords.sources.masks.mask_reading import read_masks
 from maskrecords.sources.masks.meaning import GREY
 from maskrecords.storage.local import File
 
@@ -210,7 +211,7 @@ class PanopticMap:
     segments: tuple[Segment, ...]
 
     def draw(self, frame: Frame, labels: Labels) -> None:
-        mask = next(read_masks([self.file], frame))
+        mask = next(read_masks([self.file], frame, labels))
         check_exact(mask)
         ids = mask.values.astype(np.int64)
         known_ids = {segment.id for segment in self.segments}

@@ -73,7 +73,7 @@ class _Cutter:
             raise ValueError(f"a record has another form than COCO's: {error!r}") from error
         if not documents.is_coco(content):
             raise ValueError("it is no COCO file")
-        return content, census
+        return documents.Document(self._file.path, content, census)
 
     def _image(self, image: dict[str, Any], text: str) -> Cut:
         written = filter(None, (image.get("file_name"), image.get("coco_url")))

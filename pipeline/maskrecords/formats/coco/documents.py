@@ -21,7 +21,10 @@ EXPORTED = "Exported by maskrecords"
 
 _COMPANION = re.compile(r"(?:^|/)(captions|person_keypoints|stuff|panoptic|labels)_")
 START_BYTES = 1 << 16
-_ARRAY = re.compile(rb'"(images|annotations|categories)"\s*:\s*\[')
+# Label Studio's list of tasks and SA-1B's file of one `image` have `annotations` too.
+_START = re.compile(
+    rb'(?s)[^\[{]*\{(?!\s*"image"\s*:).*?"(images|annotations|categories)"\s*:\s*\['
+)
 _FILE_WORDS = names.vocabulary("coco instances annotations")
 _READ_FIELDS = {
     "images": names.vocabulary("id file_name height width key label group is_labelled"),
@@ -111,9 +114,11 @@ def candidates(source: Source) -> tuple[list[File], list[File]]:
 def read_document(source: Source, file: File) -> Document | None:
     """Returns None for JSON of another kind, and raises for a COCO file that is damaged."""
     is_cut = source.lister.is_cut(storage.join(source.root, file.path))
-    is_large = file.size > START_BYTES and starts_like_coco(source.peek(file, START_BYTES))
-    if (is_cut or is_large) and (excerpt := source.excerpt(file)):
-        return _from_excerpt(file, excerpt)
+    if (is_cut or file.size > START_BYTES) and starts_like_coco(source.peek(file, START_BYTES)):
+        if excerpt := source.excerpt(file, Document):
+            return _from_excerpt(file, excerpt)
+    elif is_cut:
+        return None
     data = source.reader.read(file)
     try:
         content = texts.parse_json(file.path, data)
@@ -133,7 +138,7 @@ def read_document(source: Source, file: File) -> Document | None:
 
 def starts_like_coco(start: bytes) -> bool:
     """Whether the start of a file has one of the arrays that COCO's files have."""
-    return bool(_ARRAY.search(start.replace(b"\0", b"")))
+    return bool(_START.match(start.replace(b"\0", b"")))
 
 
 def is_coco(content: Any) -> bool:
@@ -142,7 +147,7 @@ def is_coco(content: Any) -> bool:
 
 
 def _from_excerpt(file: File, excerpt: Excerpt) -> Document:
-    content, census = excerpt.header
+    _, content, census = excerpt.header
     records = {
         kind: json.loads(f"[{','.join(text for own, text in excerpt.records if own == kind)}]")
         for kind in ("images", "annotations")

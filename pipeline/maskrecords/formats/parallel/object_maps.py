@@ -9,7 +9,8 @@ from maskrecords.samples.sample import Instance
 from maskrecords.sources.entry import Frame, Labels
 from maskrecords.sources.hashing import stored_as
 from maskrecords.sources.masks import palettes
-from maskrecords.sources.masks.mask_files import MaskFiles, check_exact, class_areas, read_masks
+from maskrecords.sources.masks.mask_files import MaskFiles, check_exact, class_areas
+from maskrecords.sources.masks.mask_reading import read_masks
 from maskrecords.storage.local import File
 
 
@@ -23,7 +24,7 @@ class ObjectMaps(MaskFiles):
     def draw(self, frame: Frame, labels: Labels) -> None:
         if frame.meaning.values != "classes":
             return super().draw(frame, labels)
-        *class_maps, object_map = read_masks((*self.files, self.objects), frame)
+        *class_maps, object_map = read_masks((*self.files, self.objects), frame, labels)
         check_exact(object_map)
         frame.files.limits.check_instances(object_map.path, len(np.unique(object_map.values)))
         class_map = palettes.checked(class_maps[0], frame.meaning.palette)

@@ -4,7 +4,6 @@ import collections
 import contextlib
 from collections.abc import Collection, Iterator, Mapping
 
-from maskrecords.decoding.pictures import read_picture
 from maskrecords.errors import Rejection, SampleError
 from maskrecords.formats.rle_csv import run_lengths
 from maskrecords.formats.rle_csv.run_lengths import RunLengths
@@ -105,8 +104,8 @@ class RunLengthTable(Tabular):
             # A faulty image or row is rejected when it is drawn.
             with contextlib.suppress(SampleError, ValueError, OverflowError):
                 file, reader = files[path][0], self.source.reader
-                pixels = read_picture(file.path, reader.read(file), reader.limits).pixels
-                shape = pixels.shape[0], pixels.shape[1]
+                _, height, width = reader.raster(file.path, reader.read(file)).grid.shape
+                shape = height, width
                 masks += [(run_lengths.parse(code, shape), shape) for code in codes[path]]
         orders = run_lengths.fitting_orders(masks)
         readings = {order: run_lengths.ORDERS[order] for order in orders}

@@ -16,6 +16,7 @@ class UnreadFormat(NamedTuple):
 
 _AS_COCO = "Export them as COCO JSON"
 _AS_PNG = "Save each mask as a PNG or TIFF file"
+_NAME_THEM = "If each is one image or one mask, name them with --images or --masks"
 _AS_CSV = "Save it as a CSV file with the columns path,label"
 
 UNKNOWN = UnreadFormat("labels in a form that is not read", _AS_COCO)
@@ -28,9 +29,12 @@ def _of_layout(name: str, layout: str) -> UnreadFormat:
 _IMAGEJ = _of_layout("ImageJ's ROIs", "imagej")
 _GEOJSON = _of_layout("GeoJSON", "geojson")
 _BY_EXTENSION = {
-    "npy npz": UnreadFormat("NumPy arrays", _AS_PNG),
+    "npy npz": UnreadFormat("NumPy arrays", _NAME_THEM),
     "mat": UnreadFormat("MATLAB files", _AS_PNG),
-    "nii nrrd mha mhd": UnreadFormat("NIfTI, NRRD or MetaImage volumes", _AS_PNG),
+    "nii": UnreadFormat("NIfTI volumes", _NAME_THEM),
+    "nrrd nhdr mha mhd": UnreadFormat(
+        "NRRD or MetaImage volumes", "Save each as .nii.gz, as 3D Slicer and SimpleITK do"
+    ),
     "roi": _IMAGEJ,
     "geojson": _GEOJSON,
     "shp gpkg": UnreadFormat(
@@ -49,7 +53,8 @@ _BY_CONTENT = {
     r"(?m)^([-\d.]++ ++){8}[A-Za-z]\S*+( \d)?\s*$": _of_layout("DOTA's oriented boxes", "dota"),
     r"^PK.*\.roi": _IMAGEJ,
     r'^(?=.*"labels")(?=.*"(channel_names|modality)")': UnreadFormat(
-        "nnU-Net's dataset.json, which names the classes", "Give it as --classes"
+        "nnU-Net's dataset.json, which names the classes",
+        "Put it beside imagesTr/ and labelsTr/, or give it as --classes",
     ),
     r'^(?=.*"file_name")(?=.*"(images|annotations|categories)")': UnreadFormat(
         "a COCO file", "To read it instead, give it as SRC"
@@ -62,9 +67,9 @@ _BY_NAMES = {
         "Supervisely's export of masks",
         "Give --masks '**/masks_machine' and --classes obj_class_to_machine_color.json",
     ),
-    r"labelsTr/": UnreadFormat("nnU-Net's folders", "Give its dataset.json as --classes"),
-    r"_cp_masks\.": UnreadFormat(
-        "Cellpose's masks", "Give --masks '**/*_cp_masks.*' and --mask-values instances"
+    r"task-\d+-annotation-\d+": UnreadFormat(
+        "Label Studio's masks, which name their images only by the number of a task",
+        "Export the project as JSON too, and put that file beside them",
     ),
 }
 

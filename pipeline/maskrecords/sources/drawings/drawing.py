@@ -3,14 +3,14 @@
 import contextlib
 import dataclasses
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from maskrecords.errors import SampleError, UsageError
 from maskrecords.samples import runs
 from maskrecords.samples.geometry import Shape
 from maskrecords.samples.sample import DEFAULT_CLASS, Instance
 from maskrecords.sources.drawings.figures import Box, Canvas, Figure, Mark
-from maskrecords.sources.entry import DEGENERATE_POLYGONS, Frame, Labels, Outlines
+from maskrecords.sources.entry import DEGENERATE_POLYGONS, FlatLabelsError, Frame, Labels, Outlines
 from maskrecords.sources.hashing import stored_as
 from maskrecords.sources.masks.meaning import is_background_name
 
@@ -30,7 +30,7 @@ def expecting(path: str, what: str) -> Iterator[None]:
         raise SampleError(path, reason) from None
 
 
-@stored_as("DrawnShape", "label figure group layer is_crowd")
+@stored_as("DrawnShape", "label figure group layer is_crowd plane")
 class DrawnShape(NamedTuple):
     """A figure with its class.
 
@@ -39,6 +39,7 @@ class DrawnShape(NamedTuple):
         group: Shapes of one class and group are one instance.
         layer: A shape of the background erases those in lower layers.
         fields: The name and value of each attribute that could be its class.
+        plane: The slice of a stack that it lies on, from 0, if its file says.
     """
 
     label: str
@@ -47,6 +48,7 @@ class DrawnShape(NamedTuple):
     layer: int = 0
     is_crowd: bool = False
     fields: tuple[tuple[str, str], ...] = ()
+    plane: int | None = None
 
     def has_area(self, fills_lines: bool) -> bool:
         return not isinstance(self.figure, Mark) or (fills_lines and bool(self.figure.closed))
@@ -67,6 +69,7 @@ class Drawing:
     size: Shape | None = None
     tags: tuple[str, ...] = ()
     unread: frozenset[str] = frozenset()
+    has_slices: ClassVar[bool] = True
 
     def classified_by(self, field: str) -> "Drawing":
         """Gives each shape the class that one of its fields names."""
@@ -75,11 +78,26 @@ class Drawing:
         shapes = (one._replace(label=dict(one.fields).get(field, "")) for one in self.shapes)
         return dataclasses.replace(self, shapes=tuple(shapes))
 
+    def _on_slice(self, frame: Frame, labels: Labels) -> list[DrawnShape]:
+        planes = [one.plane for one in self.shapes if one.plane is not None]
+        if len(planes) < len(self.shapes) or (planes and frame.files.arrays.slice_axis):
+            raise FlatLabelsError.of(frame.path, frame.slices)
+        if max(planes, default=0) >= frame.slices:
+            raise SampleError(
+                frame.path,
+                f"expected shapes on its {frame.slices} slices, found one on slice "
+                f"{max(planes) + 1}. Export the shapes that were drawn on this stack.",
+            )
+        if planes and frame.index not in planes:
+            labels.tallies["slices without a shape, taken as showing no object"] += 1
+        return [one for one in self.shapes if one.plane == frame.index]
+
     def draw(self, frame: Frame, labels: Labels) -> None:
-        frame.files.limits.check_instances(frame.path, len(self.shapes))
+        shapes = self._on_slice(frame, labels) if frame.slices > 1 else self.shapes
+        frame.files.limits.check_instances(frame.path, len(shapes))
         frame.check_stated_shape(self.size, "its labels")
         outlines, groups = Outlines(), dict[object, list[tuple[DrawnShape, runs.Runs]]]()
-        for place, one in enumerate(sorted(self.shapes, key=lambda one: one.layer)):
+        for place, one in enumerate(sorted(shapes, key=lambda one: one.layer)):
             label = one.label or DEFAULT_CLASS
             if isinstance(one.figure, Mark) and not one.has_area(frame.fills_lines):
                 advice = " (--lines fill closes them)" if one.figure.closed else ""

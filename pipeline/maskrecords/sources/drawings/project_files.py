@@ -116,7 +116,7 @@ class ProjectFiles(DrawnLayout):
         source, found = self.source, {}
         for file in filter(self._is_own, source.wanted_documents(*self.extensions)):
             is_cut = source.lister.is_cut(storage.join(source.root, file.path))
-            if is_cut and (excerpt := source.excerpt(file)):
+            if is_cut and (excerpt := source.excerpt(file, Project)):
                 found[file.path] = excerpt.header._replace(images=excerpt.records)
             else:
                 self.naming = None if source.lister.is_part else self.naming

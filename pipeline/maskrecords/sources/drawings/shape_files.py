@@ -32,6 +32,7 @@ class ShapeFile(abc.ABC):
     file: File
     class_field: str = ""
     form: ClassVar[str]
+    has_slices: ClassVar[bool] = True
 
     @abc.abstractmethod
     def parse(self, data: bytes, limits: Limits) -> Drawing:
@@ -42,8 +43,10 @@ class ShapeFile(abc.ABC):
             return self.parse(files.read(self.file), files.limits)
 
     def draw(self, frame: Frame, labels: Labels) -> None:
-        drawing, lost = self.read(frame.files), labels.tallies[DEGENERATE_POLYGONS]
-        drawing.classified_by(self.class_field).draw(frame, labels)
+        if self not in frame.cache:
+            frame.cache[self] = self.read(frame.files).classified_by(self.class_field)
+        drawing, lost = frame.cache[self], labels.tallies[DEGENERATE_POLYGONS]
+        drawing.draw(frame, labels)
         lost = labels.tallies[DEGENERATE_POLYGONS] - lost
         # Nothing else shows that a file which states no size was made for this image.
         if not drawing.size and 2 * lost > sum(

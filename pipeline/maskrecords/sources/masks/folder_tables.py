@@ -23,6 +23,10 @@ class _Renamed:
     classes: tuple[tuple[int, str], ...]
     by_colour: bool
 
+    @property
+    def has_slices(self) -> bool:
+        return getattr(self.annotation, "has_slices", False)
+
     def draw(self, frame: Frame, labels: Labels) -> None:
         update = {"values": "classes", "names": dict(self.classes), "by_colour": self.by_colour}
         meaning = frame.meaning.model_copy(update=update).with_zero_as_background()

@@ -2,12 +2,11 @@
 
 import dataclasses
 import os
-from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from maskrecords.decoding.label_images import LabelImage, read_label_images
+from maskrecords.decoding.label_images import LabelImage
 from maskrecords.errors import SampleError
 from maskrecords.samples import runs
 from maskrecords.samples.runs import Runs
@@ -15,6 +14,7 @@ from maskrecords.samples.sample import DEFAULT_CLASS, Instance
 from maskrecords.sources.entry import Frame, Labels
 from maskrecords.sources.hashing import stored_as
 from maskrecords.sources.masks import palettes, polarity, soft_masks
+from maskrecords.sources.masks.mask_reading import read_masks
 from maskrecords.sources.masks.meaning import (
     BACKGROUND,
     IGNORE,
@@ -36,6 +36,7 @@ class MaskFiles:
 
     files: tuple[File, ...]
     label: str = DEFAULT_CLASS
+    has_slices: ClassVar[bool] = True
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles the files compactly, as columns, since they are most of a build's shuffle."""
@@ -50,10 +51,11 @@ class MaskFiles:
         if label == DEFAULT_CLASS:
             label = meaning.default_class or label
         frame.files.limits.check_instances(frame.path, len(self.files))
+        masks = read_masks(self.files, frame, labels)
         if label == IGNORE:
-            labels.ignore += [runs.union([mask.runs]) for mask in read_masks(self.files, frame)]
+            labels.ignore.extend([runs.union([mask.runs]) for mask in masks])
             return
-        masks = (palettes.checked(mask, meaning.palette) for mask in read_masks(self.files, frame))
+        masks = (palettes.checked(mask, meaning.palette) for mask in masks)
         if meaning.values == "binary":
             wholes = _binary_runs(list(masks), meaning, labels)
             labels.instances += [Instance(label, area, frame.shape) for area in wholes]
@@ -78,15 +80,6 @@ def _unpack(kind: type[MaskFiles], fields: dict[str, Any]) -> MaskFiles:
     return kind(**{**fields, "files": files})
 
 
-def read_masks(files: Sequence[File], frame: Frame) -> Iterator[LabelImage]:
-    """Decodes mask files, each of which must cover the image exactly."""
-    contents = ((file.path, frame.files.read(file)) for file in files)
-    for mask in read_label_images(contents, frame.files.limits):
-        if mask.shape != frame.shape:
-            frame.check_shape(mask.path, mask.shape)
-        yield palettes.in_colours(mask) if frame.meaning.drops_palettes else mask
-
-
 def check_exact(mask: LabelImage) -> None:
     if mask.is_lossy:
         raise SampleError(
@@ -97,8 +90,9 @@ def check_exact(mask: LabelImage) -> None:
 
 
 def with_zeros(mask: LabelImage) -> tuple[Runs, np.ndarray]:
-    """Returns runs and values that cover the whole mask."""
-    zeros = runs.complement(mask.runs, mask.shape)
+    """Returns runs and values that cover the whole mask, but for the pixels that have no data."""
+    taken = mask.runs if mask.no_data is None else runs.union([mask.runs, mask.no_data])
+    zeros = runs.complement(taken, mask.shape)
     values = np.concatenate([np.zeros(len(zeros), mask.values.dtype), mask.values])
     return np.concatenate([zeros, mask.runs]), values
 

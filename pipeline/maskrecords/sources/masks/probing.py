@@ -1,15 +1,16 @@
 """Looks into a few of a source's mask files, to see what values they hold."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from maskrecords.decoding.label_images import LabelImage, read_label_images
+from maskrecords.decoding import png
+from maskrecords.decoding.label_images import LabelImage, label_slices, read_label_images
 from maskrecords.errors import SampleError
 from maskrecords.samples import runs
-from maskrecords.sources.entry import Entry
+from maskrecords.sources.entry import Entry, FileReader
 from maskrecords.sources.masks import palettes, soft_masks
 from maskrecords.sources.masks.mask_files import MaskFiles, with_zeros
 from maskrecords.sources.masks.meaning import IGNORE, MaskMeaning
@@ -17,6 +18,7 @@ from maskrecords.sources.source import Source, choose, choose_files, in_threads
 from maskrecords.storage.local import File
 
 _PROBED_SAMPLES = 48
+_ENOUGH_VALUES = 1000
 
 
 class Probe(NamedTuple):
@@ -44,21 +46,47 @@ def probe_files(source: Source, files: Sequence[File], drops_palettes: bool = Fa
 
     def probe(file: File) -> Probe | None:
         try:
-            contents = [(file.path, source.reader.read(file))]
-            mask = next(read_label_images(contents, source.reader.limits))
+            masks = _slices_of(source.reader, file)
+            return _joined(_probe(palettes.in_colours(m) if drops_palettes else m) for m in masks)
         except SampleError:
             return None
-        mask = palettes.in_colours(mask) if drops_palettes else mask
-        found, values = with_zeros(mask)
-        distinct, places = np.unique(values.astype(np.int64), return_inverse=True)
-        return Probe(
-            dataclasses.replace(mask, runs=runs.NO_RUNS, values=distinct),
-            soft_masks.is_soft(mask),
-            np.bincount(places, found[:, 2] - found[:, 1]),
-            np.bincount(places, runs.at_border(found, mask.shape)),
-        )
 
-    return [found for found in in_threads(probe, files) if found]
+    return [found for found in in_threads(probe, files) if found and len(found.areas)]
+
+
+def _slices_of(reader: FileReader, file: File) -> Iterator[LabelImage]:
+    data = reader.read(file)
+    if data.startswith(png.SIGNATURE):
+        return read_label_images([(file.path, data)], reader.limits)
+    return label_slices(file.path, reader.raster(file.path, data, is_mask=True))
+
+
+def _probe(mask: LabelImage) -> Probe:
+    found, values = with_zeros(mask)
+    distinct, places = np.unique(values.astype(np.int64), return_inverse=True)
+    return Probe(
+        dataclasses.replace(mask, runs=runs.NO_RUNS, values=distinct),
+        soft_masks.is_soft(mask),
+        np.bincount(places, found[:, 2] - found[:, 1]),
+        np.bincount(places, runs.at_border(found, mask.shape)),
+    )
+
+
+def _joined(slices: Iterator[Probe]) -> Probe:
+    """Adds up the slices of a volume, until they have more values than any class map has."""
+    whole = next(slices)
+    for other in slices:
+        both = np.concatenate([whole.mask.values, other.mask.values])
+        distinct, places = np.unique(both, return_inverse=True)
+        whole = Probe(
+            dataclasses.replace(whole.mask, values=distinct),
+            False,
+            np.bincount(places, np.concatenate([whole.areas, other.areas])),
+            np.bincount(places, np.concatenate([whole.borders, other.borders])),
+        )
+        if len(distinct) > _ENOUGH_VALUES:
+            break
+    return whole
 
 
 def mask_files_of(entry: Entry) -> list[MaskFiles]:

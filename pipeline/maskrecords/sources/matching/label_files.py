@@ -3,7 +3,7 @@
 import collections
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from maskrecords.errors import Rejection
 from maskrecords.sources import names
@@ -59,9 +59,13 @@ def _by_words(folder: str) -> Folder:
 class LabelFiles:
     """Tells which images of a source a label file belongs to. `keys` has each image's key."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, not_images: Collection[File] = ()) -> None:
         self._source = source
-        self.keys = {file: names.key_of(path) for file, path in source.image_paths.items()}
+        self.keys = {
+            file: names.key_of(path)
+            for file, path in source.image_paths.items()
+            if file not in not_images
+        }
         self._index = functools.cache(self._build_index)
 
     def _build_index(self, place_of: Callable[[str], Folder]) -> ImagesByStem:
