@@ -15,7 +15,7 @@ from pycocotools import mask as coco_masks
 from maskrecords.errors import DataError, UsageError
 from tests.support import formats
 from tests.support.arrays import decode, scan, tiff, volume_in
-from tests.support.drawn_formats import DRAWN_WRITERS, roi_set
+from tests.support.drawn_formats import DRAWN_WRITERS, brush_code, roi_set
 from tests.support.surveys import PHOTO, SHAPE, block, read, with_palette, write
 
 HEIGHT, WIDTH = SHAPE
@@ -90,16 +90,6 @@ def test_cvats_video_export_is_refused_with_the_one_to_make(tmp_path):
         read(write(tmp_path, files | {"a.png": PHOTO}))
 
 
-def brush_code(mask):
-    """Label Studio's code of RGBA values, in blocks that each repeat a value or list three."""
-    values = np.repeat(255 * mask.ravel(), 4)
-    bits = f"{len(values):032b}{7:05b}" + "".join(f"{size - 1:04b}" for size in (3, 4, 8, 16))
-    for part in np.split(values, np.flatnonzero(np.diff(values)) + 1):
-        bits += f"000{2:03b}" + 3 * f"{part[0]:08b}" + f"111{len(part) - 4:016b}{part[0]:08b}"
-    bits += "0" * (-len(bits) % 8)
-    return list(int(bits, 2).to_bytes(len(bits) // 8))
-
-
 def task(*submissions):
     def result(value):
         return {
@@ -130,6 +120,12 @@ def test_label_studios_regions(tmp_path):
     ellipse = ((COLUMNS - 8) / 4.8) ** 2 + ((ROWS - 6) / 3) ** 2 < 1
     box = (COLUMNS > 1) & (COLUMNS < 4) & (ROWS < 8)
     assert_masks(reading, BLOB, as_coco_fills(TRIANGLE), ellipse, box)
+
+
+def test_label_studios_table_as_a_spreadsheet_saves_it(tmp_path):
+    table = "sep=;\nannotation_id;annotator;id;image;choice\n1;1;7;/data/upload/1/a.png;cat"
+    reading = read(write(tmp_path, {"export.csv": table, "a.png": PHOTO}))
+    assert (reading.survey.layout, reading.image_labels) == ("label-studio", {"a": "cat"})
 
 
 def test_label_studios_annotators_are_asked_about(tmp_path):
@@ -194,8 +190,8 @@ def test_superviselys_bitmaps_and_holes(tmp_path):
 
 def test_sa_1b(tmp_path):
     code = coco_masks.encode(np.asfortranarray(BLOB, np.uint8))
-    annotation = {"segmentation": {**code, "counts": code["counts"].decode()}, "predicted_iou": 1}
-    document = {"image": {"height": HEIGHT, "width": WIDTH}, "annotations": [annotation]}
+    annotation = {"segmentation": {**code, "counts": code["counts"].decode()}}
+    document = {"annotations": [annotation], "image": {"height": HEIGHT, "width": WIDTH}}
     assert_masks(read(write(tmp_path, {"a.json": document, "a.png": PHOTO})), BLOB)
 
 
@@ -280,6 +276,14 @@ def test_a_one_hot_table_gives_each_image_the_class_that_is_marked(tmp_path):
     reading = read(write(tmp_path, files | {f"{n}.png": PHOTO for n in range(21)}))
     assert reading.image_labels == {str(n): "cat" if n % 2 else "dog" for n in range(20)}
     assert "mark just one" in "".join(reading.rejected.values())
+
+
+def test_a_column_that_is_always_one_is_no_class(tmp_path):
+    table = "filename,is_sharp,is_cropped\na.png,1.0E+00,0\nb.png,1,FALSE"
+    write(tmp_path, {"facts.csv": table, "a.png": PHOTO, "b.png": PHOTO})
+    with pytest.raises(UsageError, match="a table that says something of each image"):
+        read(tmp_path)
+    assert read(tmp_path / "facts.csv").image_labels == {"a": "is_sharp", "b": "is_sharp"}
 
 
 def test_mvtecs_folders_name_the_defects(tmp_path):

@@ -29,6 +29,16 @@ def cvat(scene):
     return with_photos(scene, {"annotations.xml": text}, "images/{split}")
 
 
+def brush_code(mask):
+    """Label Studio's code of RGBA values, in blocks that each repeat a value or list three."""
+    values = np.repeat(255 * mask.ravel(), 4)
+    bits = f"{len(values):032b}{7:05b}" + "".join(f"{size - 1:04b}" for size in (3, 4, 8, 16))
+    for part in np.split(values, np.flatnonzero(np.diff(values)) + 1):
+        bits += f"000{2:03b}" + 3 * f"{part[0]:08b}" + f"111{len(part) - 4:016b}{part[0]:08b}"
+    bits += "0" * (-len(bits) % 8)
+    return list(int(bits, 2).to_bytes(len(bits) // 8))
+
+
 def label_studio(scene):
     def result(thing):
         points = (100 * np.array(corners(thing)) / (WIDTH, HEIGHT)).tolist()

@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from maskrecords.errors import Rejection, SampleError
@@ -13,8 +14,13 @@ from maskrecords.sources.tabular import Cells, Tabular
 from maskrecords.sources.texts import Table
 from maskrecords.text import listed
 
-_ON, _OFF = ("1", "1.0", "true"), ("0", "0.0", "false")
 _PROBED_ROWS = 200
+
+
+def _mark(cell: str) -> bool | None:
+    """Reads 0 or 1 as a spreadsheet or pandas may spell it, and gives None for anything else."""
+    match = re.fullmatch(r"(?i)([01])(?:[.,]0*)?(?:e[-+]?0+)?|(true)|false", cell)
+    return match and bool(match[1] == "1" or match[2])
 
 
 class OneHotTable(Tabular):
@@ -46,15 +52,15 @@ class OneHotTable(Tabular):
 
     def _class_places(self, header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[int]:
         """Returns the columns of 0 and 1, if nearly every row has just one 1 among them."""
-        rows = [[cell.lower() for cell in cells] for cells in rows]
+        marks = [list(map(_mark, cells)) for cells in rows]
         places = [
             place
             for place in range(len(header))
             if place not in self.places(header).values()
-            and 10 * sum(cells[place] in (*_ON, *_OFF) for cells in rows) >= 9 * len(rows)
+            and 10 * sum(row[place] is not None for row in marks) >= 9 * len(marks)
         ]
-        singles = sum(sum(cells[place] in _ON for place in places) == 1 for cells in rows)
-        return places if len(places) > 1 and 10 * singles >= 9 * len(rows) > 0 else []
+        singles = sum(sum(bool(row[place]) for place in places) == 1 for row in marks)
+        return places if len(places) > 1 and 10 * singles >= 9 * len(marks) > 0 else []
 
     def _places_in(self, table: Table) -> list[int]:
         return self._class_places(table.header, (cells for _, cells in table.rows))
@@ -67,7 +73,17 @@ class OneHotTable(Tabular):
             if self._places_in(table)
             and (is_given or (self.names_images(table) and not self.source.may_leave(table.path)))
         ]
-        return self.tables[0].path if self.tables else None
+        # One column that is always 1 may be any fact that holds for all images.
+        is_clear = is_given or self.source.lister.is_part or len(self._marked_columns()) > 1
+        return self.tables[0].path if self.tables and is_clear else None
+
+    def _marked_columns(self) -> set[str]:
+        return {
+            table.header[place]
+            for table in self.tables
+            for place in self._places_in(table)
+            if any(_mark(cells[place]) for _, cells in table.rows)
+        }
 
     def entries(self, table: Table, rows: list[tuple[int, Cells]]) -> Iterator[Entry | Rejection]:
         places = self._places_in(table)
@@ -77,8 +93,8 @@ class OneHotTable(Tabular):
         paths = [by_reference.plain_path(row["path"]) for _, row in rows]
         files = self.images.locate(set(paths) - {""}, table.path)
         for (line, row), (_, cells), path in zip(rows, table.rows, paths, strict=True):
-            marked = {table.header[p]: cells[p] for p in places if cells[p].lower() not in _OFF}
-            if len(marked) != 1 or min(marked.values()).lower() not in _ON:
+            marked = {table.header[p]: cells[p] for p in places if _mark(cells[p]) is not False}
+            if len(marked) != 1 or not _mark(min(marked.values())):
                 found = listed(f"{cell!r} for {name}" for name, cell in marked.items()) or "only 0"
                 reason = f"expected a 1 for one class {tabular.at(table, line)}, found {found}."
                 row.setdefault("fault", f"{reason} A sample has one label, so mark just one.")

@@ -17,7 +17,7 @@ from maskrecords.storage.local import File
 
 _SIGNATURE = re.compile(
     rb'^\W*\{\s*"image"\s*:\s*\{[^{}]*\}\s*,\s*"annotations"\s*:\s*\['
-    rb'|^\W*\{\s*"annotations"\s*:\s*\[.*"(predicted_iou|stability_score)"',
+    rb'|^\W*\{\s*"annotations"\s*:\s*\[.*("predicted_iou"|\]\s*,\s*"image"\s*:\s*\{)',
     re.DOTALL,
 )
 _READ_FIELDS = names.vocabulary("image annotations id segmentation bbox area")

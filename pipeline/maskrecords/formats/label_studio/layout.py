@@ -20,7 +20,7 @@ from maskrecords.text import listed
 _SIGNATURE = re.compile(
     rb'^\W*\[\s*\{.*?"(annotation_id|completed_by|from_name|total_annotations)"\s*:'
     rb'|^\W*\[\s*\{.*?"original_width"\s*:'
-    rb"|^(?=[^\n{]*\bannotation_id\b)[^\n{]*\b(annotator|lead_time)\b",
+    rb"|(?m:^)(?=[^\n{]*\bannotation_id\b)[^\n{]*\b(annotator|lead_time)\b",
     re.DOTALL,
 )
 _MASK_NAME = re.compile(r"task-(\d+)-annotation-(\d+)-by-[^-]*-[^-]+-(.+)-(\d+)\.(?:png|npy)")
