@@ -1,6 +1,7 @@
 """The exports that other tools train on or label in, read back by us and by other libraries."""
 
 import json
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ import maskrecords
 from maskrecords.exporting import outlines
 from maskrecords.samples import runs
 from tests.support.arrays import decode
+from tests.support.surveys import PHOTO, block, write
 
 
 def filled(polygons, shape):
@@ -79,3 +81,16 @@ def test_yolos_classes_count_from_zero_and_cocos_from_one(built, tmp_path):
     maskrecords.export(tmp_path / "out", tmp_path / "coco", format="coco")
     categories = COCO(tmp_path / "coco/annotations/instances_train.json").cats
     assert {number: one["name"] for number, one in categories.items()} == {1: "cell", 2: "dust"}
+
+
+@pytest.mark.slow
+def test_an_export_of_a_test_split_has_what_ultralytics_and_datumaro_require(tmp_path):
+    write(tmp_path / "src", {"test/images/a.png": PHOTO, "test/masks/a.png": block()})
+    maskrecords.build(tmp_path / "src", tmp_path / "out", workers=0)
+    for name in ("yolo", "cvat"):
+        maskrecords.export(tmp_path / "out", tmp_path / name, format=name)
+        assert [one.split for one in decode(tmp_path / name)[0].values()] in (["test"], ["eval"])
+
+    assert {"train", "val"} <= yaml.safe_load((tmp_path / "yolo/data.yaml").read_text()).keys()
+    root = ElementTree.parse(tmp_path / "cvat/annotations.xml")
+    assert root.findtext("meta/project/tasks/task/subset") == "test"

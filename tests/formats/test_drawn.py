@@ -143,6 +143,21 @@ def test_label_studios_mask_files_need_its_json(tmp_path):
     with pytest.raises(UsageError, match="Export the project as JSON too"):
         read(write(tmp_path, files))
     assert read(write(tmp_path, {"export.json": task([])})).areas["a"] == [("cell", 6)]
+    stray = "masks/task-8-annotation-2-by-1-tag-cell-0.png"
+    assert "of the task 8" in read(write(tmp_path, {stray: block()})).rejected[stray]
+
+
+def test_an_uploaded_copy_finds_its_original_unless_another_copy_does_too(tmp_path):
+    names = ["0fe3a1b2-a.png", "11111111__b.png", "22222222-b.png"]
+    document = {
+        "images": [{"id": n, "file_name": f"images/{name}"} for n, name in enumerate(names)],
+        "annotations": [{"image_id": n, "category_id": 1, "bbox": [1, 1, 2, 3]} for n in range(3)],
+        "categories": [{"id": 1, "name": "cell"}],
+    }
+    files = {"result.json": document, "images/a.png": PHOTO, "images/b.png": PHOTO}
+    reading = read(write(tmp_path, files))
+    assert [areas for areas in reading.areas.values() if areas] == [[("cell", 6)]]
+    assert len(reading.rejected) == 2
 
 
 def via(root, *regions, **options):
@@ -224,9 +239,33 @@ def test_qupaths_polygons_cover_the_pixels_whose_centres_they_enclose(tmp_path):
     assert reading.ignored("a") == centres_inside(hole).sum()
 
 
+def test_qupaths_names_of_objects_are_asked_about(tmp_path):
+    named = {**feature([TRIANGLE]), "properties": {"name": "Region1"}}
+    with pytest.raises(UsageError, match="--class-field none"):
+        read(write(tmp_path, {"a.geojson": [named], "a.png": PHOTO}))
+
+
 def test_geojson_on_a_map_is_rejected(tmp_path):
     files = {"a.geojson": [feature([(np.array(TRIANGLE) + 5e5).tolist()])], "a.png": PHOTO}
     assert "map coordinates" in read(write(tmp_path, files)).rejected["a.geojson"]
+
+
+def test_a_roi_is_classed_by_its_own_name_or_its_files_but_not_by_its_images(tmp_path):
+    def roi(name):
+        found = roifile.ImagejRoi.frompoints(TRIANGLE)
+        found.name = name
+        return found.tobytes()
+
+    files = {"a.roi": roi("a"), "b_roi.roi": roi(""), "c/cell-1.roi": roi(""), "c/2.roi": roi("x")}
+    areas = read(write(tmp_path, files | {f"{name}.png": PHOTO for name in "abc"})).areas
+    classes = {key: [name for name, _ in found] for key, found in areas.items()}
+    assert classes == {"a": ["object"], "b": ["object"], "c": ["x", "cell"]}
+
+
+def test_an_overlay_inside_a_tiff_is_counted(tmp_path):
+    overlay = {"Overlays": [roifile.ImagejRoi.frompoints(TRIANGLE).tobytes()]}
+    samples, _ = decode(write(tmp_path, {"a.tif": tiff(block(), imagej=True, metadata=overlay)}))
+    assert "ImageJ overlays that are not read" in "".join(samples["a"].tallies)
 
 
 def test_imagejs_rois(tmp_path):

@@ -154,12 +154,18 @@ def test_a_square_image_does_not_show_the_order(tmp_path):
     assert kaggle.decided["rle_order"] == ("columns", "declared")
 
 
-@pytest.mark.parametrize("mask", ["task-{}.png", "task-9-annotation-9-by-1-tag-tree-{}.png"])
-def test_a_number_alone_pairs_no_mask(tmp_path, mask):
+@pytest.mark.parametrize(
+    ("mask", "said"),
+    [
+        ("task-{}.png", r"(?s)only a number.*--pair-by affixes"),
+        ("task-9-annotation-9-by-1-tag-tree-{}.png", "Label Studio's masks"),
+    ],
+)
+def test_a_number_alone_pairs_no_mask(tmp_path, mask, said):
     files = {f"images/{n}.png": PHOTO for n in range(3)} | {
         f"masks/{mask.format(n)}": block(n) for n in range(3)
     }
-    with pytest.raises(UsageError, match=r"(?s)only a number.*--pair-by affixes"):
+    with pytest.raises(UsageError, match=said):
         read(write(tmp_path, files))
     assert [areas[0][1] for areas in read(tmp_path, pair_by="affixes").areas.values()] == [6, 9, 12]
 

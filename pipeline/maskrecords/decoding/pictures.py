@@ -36,6 +36,7 @@ class Picture:
         data: The file's bytes, where they can be stored in place of `pixels`.
         grid: The voxels of its whole file.
         index: Which of the slices it is.
+        has_overlay: ImageJ has saved shapes inside its file.
     """
 
     pixels: np.ndarray
@@ -45,6 +46,7 @@ class Picture:
     data: bytes | None
     grid: Grid | None = None
     index: int = 0
+    has_overlay: bool = False
 
 
 def read_picture(path: str, data: bytes, limits: Limits | None = None) -> Picture:
@@ -68,10 +70,9 @@ def pictures_of(path: str, raster: Raster, data: bytes | None = None) -> list[Pi
     is_as_stored = raster.palette is None and not (raster.white or raster.is_negative)
     marker = as_value_of(raster.no_data, dtype or pixels.dtype.name) if is_as_stored else None
     kind = PixelKind(pixels.shape[3] - has_alpha, depth, has_alpha, dtype, marker)
-    portable = data if raster.is_portable else None
+    file = raster.format, raster.orientation, data if raster.is_portable else None, raster.grid
     return [
-        Picture(plane, kind, raster.format, raster.orientation, portable, raster.grid, index)
-        for index, plane in enumerate(pixels)
+        Picture(plane, kind, *file, index, raster.has_overlay) for index, plane in enumerate(pixels)
     ]
 
 

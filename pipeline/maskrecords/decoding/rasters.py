@@ -28,7 +28,7 @@ from maskrecords.decoding.array_options import ArrayOptions
 from maskrecords.decoding.axes import Array, arrange
 from maskrecords.decoding.grids import Grid
 from maskrecords.decoding.limits import Limits
-from maskrecords.decoding.tiff import read_array
+from maskrecords.decoding.tiff import has_overlay, read_array
 from maskrecords.errors import SampleError
 from maskrecords.extras import MissingExtraError
 
@@ -69,6 +69,7 @@ class Raster:
         is_portable: Every decoder reads these same colours from the file, orientation aside.
         no_data: The value that the file declares for missing pixels.
         affine: `[4, 4]`, from the indices of a slice, row and column to RAS millimetres.
+        has_overlay: ImageJ has saved shapes inside the file.
         may_be_channels: It has few slices, and its file does not say that they are no channels.
     """
 
@@ -84,6 +85,7 @@ class Raster:
     is_portable: bool = False
     no_data: float | None = None
     affine: np.ndarray | None = None
+    has_overlay: bool = False
     may_be_channels: bool = False
 
     @property
@@ -228,6 +230,7 @@ def _read_tiff(path: str, data: bytes, limits: Limits, options: ArrayOptions) ->
             raster,
             white=2**page.bitspersample - 1 if page.bitspersample < 8 else None,
             palette=palette,
+            has_overlay=has_overlay(page),
             is_negative=page.photometric == kinds.MINISWHITE and raster.values.dtype.kind == "u",
             has_alpha=raster.values.shape[3] in (2, 4) and any(page.extrasamples),
             orientation=page.tags.valueof("Orientation", 1),

@@ -28,3 +28,9 @@ def read_array(path: str, tiff: tifffile.TiffFile, limits: Limits) -> Array:
     if len(arrays) == 1:
         return Array(arrays[0], axes, no_data=no_data)
     return Array(np.stack(arrays), f"Q{axes}", no_data=no_data)
+
+
+def has_overlay(page: tifffile.TiffPage) -> bool:
+    """Whether ImageJ has saved a selection or an overlay with the pixels."""
+    metadata = page.tags.valueof("IJMetadata")
+    return isinstance(metadata, dict) and not {"ROI", "Overlays"}.isdisjoint(metadata)

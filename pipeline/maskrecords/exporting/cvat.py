@@ -54,6 +54,9 @@ def _meta(contents: Contents) -> Element:
     project = _with_texts(
         meta, "project", name="maskrecords", subsets="\n".join(dict.fromkeys(subsets))
     )
+    tasks = SubElement(project, "tasks")  # Datumaro finds the subsets only here.
+    for number, subset in enumerate(dict.fromkeys(subsets)):
+        _with_texts(tasks, "task", id=str(number), name=subset, subset=subset)
     labels = SubElement(project, "labels")
     classes = [*manifest.class_names[1:], *[IGNORE] * bool(totals.with_ignored)]
     for name in dict.fromkeys([*classes, *manifest.label_names]):

@@ -29,9 +29,12 @@ def write(contents: Contents, destination: Destination) -> None:
 
     config: dict[str, object] = {"task": "segment" if has_masks else "detect"}
     config |= {name: f"images/{name}" for name in ("train", "val", "test") if name in folders}
-    if "train" in config and "val" not in config:
-        config["val"] = config["train"]
-        contents.notes.append("Ultralytics needs a val split, so data.yaml gives train as that.")
+    if "val" not in config and (stand_in := "train" if "train" in config else "test") in config:
+        config["val"] = config[stand_in]
+        contents.notes.append(
+            f"Ultralytics needs a val split, so data.yaml gives {stand_in} as that."
+        )
+    config.setdefault("train", "")  # Without the key, it would not even validate.
     if manifest.channels > 4:
         config["channels"] = manifest.channels
     config["names"] = {number: name for name, number in ids.items()}
@@ -61,7 +64,9 @@ def write(contents: Contents, destination: Destination) -> None:
 
 def _line(instance: Instance, ids: Mapping[str, int], has_masks: bool) -> str:
     if has_masks:
-        points = outlines.joined(outlines.polygons(instance.runs))
+        # Ultralytics cuts off fractions, so no corner may fall short of its pixel by rounding.
+        corners = outlines.joined(outlines.polygons(instance.runs))
+        points = np.minimum(corners + 0.01, instance.shape[::-1])
     else:
         top, left, bottom, right = instance.pixel_box
         points = np.array([[(left + right) / 2, (top + bottom) / 2], [right - left, bottom - top]])

@@ -61,7 +61,7 @@ class Cellpose(Layout):
         derived = set(filter(self._is_derived, self.source.files))
         self.leave(derived, "Cellpose made it from the masks, which are read instead.")
         others = {file for file in self.source.files if _MASK.fullmatch(names.stem_of(file.path))}
-        self.leave(others - self._masks.keys(), "--masks chose other masks.")
+        self.leave(others - derived - self._masks.keys(), "--masks chose other masks.")
         pairing = LabelFiles(self.source, not_images=derived | others)
         entries, forms = [], collections.defaultdict(list)
         for file, match in self._masks.items():

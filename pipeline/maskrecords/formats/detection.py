@@ -11,6 +11,7 @@ from maskrecords.options import load_callable
 from maskrecords.sources import names
 from maskrecords.sources.accounting import unread_formats
 from maskrecords.sources.accounting.unused import Excuse
+from maskrecords.sources.drawings.layout import DrawnLayout
 from maskrecords.sources.last_version import LastVersion
 from maskrecords.sources.layout import Layout, Rank
 from maskrecords.sources.lister import IndivisibleError, Lister, UnsuitedError
@@ -56,29 +57,38 @@ def survey_source(
     # A survey makes millions of lasting objects, which the collector would scan over and over.
     was_collecting = gc.isenabled()
     gc.disable()
+    layout = None
     try:
         layout = choose_layout(source) if naming is None else _layout_of_part(source, naming)
         survey = survey_layout(layout, _excuse_of(layout), negatives)
         if naming and not layout.naming:
             raise IndivisibleError("its masks' names do not start with those of their images")
-        if not naming and not survey.entries and survey.rejections and _known_export(source):
-            raise UsageError(f"{survey.rejections[0].path}: {survey.rejections[0].reason}")
+        if (
+            not naming
+            and not survey.entries
+            and survey.rejections
+            and _known_export(source, layout)
+        ):
+            raise UsageError("No sample is left.")
         return survey
-    except UsageError as error:
-        if not (known := _known_export(source)):
+    except UsageError:
+        if not (known := _known_export(source, layout)):
             raise
-        raise UsageError(f"{error}\nThis seems to be {known.name}. {known.way_out}.") from None
+        found = f"expected labels that can be read as they are, found {known.name}"
+        raise UsageError(f"{source.root}: {found}. {known.way_out}.") from None
     finally:
         if was_collecting:
             gc.enable()
 
 
-def _known_export(source: Source) -> unread_formats.UnreadFormat | None:
-    """Names an export that is not read as it is, unless flags already say how to read it."""
+def _known_export(source: Source, layout: Layout | None) -> unread_formats.UnreadFormat | None:
+    """Names a tool's export of masks, unless its own layout or flags say how to read it."""
+    options = source.options
+    if options.classes or options.masks or options.pair_by or isinstance(layout, DrawnLayout):
+        return None
     listings = source.listings.values()
-    paths = (file.path for listing in listings for file in (*listing.pictures, *listing.others))
-    return (
-        None if source.options.classes or source.options.masks else unread_formats.by_names(paths)
+    return unread_formats.by_names(
+        file.path for listing in listings for file in (*listing.pictures, *listing.others)
     )
 
 

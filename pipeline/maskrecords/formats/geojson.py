@@ -99,6 +99,7 @@ class GeoJson(ShapeFiles):
     looks_for = "x.geojson, in pixels, for x.tif"
     tool, annotation = "GeoJSON", _FeatureFile
     extensions = ("geojson", "json")
+    takes_only_field = False  # QuPath's `name` is each object's own.
 
     def has_signature(self, file: File, start: bytes) -> bool:
         return bool(_SIGNATURE.search(start))

@@ -17,7 +17,7 @@ from maskrecords.sources import names
 from maskrecords.sources.drawings import figures
 from maskrecords.sources.drawings.drawing import Drawing, DrawnShape
 from maskrecords.sources.drawings.figures import Ellipse, Figure, Mark, Rings
-from maskrecords.sources.drawings.shape_files import ShapeFile, ShapeFiles
+from maskrecords.sources.drawings.shape_files import ShapeFile, ShapeFiles, without_role
 from maskrecords.sources.hashing import stored_as
 from maskrecords.storage.local import File
 
@@ -87,9 +87,12 @@ def _figure_of(roi: Any) -> Figure:
     return figures.POINTS if kind == "POINT" else Mark("straight lines and angles")
 
 
-def _fields_of(roi: Any, name: str) -> Iterator[tuple[str, str]]:
-    """ImageJ names a ROI by its position, and people number theirs: `cell-2` is a `cell`."""
-    if name := re.sub(r"(^|[-_ ]*)\d[-_ \d]*$", "", roi.name or name).strip():
+def _fields_of(roi: Any, file_stem: str, image_stem: str) -> Iterator[tuple[str, str]]:
+    """ImageJ names a ROI by its position or its file, and people number theirs, as in `cell-2`."""
+    name = roi.name or file_stem
+    bare = {names.without_extension(without_role(name)), without_role(name), name}
+    name = re.sub(r"(^|[-_ ]*)\d[-_ \d]*$", "", name).strip()
+    if name and bare.isdisjoint(("", image_stem)):
         yield "name", name
     if roi.group:
         yield "group", str(roi.group)
@@ -114,21 +117,23 @@ def _members(data: bytes, limits: Limits, path: str) -> Iterator[tuple[str, byte
         raise ValueError(f"a damaged zip file ({error})") from None
 
 
-@stored_as("RoiFile", "file class_field")
+@stored_as("RoiFile", "file class_field image_stem")
 @dataclasses.dataclass(frozen=True)
 class _RoiFile(ShapeFile):
+    image_stem: str = ""
     form = "ImageJ's ROIs"
 
     def parse(self, data: bytes, limits: Limits) -> Drawing:
         roifile, path = extras.require("roifile", "Reading ImageJ's ROIs"), self.file.path
         is_zip = names.extension_of(path) == "zip"
         shapes = []
-        for name, content in _members(data, limits, path) if is_zip else [("", data)]:
+        members = _members(data, limits, path) if is_zip else [(names.stem_of(path), data)]
+        for name, content in members:
             try:
                 roi = roifile.ImagejRoi.frombytes(content)
             except struct.error as error:
                 raise ValueError(f"a ROI that is cut short ({error})") from None
-            fields = tuple(_fields_of(roi, name))
+            fields = tuple(_fields_of(roi, name, self.image_stem))
             shapes.append(DrawnShape("", _figure_of(roi), fields=fields, plane=_plane_of(roi)))
         return Drawing(tuple(shapes))
 
@@ -139,6 +144,9 @@ class ImageJ(ShapeFiles):
     tool, annotation = "ImageJ", _RoiFile
     extensions = ("roi", "zip")
     may_be_several = ("roi",)
+
+    def annotation_of(self, file: File, images: list[File]) -> ShapeFile:
+        return _RoiFile(file, image_stem=names.stem_of(images[0].path) if images else "")
 
     def has_signature(self, file: File, start: bytes) -> bool:
         return start.startswith(b"Iout") or bool(_ZIPPED.match(start[:1000]))

@@ -111,7 +111,10 @@ class Frame:
 
     def _fix_for(self, shape: Shape) -> str:
         if shape == self.shape[::-1]:
-            return "Photos are turned upright by their EXIF orientation; label them that way up."
+            return (
+                "Turn the labels, or the image. A photo that has an EXIF orientation is turned "
+                "upright by it."
+            )
         return "Export the labels again at the image's size."
 
 

@@ -130,7 +130,7 @@ class Tabular(Layout):
             header, rows = texts.stream_table(file.path, stream, skipped, separator)
             places = self.places(header)
             for line, cells in rows:
-                bundle, _ = claims.look_up(by_reference.plain_path(cells[places["path"]]))
+                bundle, _ = claims.look_up_image(by_reference.plain_path(cells[places["path"]]))
                 others = [cells[places[role]] for role in ("mask", "label") if role in places]
                 for mask in map(by_reference.plain_path, filter(is_picture, others)):
                     if (found := claims.look_up(mask))[1] and found[0] != bundle:

@@ -42,7 +42,7 @@ def too_many_rejected(
         )
     examples = "".join(f"\n  {r.path}: {r.reason}" for r in rejections[:_SHOWN])
     share = len(rejections) / total
-    advice = "So many mean that the source is being read in the wrong way, so mend the cause."
+    advice = "So many mean that files are missing or are read in the wrong way, so mend the cause."
     if total <= _SHOWN and not accepted:
         advice = "No sample is left to build."
     elif share <= _MOST_STRAYS or len(rejections) <= _SHOWN:

@@ -77,7 +77,7 @@ class _Cutter:
 
     def _image(self, image: dict[str, Any], text: str) -> Cut:
         written = filter(None, (image.get("file_name"), image.get("coco_url")))
-        found = [self._claims.look_up(plain_path(name)) for name in written]
+        found = [self._claims.look_up_image(plain_path(name)) for name in written]
         if not found:
             raise KeyError("file_name")
         bundle = next((bundle for bundle, is_known in found if is_known), found[0][0])

@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import functools
 import re
+from collections.abc import Iterator
 
 from maskrecords.errors import Rejection, UsageError
 from maskrecords.formats.label_studio import regions
@@ -69,10 +70,20 @@ class LabelStudio(ProjectFiles):
             raise UsageError(
                 f"--annotator: expected {listed([*sorted(people), _LATEST], 12)}, found {given!r}."
             )
-        known = ((task.id, one.id) for task in self._tasks for one in task.submissions)
+        known = {(task.id, one.id) for task in self._tasks for one in task.submissions}
         masks = (file for ids in known for _, file in self._masks.get(ids, ()))
         self.leave(masks, "The labels of this task are read from another file.")
-        return super().scan()
+        return [*super().scan(), *self._without_task(self._masks.keys() - known)]
+
+    def _without_task(self, unknown: set[tuple[str, str]]) -> Iterator[Rejection]:
+        for task, annotation in sorted(unknown):
+            reason = (
+                f"expected the annotation {annotation} of the task {task} in "
+                f"{listed(self.projects)}, found none. Export the project as JSON again."
+            )
+            paths = [file.path for _, file in self._masks[task, annotation]]
+            if paths := [path for path in paths if not self.source.may_leave(path)]:
+                yield from (Rejection(f"task-{task}", path, reason) for path in paths)
 
     def _choose(self, task: Task) -> Submission | None:
         found = task.submissions

@@ -53,9 +53,11 @@ class DrawnLayout(Layout):
 
     Attributes:
         tool: The name of the tool or format, for messages.
+        takes_only_field: If the shapes have just one attribute, that is their class.
     """
 
     tool: ClassVar[str]
+    takes_only_field: ClassVar[bool] = True
     has_other_classes = False
     spells_classes = True
     naming: Naming | None = BY_STEM
@@ -121,7 +123,8 @@ class DrawnLayout(Layout):
         readings = {
             name: f"the classes are {listed(sorted(values[name]), 4)}" for name in fields
         } | {_NO_FIELD: "all shapes are of one class"}
-        named = [name for name in fields if _CLASS_FIELD.fullmatch(heading(name))] or fields
+        named = [name for name in fields if _CLASS_FIELD.fullmatch(heading(name))]
+        named = named or (fields if self.takes_only_field else [])
         seen = f"the shapes have the attributes {listed(fields, 12)}"
         declared = named[0] if len(named) == 1 else None
         field = self.decisions.decide("class_field", lambda: Evidence(seen, readings, declared))

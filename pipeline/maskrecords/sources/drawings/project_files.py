@@ -17,7 +17,6 @@ from maskrecords.sources.entry import Entry, FileReader
 from maskrecords.sources.listing import start_of
 from maskrecords.sources.matching import by_reference
 from maskrecords.sources.matching.by_reference import ImagesByReference
-from maskrecords.sources.matching.uploads import Uploads, original_name
 from maskrecords.sources.options import SourceOptions
 from maskrecords.sources.parts.claims import Claims
 from maskrecords.sources.parts.cutting import Cut, Cuts
@@ -91,9 +90,7 @@ class ProjectFiles(DrawnLayout):
         def cuts() -> Cuts:
             project = cls._read(file, Source(claims.base, options).reader)
             for described in project.images:
-                path = by_reference.plain_path(described.image)
-                found = [claims.look_up(name) for name in (path, original_name(path))]
-                bundle = next((bundle for bundle, is_known in found if is_known), found[0][0])
+                bundle, _ = claims.look_up_image(by_reference.plain_path(described.image))
                 yield Cut(bundle, described, str(described.split))
             return project._replace(images=())
 
@@ -158,9 +155,9 @@ class ProjectFiles(DrawnLayout):
 
     def _samples_of(self, path: str, project: Project) -> Iterator[_Sample | Entry | Rejection]:
         written = [by_reference.plain_path(one.image) for one in project.images]
-        found, uploads = self._finder.resolve(set(written), path), Uploads(self._finder.files)
+        found = self._finder.resolve(set(written), path)
         for described, name in zip(project.images, written, strict=True):
-            if not (files := found[name] or uploads.called(name)):
+            if not (files := found[name]):
                 reason = by_reference.missing_image(name, f" from {path}")
                 yield Rejection(by_reference.key_of_written(name), name, reason)
                 continue

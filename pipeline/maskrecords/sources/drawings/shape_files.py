@@ -25,6 +25,11 @@ _PROBED_FILES = 8
 START_BYTES = 1 << 16
 
 
+def without_role(name: str) -> str:
+    """Returns `a` for `a_rois` and `labels-a`."""
+    return _AFFIXES.sub("", name)
+
+
 @dataclasses.dataclass(frozen=True)
 class ShapeFile(abc.ABC):
     """A file that holds a drawing. It is read when the source is scanned, and again to draw it."""
@@ -106,11 +111,11 @@ class ShapeFiles(DrawnLayout):
     def _images_of(self, file: File) -> list[File]:
         """`a.json`, `a.tif.json`, `a_rois.zip` and `a/1.roi` are all files of `a.tif`."""
         folder, stem = names.folder_of(file.path), names.stem_of(file.path)
-        bare = _AFFIXES.sub("", stem)
+        bare = without_role(stem)
         stems = [stem, *(names.stem_of(s) if is_picture(s) else s for s in (stem, bare))]
         paths = [names.below(folder, s) for s in dict.fromkeys([*stems, f"{stems[-1]}.ome"]) if s]
         if is_unnamed := not bare or names.extension_of(file.path) in self.may_be_several:
-            home = _AFFIXES.sub("", names.name_of(folder))
+            home = without_role(names.name_of(folder))
             paths += [names.below(names.folder_of(folder), home)] if home else []
         stand_ins = [file._replace(path=f"{path}.x") for path in paths]
         if found := next(filter(None, map(self._pairing.images_of, stand_ins)), None):
@@ -120,16 +125,20 @@ class ShapeFiles(DrawnLayout):
         elsewhere = (self._pairing.only_image(one.path, file) for one in stand_ins)
         return next(filter(None, elsewhere), [])
 
-    def _overview(self, file: File) -> Overview | SampleError:
+    def annotation_of(self, file: File, images: list[File]) -> ShapeFile:
+        return self.annotation(file)
+
+    def _overview(self, annotation: ShapeFile) -> Overview | SampleError:
         try:
-            return Overview.of(self.annotation(file).read(self.source.reader), self.fills_lines)
+            return Overview.of(annotation.read(self.source.reader), self.fills_lines)
         except SampleError as error:
             return error
 
     def scan(self) -> Iterator[Entry | Rejection]:
         images = {file: self._images_of(file) for file in self.candidates()}
         files = [file for file, found in images.items() if found or self._is_own(file)]
-        read = dict(zip(files, in_threads(self._overview, files), strict=True))
+        own = {file: self.annotation_of(file, images[file]) for file in files}
+        read = dict(zip(files, in_threads(self._overview, list(own.values())), strict=True))
         keys = {file: self._pairing.key_of(file, images[file]) for file in files}
         sound = {file.path: one for file, one in read.items() if isinstance(one, Overview)}
         field = self.settle_classes(sound, self.declared_classes())
@@ -140,7 +149,7 @@ class ShapeFiles(DrawnLayout):
                 entry = entry._replace(label=overview.label, split=overview.split)
             is_shared = names.extension_of(file.path) in self.may_be_several
             entry = entries.get(place := keys[file] if is_shared else file, entry)
-            annotations = (*entry.annotations, self.annotation(file, field))
+            annotations = (*entry.annotations, dataclasses.replace(own[file], class_field=field))
             entries[place] = entry._replace(annotations=annotations)
         tagged = {entry.key: entry.split for entry in entries.values() if entry.split}
         for part in self._pairing.complete(self, list(entries.values())):

@@ -114,7 +114,7 @@ def decide_meaning(
     if options.mask_values:
         layout.decisions.record("mask_values", meaning.values, "option")
     elif meaning.values != "binary":
-        declarer = table.path if table else "the name of the masks' folder"
+        declarer = table.path if table else "the way that the masks are named"
         layout.decisions.record("mask_values", meaning.values, "declared", f"{declarer} says so")
     elif probes:
         seen = f"the {counted(len(probes), 'mask')} looked at hold one value and the background"

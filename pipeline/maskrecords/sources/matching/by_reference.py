@@ -11,6 +11,7 @@ from maskrecords import storage
 from maskrecords.sources import names
 from maskrecords.sources.listing import PICTURE_EXTENSIONS
 from maskrecords.sources.matching.endings import PathEndings
+from maskrecords.sources.matching.uploads import Uploads
 from maskrecords.sources.source import Source, choose
 from maskrecords.sources.splits import split_of_path
 from maskrecords.storage.local import File
@@ -127,7 +128,18 @@ class ImagesByReference:
                 and (self._for_masks or not names.says(names.parent_name(path), _NOT_IMAGES))
             )
             found |= {path: free.closest(path.split("/")) for path in lost}
-        return {path: [self._by_path[match] for match in found[path]] for path in paths}
+        files = {path: [self._by_path[match] for match in found[path]] for path in paths}
+        return files if all(files.values()) else self._with_originals(files)
+
+    def _with_originals(self, found: dict[str, list[File]]) -> dict[str, list[File]]:
+        """Takes the image that a missing one is an uploaded copy of, if no other path means it."""
+        uploads = Uploads(self.files)
+        tried = {path: files or uploads.called(path) for path, files in found.items()}
+        claims = collections.Counter(file for files in tried.values() for file in files)
+        return {
+            path: files if all(claims[file] == 1 for file in files) else found[path]
+            for path, files in tried.items()
+        }
 
     def _at(self, path: str) -> File | None:
         """Returns the file at a path. In object storage, each outside folder is listed once."""

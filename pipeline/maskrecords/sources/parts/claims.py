@@ -9,6 +9,7 @@ import numpy as np
 
 from maskrecords.sources import names
 from maskrecords.sources.masks.table_files import is_table_name
+from maskrecords.sources.matching.uploads import original_name
 from maskrecords.sources.parts.naming import Naming
 
 COMMON = 0
@@ -61,6 +62,13 @@ class Claims:
             if (place := bisect.bisect_left(known, bundle)) < len(known) and known[place] == bundle:
                 return bundle, True
         return bundle, False
+
+    def look_up_image(self, reference: str) -> tuple[int, bool]:
+        """Does the same for an image that a document may name by its uploaded copy."""
+        found, original = self.look_up(reference), original_name(reference)
+        if found[1] or reference.endswith(f"/{original}") or reference == original:
+            return found
+        return other if (other := self.look_up(original))[1] else found
 
     def is_folder(self, name: str) -> bool:
         """Whether some pictures lie in a folder of this name."""
