@@ -86,7 +86,7 @@ def test_a_worker_s_error_arrives_as_it_was_raised(own):
     (own.src / "samples.jsonl").write_text('{"folder": "s000"}')
     (own.src / "s003/classes.txt").write_text("cell")
     (own.src / "s004/classes.txt").write_text("dust")
-    with pytest.raises(maskrecords.UsageError, match="expected one class table"):
+    with pytest.raises(maskrecords.UsageError, match="--first-value 0"):
         maskrecords.build(own.src, own.out, **ON_A_RUNNER)
 
 

@@ -262,10 +262,10 @@ def test_a_roi_is_classed_by_its_own_name_or_its_files_but_not_by_its_images(tmp
     assert classes == {"a": ["object"], "b": ["object"], "c": ["x", "cell"]}
 
 
-def test_an_overlay_inside_a_tiff_is_counted(tmp_path):
+def test_an_overlay_inside_a_tiff_is_warned_of(tmp_path):
     overlay = {"Overlays": [roifile.ImagejRoi.frompoints(TRIANGLE).tobytes()]}
     samples, _ = decode(write(tmp_path, {"a.tif": tiff(block(), imagej=True, metadata=overlay)}))
-    assert "ImageJ overlays that are not read" in "".join(samples["a"].tallies)
+    assert "overlay is not read" in samples["a"].warnings[0]
 
 
 def test_imagejs_rois(tmp_path):

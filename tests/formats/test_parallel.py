@@ -44,6 +44,7 @@ def expected(key, numbers=NUMBERS):
             "training/{}_training",
         ),
         ("01/t{:03}.tif", "01_GT/SEG/man_seg{:03}.tif", "01/t{:03}"),
+        ("01/t{:03}.tif", "01_ST/SEG/man_seg{:03}.tif", "01/t{:03}"),
         (
             "bottle/test/crack/{}.png",
             "bottle/ground_truth/crack/{}_mask.png",

@@ -4,11 +4,23 @@ import sys
 import nibabel
 import numpy as np
 import pytest
+import tifffile
 from numpy.testing import assert_array_equal
 
 from maskrecords.errors import DataError, MaskRecordsError, UsageError
 from tests.support import arrays
-from tests.support.arrays import AFFINE, decode, dicom, nifti, npy, scan, tiff, union_of, volume_in
+from tests.support.arrays import (
+    AFFINE,
+    decode,
+    dicom,
+    nifti,
+    npy,
+    saved,
+    scan,
+    tiff,
+    union_of,
+    volume_in,
+)
 from tests.support.surveys import PHOTO, SHAPE, block, ids, read, write
 
 IMAGE, MASK = scan(0)
@@ -183,6 +195,27 @@ def test_nnunets_channel_files_are_one_image(tmp_path, labels):
     assert (samples["test/b@z0000"].split, samples["test/b@z0000"].is_labelled) == ("test", False)
 
 
+@pytest.mark.parametrize(
+    "others",
+    [
+        {"train.txt": "a", "val.txt": "b"}
+        | {f"imagesTr/b_000{n}.nii.gz": nifti(IMAGE) for n in (0, 1)}
+        | {"labelsTr/b.nii.gz": nifti(MASK)},
+        {f"imagesVa/b_000{n}.nii.gz": nifti(IMAGE) for n in (0, 1)}
+        | {"labelsVa/b.nii.gz": nifti(MASK)},
+    ],
+)
+def test_nnunets_own_splits_are_kept(tmp_path, others):
+    reading = read(write(tmp_path, nnunet({"background": 0, "x": 1}, **others)))
+    assert {key[-1]: split for key, split in reading.splits.items()} == {"a": "train", "b": "eval"}
+
+
+def test_itk_snaps_clear_label_is_the_background(tmp_path):
+    table = '# ITK-SnAP\n 0  0 0 0  0 0 0 "Clear Label"\n 1  255 0 0  1 1 1 "left kidney"'
+    files = {"images/a.nii.gz": nifti(IMAGE), "masks/a.nii.gz": nifti(MASK), "snap.txt": table}
+    assert read(write(tmp_path, files), classes="snap.txt").classes == ["left kidney"]
+
+
 def test_a_case_that_lacks_a_channel_is_rejected(tmp_path):
     others = {"imagesTr/b_0000.nii.gz": nifti(IMAGE), "labelsTr/b.nii.gz": nifti(MASK)}
     rejected = read(write(tmp_path, nnunet({"background": 0, "x": 1}, **others))).rejected
@@ -284,3 +317,102 @@ def test_a_missing_library_gives_the_command_that_installs_it(
 def test_a_format_that_is_not_read_is_named_with_a_way_out(tmp_path):
     with pytest.raises((DataError, UsageError), match=r"NRRD(.|\n)*\.nii\.gz"):
         read(write(tmp_path, {"a.png": PHOTO, "a.seg.nrrd": "NRRD0004"}))
+
+
+def cases(*paths):
+    return {
+        path.format(n): nifti(MASK if "seg" in path else IMAGE + place)
+        for n in range(2)
+        for place, path in enumerate(paths)
+    }
+
+
+@pytest.mark.parametrize(
+    ("paths", "key", "name"),
+    [
+        (("case_{}/imaging.nii.gz", "case_{}/segmentation.nii.gz"), "case_0", "object"),
+        (("s{}/ct.nii.gz", "s{}/segmentations/rib_left_2.nii.gz"), "s0", "rib_left_2"),
+        (("images/s{}.nii.gz", "segs/s{}/rib_left_2.nii.gz"), "s0", "rib_left_2"),
+        (("volume-{}.nii.gz", "segmentation-{}.nii.gz"), "volume-0", "object"),
+    ],
+)
+def test_the_folders_of_well_known_sets_of_scans(tmp_path, paths, key, name):
+    samples, rejected = decode(write(tmp_path, cases(*paths)))
+    assert (len(samples), rejected) == (12, {})
+    assert_is_the_scan(samples, key)
+    assert {one.label for sample in samples.values() for one in sample.instances} == {name}
+
+
+def test_the_images_in_a_cases_folder_are_its_channels(tmp_path):
+    src = write(tmp_path, cases(*(f"p{{0}}/p{{0}}_{end}.nii.gz" for end in ("t2", "t1", "seg"))))
+    image, mask = volume_in(decode(src)[0], "p1")
+    assert_array_equal(image, np.stack([IMAGE + 1, IMAGE], -1))
+    assert_array_equal(mask, MASK)
+    assert_is_the_scan(decode(src, channel_files="t2")[0], "p1")
+    with pytest.raises(UsageError, match="expected some of t1, t2"):
+        decode(src, channel_files="t3")
+
+
+def test_images_that_each_have_a_mask_are_no_channels(tmp_path):
+    files = cases(*(f"p{{}}/{name}.nii.gz" for name in ("ed", "seg_ed", "es", "seg_es")))
+    assert_is_the_scan(decode(write(tmp_path, files))[0], "p0/ed")
+
+
+def test_volumes_named_as_masks_are_never_taken_for_images(tmp_path):
+    files = {f"{name}.nii.gz": nifti(IMAGE) for name in ("eve", "bob", "seg_x", "seg_y")}
+    with pytest.raises(UsageError, match="named as masks"):
+        decode(write(tmp_path, files))
+
+
+def test_a_turned_mask_is_laid_over_an_image_that_has_a_blank_affine(tmp_path):
+    turned = nibabel.Nifti1Image(MASK.T, np.eye(4)).as_reoriented([[0, -1], [1, -1], [2, 1]])
+    files = {f"images/{name}.nii.gz": nifti(IMAGE, np.eye(4)) for name in "ab"}
+    files |= {
+        "masks/a.nii": turned.to_bytes(),
+        "masks/b.nii.gz": nifti(MASK, np.diag([-1, -1, 1, 1])),
+    }
+    samples, _ = decode(write(tmp_path, files))
+    for key in "ab":
+        assert_is_the_scan(samples, key)
+
+
+def test_a_cube_in_two_formats_is_rejected(tmp_path):
+    files = {"images/a.nii.gz": nifti(IMAGE[:, :6, :6]), "masks/a.npy": npy(MASK[:, :6, :6])}
+    assert "in one format" in decode(write(tmp_path, files))[1]["masks/a.npy"]
+
+
+def test_a_mask_that_nibabel_has_scaled_keeps_its_values(tmp_path):
+    scaled = nibabel.Nifti1Image(3.0 * MASK.T, AFFINE, dtype=np.int16).to_bytes()
+    assert_is_the_scan(decode(write(tmp_path, {"a.nii.gz": nifti(IMAGE), "a_seg.nii": scaled}))[0])
+
+
+@pytest.mark.parametrize("options", [{"imagej": True}, {}, {"metadata": None}, {"ome": True}])
+def test_a_stack_that_is_cut_short_is_rejected(tmp_path, options):
+    data = tiff(np.tile(IMAGE, (4, 1, 1)), **options)
+    files = {f"{n}.tif": data[: len(data) * n // 10] for n in (3, 5, 7)}
+    samples, rejected = decode(write(tmp_path, files), slice_axis=0, layout="images")
+    assert (samples, rejected.keys()) == ({}, files.keys())
+
+
+def test_a_geotiffs_mask_is_laid_over_it_or_warned_of(tmp_path):
+    def placed(array, down, top):
+        matrix = [10, 0, 0, 500, 0, down, 0, top, 0, 0, 0, 0, 0, 0, 0, 1]
+        return saved(tifffile.imwrite, array, extratags=[(34264, "d", 16, matrix)])
+
+    files = {f"images/{name}.tif": placed(IMAGE[1], -10, 120) for name in "ab"}
+    files |= {"masks/a.tif": placed(MASK[1, ::-1], 10, 0), "masks/b.tif": placed(MASK[1], -10, 90)}
+    samples, _ = decode(write(tmp_path, files))
+    assert_array_equal(samples["a"].instances[0].to_mask(), MASK[1])
+    assert (samples["a"].warnings, len(samples["b"].warnings)) == ((), 1)
+
+
+def test_the_blocks_that_a_sparse_geotiff_leaves_out_are_missing(tmp_path):
+    tiles = iter([np.ones((16, 16), np.float32), None])
+    data = tiff(tiles, -3.4e38, shape=(16, 32), dtype=np.float32, tile=(16, 16))
+    samples, _ = decode(write(tmp_path, {"a.tif": data}))
+    assert_array_equal(samples["a"].ignore_mask(), np.indices((16, 32))[1] >= 16)
+
+
+def test_a_gap_in_a_series_is_warned_of(tmp_path):
+    files = {f"a/{z}.dcm": dicom(IMAGE[z], 1, z, bits=16) for z in (0, 1, 2, 4, 5)}
+    assert "may be missing" in decode(write(tmp_path, files))[0]["a@z0000"].warnings[0]

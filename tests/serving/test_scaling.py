@@ -9,13 +9,16 @@ from PIL import Image
 
 import maskrecords
 from maskrecords import ops
+from maskrecords.decoding.limits import Limits
 from maskrecords.errors import UsageError
+from maskrecords.evaluation import prediction_inputs
 from maskrecords.ops import no_data
 from maskrecords.ops.graph import TransformGraph
 from maskrecords.ops.scaling import Scaler
 from maskrecords.samples.normalization import Normalization
 from maskrecords.samples.resizing import scale_image
 from maskrecords.serving.views import Views
+from maskrecords.sources.entry import FileReader
 from maskrecords.training.planning import plan_training
 from tests.support.arrays import geotiff, nifti, scan
 from tests.support.surveys import block, write
@@ -31,7 +34,7 @@ EXPECTED = {
     "standard": (BANDS - np.nanmean(KNOWN, (0, 1, 2))) / np.nanstd(KNOWN, (0, 1, 2)),
     "mean=4:40,deviation=2": (BANDS - [4, 40]) / 2,
     "window=4:44": (BANDS.clip(4, 44) - 4) / 40,
-    "percentiles=2:90": (BANDS - LOW) / (HIGH - LOW),
+    "percentiles=2:90": ((BANDS - LOW) / (HIGH - LOW)).clip(0, 1),
 }
 
 
@@ -160,7 +163,22 @@ def test_a_signed_volume_goes_from_build_to_predict(tmp_path):
     truth = nibabel.load(src / "labelsTs/v0.nii.gz").get_fdata().T > 0
     assert iou(np.array([np.asarray(Image.open(path)) for path in paths]) > 0, truth) > 0.8
     alone = maskrecords.predict(model, src / "imagesTs/v0_0000.nii.gz", tmp_path / "other")
-    assert "from _0000 to _0001" in alone.rejections[0]["reason"]
+    assert "of all: _0000 to _0001" in alone.rejections[0]["reason"]
+
+
+def test_predict_joins_a_cases_files_by_their_names_and_rounds_a_resampled_scan(tmp_path):
+    image, mask = scan(0)
+    volumes = {"t2": image, "t1": -image, "seg": mask}
+    files = {f"p{n}/p{n}-{end}.nii.gz": nifti(v) for end, v in volumes.items() for n in range(2)}
+    maskrecords.build(write(tmp_path / "src", files), tmp_path / "out", workers=0, size=16)
+    model = plan_training(tmp_path / "out", tmp_path / "model").description
+    write(tmp_path / "new", {"q/t2.nii.gz": nifti(image + 0.2), "q/t1.nii.gz": nifti(-image)})
+
+    paths = [str(path) for path in (tmp_path / "new/q").iterdir()]
+    (joined,) = prediction_inputs.channel_files(paths, model).values()
+    slices = prediction_inputs.read_slices(joined, FileReader("", Limits()), model)
+    np.testing.assert_array_equal([one.pixels for one in slices], np.stack([-image, image], -1))
+    assert prediction_inputs.case_name("q/t1", model) == "q"
 
 
 def test_a_geotiff_of_thirteen_bands_goes_from_build_to_predict(tmp_path):

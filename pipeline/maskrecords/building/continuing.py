@@ -28,7 +28,7 @@ READING_OPTIONS = (
     *("layout", "images", "masks", "path_column", "label_column", "mask_column"),
     *("mask_values", "classes", "first_value", "background", "ignore", "unlabelled", "crowds"),
     *("palette", "pair_by", "folder_names", "yolo_shapes", "rle_order"),
-    *("class_field", "lines", "annotator", "box_format"),
+    *("class_field", "lines", "annotator", "box_format", "channel_files"),
     *ArrayOptions.model_fields,
 )
 KEPT_OPTIONS = (*SPLIT_OPTIONS, *READING_OPTIONS, "allow_unused")

@@ -63,9 +63,6 @@ def _changes(picture: Picture, pixels: PixelFormat) -> collections.Counter[str]:
         "images whose values were rounded to float32": (
             pixels.dtype == "float32" and cast_exactly(picture.pixels, "float32") is None
         ),
-        "ImageJ overlays that are not read (save them from the ROI Manager, beside the images)": (
-            picture.has_overlay and not picture.index
-        ),
         "images whose no-data value was changed to the data set's": (
             None not in (marker, pixels.no_data) and marker != pixels.no_data
         ),

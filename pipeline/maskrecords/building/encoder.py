@@ -82,7 +82,7 @@ class SampleEncoder:
                 source_id=None if is_volume else entry.source_id,
                 is_labelled=entry.is_labelled is not False,
                 tallies=dict(labels.tallies + tallies),
-                warnings=tuple(labels.warnings),
+                warnings=(*picture.warnings, *labels.warnings),
                 no_data=self.pixels.no_data,
             )
 

@@ -130,8 +130,8 @@ def scan_and_plan(
 
 
 def _first_format(start: Start, scanner: Scanner) -> PixelFormat:
-    shaping = ("channels", "depth", "dtype", "image_format", *ArrayOptions.model_fields)
-    is_settled = start.continues_in(shaping, scanner.survey.root)
+    shaping = ("channels", "depth", "dtype", "image_format", "channel_files")
+    is_settled = start.continues_in((*shaping, *ArrayOptions.model_fields), scanner.survey.root)
     if start.previous and is_settled and start.previous.channels in (1, 3):
         return start.previous.pixels
     return guess_format(scanner.survey, start.options)

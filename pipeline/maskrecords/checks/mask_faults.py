@@ -94,7 +94,8 @@ def whole_image_masks(records: SortedRecords, max_decoded: int) -> tuple[list[Ca
     # Among several classes, one may well fill a class map, as a forest fills an aerial photo.
     if len(records.dataset.manifest.classes) != 1:
         exempt.append("regions")
-    parts = records.parts("tile", "classes", "areas", "num_pixels", "num_ignored", *exempt)
+    counts = "num_pixels", "num_ignored", "num_no_data"
+    parts = records.parts("tile", "classes", "areas", *counts, *exempt)
     tables = [_large_masks(ranks, table, exempt) for ranks, table in parts]
     if not tables:
         return [], 0
@@ -121,6 +122,7 @@ def _large_masks(ranks: np.ndarray, table: pa.Table, exempt: Sequence[str]) -> p
     # Any object may fill a tile, so tiles are judged together.
     firsts = np.flatnonzero(table["tile"].to_numpy() == 0)
     pixels = table["num_pixels"].to_numpy() - table["num_ignored"].to_numpy()
+    pixels = pixels + table["num_no_data"].to_numpy()  # A mask may well lie over those.
     shares = np.add.reduceat(largest, firsts) / np.maximum(np.add.reduceat(pixels, firsts), 1)
     least = np.where(np.diff(firsts, append=len(table)) == 1, _LARGE_SHARE, _WHOLE_SHARE)
     is_suspect = (largest[firsts] > 0) & (shares >= least)

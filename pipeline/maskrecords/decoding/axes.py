@@ -1,5 +1,6 @@
 """Finds the slices, rows, columns and channels among the axes of an array."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -19,12 +20,14 @@ class Array(NamedTuple):
             frames, and Q where the file does not say.
         affine: `[4, 4]`, from indices along the three axes of space to RAS millimetres.
         no_data: The value that the file declares for missing pixels.
+        warnings: Sentences on what the file holds that is not read, or that needs a look.
     """
 
     values: np.ndarray
     axes: str
     affine: np.ndarray | None = None
     no_data: float | None = None
+    warnings: tuple[str, ...] = ()
 
 
 class Arranged(NamedTuple):
@@ -73,6 +76,15 @@ def arrange(path: str, array: Array, options: ArrayOptions) -> Arranged:
     is_open = channel is None and axes[along] == "Q" and not is_settled
     may_be_channels = is_open and 1 < values.shape[along] <= _MOST_UNMARKED_CHANNELS
     return Arranged(values.transpose(*order, 3), affine, may_be_channels)
+
+
+def coarser_axis(path: str, array: Array, options: ArrayOptions) -> Iterator[str]:
+    """Warns of a NIfTI volume whose slices seem to have been scanned along another axis."""
+    if array.axes.startswith("XYZ") and array.affine is not None and options.slice_axis is None:
+        spacings = np.linalg.norm(array.affine[:3, :3], axis=0)
+        if min(array.values.shape[:3]) > 1 and spacings.max() >= 2 * spacings[2]:
+            axis = spacings.argmax()
+            yield f"{path}: it is cut across its own slices. --slice-axis {axis} cuts along them."
 
 
 def _thin_axes(values: np.ndarray, axes: list[str]) -> list[int]:

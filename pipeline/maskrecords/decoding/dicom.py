@@ -25,6 +25,7 @@ class Header(NamedTuple):
     """What a scan needs of a file. It `is_slice` if it is one plane of a volume."""
 
     series: str
+    patient: str
     modality: str
     is_image: bool
     is_slice: bool
@@ -43,7 +44,8 @@ def read_header(data: bytes) -> Header:
     is_slice = _affine(file) is not None and _frames(file) == 1
     with warnings.catch_warnings(action="ignore"):  # Anonymizers write UIDs that are not valid.
         series = str(file.get("SeriesInstanceUID") or "")
-    return Header(series, str(file.get("Modality")), "Rows" in file, is_slice and bool(series))
+    patient, modality = str(file.get("PatientID") or ""), str(file.get("Modality"))
+    return Header(series, patient, modality, "Rows" in file, is_slice and bool(series))
 
 
 def read_dicom(path: str, data: bytes, limits: Limits) -> Array:
@@ -111,7 +113,7 @@ def _affine(file: Any) -> np.ndarray | None:
 def join_series(files: Iterable[tuple[str, Array]], limits: Limits) -> Array:
     """Stacks slices in the order of their positions, whatever their files are called."""
     slices: list[tuple[str, np.ndarray, np.ndarray]] = []
-    for path, (values, _, affine, _) in files:
+    for path, (values, _, affine, *_) in files:
         assert affine is not None
         slices.append((path, values, affine))
         first, like, plane = slices[0]
@@ -130,7 +132,13 @@ def join_series(files: Iterable[tuple[str, Array]], limits: Limits) -> Array:
             f"expected one slice at each position of a series, found {slices[twins[0] + 1][0]} at "
             "the same. Remove a copy, or give each phase or echo a folder of its own.",
         )
+    lengths = np.linalg.norm(steps, axis=1)
+    gaps = [
+        f"{slices[place][0]}: the next slice is {lengths[place]:g} mm away, and most are "
+        f"{np.median(lengths):g}. A file of its series may be missing."
+        for place in np.flatnonzero(lengths > 1.5 * np.median(lengths))[:1]
+    ]
     affine = slices[0][2].copy()
     affine[:3, 0] = steps.mean(axis=0)
     values = np.concatenate([values for _, values, _ in slices])
-    return Array(values, "ZYXC"[: values.ndim], affine)
+    return Array(values, "ZYXC"[: values.ndim], affine, warnings=tuple(gaps))

@@ -20,20 +20,22 @@ class Grid(NamedTuple):
     affine: np.ndarray | None = None
     format: str = ""
 
+    @property
+    def is_placed(self) -> bool:
+        """Programs that have only an array write steps of 1 from the origin, which say nothing."""
+        if self.affine is None:
+            return False
+        steps, origin = np.abs(self.affine[:3, :3]), np.abs(self.affine[:3, 3])
+        return not (np.isin(steps, (0, 1)).all() and origin.max() <= 0.5)
+
 
 def aligned(path: str, values: np.ndarray, own: Grid, image: Grid) -> tuple[np.ndarray, str | None]:
     """Returns a mask's `[Z, H, W, C]` values in the order of the image's, and any warning.
 
     Converters reverse axes: dcm2niix stores the rows of a DICOM series from the bottom up.
     """
+    _check_comparable(path, own, image)
     if own.affine is None or image.affine is None:
-        if image.shape[0] > 1 and {own.format, image.format} == {"dicom", "nifti"}:
-            raise SampleError(
-                path,
-                "expected both this mask and its image to say where they lie, since DICOM and "
-                "NIfTI may order voxels differently, found that one does not. Convert the image to "
-                "NIfTI with the tool that the mask was drawn in.",
-            )
         return values, None
     cosines = _directions(image.affine).T @ _directions(own.affine)
     order = np.abs(cosines).argmax(axis=1).tolist()
@@ -46,7 +48,9 @@ def aligned(path: str, values: np.ndarray, own: Grid, image: Grid) -> tuple[np.n
         apart = _places(image.affine, corners) - _places(own.affine[:, [*order, 3]], same)
         if np.abs(apart).max() < np.linalg.norm(image.affine[:3, :3], axis=0).min() / 2:
             return np.flip(values.transpose(*order, 3), tuple(flips)), None
-    if order != [0, 1, 2] or flips:
+    if not (own.is_placed or image.is_placed):
+        return values, None
+    if (order != [0, 1, 2] or flips) and own.is_placed and image.is_placed:
         raise SampleError(
             path,
             "expected a mask on its image's grid, found one whose axes point another way and whose "
@@ -55,6 +59,25 @@ def aligned(path: str, values: np.ndarray, own: Grid, image: Grid) -> tuple[np.n
         )
     warning = f"{path}: its origin or spacing is not its image's. It was read voxel for voxel."
     return values, warning
+
+
+def _check_comparable(path: str, own: Grid, image: Grid) -> None:
+    """Raises where two formats may order the voxels differently, and nothing shows if they do."""
+    formats, sides = {own.format, image.format}, [side for side in image.shape if side > 1]
+    if formats == {"dicom", "nifti"} and image.shape[0] > 1:
+        if not (own.is_placed and image.is_placed):
+            raise SampleError(
+                path,
+                "expected both this mask and its image to say where they lie, since DICOM and "
+                "NIfTI may order voxels differently, found that one does not. Convert the image to "
+                "NIfTI with the tool that the mask was drawn in.",
+            )
+    elif formats == {"numpy", "nifti"} and sides == sides[::-1]:
+        raise SampleError(
+            path,
+            "expected to know the order of its axes, found that both nibabel's and ITK's fit its "
+            "image. Save the mask and the image in one format.",
+        )
 
 
 def _directions(affine: np.ndarray) -> np.ndarray:

@@ -100,8 +100,8 @@ def label_slices(path: str, raster: Raster) -> Iterator[LabelImage]:
         raise SampleError(
             path,
             f"expected a mask of one channel or of 8-bit colours, found {values.shape[3]} "
-            f"different channels of {values.dtype}. Save each channel as a mask of its own or, if "
-            "they are the slices of a volume, give --slice-axis.",
+            f"different channels of {values.dtype}. Save each channel or point in time as a file "
+            "of its own. If the file has only three axes and is a volume, give --slice-axis.",
         )
     # GIS tools declare 0 as no-data so that the background is drawn transparent.
     missing = no_data.find(values, as_value_of(raster.no_data, values.dtype.name) or None)

@@ -14,8 +14,8 @@ from maskrecords.decoding.pixel_types import narrowed
 from maskrecords.errors import SampleError
 
 _GZIP = b"\x1f\x8b"
-# What nibabel's and ITK's users write when they have only an array.
-_BLANK_AFFINES = (np.eye(4), np.diag([-1, -1, 1, 1]))
+# nibabel may save whole numbers with a slope that restores them only nearly.
+_SCALING_ERROR = 0.01
 
 
 def _version(data: bytes) -> int | None:
@@ -29,7 +29,7 @@ def is_nifti(data: bytes) -> bool:
     return _version(data) is not None
 
 
-def read_nifti(path: str, data: bytes, limits: Limits) -> Array:
+def read_nifti(path: str, data: bytes, limits: Limits, is_mask: bool) -> Array:
     """Applies the file's slope and intercept. A fourth axis holds the channels."""
     nibabel = extras.require("nibabel", "Reading NIfTI")
     stream = gzip.open(io.BytesIO(data)) if data.startswith(_GZIP) else io.BytesIO(data)  # noqa: SIM115
@@ -47,13 +47,11 @@ def read_nifti(path: str, data: bytes, limits: Limits) -> Array:
             "as a file of its own.",
         )
     values = values.reshape(*(*image.shape, 1, 1)[:3], -1)
-    is_placed = (image.header["qform_code"] or image.header["sform_code"]) and not any(
-        np.array_equal(image.affine, blank) for blank in _BLANK_AFFINES
-    )
+    is_placed = image.header["qform_code"] or image.header["sform_code"]
     affine = image.affine if is_placed and np.linalg.det(image.affine) else None
+    if is_scaled and is_mask and np.abs(values - np.rint(values)).max() < _SCALING_ERROR:
+        values = np.rint(values)
     values = narrowed(values) if is_scaled else values
-    return (
-        Array(values, "XYZC", affine)
-        if values.shape[3] > 1
-        else Array(values[..., 0], "XYZ", affine)
-    )
+    if values.shape[3] > 1:
+        return Array(values, "XYZC", affine)
+    return Array(values[..., 0], "XYZ", affine)

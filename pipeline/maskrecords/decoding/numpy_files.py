@@ -35,7 +35,8 @@ def read_npz(path: str, data: bytes, limits: Limits, is_mask: bool) -> Array:
             raise SampleError(
                 path,
                 f"expected one array called {wanted[0]!r}, or {listed(wanted[2:], 3)}, found "
-                f"{listed(found) or 'no array'}. Save it under that name, or alone.",
+                f"{listed(found) or 'no array'}. Save one image or volume in each file, under "
+                "that name or alone.",
             )
         with archive.open(f"{chosen[0]}.npy") as stream:
             return _read_array(path, stream, limits, is_mask)

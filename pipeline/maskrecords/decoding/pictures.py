@@ -36,7 +36,7 @@ class Picture:
         data: The file's bytes, where they can be stored in place of `pixels`.
         grid: The voxels of its whole file.
         index: Which of the slices it is.
-        has_overlay: ImageJ has saved shapes inside its file.
+        warnings: Sentences about its file that need a look.
     """
 
     pixels: np.ndarray
@@ -46,7 +46,7 @@ class Picture:
     data: bytes | None
     grid: Grid | None = None
     index: int = 0
-    has_overlay: bool = False
+    warnings: tuple[str, ...] = ()
 
 
 def read_picture(path: str, data: bytes, limits: Limits | None = None) -> Picture:
@@ -72,7 +72,7 @@ def pictures_of(path: str, raster: Raster, data: bytes | None = None) -> list[Pi
     kind = PixelKind(pixels.shape[3] - has_alpha, depth, has_alpha, dtype, marker)
     file = raster.format, raster.orientation, data if raster.is_portable else None, raster.grid
     return [
-        Picture(plane, kind, *file, index, raster.has_overlay) for index, plane in enumerate(pixels)
+        Picture(plane, kind, *file, index, raster.warnings) for index, plane in enumerate(pixels)
     ]
 
 

@@ -25,10 +25,10 @@ from PIL import (
 
 from maskrecords.decoding import dicom, nifti, numpy_files, png
 from maskrecords.decoding.array_options import ArrayOptions
-from maskrecords.decoding.axes import Array, arrange
+from maskrecords.decoding.axes import Array, arrange, coarser_axis
 from maskrecords.decoding.grids import Grid
 from maskrecords.decoding.limits import Limits
-from maskrecords.decoding.tiff import has_overlay, read_array
+from maskrecords.decoding.tiff import read_array
 from maskrecords.errors import SampleError
 from maskrecords.extras import MissingExtraError
 
@@ -69,7 +69,7 @@ class Raster:
         is_portable: Every decoder reads these same colours from the file, orientation aside.
         no_data: The value that the file declares for missing pixels.
         affine: `[4, 4]`, from the indices of a slice, row and column to RAS millimetres.
-        has_overlay: ImageJ has saved shapes inside the file.
+        warnings: Sentences on what the file holds that is not read, or that needs a look.
         may_be_channels: It has few slices, and its file does not say that they are no channels.
     """
 
@@ -85,7 +85,7 @@ class Raster:
     is_portable: bool = False
     no_data: float | None = None
     affine: np.ndarray | None = None
-    has_overlay: bool = False
+    warnings: tuple[str, ...] = ()
     may_be_channels: bool = False
 
     @property
@@ -146,9 +146,8 @@ def read_raster(
             )
             raster = from_array(path, read(path, data, limits, is_mask), "numpy", limits, options)
         elif nifti.is_nifti(data):
-            raster = from_array(
-                path, nifti.read_nifti(path, data, limits), "nifti", limits, options
-            )
+            volume = nifti.read_nifti(path, data, limits, is_mask)
+            raster = from_array(path, volume, "nifti", limits, options)
         else:
             raster = _read_with_pillow(path, data, limits)
     values = raster.values if raster.values.ndim == 4 else np.atleast_3d(raster.values)[None]
@@ -174,6 +173,7 @@ def from_array(
         white=1 if dtype.kind == "b" else None,
         no_data=array.no_data if options.heeds_no_data else None,
         affine=affine,
+        warnings=(*array.warnings, *coarser_axis(path, array, options)),
         may_be_channels=may_be_channels,
     )
 
@@ -218,7 +218,10 @@ def _read_png(path: str, data: bytes, limits: Limits) -> Raster:
 def _read_tiff(path: str, data: bytes, limits: Limits, options: ArrayOptions) -> Raster:
     with tifffile.TiffFile(io.BytesIO(data)) as tiff:
         page, kinds = tiff.series[0].keyframe, tifffile.PHOTOMETRIC
-        if page.photometric not in (kinds.MINISBLACK, kinds.MINISWHITE, kinds.RGB, kinds.PALETTE):
+        plain = (kinds.MINISBLACK, kinds.MINISWHITE, kinds.RGB, kinds.PALETTE)
+        # Pillow cannot read the overviews and masks that a GeoTIFF has as further pages.
+        is_jpeg = page.photometric == kinds.YCBCR and page.compression == tifffile.COMPRESSION.JPEG
+        if page.photometric not in plain and not (is_jpeg and len(tiff.pages) > 1):
             limits.check_shape(path, (page.imagelength, page.imagewidth))
             return _read_with_pillow(path, data, limits)
         raster = from_array(path, read_array(path, tiff, limits), "tiff", limits, options)
@@ -230,7 +233,6 @@ def _read_tiff(path: str, data: bytes, limits: Limits, options: ArrayOptions) ->
             raster,
             white=2**page.bitspersample - 1 if page.bitspersample < 8 else None,
             palette=palette,
-            has_overlay=has_overlay(page),
             is_negative=page.photometric == kinds.MINISWHITE and raster.values.dtype.kind == "u",
             has_alpha=raster.values.shape[3] in (2, 4) and any(page.extrasamples),
             orientation=page.tags.valueof("Orientation", 1),

@@ -13,7 +13,7 @@ from maskrecords.decoding.limits import Limits
 from maskrecords.decoding.pictures import Picture
 from maskrecords.errors import SampleError, UsageError
 from maskrecords.evaluation import prediction_files
-from maskrecords.evaluation.prediction_inputs import channel_files, read_slices
+from maskrecords.evaluation.prediction_inputs import case_name, channel_files, read_slices
 from maskrecords.samples.slices import slice_key
 from maskrecords.serving.description import read_description
 from maskrecords.sources.array_files import without_side_arrays
@@ -72,7 +72,7 @@ def predict(
     channels = channel_files(found, description)
     joined = {path for paths in channels.values() for path in paths}
     stems = {
-        image: storage.join(folder, name.removesuffix("_0000") if image in channels else name)
+        image: storage.join(folder, case_name(name, description) if image in channels else name)
         for image, name in found.items()
         if image in channels or image not in joined
     }

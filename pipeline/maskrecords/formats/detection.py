@@ -205,6 +205,8 @@ def _nothing_fits(source: Source, kinds: list[type[Layout]]) -> MaskRecordsError
         )
     others = [file.path for file in source.listing.others]
     contents = f"It holds {listed(others, 3)}." if others else "It is empty."
+    if known := next(filter(None, map(unread_formats.by_extension, others)), None):
+        contents += f" Some seem to be {known.name}. {known.way_out}."
     wanted = "".join(f"\n  {kind.name}: {kind.looks_for}" for kind in kinds)
     return DataError(
         f"{source.root}: found no samples, and no image. {contents} Looked for:{wanted}"

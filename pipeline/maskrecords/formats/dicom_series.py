@@ -8,15 +8,15 @@ from maskrecords.decoding import dicom
 from maskrecords.errors import Rejection, UsageError
 from maskrecords.samples.sample import DEFAULT_CLASS
 from maskrecords.sources import names
-from maskrecords.sources.array_files import is_named_as_mask
-from maskrecords.sources.dicom_headers import may_be_dicom, read_headers
+from maskrecords.sources.array_files import is_named_as_mask, is_nifti
+from maskrecords.sources.dicom_headers import may_be_dicom, note_shared_patients, read_headers
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.folder_names import with_folder_names
 from maskrecords.sources.joined_images import DicomSeries
 from maskrecords.sources.layout import Layout, Rank, SourceClass
 from maskrecords.sources.listing import by_folder
 from maskrecords.sources.masks.mask_files import MaskFiles
-from maskrecords.sources.matching.mask_names import class_in, cuts
+from maskrecords.sources.matching.mask_names import class_of_volume, cuts
 from maskrecords.sources.options import Unlabelled
 from maskrecords.sources.source import choose_files
 from maskrecords.sources.split_lists import with_listed_splits
@@ -46,8 +46,7 @@ class DicomFolders(Layout):
         return [
             file
             for file in files
-            if names.extension_of(file.path).startswith("nii")
-            and (self.source.options.masks or is_named_as_mask(file.path))
+            if is_nifti(file.path) and (self.source.options.masks or is_named_as_mask(file.path))
         ]
 
     def evidence(self) -> str | None:
@@ -104,6 +103,7 @@ class DicomFolders(Layout):
                         f"not read. {dicom.LABELS_WAY_OUT}. Then cover it with --allow-unused."
                     )
         self.leave(others, "It is a DICOM file that holds no image.")
+        note_shared_patients(self, headers)
         images = [file for file in self._files if file.path not in self.left]
         for files in by_folder(images).values():
             found: dict[object, list[File]] = collections.defaultdict(list)
@@ -146,7 +146,7 @@ class _Owners:
         if len(near) > 1:
             for name, rest in _readings(path):
                 if keys := [key for key in near if key in self._named.get(name, ())]:
-                    return keys, class_in(rest)
+                    return keys, class_of_volume(rest)
             return [], ""
         named = (rest for name, rest in _readings(path) if self._named.get(name, set()) & {*near})
-        return near, class_in(next(named, names.stem_of(path)))
+        return near, class_of_volume(next(named, names.stem_of(path)))

@@ -64,18 +64,20 @@ class NnUNet(Layout):
         base, entries = names.folder_of(found[0].path), []
         parts = {ending: self._part(base, ending) for ending in _SPLITS}
         channels = max(len(files) for cases, _ in parts.values() for files in cases.values())
+        has_eval = any(cases for end, (cases, _) in parts.items() if _SPLITS[end] == "eval")
         for ending, (cases, masks) in parts.items():
             split = _SPLITS[ending]
+            given = split or ("train" if has_eval else None)
             for case, numbered in cases.items():
                 key = names.below(split or "", names.name_of(case))
                 numbers, files = zip(*numbered, strict=True)
                 if numbers != tuple(range(channels)):
                     yield _incomplete(key, files, channels)
                 image = ChannelFiles(files) if files[1:] else files[0]
-                entries.append(Entry(key, (image,), split=split))
+                entries.append(Entry(key, (image,), split=given))
             for file in masks:
                 key = names.below(split or "", names.stem_of(file.path))
-                entries.append(Entry(key, (), (MaskFiles((file,)),), split=split, origin=file.path))
+                entries.append(Entry(key, (), (MaskFiles((file,)),), split=given, origin=file.path))
         spacings = re.compile(r"(?:^|/)(?:images|labels)(?:Tr|Ts)/[^/]+\.json$")
         others = (file for file in self.source.listing.others if spacings.search(file.path))
         self.leave(others, "It gives a TIFF's spacing, which is not stored.")

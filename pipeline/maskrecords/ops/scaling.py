@@ -36,7 +36,9 @@ class Scaler:
         known = tf.boolean_mask(values, ~missing[..., 0])
         known = tf.transpose(tf.pad(known, [[0, tf.maximum(1 - tf.shape(known)[0], 0)], [0, 0]]))
         low, high = (_percentile(known, rank) for rank in self._rule.bounds)
-        scaled = (values - low) / tf.where(high > low, high - low, 1)
+        # Without clipping, a slice that is nearly empty would get values in the thousands.
+        spread = tf.clip_by_value(tf.math.divide_no_nan(values - low, high - low), 0, 1)
+        scaled = tf.where(high > low, spread, tf.cast(values > low, tf.float32))
         scaled = tf.where(missing, float("nan"), scaled)
         padded = geometry.window(scaled, (0, 0), geometry.shape_of(image))
         return tf.ensure_shape(padded, image.shape)

@@ -63,9 +63,10 @@ class Normalization(NamedTuple):
             return Normalization("fixed", mean=(0,), deviation=(peak,))
         if self.name == "imagenet":
             if not peak or channels != 3:
+                grey = "Build grey images with --channels 3, or give" if peak else "Give"
                 raise UsageError(
                     f"normalize: expected RGB images of uint8 or uint16 for imagenet, {found}. "
-                    "Build grey images with --channels 3, or give mean=M,deviation=D."
+                    f"{grey} mean=M,deviation=D."
                 )
             mean, deviation = (tuple(peak * value for value in part) for part in _IMAGENET)
             return Normalization("fixed", mean=mean, deviation=deviation)

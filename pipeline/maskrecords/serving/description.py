@@ -37,6 +37,8 @@ class Description(pydantic.BaseModel, frozen=True, use_attribute_docstrings=True
     """How the build read volumes and missing pixels."""
     joins_channels: bool = False
     """Each channel of an image was a file of its own, as in nnU-Net."""
+    channel_files: tuple[str, ...] = ()
+    """The names of those files, where each case has a folder of them."""
     is_built_to_size: bool = False
     """The first step of `geometry` is the build's."""
     geometry: tuple[ShapeOptions, ...]

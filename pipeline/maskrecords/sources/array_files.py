@@ -1,5 +1,6 @@
 """Tells the arrays that are images or masks from those that lie beside them, as depth maps do."""
 
+import re
 from collections.abc import Callable
 
 from maskrecords.sources import names
@@ -12,6 +13,16 @@ _LISTS = names.vocabulary("label labels target targets annotations")
 
 def is_array(path: str) -> bool:
     return names.extension_of(path) in ARRAY_EXTENSIONS
+
+
+def is_nifti(path: str) -> bool:
+    return names.extension_of(path).startswith("nii")
+
+
+def name_within_folder(path: str) -> str:
+    """Returns `t1` for `case_7/case_7_t1.nii.gz` and for `case_7/t1.nii.gz`."""
+    stem, folder = names.stem_of(path), re.escape(names.parent_name(path))
+    return re.sub(rf"^{folder}([-_. ]+|$)", "", stem) if folder else stem
 
 
 def is_named_as_mask(path: str) -> bool:

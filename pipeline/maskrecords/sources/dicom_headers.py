@@ -1,5 +1,6 @@
 """Reads which series each DICOM file of a source belongs to."""
 
+import collections
 import contextlib
 from collections.abc import Iterable, Mapping
 
@@ -39,6 +40,20 @@ def read_headers(source: Source, files: Iterable[File]) -> dict[File, dicom.Head
     wanted = list(files)
     found = zip(wanted, in_threads(read, wanted), strict=True)
     return {file: header for file, header in found if header}
+
+
+def note_shared_patients(layout: Layout, headers: Mapping[File, dicom.Header]) -> None:
+    """Anonymizers may give all files one patient, so that is no group unless the user says so."""
+    series: dict[str, dict[str, str]] = collections.defaultdict(dict)
+    for file, header in headers.items():
+        if header.is_slice and header.patient:
+            series[header.patient].setdefault(header.series, file.path)
+    shared = [path for found in series.values() if len(found) > 1 for path in found.values()]
+    text = (
+        f"Some DICOM series share a patient, such as those of {EXAMPLES}. To keep a patient in "
+        "one split, give --group-by."
+    )
+    layout.notes.append(Remark(text, [] if layout.source.options.group_by else shared, shown=2))
 
 
 def group_by_series(layout: Layout, found: Mapping[str, list[Entry | Rejection]]) -> None:

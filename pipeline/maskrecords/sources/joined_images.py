@@ -34,11 +34,12 @@ class ChannelFiles(JoinedImage):
     files: tuple[File, ...]
 
     def read(self, reader: FileReader) -> Raster:
-        first, channels = None, []
+        first, channels, warnings = None, [], list[str]()
         for file in self.files:
             raster = reader.raster(file.path, reader.read(file))
             first = first or raster
-            values, _ = aligned(file.path, raster.values, raster.grid, first.grid)
+            values, warning = aligned(file.path, raster.values, raster.grid, first.grid)
+            warnings += filter(None, (*raster.warnings, warning))
             expected = (*first.grid.shape, 1)
             if values.shape != expected or raster.palette is not None:
                 found = values.shape if raster.palette is None else "a palette image"
@@ -53,7 +54,9 @@ class ChannelFiles(JoinedImage):
             )
         assert first is not None
         values = np.concatenate(channels, axis=3)
-        return Raster(values, first.format, no_data=first.no_data, affine=first.affine)
+        return Raster(
+            values, first.format, no_data=first.no_data, affine=first.affine, warnings=(*warnings,)
+        )
 
 
 @stored_as("DicomSeries", "files")

@@ -93,6 +93,11 @@ class SourceOptions(Limits, ArrayOptions):
         "Whose annotation to read where a Label Studio task has several, or `latest`.",
         "ID|EMAIL",
     )
+    channel_files: str | None = option(
+        None,
+        "The images of a case's folder that are its channels, in order. The default is all.",
+        "NAME,...",
+    )
     box_format: Literal["xyxy", "xywh", "cxcywh"] | None = option(
         None,
         "Whether the four numbers of a box in a table are two corners, a corner and a size, or "

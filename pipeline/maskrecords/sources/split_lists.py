@@ -35,9 +35,9 @@ class ImageLists:
         self._by_other_name = collections.defaultdict(list)
         for path in paths:
             self._by_other_name[fold(names.parent_name(path))].append(path)
-            # mmsegmentation's lists give `00001` for `00001_img.jpg`.
+            # mmsegmentation's lists give `a` for `a_img.jpg`, and nnU-Net's for `a_0000.nii.gz`.
             start, end = next(cuts(names.stem_of(path)), ("", ""))
-            if end.lower() in names.IMAGE_WORDS:
+            if end.lower() in names.IMAGE_WORDS or end == "0000":
                 self._by_other_name[fold(start)].append(path)
 
     def read(self, file: File) -> Iterator[tuple[str, list[str]]]:

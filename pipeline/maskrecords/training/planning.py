@@ -102,6 +102,8 @@ def plan_training(
 
     Normalization.parse(options.normalize).for_images(manifest.channels, manifest.dtype)
     steps = _geometry(dataset, options, totals)
+    chosen = str(manifest.decided.get("channel_files", ""))
+    channel_files = tuple(name.strip() for name in chosen.split(",") if name)
     description = Description(
         task=options.task,
         classes=tuple(task.class_names(manifest)),
@@ -111,7 +113,8 @@ def plan_training(
         no_data=manifest.no_data,
         normalize=_AS_FLOATS if options.normalize == "none" else options.normalize,
         arrays=ArrayOptions(**{n: manifest.options.get(n) for n in ArrayOptions.model_fields}),
-        joins_channels=manifest.layout == "nnunet",
+        joins_channels=manifest.layout == "nnunet" or len(channel_files) > 1,
+        channel_files=channel_files,
         is_built_to_size=bool(manifest.options.get("size")),
         geometry=steps,
         dataset=dataset.root,

@@ -240,7 +240,7 @@ def _stray(mask: PlacedFile, match: Match | None) -> Rejection:
         reason = f"expected one image for this mask, found {found}. Give --images to choose."
     else:
         reason = (
-            "expected an image with this mask's name, found none. Add it, rename the mask, or "
-            "choose the masks to read with --masks."
+            "expected an image with this mask's name, found none. Add it, rename the mask, list "
+            "the pairs in a table with the columns path,mask, or choose the masks with --masks."
         )
     return Rejection(path, path, reason)

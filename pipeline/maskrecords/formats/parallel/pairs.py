@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from maskrecords.samples.sample import DEFAULT_CLASS
 from maskrecords.sources import names
+from maskrecords.sources.array_files import is_nifti
 from maskrecords.sources.matching.by_stem import PlacedFile
-from maskrecords.sources.matching.mask_names import Match, class_in, cuts
+from maskrecords.sources.matching.mask_names import Match, class_in, class_of_volume, cuts
 from maskrecords.sources.remarks import EXAMPLES, Remark
 from maskrecords.sources.splits import split_in
 
@@ -53,6 +54,8 @@ def classes_of(
     for pair, folder in zip(pairs, folders, strict=True):
         name_counts = len(in_folder[folder]) > 1 if folder else varies
         from_name = affixes[pair.match.affix] if name_counts else ""
+        if pair.match.image_folder is not None and is_nifti(pair.mask.file.path):
+            from_name = class_of_volume(pair.mask.stem)
         classes.append(names.below(folder, from_name) or DEFAULT_CLASS)
     return classes
 

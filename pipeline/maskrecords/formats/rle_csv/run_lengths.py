@@ -68,7 +68,9 @@ def parse(text: str, shape: Shape) -> Stretches:
     if (end := max(stops.max(initial=0), pairs.max(initial=0))) > shape[0] * shape[1]:
         raise ValueError(f"a run that ends at {end:,}")
     if (starts[1:] < stops[:-1]).any():
-        raise ValueError("runs that overlap, as when starts count from the run before")
+        raise ValueError(
+            "runs that overlap (if starts count from the run before, as SIIM's do, add them up)"
+        )
     return starts, stops
 
 

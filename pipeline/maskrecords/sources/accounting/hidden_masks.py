@@ -5,6 +5,7 @@ import re
 
 from maskrecords.errors import UsageError
 from maskrecords.sources import names
+from maskrecords.sources.array_files import is_array
 from maskrecords.sources.layout import Layout
 from maskrecords.sources.masks.probing import Probe, probe_files
 from maskrecords.sources.matching import mask_names, trees
@@ -24,6 +25,7 @@ def check_no_masks_among_images(layout: Layout) -> None:
     """Refuses to read every picture as an image if some seem to be masks that found no image."""
     source = layout.source
     signs = [_role_folders, _suffixed_pictures, _mask_like_pictures, _mask_like_folder]
+    signs.append(_arrays_named_as_masks)
     if found := next(filter(None, (sign(source) for sign in signs)), None):
         if tables := source.documents("csv", "tsv"):
             found += (
@@ -64,6 +66,16 @@ def _suffixed_pictures(source: Source) -> str | None:
     for suffix, count in suffixes.most_common(1):
         if count > 1 and 3 * count >= len(paths):
             return f"pairs such as x and x{suffix}. For masks, give --masks '**/*{suffix}.*'."
+    return None
+
+
+def _arrays_named_as_masks(source: Source) -> str | None:
+    paths = (file.path for file in source.image_paths if is_array(file.path))
+    if masks := [path for path in paths if names.says(names.stem_of(path), names.MASK_WORDS)]:
+        return (
+            f"{listed(masks, 2)}, named as masks but not after an image. Name each after its "
+            "image, or list the pairs in a table with the columns path,mask."
+        )
     return None
 
 

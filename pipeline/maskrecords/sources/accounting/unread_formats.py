@@ -32,8 +32,9 @@ _BY_EXTENSION = {
     "npy npz": UnreadFormat("NumPy arrays", _NAME_THEM),
     "mat": UnreadFormat("MATLAB files", _AS_PNG),
     "nii": UnreadFormat("NIfTI volumes", _NAME_THEM),
-    "nrrd nhdr mha mhd": UnreadFormat(
-        "NRRD or MetaImage volumes", "Save each as .nii.gz, as 3D Slicer and SimpleITK do"
+    "h5 hdf5": UnreadFormat("HDF5 files", "Save each image and each mask with `numpy.save`"),
+    "nrrd nhdr mha mhd hdr": UnreadFormat(
+        "NRRD, MetaImage or Analyze volumes", "Save each as .nii.gz, as 3D Slicer and SimpleITK do"
     ),
     "roi": _IMAGEJ,
     "geojson": _GEOJSON,

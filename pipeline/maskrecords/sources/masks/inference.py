@@ -254,7 +254,9 @@ def _ambiguity(
             "--mask-values classes to name each class by its colour; or "
             f"--mask-values instances if each colour is one object; or --mask-values binary.{hint}"
         )
-    if found[0] == 0:
+    if found[0] < 0:
+        hint += f" If {found[0]} marks pixels that are not labelled, add --ignore={found[0]}."
+    if 0 in found:
         hint += (
             " 0 is taken as the background. If it is a class too, give --classes a file with "
             "a line such as `0 sky` for each value, and --ignore any that is not labelled."

@@ -22,7 +22,8 @@ _NEW_FIELDS = ("has_soft_edges", "drops_palettes", "palette")
 
 
 def is_background_name(name: str) -> bool:
-    return name.strip("_").lower() in (BACKGROUND, "bg")
+    """ITK-SNAP calls the background `Clear Label`."""
+    return name.strip("_").lower() in (BACKGROUND, "bg", "clear label")
 
 
 def parse_colour(text: str) -> int | None:

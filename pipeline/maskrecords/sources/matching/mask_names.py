@@ -11,7 +11,7 @@ from maskrecords.sources.matching.by_stem import ImagesByStem, PlacedFile
 from maskrecords.sources.options import Pairing
 
 _SEPARATOR = re.compile(r"[-_. ]+")
-_NO_PART_OF_A_NAME = names.IMAGE_WORDS | names.FILLER_WORDS | {"sat", "rgb"}
+_NO_PART_OF_A_NAME = names.IMAGE_WORDS | names.FILLER_WORDS | {"sat", "rgb", "volume"}
 _NO_PART_OF_A_CLASS = names.MASK_WORDS | names.IMAGE_WORDS | names.FILLER_WORDS
 
 
@@ -74,6 +74,12 @@ def class_in(affix: str) -> str:
         if not all(word in _NO_PART_OF_A_CLASS or word.isdigit() for word in names.words(part))
     ]
     return "_".join(parts)
+
+
+def class_of_volume(name: str) -> str:
+    """Does the same for a volume's mask, whose number is part of its class, as in `rib_left_2`."""
+    parts = (part for part in _SEPARATOR.split(name) if part.isdigit() or class_in(part))
+    return "_".join(parts) if class_in(name) else ""
 
 
 class MaskNames:

@@ -35,6 +35,7 @@ class Folder(NamedTuple):
 
 
 def _rest(name: str) -> tuple[str, ...]:
+    name = re.sub(r"^(\d+)_ST$", r"\1", name)  # The Cell Tracking Challenge's "silver truth".
     return tuple(names.SPLIT_WORDS.get(w, w) for w in names.words(name) if w not in _ROLE_WORDS)
 
 
