@@ -1,7 +1,8 @@
 """A build stores what release 0.1.0 stored, so updating a released data set decodes nothing.
 
-`fixtures/golden.json` holds what that release made of each source. An entry changes only together
-with `DECODER_VERSION` or the format's version.
+`fixtures/golden.json` holds what that release made of each source, and `golden_tools.json` what
+format 2 first made of the sources that came with it. An entry changes only together with
+`DECODER_VERSION` or the format's version.
 """
 
 import hashlib
@@ -13,6 +14,7 @@ import pytest
 
 import maskrecords
 from tests.support.golden_sources import SOURCES, write_golden_source
+from tests.support.golden_tools import TOOL_SOURCES
 
 GOLDEN = Path(__file__).with_name("fixtures") / "golden.json"
 _PINNED_FIELDS = ("layout", "mask_meaning", "analysis", "classes", "labels", "tallies")
@@ -23,10 +25,10 @@ _WITH_UNKNOWN_LABELS = {
 }
 
 
-def stored(name, folder):
+def stored(name, folder, sources=SOURCES):
     """Builds a source, and returns all that a later build compares its own work with."""
     out = folder / "out"
-    maskrecords.build(folder / "src", out, **write_golden_source(name, folder / "src"))
+    maskrecords.build(folder / "src", out, **write_golden_source(name, folder / "src", sources))
     manifest = json.loads((out / "manifest.json").read_text())
     receipts = pd.concat(pd.read_parquet(out / shard["receipt"]) for shard in manifest["shards"])
     rejections = map(json.loads, (out / manifest["rejections"]).read_text().splitlines())
@@ -49,4 +51,15 @@ def test_fingerprints_and_records_are_those_of_the_release(name, tmp_path):
     found, released = stored(name, tmp_path), json.loads(GOLDEN.read_text())[name]
     for field in _WITH_UNKNOWN_LABELS.get(name, ()):
         assert found.pop(field) != released.pop(field)
+    # What a release rejected is tried again, since more kinds of files are read by now.
+    retried, rejected = found.pop("rejections"), released.pop("rejections")
+    assert retried.keys() == rejected.keys()
+    assert all(retried[key] != known for key, known in rejected.items() if known)
     assert found == released
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", TOOL_SOURCES)
+def test_those_of_the_later_formats_stay_as_they_are(name, tmp_path):
+    pinned = json.loads(GOLDEN.with_name("golden_tools.json").read_text())[name]
+    assert stored(name, tmp_path, TOOL_SOURCES) == pinned

@@ -246,8 +246,8 @@ SOURCES = {
 """For each source: its files, and the options to build it with."""
 
 
-def write_golden_source(name, folder):
-    files, options = SOURCES[name]
+def write_golden_source(name, folder, sources=SOURCES):
+    files, options = sources[name]
     for path, content in files.items():
         text = content if isinstance(content, str | bytes) else json.dumps(content)
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
