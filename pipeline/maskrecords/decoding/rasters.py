@@ -6,6 +6,7 @@ import io
 import logging
 import math
 import re
+import sys
 import threading
 from collections.abc import Iterator
 
@@ -277,10 +278,11 @@ def _load(path: str, data: bytes, limits: Limits) -> Image.Image:
 def _load_huge(path: str, data: bytes, limits: Limits) -> Image.Image:
     """Loads a GIF, WebP or TIFF that is above Pillow's limit, which their readers apply too.
 
-    The limit belongs to the whole process, so only one thread at a time may lift it.
+    The limit belongs to the whole process, so only one thread at a time may lift it. It must stay
+    a number, since another thread may be between Pillow's test for None and its use of the limit.
     """
     with _PIXEL_LIMIT_LOCK:
-        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, sys.maxsize
         try:
             return _load(path, data, limits)
         finally:
