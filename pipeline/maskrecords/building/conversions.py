@@ -23,11 +23,12 @@ class Converted(NamedTuple):
 def convert(path: str, picture: Picture, pixels: PixelFormat) -> Converted:
     """Raises `SampleError` for a picture that the format cannot hold."""
     image = conform(path, picture, pixels)
-    found = (no_data.find(image, pixels.no_data), declared_missing(picture))
+    marked = no_data.find(image, pixels.no_data)
+    found = (marked, declared_missing(picture))
     areas = [runs.from_mask(missing) for missing in found if missing is not None]
     missing = runs.union(areas) if areas else runs.NO_RUNS
     if image.dtype.kind == "f":
-        _check_range(path, no_data.measured(image, pixels.no_data))
+        _check_range(path, no_data.without(image, marked))
     tallies = _changes(picture, pixels)
     tallies["image pixels ignored for having no data"] = runs.area(missing)
     return Converted(image, missing, +tallies)

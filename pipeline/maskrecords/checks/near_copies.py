@@ -128,9 +128,7 @@ def _nearest(tree: spatial.KDTree, points: np.ndarray) -> tuple[np.ndarray, np.n
 def thumbnail(sample: Sample) -> Image.Image:
     """Returns the sample's image without its padding: small, square and grey."""
     height, width = sample.geometry.content
-    content = sample.image[:height, :width]
-    if content.dtype.kind != "u" or sample.no_data is not None:
-        content = no_data.as_eight_bits(content, sample.no_data)
+    content = no_data.as_unsigned(sample.image[:height, :width], sample.no_data)
     if content.shape[2] >= 3:
         # The weights of JPEG's brightness, which it keeps far better than colour.
         grey = content[..., :3] @ np.array([0.299, 0.587, 0.114], np.float32)

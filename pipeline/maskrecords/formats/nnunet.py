@@ -62,7 +62,8 @@ class NnUNet(Layout):
             )
         self._read_classes(found[0])
         base, entries = names.folder_of(found[0].path), []
-        parts = {ending: self._part(base, ending) for ending in _SPLITS}
+        is_numbered = self._has_channel_endings(base)
+        parts = {ending: self._part(base, ending, is_numbered) for ending in _SPLITS}
         channels = max(len(files) for cases, _ in parts.values() for files in cases.values())
         has_eval = any(cases for end, (cases, _) in parts.items() if _SPLITS[end] == "eval")
         for ending, (cases, masks) in parts.items():
@@ -83,18 +84,20 @@ class NnUNet(Layout):
         self.leave(others, "It gives a TIFF's spacing, which is not stored.")
         yield from with_listed_splits(self, entries)
 
-    def _part(self, base: str, ending: str) -> tuple[dict[str, list[tuple[int, File]]], list[File]]:
+    def _part(
+        self, base: str, ending: str, is_numbered: bool
+    ) -> tuple[dict[str, list[tuple[int, File]]], list[File]]:
         """Returns the channels of each case, and the masks. The Decathlon's files hold them all."""
         images, masks = (
             self.source.folders.get(names.below(base, role + ending), [])
             for role in ("images", "labels")
         )
-        # A case may itself end in four digits, and its mask then has the same name.
-        if not self._has_channel_endings(base):
+        if not is_numbered:
             return {names.without_extension(file.path): [(0, file)] for file in images}, masks
         return by_case(images), masks
 
     def _has_channel_endings(self, base: str) -> bool:
+        """A case may itself end in four digits, and its mask then has the same name."""
         images, masks = (
             {names.stem_of(file.path) for file in self.source.folders.get(names.below(base, f), ())}
             for f in ("imagesTr", "labelsTr")

@@ -85,7 +85,7 @@ def summarize(sample: Sample, image_format: str, areas: np.ndarray) -> Summary:
         num_pixels=height * width,
         num_background=height * width - _covered([sample.ignore, *masks]),
         checksum=imagecodecs.deflate_crc32(content.tobytes()),
-        sketch=_sketch(content, sample.no_data).hex(),
+        sketch=_sketch(no_data.as_unsigned(content, sample.no_data)).hex(),
         mask_checksum=imagecodecs.deflate_crc32(b"".join(mask_bytes)),
         num_ignored=runs.area(sample.ignore),
         num_no_data=height * width - len(measured),
@@ -125,10 +125,8 @@ def _moments(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return mean, np.maximum(squares / len(rows) - mean**2, 0)
 
 
-def _sketch(pixels: np.ndarray, no_data_value: float | None) -> bytes:
+def _sketch(pixels: np.ndarray) -> bytes:
     channels = pixels.shape[2]
-    if pixels.dtype.kind != "u" or no_data_value is not None:
-        pixels = no_data.as_eight_bits(pixels, no_data_value)
     if pixels.dtype == np.uint8 and channels in (1, 3):
         grey = Image.fromarray(pixels if channels == 3 else pixels[..., 0]).convert("L")
     else:

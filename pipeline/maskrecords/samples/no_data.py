@@ -23,18 +23,28 @@ def find(pixels: np.ndarray, value: float | None) -> np.ndarray | None:
 
 def measured(pixels: np.ndarray, value: float | None) -> np.ndarray:
     """Returns `[N, C]`, the pixels that are not missing."""
-    missing = find(pixels, value)
+    return without(pixels, find(pixels, value))
+
+
+def without(pixels: np.ndarray, missing: np.ndarray | None) -> np.ndarray:
+    """Does the same, given what `find` has found."""
     return pixels.reshape(-1, pixels.shape[-1]) if missing is None else pixels[~missing]
+
+
+def as_unsigned(pixels: np.ndarray, value: float | None) -> np.ndarray:
+    """Returns uint8 or uint16 values by which to compare pictures."""
+    return pixels if pixels.dtype.kind == "u" and value is None else as_eight_bits(pixels, value)
 
 
 def as_eight_bits(pixels: np.ndarray, value: float | None) -> np.ndarray:
     """Stretches the values in use, which are often a small part of a type's, over 0 to 255."""
     if pixels.dtype == np.uint8:
         return pixels
-    if not len(known := measured(pixels, value)):
+    missing = find(pixels, value)
+    if not len(known := without(pixels, missing)):
         return np.zeros(pixels.shape, np.uint8)
     low, high = np.quantile(known, [0, 0.999], method="higher").tolist()
-    if (missing := find(pixels, value)) is not None:
+    if missing is not None:
         pixels = np.where(missing[..., None], low, pixels)
     scaled = (pixels.astype(np.float32) - low) * (255 / (high - low or 1))
     return scaled.clip(0, 255).astype(np.uint8)
