@@ -14,6 +14,7 @@ import maskrecords
 from maskrecords.decoding.pictures import conform, read_picture
 from maskrecords.decoding.pixel_types import PixelFormat
 from maskrecords.ops.graph import TransformGraph
+from maskrecords.ops.scaling import Scaler
 from maskrecords.samples.geometry import ShapeOptions, tiles
 from maskrecords.serving import answers, payloads, saving
 from maskrecords.serving.description import Description
@@ -113,7 +114,8 @@ def model_of(steps, task="segment", **fields):
 
 
 def answer_to(image, model, network):
-    views = Views(tf.constant(image[..., None], tf.uint8), model.geometry, covers=True)
+    scaler = Scaler("none", PixelFormat(1, "uint8"), graph=None)
+    views = Views(tf.constant(image[..., None], tf.uint8), model.geometry, scaler, covers=True)
     answer = getattr(answers, model.task)(views, lambda x: network(tf.cast(x, tf.float32)), model)
     return {name: value.numpy() for name, value in answer.items()}
 

@@ -167,22 +167,20 @@ class Contents:
 
 def _image_file(sample: Sample, stored: images.StoredImage) -> images.StoredImage:
     """Returns the record's own file if all readers decode it alike, or else a lossless copy."""
-    if stored.format != "raw" and stored.orientation == 1 and sample.no_data is None:
-        return stored
-    if (
-        PixelFormat(sample.image.shape[2], sample.image.dtype.name).suits_png
-        and sample.no_data is None
-    ):
-        return images.encode_image(sample.image, "png")
+    image, channels = sample.image, sample.image.shape[2]
+    if sample.no_data is None:
+        if stored.format != "raw" and stored.orientation == 1:
+            return stored
+        if PixelFormat(channels, image.dtype.name).suits_png:
+            return images.encode_image(image, "png")
+    tags = [] if sample.no_data is None else [(NO_DATA_TAG, "s", 0, repr(sample.no_data), True)]
     file = io.BytesIO()
     tifffile.imwrite(
         file,
-        sample.image if sample.image.shape[2] > 1 else sample.image[..., 0],
+        image if channels > 1 else image[..., 0],
         photometric="minisblack",
-        planarconfig="contig" if sample.image.shape[2] > 1 else None,
+        planarconfig="contig" if channels > 1 else None,
         compression="zlib",
-        extratags=[]
-        if sample.no_data is None
-        else [(NO_DATA_TAG, "s", 0, repr(sample.no_data), True)],
+        extratags=tags,
     )
     return images.StoredImage(file.getvalue(), "tiff")

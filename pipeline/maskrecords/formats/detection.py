@@ -63,33 +63,27 @@ def survey_source(
         survey = survey_layout(layout, _excuse_of(layout), negatives)
         if naming and not layout.naming:
             raise IndivisibleError("its masks' names do not start with those of their images")
-        if (
-            not naming
-            and not survey.entries
-            and survey.rejections
-            and _known_export(source, layout)
-        ):
-            raise UsageError("No sample is left.")
-        return survey
     except UsageError:
-        if not (known := _known_export(source, layout)):
-            raise
-        found = f"expected labels that can be read as they are, found {known.name}"
-        raise UsageError(f"{source.root}: {found}. {known.way_out}.") from None
+        _refuse_known_export(source, layout)
+        raise
     finally:
         if was_collecting:
             gc.enable()
+    if not naming and not survey.entries and survey.rejections:
+        _refuse_known_export(source, layout)
+    return survey
 
 
-def _known_export(source: Source, layout: Layout | None) -> unread_formats.UnreadFormat | None:
+def _refuse_known_export(source: Source, layout: Layout | None) -> None:
     """Names a tool's export of masks, unless its own layout or flags say how to read it."""
     options = source.options
     if options.classes or options.masks or options.pair_by or isinstance(layout, DrawnLayout):
-        return None
+        return
     listings = source.listings.values()
-    return unread_formats.by_names(
-        file.path for listing in listings for file in (*listing.pictures, *listing.others)
-    )
+    paths = (file.path for listing in listings for file in (*listing.pictures, *listing.others))
+    if known := unread_formats.by_names(paths):
+        found = f"expected labels that can be read as they are, found {known.name}"
+        raise UsageError(f"{source.root}: {found}. {known.way_out}.") from None
 
 
 def _layout_of_part(source: Source, naming: Naming) -> Layout:

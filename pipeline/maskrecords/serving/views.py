@@ -4,7 +4,6 @@ Each step of a model's geometry scales an image and cuts windows from it, with t
 `input_fn` uses. Every pixel of the image belongs to the one view that sees it most centrally.
 """
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -46,7 +45,7 @@ class _Windows(NamedTuple):
 class Views:
     """The `count` views of an `[H, W, C]` image of (height, width) `shape`, row by row.
 
-    With `covers`, the parts that a centre crop leaves out get views of their own. A `scaler`
+    With `covers`, the parts that a centre crop leaves out get views of their own. The `scaler`
     prepares the image where `input_fn` would, which is after the build's step if it has one.
     """
 
@@ -54,25 +53,24 @@ class Views:
         self,
         image: tf.Tensor,
         steps: Sequence[ShapeOptions],
-        scaler: Scaler | None = None,
+        scaler: Scaler,
         *,
         covers: bool,
         is_built_to_size: bool = False,
     ) -> None:
         self.shape = shape = geometry.shape_of(image)
-        self._resample = first_resample = scaler.resample if scaler else geometry.scale
-        self._prepare = scaler.prepare if scaler and is_built_to_size else None
-        if scaler and is_built_to_size:
-            first_resample = functools.partial(resample, pixels=scaler.stored)
-        elif scaler:
-            image = scaler.prepare(image, shape)
+        self._scaler, self._is_built_to_size = scaler, is_built_to_size
         self._view_shape = tf.TensorShape(steps[-1].size).concatenate(image.shape[-1:])
         self._steps: list[tuple[_Windows, tf.Tensor]] = []
         for number, step in enumerate(steps, 1):
             windows = _windows(shape, step, covers=covers, is_last=number == len(steps))
             self._steps.append((windows, _real(windows.scaled) / _real(shape)))
             shape = windows.size
-        self._scaled = first_resample(image, self._steps[0][0].scaled)
+        scaled = self._steps[0][0].scaled
+        if is_built_to_size:
+            self._scaled = resample(image, scaled, scaler.stored)
+        else:
+            self._scaled = scaler.resample(scaler.prepare(image, self.shape), scaled)
 
         choices = _combinations(
             [tf.range(tf.shape(windows.origins)[0]) for windows, _ in self._steps]
@@ -114,11 +112,11 @@ class Views:
         choice, offset, first, last = (column[index] for column in self._table)
         pixels = self._scaled
         for number, (windows, _) in enumerate(self._steps):
-            scaled = self._resample(pixels, windows.scaled) if number else pixels
+            scaled = self._scaler.resample(pixels, windows.scaled) if number else pixels
             origin = windows.origins[choice[number]]
             pixels = geometry.window(scaled, origin, windows.size)
-            if self._prepare and not number:
-                pixels = self._prepare(pixels, windows.scaled - origin)
+            if self._is_built_to_size and not number:
+                pixels = self._scaler.prepare(pixels, windows.scaled - origin)
         pixels = tf.ensure_shape(pixels, self._view_shape)
         return View(pixels, self._scale, offset, first, last)
 

@@ -81,9 +81,9 @@ class LabelStudio(ProjectFiles):
                 f"expected the annotation {annotation} of the task {task} in "
                 f"{listed(self.projects)}, found none. Export the project as JSON again."
             )
-            paths = [file.path for _, file in self._masks[task, annotation]]
-            if paths := [path for path in paths if not self.source.may_leave(path)]:
-                yield from (Rejection(f"task-{task}", path, reason) for path in paths)
+            for _, file in self._masks[task, annotation]:
+                if not self.source.may_leave(file.path):
+                    yield Rejection(f"task-{task}", file.path, reason)
 
     def _choose(self, task: Task) -> Submission | None:
         found = task.submissions
