@@ -13,8 +13,9 @@ from numpy.testing import assert_array_equal
 from pycocotools import mask as coco_masks
 
 from maskrecords.errors import DataError, UsageError
+from maskrecords.samples import runs
 from tests.support import formats
-from tests.support.arrays import decode, scan, tiff, volume_in
+from tests.support.arrays import decode, npy, scan, tiff, volume_in
 from tests.support.drawn_formats import DRAWN_WRITERS, brush_code, roi_set
 from tests.support.surveys import PHOTO, SHAPE, block, read, with_palette, write
 
@@ -145,6 +146,14 @@ def test_label_studios_mask_files_need_its_json(tmp_path):
     assert read(write(tmp_path, {"export.json": task([])})).areas["a"] == [("cell", 6)]
     stray = "masks/task-8-annotation-2-by-1-tag-cell-0.png"
     assert "of the task 8" in read(write(tmp_path, {stray: block()})).rejected[stray]
+
+
+def test_the_missing_pixels_of_label_studios_mask_file_are_ignored(tmp_path):
+    mask = npy(np.where(ROWS < 1, np.nan, BLOB * 255.0))
+    files = {"a.png": PHOTO, "export.json": task([]), "task-7-annotation-1-by-1-tag-a-0.npy": mask}
+    reading = read(write(tmp_path, files))
+    assert_masks(reading, BLOB)
+    assert_array_equal(runs.to_mask(*reading.labels["a"].ignore, SHAPE), ROWS < 1)
 
 
 def test_an_uploaded_copy_finds_its_original_unless_another_copy_does_too(tmp_path):

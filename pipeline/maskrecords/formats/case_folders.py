@@ -6,6 +6,7 @@ import functools
 from collections.abc import Iterator
 
 from maskrecords.errors import Rejection, UsageError
+from maskrecords.options import as_names
 from maskrecords.samples.sample import DEFAULT_CLASS
 from maskrecords.sources import names
 from maskrecords.sources.array_files import is_nifti, name_within_folder
@@ -88,13 +89,13 @@ class CaseFolders(Layout):
             return None
         return next((f"{folder or '.'}/" for folder in labelled), None)
 
-    def _channels(self) -> list[str]:
+    def _channels(self) -> tuple[str, ...]:
         usual, given = ",".join(self._usual_names), self.source.options.channel_files
         if len(self._usual_names) > 1 or given:
             evidence = Evidence(f"most cases have the images {usual}", {usual: ""})
             usual = self.decisions.decide("channel_files", lambda: evidence)
         known = {name for case in self._cases.values() for name in case.images}
-        if not known.issuperset(chosen := [name.strip() for name in usual.split(",")]):
+        if not known.issuperset(chosen := as_names(usual)):
             raise UsageError(
                 f"--channel-files: expected some of {listed(sorted(known), 12)}, found {usual!r}."
             )

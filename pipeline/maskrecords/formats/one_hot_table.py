@@ -1,5 +1,6 @@
 """A table with a column of 0 and 1 for each whole-image label, as Roboflow's `_classes.csv`."""
 
+import functools
 import io
 import itertools
 import re
@@ -62,8 +63,15 @@ class OneHotTable(Tabular):
         singles = sum(sum(bool(row[place]) for place in places) == 1 for row in marks)
         return places if len(places) > 1 and 10 * singles >= 9 * len(marks) > 0 else []
 
+    @functools.cached_property
+    def _known_places(self) -> dict[str, list[int]]:
+        return {}
+
     def _places_in(self, table: Table) -> list[int]:
-        return self._class_places(table.header, (cells for _, cells in table.rows))
+        if table.path not in self._known_places:
+            rows = (cells for _, cells in table.rows)
+            self._known_places[table.path] = self._class_places(table.header, rows)
+        return self._known_places[table.path]
 
     def evidence(self) -> str | None:
         is_given = self.source.named or self.source.frame is not None

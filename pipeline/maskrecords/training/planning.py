@@ -11,6 +11,7 @@ from maskrecords.errors import UsageError
 from maskrecords.feeding.anchors import anchors_of
 from maskrecords.feeding.options import Augment
 from maskrecords.feeding.planning.totals import Totals, add_up
+from maskrecords.options import as_names
 from maskrecords.records.dataset import StoredDataset, open_dataset
 from maskrecords.samples import geometry
 from maskrecords.samples.geometry import Shape, ShapeOptions
@@ -102,8 +103,8 @@ def plan_training(
 
     Normalization.parse(options.normalize).for_images(manifest.channels, manifest.dtype)
     steps = _geometry(dataset, options, totals)
-    chosen = str(manifest.decided.get("channel_files", ""))
-    channel_files = tuple(name.strip() for name in chosen.split(",") if name)
+    chosen = manifest.decided.get("channel_files")
+    channel_files = as_names(chosen) if chosen else ()
     description = Description(
         task=options.task,
         classes=tuple(task.class_names(manifest)),

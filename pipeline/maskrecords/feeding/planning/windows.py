@@ -14,7 +14,7 @@ from maskrecords.feeding.planning.items import Items, narrow, number, number_sha
 from maskrecords.records.dataset import ALL, StoredDataset
 from maskrecords.records.index import Index
 from maskrecords.records.sorting import sorted_positions
-from maskrecords.samples.slices import volume_of
+from maskrecords.samples.slices import parse_slice_key, volume_of
 
 _LOG = logging.getLogger(__name__)
 
@@ -106,6 +106,7 @@ def _sequence_names(index: Index, *, spans_splits: bool) -> Iterator[tuple[str |
         for row in table.to_pylist():
             group = row["group"] or posixpath.dirname(row["sample"])
             tile = row["key"].removeprefix(row["sample"])
-            if volume := volume_of(row["key"]):
-                group, tile = f"{volume}@z", row["key"].rpartition("@z")[2].partition("@")[2]
+            volume, tile_of_slice = parse_slice_key(row["key"])
+            if volume:
+                group, tile = f"{volume}@z", tile_of_slice
             yield None if spans_splits else shard.split, group, tile

@@ -9,7 +9,6 @@ import numpy as np
 from maskrecords.samples import rasterizing, runs
 from maskrecords.samples.runs import Runs
 from maskrecords.sources.drawings.figures import Canvas
-from maskrecords.sources.entry import Labels
 from maskrecords.sources.hashing import stored_as
 from maskrecords.sources.masks.mask_files import check_exact
 from maskrecords.sources.masks.mask_reading import read_masks
@@ -77,6 +76,6 @@ class BrushFile:
     file: File
 
     def fill(self, canvas: Canvas) -> Runs:
-        mask = next(read_masks([self.file], canvas.frame, Labels()))
+        mask = next(read_masks([self.file], canvas.frame, canvas.labels))
         check_exact(mask)
         return runs.union([mask.runs[_is_painted(mask.values)]])

@@ -104,7 +104,7 @@ class Drawing:
                 labels.tallies[f"{one.figure.kind} skipped for having no area{advice}"] += 1
                 continue
             with expecting(frame.path, f"a shape of {label!r} that can be drawn"):
-                area = one.figure.fill(Canvas(frame, label, outlines))
+                area = one.figure.fill(Canvas(frame, label, outlines, labels))
             if not len(area):
                 labels.tallies[DEGENERATE_POLYGONS] += 1
                 continue

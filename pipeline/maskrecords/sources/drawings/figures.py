@@ -8,16 +8,20 @@ from numpy.typing import ArrayLike
 
 from maskrecords.samples import rasterizing, runs
 from maskrecords.samples.runs import Runs
-from maskrecords.sources.entry import Frame, Outlines, check_finite
+from maskrecords.sources.entry import Frame, Labels, Outlines, check_finite
 from maskrecords.sources.hashing import stored_as
 
 
 class Canvas(NamedTuple):
-    """The image that a figure is filled in, and the figure's class, for messages."""
+    """The image that a figure is filled in, and the figure's class, for messages.
+
+    A figure that reads a file adds that file's warnings and missing pixels to `labels`.
+    """
 
     frame: Frame
     label: str
     outlines: Outlines
+    labels: Labels
 
     def points(self, numbers: bytes) -> np.ndarray:
         """Returns a `packed` outline as `[N, 2]`, or raises `ShapeError`."""
