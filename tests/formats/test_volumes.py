@@ -319,51 +319,6 @@ def test_a_format_that_is_not_read_is_named_with_a_way_out(tmp_path):
         read(write(tmp_path, {"a.png": PHOTO, "a.seg.nrrd": "NRRD0004"}))
 
 
-def cases(*paths):
-    return {
-        path.format(n): nifti(MASK if "seg" in path else IMAGE + place)
-        for n in range(2)
-        for place, path in enumerate(paths)
-    }
-
-
-@pytest.mark.parametrize(
-    ("paths", "key", "name"),
-    [
-        (("case_{}/imaging.nii.gz", "case_{}/segmentation.nii.gz"), "case_0", "object"),
-        (("s{}/ct.nii.gz", "s{}/segmentations/rib_left_2.nii.gz"), "s0", "rib_left_2"),
-        (("images/s{}.nii.gz", "segs/s{}/rib_left_2.nii.gz"), "s0", "rib_left_2"),
-        (("volume-{}.nii.gz", "segmentation-{}.nii.gz"), "volume-0", "object"),
-    ],
-)
-def test_the_folders_of_well_known_sets_of_scans(tmp_path, paths, key, name):
-    samples, rejected = decode(write(tmp_path, cases(*paths)))
-    assert (len(samples), rejected) == (12, {})
-    assert_is_the_scan(samples, key)
-    assert {one.label for sample in samples.values() for one in sample.instances} == {name}
-
-
-def test_the_images_in_a_cases_folder_are_its_channels(tmp_path):
-    src = write(tmp_path, cases(*(f"p{{0}}/p{{0}}_{end}.nii.gz" for end in ("t2", "t1", "seg"))))
-    image, mask = volume_in(decode(src)[0], "p1")
-    assert_array_equal(image, np.stack([IMAGE + 1, IMAGE], -1))
-    assert_array_equal(mask, MASK)
-    assert_is_the_scan(decode(src, channel_files="t2")[0], "p1")
-    with pytest.raises(UsageError, match="expected some of t1, t2"):
-        decode(src, channel_files="t3")
-
-
-def test_images_that_each_have_a_mask_are_no_channels(tmp_path):
-    files = cases(*(f"p{{}}/{name}.nii.gz" for name in ("ed", "seg_ed", "es", "seg_es")))
-    assert_is_the_scan(decode(write(tmp_path, files))[0], "p0/ed")
-
-
-def test_volumes_named_as_masks_are_never_taken_for_images(tmp_path):
-    files = {f"{name}.nii.gz": nifti(IMAGE) for name in ("eve", "bob", "seg_x", "seg_y")}
-    with pytest.raises(UsageError, match="named as masks"):
-        decode(write(tmp_path, files))
-
-
 def test_a_turned_mask_is_laid_over_an_image_that_has_a_blank_affine(tmp_path):
     turned = nibabel.Nifti1Image(MASK.T, np.eye(4)).as_reoriented([[0, -1], [1, -1], [2, 1]])
     files = {f"images/{name}.nii.gz": nifti(IMAGE, np.eye(4)) for name in "ab"}

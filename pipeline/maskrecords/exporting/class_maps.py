@@ -46,7 +46,8 @@ def write(contents: Contents, destination: Destination) -> None:
         destination.write(f"masks/{folder}/{stem}.png", mask.data)
 
     objects = totals.instances - totals.regions - totals.crowds - totals.box_only
-    contents.note(max(objects, 0), "object", "A class map does not tell objects apart: {} merged.")
+    merged = "A class map keeps only the class of {}, and does not tell objects apart."
+    contents.note(max(objects, 0), "object", merged)
     contents.note(overlapping, "sample", "Where classes overlap, as in {}, the later one is kept.")
     ignored = f"is written as not labelled, with the value {ids[IGNORE]}."
     contents.note(totals.crowds, "crowd", f"The area of {{}} {ignored}")

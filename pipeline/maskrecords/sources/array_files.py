@@ -20,9 +20,11 @@ def is_nifti(path: str) -> bool:
 
 
 def name_within_folder(path: str) -> str:
-    """Returns `t1` for `case_7/case_7_t1.nii.gz` and for `case_7/t1.nii.gz`."""
-    stem, folder = names.stem_of(path), re.escape(names.parent_name(path))
-    return re.sub(rf"^{folder}([-_. ]+|$)", "", stem) if folder else stem
+    """Returns `t1` for `t1.nii.gz` or `case_7_t1.nii.gz` in `case_7/` or in `case_7_nifti/`."""
+    stem, folder = names.stem_of(path), names.parent_name(path)
+    case = re.sub(r"(?<=\d)[-_. ]\D+$", "", folder)
+    start = f"{re.escape(folder)}|{re.escape(case)}"
+    return re.sub(rf"^({start})([-_. ]+|$)", "", stem) if folder else stem
 
 
 def is_named_as_mask(path: str) -> bool:

@@ -46,7 +46,8 @@ class ChannelFiles(JoinedImage):
                 raise SampleError(
                     file.path,
                     f"expected one channel of the shape {expected}, found {found}. Save each "
-                    "channel in grey, on the grid of the first.",
+                    "channel in grey, on the grid of the first. If a case's folder has images "
+                    "that are no channels, name the others with --channel-files.",
                 )
             channels.append(values)
             reader.limits.check_decoded_bytes(

@@ -23,6 +23,7 @@ from maskrecords.sources.masks.folder_tables import apply_folder_tables
 from maskrecords.sources.masks.inference import decide_meaning, describe_meaning
 from maskrecords.sources.masks.mask_files import MaskFiles
 from maskrecords.sources.masks.meaning import MaskMeaning, is_background_name
+from maskrecords.sources.masks.probing import mask_files_of
 from maskrecords.sources.remarks import Remark
 from maskrecords.sources.splits import settle_overlaps
 from maskrecords.sources.unlabelled import Gap, Gaps, Negatives, find_gaps, mark_negatives
@@ -190,6 +191,10 @@ def _settle_classes(
     known = distinct([*rows, *layout.classes])
     is_open = layout.has_other_classes and not table
     meaning, unnamed = decide_meaning(layout, table, None if is_open else dict(known), entries)
+    if meaning.values == "classes" and not layout.folder_tables:
+        # The values say the classes, so the names of the mask files say none.
+        of_files = {masks.label for entry in entries for masks in mask_files_of(entry)}
+        known = distinct([*rows, *(one for one in layout.classes if one.name not in of_files)])
     if meaning.basis or meaning.foreground:
         layout.notes.append(describe_meaning(meaning, table))
     elif table and meaning.names and not layout.convention.table:

@@ -13,6 +13,7 @@ from maskrecords.formats.parallel.object_maps import ObjectMaps
 from maskrecords.formats.parallel.pairs import Pair, classes_of
 from maskrecords.samples.sample import DEFAULT_CLASS
 from maskrecords.sources import names
+from maskrecords.sources.array_files import is_nifti, name_within_folder
 from maskrecords.sources.decisions import Evidence, undecided
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.folder_names import with_folder_names
@@ -123,7 +124,27 @@ class ParallelFolders(Layout):
             split = splits.get(names.folder_of(paths[image_file])) or split_by_mask.get(image_file)
             breed = conventions.breed_of(key) if is_pets and annotations else None
             entries.append(Entry(key, (image_file,), annotations, label=breed, split=split))
+        self._note_shared_folders(entries)
         yield from with_listed_splits(self, with_folder_names(self, entries))
+
+    def _note_shared_folders(self, entries: list[Entry]) -> None:
+        """A few volumes that carry their folder's name, as ACDC's do, are one patient's."""
+        keeps_splits = self.source.keeps_splits
+        to_split = (one for one in entries if one.annotations and not (one.split and keeps_splits))
+        counts = collections.Counter(
+            names.folder_of(path)
+            for one in to_split
+            if is_nifti(path := one.images[0].path)
+            and name_within_folder(path) != names.stem_of(path)
+        )
+        if len(counts) < 2 or self.source.options.group_by:
+            return
+        shared = [folder for folder, count in counts.items() if count > 1]
+        text = (
+            f"Some folders hold several volumes, such as {EXAMPLES}. If each is a patient's, keep "
+            "its volumes in one split with --group-by '(.*)/'."
+        )
+        self.notes.append(Remark(text, shared, shown=2, recurs=True))
 
     def _settle_rule(self) -> None:
         """Records how masks found their images, or raises if that may have been chance."""

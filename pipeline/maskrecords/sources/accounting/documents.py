@@ -76,7 +76,9 @@ def as_labels(file: File, text: str, images: KnownImages) -> UnreadFormat | None
     if images.lack_splits and names.says(names.name_of(file.path), _SPLIT_WORDS):
         return _SPLITS
     form = _as_list_of_images(file, text, rows, images)
-    return form or (_SPLITS if images.lack_splits and _gives_splits(file, rows, images) else None)
+    if form or not images.lack_splits:
+        return form
+    return _SPLITS if any(_gives_splits(file, rows, way) for way in images.sample_names) else None
 
 
 def mentioned(text: str) -> Iterator[str]:
@@ -88,14 +90,13 @@ def _stems_in(cells: Iterable[str]) -> set[str]:
     return {fold(names.stem_of(cell.replace("\\", "/"))) for cell in cells}
 
 
-def _gives_splits(file: File, rows: list[list[str]], images: KnownImages) -> bool:
+def _gives_splits(file: File, rows: list[list[str]], wanted: set[str]) -> bool:
     """Whether a document names images beside the names of splits, or some of them under one."""
     cells = {part for row in rows for cell in row for part in (cell, cell.strip("-:[] "))}
     # The whole numbers in a log of losses are epochs, and no images' names.
     is_log = any(re.fullmatch(r"\d*\.\d+", cell) for cell in cells)
     if is_log and texts.column(rows[0], tabular.PATH) is None:
         cells = {cell for cell in cells if not cell.isdigit()}
-    wanted = images.sample_stems
     named = len(_stems_in(cells) & wanted)
     if named < max(1, min(len(rows) / 2, len(wanted) / 2, _ENOUGH_NAMES)):
         return False

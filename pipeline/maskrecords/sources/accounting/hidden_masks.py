@@ -7,6 +7,7 @@ from maskrecords.errors import UsageError
 from maskrecords.sources import names
 from maskrecords.sources.array_files import is_array
 from maskrecords.sources.layout import Layout
+from maskrecords.sources.masks.label_volumes import kinds_of_volumes, label_volumes
 from maskrecords.sources.masks.probing import Probe, probe_files
 from maskrecords.sources.matching import mask_names, trees
 from maskrecords.sources.matching.previews import without_previews
@@ -25,7 +26,7 @@ def check_no_masks_among_images(layout: Layout) -> None:
     """Refuses to read every picture as an image if some seem to be masks that found no image."""
     source = layout.source
     signs = [_role_folders, _suffixed_pictures, _mask_like_pictures, _mask_like_folder]
-    signs.append(_arrays_named_as_masks)
+    signs += [_arrays_named_as_masks, _mask_like_volumes]
     if found := next(filter(None, (sign(source) for sign in signs)), None):
         if tables := source.documents("csv", "tsv"):
             found += (
@@ -74,7 +75,19 @@ def _arrays_named_as_masks(source: Source) -> str | None:
     if masks := [path for path in paths if names.says(names.stem_of(path), names.MASK_WORDS)]:
         return (
             f"{listed(masks, 2)}, named as masks but not after an image. Name each after its "
-            "image, or list the pairs in a table with the columns path,mask."
+            "image, choose one in each case's folder with --masks, or list the pairs in a table "
+            "with the columns path,mask."
+        )
+    return None
+
+
+def _mask_like_volumes(source: Source) -> str | None:
+    kinds = kinds_of_volumes(source.image_paths)
+    masks = label_volumes(source, kinds) if len(kinds) > 1 else []
+    if 0 < len(masks) < sum(map(len, kinds)):
+        return (
+            f"volumes that look like masks, such as {listed((f.path for f in masks), 2)}. Name "
+            "them with --masks, or list the pairs in a table with the columns path,mask."
         )
     return None
 

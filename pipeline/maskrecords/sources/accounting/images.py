@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 
 from maskrecords.sources import names
 from maskrecords.sources.accounting.ledger import Found
+from maskrecords.sources.array_files import is_nifti
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.listing import by_folder
 from maskrecords.sources.matching.mask_names import cuts, starts_of
@@ -21,13 +22,23 @@ def _start(path: str) -> str:
     return fold(names.name_of(path)).partition(".")[0]
 
 
+def _ways_to_name(entries: Sequence[Entry]) -> list[set[str]]:
+    paths = [entry.images[0].path for entry in entries]
+    keys = {fold(names.name_of(entry.key)) for entry in entries}
+    volumes = (p for p, entry in zip(paths, entries, strict=True) if entry.annotations)
+    cases = {fold(names.parent_name(path)) for path in volumes if is_nifti(path)}
+    cases -= names.SPLIT_WORDS.keys()
+    return [set(map(_stem, paths)), keys, cases if len(cases) > 1 else set()]
+
+
 class KnownImages:
     """An index of a source's pictures by their stems, whatever their case.
 
     Attributes:
         pictures: All that were listed, masks included.
         has_labels: For each stem, whether the labels of an image with that stem are known.
-        sample_stems: The stems of the labelled images, or of all pictures if none is labelled.
+        sample_names: Each way in which a list could name the labelled samples, or all pictures if
+            none is labelled: by their images' stems, their keys, or their volumes' folders.
         folders: The folders in which the layout found images.
         are_plain: No label at all was read.
         lack_splits: The source's splits are wanted, but none was read.
@@ -52,8 +63,8 @@ class KnownImages:
             if entry.is_labelled:
                 self.has_labels[_stem(entry.images[0].path)] = True
                 self.has_labels[fold(names.name_of(entry.key))] = True
-        labelled = {_stem(entry.images[0].path) for entry in entries if entry.is_labelled}
-        self.sample_stems = labelled or set(self.has_labels)
+        labelled = [entry for entry in entries if entry.is_labelled]
+        self.sample_names = _ways_to_name(labelled) if labelled else [set(self.has_labels)]
         self.are_plain = not any(self.has_labels.values())
         self.lack_splits = source.keeps_splits and not any(entry.split for entry in entries)
         self._by_start = collections.defaultdict(list)

@@ -8,6 +8,7 @@ from maskrecords.sources import names
 from maskrecords.sources.accounting import documents, unread_formats
 from maskrecords.sources.accounting.images import KnownImages
 from maskrecords.sources.accounting.unread_formats import UNKNOWN, UnreadFormat
+from maskrecords.sources.masks.label_volumes import kinds_of_volumes, label_volumes
 from maskrecords.sources.masks.probing import Probe, probe_files
 from maskrecords.sources.masks.table_files import is_table_name
 from maskrecords.sources.matching.mask_names import cuts
@@ -50,8 +51,13 @@ def find_suspects(
     """Returns the files that could be labels, each with what it seems to be."""
     pictures = [file for file in files if file in images.pictures]
     others = ((f, _as_labels(source, f, images)) for f in files if f not in images.pictures)
-    masks = dict.fromkeys(_masks_among(source, pictures, images), _MASKS)
-    return masks | {file: form for file, form in others if form}
+    volumes = kinds_of_volumes(file for file in pictures if not _is_output(file))
+    masks = [*_masks_among(source, pictures, images), *label_volumes(source, volumes)]
+    return dict.fromkeys(masks, _MASKS) | {file: form for file, form in others if form}
+
+
+def _is_output(file: File) -> bool:
+    return names.says(names.folder_of(file.path), _OUTPUT_WORDS)
 
 
 def _as_labels(source: Source, file: File, images: KnownImages) -> UnreadFormat | None:
@@ -87,9 +93,8 @@ def _masks_among(source: Source, pictures: Sequence[File], images: KnownImages) 
         # Among images, a flat picture is just another one, unless it is named after one.
         is_apart = namesakes or folder not in images.folders
         is_artwork = not namesakes and names.name_of(folder).lower() in _ARTWORK_FOLDERS
-        is_output = names.says(folder, _OUTPUT_WORDS)
         could_be_mask = is_named or (is_apart and not extension.startswith("jp"))
-        if could_be_mask and not (is_preview or is_output or is_artwork):
+        if could_be_mask and not (is_preview or _is_output(file) or is_artwork):
             ending = next(cuts(names.stem_of(file.path)), ("", ""))[1] if namesakes else ""
             pattern = re.sub(r"\w*\d\w*", "0", f"{folder}/{ending}.{extension}")
             kinds[is_named, bool(namesakes), pattern].append(file)
