@@ -89,9 +89,11 @@ def test_a_mask_is_known_by_its_values_and_never_becomes_a_channel(tmp_path, sta
         (MASK.astype(np.float32), 1),
         (0 * MASK, 1),
         (IMAGE.astype(np.uint8) * MASK, 2),
-        (MASK / np.float32(3), 2),
+        (np.where(MASK, 1.00002, np.nan), 1),
+        (np.where(IMAGE > 270, np.minimum((IMAGE - 270) / 20, 1), 0), 1),
+        ((IMAGE - IMAGE.min()) / np.ptp(IMAGE), 2),
     ],
-    ids=["many organs", "floats", "blank", "stripped scan", "fractions"],
+    ids=["many organs", "floats", "blank", "stripped scan", "NaN", "smoothed", "scan of 0 to 1"],
 )
 def test_which_volumes_look_like_masks(tmp_path, other, channels):
     files = cases("p{}/ct.nii.gz", "p{}/seg.nii.gz")
@@ -110,6 +112,16 @@ def test_an_unused_volume_that_looks_like_a_mask_stops_the_build(tmp_path):
     files = cases("p{}/a.nii.gz", "p{}/a_seg.nii.gz", "p{}/gtv.nii.gz")
     with pytest.raises(UsageError, match=r"gtv\.nii\.gz.* look like masks"):
         read(write(tmp_path, files), layout="parallel")
+
+
+def test_a_mask_among_numbered_scans_is_never_stored_as_an_image_in_silence(tmp_path):
+    src = write(tmp_path, {"1.nii.gz": nifti(IMAGE), "2.nii.gz": nifti(MASK)})
+    with pytest.raises(UsageError, match=r"look like masks, such as 2\.nii\.gz"):
+        decode(src)
+    samples, _ = decode(src, layout="images", dtype="int16")
+    warnings = {one for sample in samples.values() for one in sample.warnings}
+    assert [one.partition(",")[0] for one in warnings] == ["2.nii.gz: it is stored as an image"]
+    assert_is_the_scan(decode(src, masks="2.nii.gz")[0], src.name)
 
 
 def test_a_chosen_mask_without_a_case_is_rejected(tmp_path):

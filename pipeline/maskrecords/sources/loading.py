@@ -5,6 +5,7 @@ from typing import Any
 
 from maskrecords.decoding.pictures import Picture, pictures_of
 from maskrecords.errors import SampleError
+from maskrecords.sources.array_files import is_nifti
 from maskrecords.sources.entry import (
     DEGENERATE_POLYGONS,
     Entry,
@@ -15,11 +16,16 @@ from maskrecords.sources.entry import (
     Labels,
     ShapeError,
 )
+from maskrecords.sources.masks.label_volumes import holds_labels
 from maskrecords.sources.masks.meaning import MaskMeaning
 from maskrecords.storage.local import File
 from maskrecords.text import counted
 
 _MOST_COLOUR_CHANNELS = 4
+_LIKE_A_MASK = (
+    "it is stored as an image, but its values look like a mask's. If it is one, name the masks "
+    "with --masks, or list the pairs in a table with the columns path,mask."
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,6 +45,9 @@ class Loader:
         else:
             data = files.read(image) if isinstance(image, File) else image.extract(files)
             raster = files.raster(image.path, data)
+            if is_nifti(image.path) and holds_labels(raster.values):
+                warning = f"{image.path}: {_LIKE_A_MASK}"
+                raster = dataclasses.replace(raster, warnings=(*raster.warnings, warning))
         pictures = pictures_of(image.path, raster, data)
         if raster.may_be_channels and self._are_channels(entry, pictures):
             return pictures_of(image.path, raster.as_channels())

@@ -23,7 +23,7 @@ from maskrecords.sources.array_files import is_array, without_side_arrays
 from maskrecords.sources.entry import FileReader
 from maskrecords.sources.last_version import LastVersion
 from maskrecords.sources.lister import Excerpt, IndivisibleError, Lister
-from maskrecords.sources.listing import Listing, by_folder, sort_files, start_of
+from maskrecords.sources.listing import PICTURE_EXTENSIONS, Listing, by_folder, sort_files, start_of
 from maskrecords.sources.options import SourceOptions
 from maskrecords.storage.local import File
 from maskrecords.text import fold
@@ -162,6 +162,8 @@ class Source:
             return "", self.listing.pictures
         parts = given.rstrip("/").split("/")
         magic = next((i for i, part in enumerate(parts) if re.search(r"[*?[]", part)), None)
+        if magic is None and names.extension_of(given) in PICTURE_EXTENSIONS:
+            magic = len(parts) - 1  # A file's name is a glob that matches only that file.
         # A folder's own name may hold glob characters, so the longest plain reading goes first.
         for plain in range(len(parts), len(parts) - 1 if magic is None else magic - 1, -1):
             start, pattern = "/".join(parts[:plain]), parts[plain:]

@@ -34,7 +34,7 @@ _EMPTY = UnreadFormat("an empty file", "Copy or export it again")
 _STALE_LIST = UnreadFormat("a list of a split that names none of the images", "Mend its names")
 _SPLITS = UnreadFormat(
     "the source's splits, in a form that is not read",
-    "Write the images' names into train.txt, val.txt and test.txt",
+    "Write the names of the images, or of their folders, into train.txt, val.txt and test.txt",
 )
 _SHAPES = UnreadFormat("a list of boxes or other shapes", UNKNOWN.way_out)
 _TABLE = UnreadFormat(

@@ -18,12 +18,13 @@ _MOST_VALUES, _MOST_VALUES_IN_PATCHES = 8, 256
 
 
 def kinds_of_volumes(files: Iterable[File]) -> list[list[File]]:
-    """Groups NIfTI files whose names differ only by their folders' names, or by numbers."""
+    """Groups NIfTI files that have one name in their folders, or similar names and sizes."""
     named = {file: name_within_folder(file.path) for file in files if is_nifti(file.path)}
-    counts, kinds = collections.Counter(named.values()), collections.defaultdict(list)
+    counts = collections.Counter(named.values())
+    kinds: dict[object, list[File]] = collections.defaultdict(list)
     for file, name in sorted(named.items()):
-        is_shared = name and counts[name] > 1
-        kinds[name if is_shared else re.sub(r"\d+", "0", names.stem_of(file.path))].append(file)
+        similar = re.sub(r"\d+", "0", names.stem_of(file.path)), file.size.bit_length()
+        kinds[name if name and counts[name] > 1 else similar].append(file)
     return list(kinds.values())
 
 
@@ -42,19 +43,26 @@ def _are_masks(source: Source, files: list[File]) -> bool:
             values = source.reader.raster(file.path, source.reader.read(file)).values
         except SampleError:
             continue  # Its sample is rejected when the file is read.
-        if values.any():
-            return _holds_labels(values)
+        if any(np.nan_to_num(plane).any() for plane in values):
+            return holds_labels(values)
         blank += 1
     return blank > 1
 
 
-def _holds_labels(volume: np.ndarray) -> bool:
-    """A mask has 0 and a few whole numbers, or more of them in patches of one value."""
-    found, filled, repeated = set[float](), 0, 0
-    for plane in volume:
-        found.update(np.unique(plane).tolist())
-        if len(found) > _MOST_VALUES_IN_PATCHES or any(value % 1 for value in found):
+def holds_labels(volume: np.ndarray) -> bool:
+    """Whether `[Z, H, W, C]` values look like a mask's. NaN counts as the background."""
+    found, filled, repeated, ones = set[float](), 0, 0, 0
+    for stored in volume:
+        plane = np.nan_to_num(stored)
+        if len(found) <= _MOST_VALUES_IN_PATCHES:
+            found.update(np.unique(plane).tolist())
+        elif plane.min() < 0 or plane.max() > 1:
             return False
         filled += int(np.count_nonzero(plane))
         repeated += int(np.count_nonzero(plane[:, 1:][plane[:, 1:] == plane[:, :-1]]))
-    return 0 in found and (len(found) <= _MOST_VALUES or 2 * repeated > filled)
+        ones += int(np.count_nonzero(plane == 1))
+    if 0 not in found or not filled:
+        return False
+    is_in_patches = len(found) <= _MOST_VALUES_IN_PATCHES and 2 * repeated > filled
+    is_smoothed = max(found) <= 1 and 3 * filled <= volume.size and 20 * ones >= filled
+    return len(found) <= _MOST_VALUES or is_in_patches or is_smoothed
