@@ -8,16 +8,10 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from maskrecords.errors import UsageError
-from tests.support.arrays import decode, nifti, scan, volume_in
+from tests.support.arrays import assert_is_the_scan, decode, nifti, scan, volume_in
 from tests.support.surveys import read, write
 
 IMAGE, MASK = scan(0)
-
-
-def assert_is_the_scan(samples, key):
-    image, mask = volume_in(samples, key)
-    assert_array_equal(image, IMAGE[..., None], strict=True)
-    assert_array_equal(mask, MASK)
 
 
 def cases(*paths):

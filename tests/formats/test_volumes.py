@@ -11,6 +11,7 @@ from maskrecords.errors import DataError, MaskRecordsError, UsageError
 from tests.support import arrays
 from tests.support.arrays import (
     AFFINE,
+    assert_is_the_scan,
     decode,
     dicom,
     nifti,
@@ -30,12 +31,6 @@ FORMS = {
     "npz": lambda array: arrays.saved(np.savez_compressed, array),
     "tif": tiff,
 }
-
-
-def assert_is_the_scan(samples, key="a"):
-    image, mask = volume_in(samples, key)
-    assert_array_equal(image[..., 0], IMAGE, strict=True)
-    assert_array_equal(mask, MASK)
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -7,6 +7,7 @@ import nibabel
 import numpy as np
 import pydicom
 import tifffile
+from numpy.testing import assert_array_equal
 
 from maskrecords.building.encoder import SampleEncoder
 from maskrecords.building.options import BuildOptions
@@ -89,3 +90,10 @@ def volume_in(samples, key):
     """Returns the `[Z, H, W, C]` image and the `[Z, H, W]` foreground of a volume's slices."""
     slices = [samples[name] for name in sorted(samples) if name.startswith(f"{key}@z")]
     return np.array([one.image for one in slices]), np.array([union_of(one) for one in slices])
+
+
+def assert_is_the_scan(samples, key="a"):
+    """Checks that a volume is `scan(0)`, with no other channel."""
+    (image, mask), (expected_image, expected_mask) = volume_in(samples, key), scan(0)
+    assert_array_equal(image, expected_image[..., None], strict=True)
+    assert_array_equal(mask, expected_mask)
