@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import shutil
+import signal
 import tarfile
 from pathlib import Path
 
@@ -24,8 +25,22 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 console.collect_garbage_seldom()
+# A shell starts background jobs with SIGINT ignored, and the tests' commands would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 _DEFAULT_REAL_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+_forks = []
+os.register_at_fork(before=lambda: _forks.append(1))
+
+
+@pytest.fixture(autouse=True)
+def _no_fork():
+    """Tests leave threads of gRPC behind, and a child that inherits their locks may abort."""
+    yield
+    count = len(_forks)
+    _forks.clear()
+    assert not count, "Do not fork pytest, as a preexec_fn does too. Use processes.in_a_process."
 
 
 @pytest.fixture(scope="session")

@@ -8,6 +8,7 @@ import pytest
 
 import maskrecords
 from maskrecords.storage import cache
+from tests.support.processes import SPAWN, exit_code, in_a_process
 
 
 @pytest.fixture
@@ -26,20 +27,24 @@ def cached(folder):
     return sorted(path.read_bytes()[0] for path in folder.glob("*.tfrecord"))
 
 
-def in_a_process(function, *arguments):
-    process = multiprocessing.get_context("fork").Process(target=function, args=arguments)
-    process.start()
-    return process
+def hold(file, connection):
+    connection.send(cache.fetch(*file))
+    connection.poll(60)
+
+
+def copy_together(file, start):
+    start.wait(60)
+    cache.copy_if_room(*file, 100)
 
 
 def test_the_least_recently_used_goes_and_nothing_of_others(files, cache_folder):
     for number in (0, 1, 2):
-        in_a_process(cache.fetch, *files[number]).join()
+        assert exit_code(in_a_process(cache.fetch, *files[number])) == 0
         os.utime(cache_folder / files[number][2], (number, number))
     (cache_folder / "notes.txt").write_bytes(bytes(1000))
     os.utime(cache_folder / "notes.txt", (0, 0))
     (draft := cache_folder / f"{files[4][2]}.{'0' * 32}.draft").write_bytes(b"of a killed run")
-    in_a_process(cache.fetch, *files[0]).join()
+    assert exit_code(in_a_process(cache.fetch, *files[0])) == 0
     cache.fetch(*files[3])
     assert cached(cache_folder) == [0, 2, 3]
     assert (cache_folder / "notes.txt").exists()
@@ -48,13 +53,8 @@ def test_the_least_recently_used_goes_and_nothing_of_others(files, cache_folder)
 
 def test_a_path_that_a_live_process_was_given_stays(files, cache_folder, caplog):
     ours, theirs = multiprocessing.Pipe()
-
-    def hold():
-        theirs.send(cache.fetch(*files[0]))
-        theirs.poll(60)
-
-    holder = in_a_process(hold)
-    ours.recv()
+    holder = in_a_process(hold, files[0], theirs)
+    assert ours.poll(60)
     for file in files[1:4]:
         cache.fetch(*file)
     assert cached(cache_folder) == [0, 1, 2, 3]
@@ -66,8 +66,9 @@ def test_a_path_that_a_live_process_was_given_stays(files, cache_folder, caplog)
 
 
 def test_copies_in_the_background_stop_at_the_limit_and_spare_what_is_in_use(files, cache_folder):
-    for copier in [in_a_process(cache.copy_if_room, *file, 100) for file in files]:
-        copier.join()
+    start = SPAWN.Barrier(len(files))
+    copiers = [in_a_process(copy_together, file, start) for file in files]
+    assert [exit_code(copier) for copier in copiers] == [0] * len(files)
     first, *others = cached(cache_folder)
     assert len(others) == 2
     new = min({*range(5)} - {first, *others})

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import multiprocessing
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,6 +11,7 @@ import maskrecords
 from maskrecords import storage
 from maskrecords.storage import lease
 from maskrecords.versions.locking import locked
+from tests.support.processes import SPAWN, exit_code, in_a_process
 
 pytestmark = pytest.mark.slow
 
@@ -50,6 +50,7 @@ def race(url, barrier, wins):
         return tag
 
     lease.Lease._wait_until_free = wait_together
+    lease.RENEW_SECONDS, lease.EXPIRY_SECONDS = 600, 0
     for number in range(ROUNDS):
         with contextlib.ExitStack() as stack:
             with contextlib.suppress(maskrecords.MaskRecordsError):
@@ -59,18 +60,13 @@ def race(url, barrier, wins):
             barrier.wait(60)
 
 
-def test_one_of_racing_processes_gets_a_new_a_free_or_a_dead_lease(url, stalled):
+def test_one_of_racing_processes_gets_a_new_a_free_or_a_dead_lease(url):
     for number in range(1, ROUNDS):
         storage.write_bytes(f"{url}/{number}/.maskrecords", b"dead" if number % 2 else b"")
-    context = multiprocessing.get_context("fork")
-    arguments = url, context.Barrier(RACERS), context.Array("i", ROUNDS)
-    racers = [context.Process(target=race, args=arguments, daemon=True) for _ in range(RACERS)]
-    for racer in racers:
-        racer.start()
-    for racer in racers:
-        racer.join()
-    assert [racer.exitcode for racer in racers] == [0] * RACERS
-    assert list(arguments[2]) == [1] * ROUNDS
+    barrier, wins = SPAWN.Barrier(RACERS), SPAWN.Array("i", ROUNDS)
+    racers = [in_a_process(race, url, barrier, wins) for _ in range(RACERS)]
+    assert [exit_code(racer) for racer in racers] == [0] * RACERS
+    assert list(wins) == [1] * ROUNDS
 
 
 @pytest.mark.parametrize(

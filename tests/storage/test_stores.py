@@ -16,7 +16,7 @@ import maskrecords
 from maskrecords import storage
 from maskrecords.storage import clients, remote
 from maskrecords.versions import locking
-from tests.support.processes import free_ports, running
+from tests.support.processes import exit_code, free_ports, in_a_process, running
 
 pytestmark = pytest.mark.slow
 
@@ -133,20 +133,23 @@ def test_an_interrupted_upload_replaces_nothing(s3, prefix, url, proxy, tmp_path
     assert is_left == (interruption == signal.SIGKILL)
 
 
-def test_a_process_keeps_one_client_and_a_forked_one_makes_its_own(folder):
+def use_clients_before_and_after_a_fork(folder):
     storage.write_bytes(f"{folder}/a", b"a")
     client = clients.store_for(folder)
     assert contents(folder) == {"a": b"a"}
     assert clients.store_for(folder) is client
 
     def in_child():
-        is_right = contents(folder) == {"a": b"a"} and clients.store_for(folder) is not client
-        os._exit(0 if is_right else 1)
+        assert contents(folder) == {"a": b"a"}
+        assert clients.store_for(folder) is not client
 
     child = multiprocessing.get_context("fork").Process(target=in_child, daemon=True)
     child.start()
-    child.join(60)
-    assert child.exitcode == 0
+    assert exit_code(child) == 0
+
+
+def test_a_process_keeps_one_client_and_a_forked_one_makes_its_own(folder):
+    assert exit_code(in_a_process(use_clients_before_and_after_a_fork, folder)) == 0
 
 
 def test_stamps_on_gcs_are_the_same_in_any_time_zone(gcs_url):

@@ -1,7 +1,7 @@
 """Real processes for tests: commands, servers on loopback, and waiting for either."""
 
 import contextlib
-import signal
+import multiprocessing
 import socket
 import subprocess
 import sys
@@ -10,6 +10,20 @@ import time
 import psutil
 
 MASKRECORDS = [sys.executable, "-m", "maskrecords"]
+SPAWN = multiprocessing.get_context("spawn")
+
+
+def in_a_process(function, *arguments):
+    """Starts a module's function in a new interpreter, which has this one's environment."""
+    process = SPAWN.Process(target=function, args=arguments)
+    process.start()
+    return process
+
+
+def exit_code(process):
+    process.join(180)
+    process.kill()
+    return process.exitcode
 
 
 def wait_until(condition, what, seconds=180):
@@ -34,16 +48,11 @@ def is_alive(process):
     return False
 
 
-def _heed_ctrl_c():
-    """A shell starts background jobs with SIGINT ignored, and their children inherit that."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-
 @contextlib.contextmanager
 def running(*command, **options):
     """Starts a command with its output piped, and kills it when the block ends."""
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
-    process = psutil.Popen([str(part) for part in command], preexec_fn=_heed_ctrl_c, **options)
+    process = psutil.Popen([str(part) for part in command], **options)
     try:
         yield process
     finally:

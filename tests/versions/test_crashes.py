@@ -2,7 +2,6 @@
 
 import os
 import random
-import resource
 import shutil
 import signal
 import subprocess
@@ -139,12 +138,8 @@ def test_a_second_build_is_refused_and_ctrl_c_leaves_no_process(cli, own, built,
 
 def test_a_disk_that_takes_no_more_fails_plainly(own):
     old = records_by_key(own.out)
-
-    def limit_file_size():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
-
-    command = [*MASKRECORDS, "build", own.src, own.out, "--size", "64"]
-    ended = subprocess.run(command, capture_output=True, text=True, preexec_fn=limit_file_size)
+    command = ["prlimit", "--fsize=100000", *MASKRECORDS, "build", own.src, own.out, "--size", "64"]
+    ended = subprocess.run(command, capture_output=True, text=True)
     assert ended.returncode == 1
     assert "File too large" in ended.stderr
     assert "Traceback" not in ended.stderr
