@@ -6,7 +6,6 @@ INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/pyth
 PIN := $(BIN)/uv pip compile --quiet --no-header --no-annotate --python-version 3.11 \
   --python-platform x86_64-manylinux_2_28
 PYTEST := $(BIN)/pytest --ignore tests/tfx --ignore tests/clusters --numprocesses 2 --dist loadfile
-BENCHMARKS := build reading training report
 
 .PHONY: help install demo test test-core quick lint s3-server benchmark pin
 
@@ -15,7 +14,7 @@ help:
 	@echo "make demo [DATA=folder]  build, train, and draw predictions in demo/"
 	@echo "make quick               ruff, mypy and the quick tests"
 	@echo "make test                ruff, mypy and every test but those on Flink and Spark"
-	@echo "make benchmark DSB=path  the speed and memory targets (docs/benchmarks.md)"
+	@echo "make benchmark           the speed and memory targets (docs/benchmarks.md)"
 	@echo "make airflow             Airflow on this machine, with the DAG loaded"
 	@echo "make flink               Flink on this machine; make test-flink tests builds on it"
 	@echo "make spark               Spark on this machine; make test-spark tests builds on it"
@@ -62,11 +61,18 @@ s3-server:
 	  micromamba create --quiet --yes --prefix "$$PWD/.venv-tools" --override-channels --channel conda-forge seaweedfs; \
 	fi
 
-benchmark: .venv/.dev s3-server
-	@test -n "$$DSB" || { echo "Give DSB=<folder or .tar.gz>; see docs/benchmarks.md." >&2; exit 2; }
+# DALI is only a baseline, and takes a gigabyte.
+.venv-dali: | .venv/.ready
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $@.new
+	$(BIN)/uv pip install --quiet --python $@.new/bin/python numpy nvidia-dali-cuda120==2.4.0
+	mv $@.new $@
+
+benchmark: .venv/.dev .venv-dali s3-server
+	@test -n "$$DSB" -a -n "$$COCO" || { echo "Give DSB= and COCO=; see docs/benchmarks.md." >&2; exit 2; }
 	@status=0; \
-	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name "$$DSB" || status=1; done; \
-	for name in layouts scale crashes; do $(BIN)/python -m benchmarks.$$name || status=1; done; \
+	for name in build reading; do $(BIN)/python -m benchmarks.$$name "$$DSB" "$$COCO" || status=1; done; \
+	for name in training report; do $(BIN)/python -m benchmarks.$$name "$$DSB" || status=1; done; \
+	for name in layouts large_scans scale crashes; do $(BIN)/python -m benchmarks.$$name || status=1; done; \
 	$(MAKE) .venv-tfx && .venv-tfx/bin/python -m benchmarks.tfx_pipeline "$$DSB" || status=1; \
 	exit $$status
 

@@ -1,88 +1,99 @@
-"""The speed of `input_fn` against the baselines, and its memory on a very large sample.
+"""The speed of `input_fn` on nuclei and on photos, against readers that one would write."""
 
-python -m benchmarks.reading DSB
-"""
-
+import json
 import statistics
 import sys
 from pathlib import Path
 
-import numpy as np
-from PIL import Image
+from benchmarks import harness, peers, photo_peers
+from benchmarks.harness import LIMITS, MASKRECORDS, PEERS, PHOTO_PEERS, ROUNDS, Results
 
-from benchmarks import harness, peers
+PHOTOS = 2_000
+DALI_PYTHON = Path(__file__).parents[1] / ".venv-dali" / "bin" / "python"
 
-ROUNDS = 5
-BATCHES = 100
-
-# The kernel's own high-water mark, since sampling could miss a short peak.
-_READ_ONE = """
-import resource, sys, maskrecords
-list(maskrecords.input_fn(sys.argv[1], "all", targets=sys.argv[2]))
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
+_RATE = """
+import json, sys, maskrecords
+from benchmarks import peers
+batches = maskrecords.input_fn(sys.argv[1], training=True, **json.loads(sys.argv[3]))
+print(round(peers.rate(batches, int(sys.argv[2]))))
 """
 
 
-def measure_speed(dsb: Path, records: Path, packed: Path, results: harness.Results) -> None:
-    """Cases take turns, and each is judged by its median, so that drift favours none."""
-    import maskrecords
+def ours(records: Path, batches: int, **options: object) -> tuple[object, ...]:
+    options["batch_size"] = peers.BATCH
+    return sys.executable, "-c", _RATE, records, batches, json.dumps(options)
 
-    def ours(**options: object) -> object:
-        return maskrecords.input_fn(
-            records, batch_size=peers.BATCH, targets="instance_map", training=True, **options
-        )
 
-    cases = {
-        "read-png": peers.png_dataset(packed),
-        "float32": ours(),
-        "uint8": ours(normalize="none"),
-        "augmented": ours(augment="flip=both,crop=224"),
+def rates_of(commands: dict[str, tuple[object, ...]], results: Results) -> dict[str, list[float]]:
+    """Runs the commands in turn, each in a process of its own, and returns the rates they print."""
+    rounds = [{name: harness.run(*commands[name]) for name in commands} for _ in range(ROUNDS)]
+    for name in (name for name, command in commands.items() if _RATE in command):
+        peak = statistics.median(runs[name].peak_process_mb for runs in rounds)
+        results.add(f"MB for {name}", peak)
+    return {name: [float(runs[name].output) for runs in rounds] for name in commands}
+
+
+def measure_nuclei(dsb: Path, work: Path, results: Results) -> None:
+    records, packed = work / "nuclei", work / "png"
+    harness.run(*MASKRECORDS, "build", dsb, records, "--size", peers.SIZE, "--resize", "stretch")
+    harness.run(*PEERS, "pack", dsb, packed)
+    commands = {
+        "read-png": (*PEERS, "read-png", packed),
+        "float32": ours(records, 1000, targets="instance_map"),
+        "uint8": ours(records, 1000, targets="instance_map", normalize="none"),
+        "augmented": ours(records, 1000, targets="instance_map", augment="flip=both,crop=224"),
+        "reading alone": (*LIMITS, "read-records", records),
+        "read-folders": (*PEERS, "read-folders", dsb),
     }
-    rounds = [{name: peers.rate(cases[name], BATCHES) for name in cases} for _ in range(ROUNDS)]
-    rates = {name: statistics.median(each[name] for each in rounds) for name in cases}
-    rates["read-folders"] = peers.rate(peers.folder_dataset(dsb), 10)
-    for title, case, baseline, target in (
-        ("float32 against read-png", "float32", "read-png", 1.5),
-        ('normalize="none" against read-png', "uint8", "read-png", 2),
-        ("float32 against read-folders", "float32", "read-folders", 50),
-        ("Flips and a 224 crop against plain", "augmented", "float32", 0.7),
+    rates = rates_of(commands, results)
+    for case, baseline, target in (
+        ("float32", "read-png", 3),
+        ("uint8", "read-png", 4.5),
+        ("reading alone", "read-png", None),
+        ("float32", "read-folders", 50),
+        ("augmented", "float32", 0.7),
     ):
-        basis = f"{rates[case]:,.0f} and {rates[baseline]:,.0f} samples/s"
-        results.add(title, rates[case] / rates[baseline], at_least=target, basis=basis)
+        name = f"DSB: {case} / {baseline}"
+        results.add_ratio(name, rates[case], rates[baseline], "samples/s", at_least=target)
 
 
-def write_large_sample(src: Path) -> None:
-    """Writes a 4000x5000 colour image, and a label image with 700 discs on a lattice."""
-    disc = np.hypot(*np.ogrid[-20:21, -20:21]) <= 20
-    ids = np.zeros((4000, 5000), np.uint16)
-    for number, (row, column) in enumerate(np.ndindex(25, 28), 1):
-        ids[row * 160 :, column * 175 :][:41, :41][disc] = number
-    grey = (ids > 0).astype(np.uint8)
-    for folder, pixels in (("images", np.dstack([grey * 200, grey * 100, grey])), ("masks", ids)):
-        (src / folder).mkdir(parents=True)
-        Image.fromarray(pixels).save(src / folder / "large.png", compress_level=1)
-
-
-def measure_memory(work: Path, results: harness.Results) -> None:
-    src, out = work / "large", work / "large-records"
-    write_large_sample(src)
-    harness.run(*harness.MASKRECORDS, "build", src, out, "--mask-values", "instances")
-    for target in ("instance_map", "sparse", "mini_masks"):
-        peak = int(harness.run(sys.executable, "-c", _READ_ONE, out, target).output)
-        name = f"GB to read 700 instances at 4000x5000 as {target}"
-        results.add(name, peak / 1e9, at_most=2, basis="peak of the whole process")
+def measure_photos(coco: Path, work: Path, results: Results) -> None:
+    src, as_they_are, sized = harness.photos(coco, work / "src", PHOTOS), work / "a", work / "b"
+    harness.run(*MASKRECORDS, "build", src, as_they_are)
+    harness.run(
+        *MASKRECORDS, "build", src, sized, "--size", photo_peers.SIZE, "--resize", "stretch"
+    )
+    options = {"targets": "semantic", "augment": "flip", "normalize": "none"}
+    shape = {"size": photo_peers.SIZE, "resize": "stretch"}
+    commands = {
+        "opencv": (*PHOTO_PEERS, "opencv", src),
+        "dali": (DALI_PYTHON, PHOTO_PEERS[1], "dali", src),
+        "resized while read": ours(as_they_are, photo_peers.BATCHES, **options, **shape),
+        "decoding alone": (*LIMITS, "decode-records", as_they_are),
+        "built at that size": ours(sized, 4 * photo_peers.BATCHES, **options),
+        "reading alone": (*LIMITS, "read-records", sized),
+    }
+    rates = rates_of(commands, results)
+    faster = list(map(max, rates["opencv"], rates["dali"]))
+    for case, target in (
+        ("resized while read", 1),
+        ("decoding alone", None),
+        ("built at that size", 4),
+        ("reading alone", None),
+    ):
+        name = f"Photos: {case} / the faster peer"
+        results.add_ratio(name, rates[case], faster, "samples/s", at_least=target)
+    results.add_ratio("Photos: dali / opencv", rates["dali"], rates["opencv"], "samples/s")
 
 
 def main() -> None:
-    arguments = harness.parser(__doc__).parse_args()
-    results = harness.Results()
+    parser = harness.parser(__doc__, needs_coco=True)
+    arguments, results = parser.parse_args(), Results()
+    if not DALI_PYTHON.exists():
+        parser.error(f"Expected DALI's environment at {DALI_PYTHON}. Run `make .venv-dali`.")
     with harness.scratch() as work:
-        measure_memory(work, results)
-        dsb, records, packed = harness.dsb_folder(arguments.dsb, work), work / "ours", work / "png"
-        shape = "--size", peers.SIZE, "--resize", "stretch"
-        harness.run(*harness.MASKRECORDS, "build", dsb, records, *shape)
-        harness.run(*harness.PEERS, "pack", dsb, packed)
-        measure_speed(dsb, records, packed, results)
+        measure_nuclei(harness.dsb_folder(arguments.dsb, work), work, results)
+        measure_photos(arguments.coco, work, results)
     results.finish()
 
 

@@ -123,8 +123,7 @@ def build(arguments: list[object], runner: Runner, notes: Path, kill_after: int)
 
 
 def main() -> None:
-    parser = harness.parser(__doc__)
-    parser.add_argument("coco", type=Path, help="a folder in COCO's layout")
+    parser = harness.parser(__doc__, needs_coco=True)
     parser.add_argument("--source", type=Path, help="a further source, named `other`")
     parser.add_argument("--flags", default="", help='its build flags, as in --flags="--size 64"')
     parser.add_argument("--only", choices=["dsb", "coco", "other"], help="build just this source")
