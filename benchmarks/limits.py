@@ -1,4 +1,4 @@
-"""Single steps of the work, each with nothing around it. No tool that takes the step is faster.
+"""Single steps of the work, each with nothing around it. They show how much room is left.
 
 limits list SRC            two processes look up the size and time of every file
 limits read SRC            they also read every file
