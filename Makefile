@@ -64,7 +64,7 @@ s3-server:
 # DALI is only a baseline, and takes a gigabyte.
 .venv-dali: | .venv/.ready
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $@.new
-	$(BIN)/uv pip install --quiet --python $@.new/bin/python numpy nvidia-dali-cuda120==2.4.0
+	$(BIN)/uv pip install --quiet --python $@.new/bin/python numpy pillow nvidia-dali-cuda120==2.4.0
 	mv $@.new $@
 
 benchmark: .venv/.dev .venv-dali s3-server

@@ -21,7 +21,7 @@ from rich.table import Table
 
 MASKRECORDS = (sys.executable, "-m", "maskrecords")
 PEERS = (sys.executable, str(Path(__file__).with_name("peers.py")))
-PHOTO_PEERS = (sys.executable, str(Path(__file__).with_name("photo_peers.py")))
+PHOTO_PEERS = (sys.executable, "-m", "benchmarks.photo_peers")
 LIMITS = (sys.executable, "-m", "benchmarks.limits")
 
 ROUNDS = 3

@@ -56,10 +56,10 @@ def png(image):
     return buffer.getvalue()
 
 
-def write(encode, source, out):
+def write(encode, samples, out, chunk=4):
     Path(out).mkdir(parents=True, exist_ok=True)
     with multiprocessing.Pool(2) as pool:
-        rows = pool.imap_unordered(encode, sorted(Path(source).iterdir()), 4)
+        rows = pool.imap_unordered(encode, samples, chunk)
         import tensorflow as tf  # After the fork, while the workers are busy.
 
         with tf.io.TFRecordWriter(f"{out}/peer.tfrecord") as writer:
@@ -118,9 +118,9 @@ def rate(dataset, batches):
 if __name__ == "__main__":
     match sys.argv[1:]:
         case ["write", source, out]:
-            write(as_rle, source, out)
+            write(as_rle, sorted(Path(source).iterdir()), out)
         case ["pack", source, out]:
-            write(as_png, source, out)
+            write(as_png, sorted(Path(source).iterdir()), out)
         case ["read-png", out]:
             print(round(rate(png_dataset(out), 400)))
         case ["read-folders", source]:

@@ -67,7 +67,7 @@ def measure_photos(coco: Path, work: Path, results: Results) -> None:
     shape = {"size": photo_peers.SIZE, "resize": "stretch"}
     commands = {
         "opencv": (*PHOTO_PEERS, "opencv", src),
-        "dali": (DALI_PYTHON, PHOTO_PEERS[1], "dali", src),
+        "dali": (DALI_PYTHON, *PHOTO_PEERS[1:], "dali", src),
         "resized while read": ours(as_they_are, photo_peers.BATCHES, **options, **shape),
         "decoding alone": (*LIMITS, "decode-records", as_they_are),
         "built at that size": ours(sized, 4 * photo_peers.BATCHES, **options),
