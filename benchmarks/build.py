@@ -23,15 +23,16 @@ def build(src: Path, out: Path, *options: object, decoded: int) -> Run:
     return run
 
 
-def delete(folder: Path) -> None:
+def delete(*folders: Path) -> None:
     """Also lets the disk finish, which would otherwise slow down the next run."""
-    shutil.rmtree(folder)
+    for folder in folders:
+        shutil.rmtree(folder)
     os.sync()
 
 
 def run_others(src: Path, out: Path, peers: tuple[str, ...], runs: Runs) -> None:
     """Runs the limits and the baseline. The limits come first, and fill the page cache for all."""
-    for step in ("decode", "read", "list"):
+    for step in ("decode", "read"):
         runs[step].append(harness.run(*LIMITS, step, src))
     runs["peer"].append(harness.run(*peers, "write", src, out))
     delete(out)
@@ -55,11 +56,11 @@ def builds_and_updates(dsb: Path, work: Path) -> Runs:
     for _ in range(ROUNDS):
         run_others(src, out, PEERS, runs)
         runs["build"].append(build(src, out, *STRETCH, decoded=count))
+        runs["list"].append(harness.run(*LIMITS, "list", src))
         runs["unchanged"].append(build(src, out, *STRETCH, decoded=0))
         harness.link_copies(added, src, range(10, 11))
         runs["grown"].append(build(src, out, *STRETCH, decoded=len(added)))
-        for folder in [*src.glob("*-10"), out]:
-            delete(folder)
+        delete(out, *src.glob("*-10"))
         runs["alone"].append(build(src, out, *STRETCH, "--workers", 1, decoded=count))
         delete(out)
     return runs
@@ -94,6 +95,8 @@ def main() -> None:
         peer, first = tenfold["peer"], tenfold["build"]
         compare(results, "DSB x10: unchanged / peer", tenfold["unchanged"], peer, at_most=0.025)
         compare(results, "DSB x10: 1% more samples / peer", tenfold["grown"], peer, at_most=0.06)
+        compare(results, "Unchanged / first build", tenfold["unchanged"], first, at_most=0.2)
+        compare(results, "1% more samples / first build", tenfold["grown"], first, at_most=0.4)
         compare(results, "DSB x10: list alone / peer", tenfold["list"], peer)
         compare(results, "DSB x10: one worker / two", tenfold["alone"], first, at_least=1.6)
         compare(results, "Time, x10 / x1", first, once["build"], at_most=10)
