@@ -7,7 +7,7 @@ PIN := $(BIN)/uv pip compile --quiet --no-header --no-annotate --python-version 
   --python-platform x86_64-manylinux_2_28
 PYTEST := $(BIN)/pytest --ignore tests/tfx --ignore tests/clusters --numprocesses 2 --dist loadfile
 
-.PHONY: help install demo test test-core quick lint s3-server benchmark pin
+.PHONY: help install demo test test-core quick lint s3-server benchmark fuzz pin
 
 help:
 	@echo "make install             .venv, with the maskrecords command in .venv/bin"
@@ -15,6 +15,7 @@ help:
 	@echo "make quick               ruff, mypy and the quick tests"
 	@echo "make test                ruff, mypy and every test but those on Flink and Spark"
 	@echo "make benchmark           the speed and memory targets (docs/benchmarks.md)"
+	@echo "make fuzz [MINUTES=30]   fuzz the C code against zlib, with sanitizers"
 	@echo "make airflow             Airflow on this machine, with the DAG loaded"
 	@echo "make flink               Flink on this machine; make test-flink tests builds on it"
 	@echo "make spark               Spark on this machine; make test-spark tests builds on it"
@@ -22,11 +23,11 @@ help:
 
 install: .venv/.ready
 
-.venv/.ready: requirements.txt pyproject.toml
+.venv/.ready: requirements.txt pyproject.toml hatch_build.py $(wildcard pipeline/*/native/*.[ch])
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 	$(INSTALL) --requirements requirements.txt
-	$(INSTALL) --no-deps --editable .
+	$(INSTALL) --no-deps --reinstall --editable .
 	touch $@
 
 .venv/.dev: requirements-dev.txt .venv/.ready
@@ -75,6 +76,12 @@ benchmark: .venv/.dev .venv-dali s3-server
 	for name in layouts large_scans scale crashes; do $(BIN)/python -m benchmarks.$$name || status=1; done; \
 	$(MAKE) .venv-tfx && .venv-tfx/bin/python -m benchmarks.tfx_pipeline "$$DSB" || status=1; \
 	exit $$status
+
+.venv-clang:
+	micromamba create --quiet --yes --prefix "$$PWD/$@" --override-channels --channel conda-forge clang compiler-rt zlib
+
+fuzz: .venv/.dev .venv-clang
+	$(BIN)/python -m tests.native.fuzz .venv-clang $(or $(MINUTES),30)
 
 # Keeps every pin that still fits; delete a requirements file's pins first to upgrade them.
 pin: pin-deploy

@@ -12,7 +12,7 @@ COPY requirements-tfx.txt ./
 RUN pip install --no-deps --requirement requirements-tfx.txt
 ARG CUDA=0
 RUN if [ "$CUDA" = 1 ]; then pip install --constraint requirements-tfx.txt 'tensorflow[and-cuda]'; fi
-COPY pyproject.toml README.md ./
+COPY pyproject.toml hatch_build.py README.md ./
 COPY pipeline pipeline
 COPY components components
 RUN pip install --no-deps .

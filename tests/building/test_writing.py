@@ -16,9 +16,9 @@ def test_each_file_is_asked_for_once_before_it_is_read(tmp_path, monkeypatch):
     next(src.glob("s003/images/*")).unlink()
     asked, read = [], []
 
-    def read_ahead(path, real=storage.read_ahead):
-        asked.append(path)
-        real(path)
+    def read_ahead(paths, real=storage.read_ahead):
+        asked.extend(paths := list(paths))
+        real(paths)
 
     def read_bytes(path, real=storage.read_bytes):
         read.append((path, path in asked))

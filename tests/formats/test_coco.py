@@ -9,6 +9,7 @@ from PIL import Image
 from pycocotools import mask as coco
 
 from maskrecords.errors import DataError, UsageError
+from maskrecords.native.run_lengths import expand_counts
 from maskrecords.samples import rasterizing, runs
 from tests.support.surveys import PHOTO, SHAPE, block, coloured, read, write
 
@@ -38,7 +39,7 @@ def one_image(root, *annotations, **options):
 @hypothesis.given(arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=50)))
 def test_compressed_rle_gives_the_runs_of_the_mask(mask):
     code = coco.encode(np.asfortranarray(mask, np.uint8))["counts"]
-    found = rasterizing.from_counts(rasterizing.expand_counts(code), mask.shape)
+    found = rasterizing.from_counts(expand_counts(code), mask.shape)
     np.testing.assert_array_equal(found, runs.from_mask(mask), strict=True)
 
 

@@ -14,7 +14,7 @@ from maskrecords.cli import group
 
 PACKAGE = Path(maskrecords.__file__).parent
 LAYERS = [
-    {"errors", "lazy", "console", "text", "internals"},
+    {"errors", "lazy", "console", "text", "internals", "native"},
     {"options", "storage", "extras"},
     {"samples"},
     {"decoding"},

@@ -17,6 +17,9 @@ from maskrecords.versions.difference import Place, WantedSample, place_of
 from maskrecords.versions.losses import Losses
 from maskrecords.versions.stored_shards import HeldSample
 
+# A worker holds a whole lot of tasks while it sends them to their shards.
+_FILES_IN_A_LOT = 40_000
+
 
 class Task(NamedTuple):
     """A sample of the source.
@@ -24,6 +27,7 @@ class Task(NamedTuple):
     Attributes:
         entry: It is left out if the sample's records can be copied.
         files: How many of its files no other sample needs.
+        fingerprint: That of the entry.
     """
 
     key: str
@@ -32,6 +36,7 @@ class Task(NamedTuple):
     is_unknown: bool
     entry: Entry | None = None
     files: int = 0
+    fingerprint: str = ""
 
 
 @dataclasses.dataclass
@@ -112,9 +117,9 @@ class Comparer:
             fingerprint = fingerprints.of_entry(entry, self.shapes)
             wanted = WantedSample(fingerprint, split, entry.group, not entry.is_labelled)
             place = place_of(wanted, by_key.get(entry.key, ()), self.usable, fingerprints)
-            task = Task(entry.key, place, wanted.group, wanted.is_unknown)
+            task = entry.key, place, wanted.group, wanted.is_unknown
             if place.usable:
-                tasks.append(task)
+                tasks.append(Task(*task))
                 continue
             files, known = (
                 survey.ledger.own_files(survey.found[entry.key]),
@@ -124,12 +129,13 @@ class Comparer:
                 failures.append(known)
                 failed_files += files
             else:
-                tasks.append(task._replace(entry=entry, files=files))
+                tasks.append(Task(*task, entry, files, fingerprint))
                 source_bytes[split] += getattr(entry.images[0], "size", 0)
 
         has_labels = {entry.key: entry.has_labels for entry in survey.entries}
+        lots = 1 + sum(task.files for task in tasks) // _FILES_IN_A_LOT
         return Comparison(
-            tasks=[save(tasks)],
+            tasks=[save(tasks[lot::lots]) for lot in range(lots)],
             places=collections.Counter(task.place for task in tasks),
             source_bytes=source_bytes,
             held=collections.Counter(sample.shard for sample in held),

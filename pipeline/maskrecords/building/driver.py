@@ -100,8 +100,8 @@ def build(
             result = result_of_unchanged(start)
             _announce(start, result.layout, result.samples)
             return result
-        if not dry_run and not start.manifest:
-            # Both are sure to be needed, so their imports can run beside the scan.
+        if not dry_run and (not start.manifest or listings.has_grown(start.manifest)):
+            # Both are all but sure to be needed, so their imports can run beside the scan.
             jobs.prepare(WriteJob)
             analyzer.start()
         scanner = Scanner(src, start, listings, jobs)

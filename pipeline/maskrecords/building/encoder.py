@@ -29,10 +29,14 @@ from maskrecords.versions.shards import EncodedSample
 
 
 class Resizable(NamedTuple):
-    """An entry or sample with the shape that it is to be given when it is written."""
+    """An entry or sample with the shape that it is to be given when it is written.
+
+    `fingerprint` is an entry's, where that is already known.
+    """
 
     item: Entry | Sample
     shapes: ShapeOptions
+    fingerprint: str = ""
 
     @property
     def key(self) -> str:
@@ -91,9 +95,9 @@ class SampleEncoder:
 
         That has no fingerprint if the sample must be read again, even if it has not changed.
         """
-        item, shapes = resizable
+        item, shapes, fingerprint = resizable
         try:
-            return self.encode(item, shapes)
+            return self.encode(item, shapes, fingerprint)
         except SampleError as error:
             known = None
             if isinstance(item, Entry) and not isinstance(
@@ -108,7 +112,9 @@ class SampleEncoder:
         except Exception as error:
             raise MaskRecordsError(f"{item.key}: reading this sample raised {error!r}") from error
 
-    def encode(self, item: Entry | Sample, shapes: ShapeOptions) -> EncodedSample:
+    def encode(
+        self, item: Entry | Sample, shapes: ShapeOptions, fingerprint: str = ""
+    ) -> EncodedSample:
         """Returns the records of an entry or of a decoded sample, or raises `SampleError`."""
         if isinstance(item, Sample):
             self._check(item)
@@ -118,7 +124,7 @@ class SampleEncoder:
             has_labels = bool(item.instances or item.label)
             return self._encoded(stored, [sample], has_labels, shapes, None)
         # An annotation may keep what it reads while it is drawn, so it is hashed first.
-        fingerprint = self.fingerprints.of_entry(item, shapes)
+        fingerprint = fingerprint or self.fingerprints.of_entry(item, shapes)
         pictures = self.loader.pictures(item)
         stored = StoredSample(item.key, fingerprint, pictures[0].kind, (), item.group)
         file = images.reuse_file(pictures[0], self.pixels, self.image_format)

@@ -57,8 +57,8 @@ def _reading_ahead(
     for start in range(0, len(items), _SAMPLES_AHEAD):
         coming = items[start + _SAMPLES_AHEAD if start else 0 : start + 2 * _SAMPLES_AHEAD]
         entries = (one.item for one in coming if isinstance(one, Resizable))
-        for path in paths_of(entry for entry in entries if isinstance(entry, Entry)):
-            storage.read_ahead(storage.join(root, path))
+        paths = paths_of(entry for entry in entries if isinstance(entry, Entry))
+        storage.read_ahead(storage.join(root, path) for path in paths)
         yield from items[start : start + _SAMPLES_AHEAD]
 
 
@@ -104,7 +104,7 @@ class WriteJob(Job[Written]):
         split = values[0].place.split
         if not values[0].entry:
             return self._copy(split, values)
-        items = [Resizable(task.entry, self.shapes) for task in values if task.entry]
+        items = [Resizable(t.entry, self.shapes, t.fingerprint) for t in values if t.entry]
         shards, rejections = write_shard(self.workspace, self.encoder, split, items)
         failed = {rejection.key for rejection in rejections}
         files = sum(task.files for task in values if task.key in failed)

@@ -5,17 +5,15 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from maskrecords.decoding import png_bands
+from maskrecords.decoding import png
 from maskrecords.decoding.limits import Limits
 from maskrecords.decoding.pixel_types import as_value_of, cast_exactly
 from maskrecords.decoding.rasters import Raster, read_raster
 from maskrecords.errors import SampleError
+from maskrecords.native.png import read_runs
 from maskrecords.samples import no_data, runs
 from maskrecords.samples.geometry import Shape
 from maskrecords.samples.runs import Runs
-
-# Bands are unfiltered together, since a call costs more than a small band; this bounds a batch.
-_BATCH_BYTES = 1 << 20
 
 
 @dataclasses.dataclass(frozen=True, eq=False, slots=True)
@@ -62,28 +60,34 @@ def read_label_images(
             raise SampleError(path, f"expected one 2D mask, found a 3D stack of {1 + len(others)}.")
         return first
 
-    batch: list[tuple[str, png_bands.Band]] = []
-    size = 0
     for path, data in files:
-        band = png_bands.find_band(data, limits.max_pixels)
-        if batch and (band is None or band.layout != batch[0][1].layout or size > _BATCH_BYTES):
-            yield from _from_bands(batch)
-            batch, size = [], 0
-        if band is None:
-            yield (read_other or read_flat)(path, data)
-        else:
-            batch.append((path, band))
-            size += len(band.rows)
-    if batch:
-        yield from _from_bands(batch)
+        yield _read_plain_png(path, data, limits) or (read_other or read_flat)(path, data)
 
 
-def _from_bands(batch: list[tuple[str, png_bands.Band]]) -> Iterator[LabelImage]:
-    decoded = png_bands.read_bands([band for _, band in batch])
-    for (path, band), (found, values) in zip(batch, decoded, strict=True):
-        file = band.png
-        shape = (file.height, file.width)
-        yield LabelImage(path, shape, found, values, file.palette, is_bilevel=file.depth == 1)
+def _read_plain_png(path: str, data: bytes, limits: Limits) -> LabelImage | None:
+    """Reads a grey or palette PNG straight to runs.
+
+    For any other file, and for one with any fault, it returns None: the general decoder then
+    reads it or says what is wrong.
+    """
+    if not data.startswith(png.SIGNATURE):
+        return None
+    try:
+        file = png.parse(data)
+    except ValueError:
+        return None
+    if (
+        file.colour_type not in (png.GREY, png.PALETTE)
+        or file.interlaced
+        or file.height * file.width > limits.max_pixels
+        or b"eXIf" in file.chunks
+        or b"acTL" in file.chunks
+        or len(file.chunks.get(b"PLTE", b"")) % 3
+        or not (found := read_runs(file.stream, file.height, file.width, file.depth))
+    ):
+        return None
+    shape = file.height, file.width
+    return LabelImage(path, shape, *found, file.palette, is_bilevel=file.depth == 1)
 
 
 def label_slices(path: str, raster: Raster) -> Iterator[LabelImage]:

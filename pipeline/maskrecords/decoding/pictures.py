@@ -15,6 +15,7 @@ from maskrecords.decoding.pixel_types import (
 )
 from maskrecords.decoding.rasters import Raster, read_raster
 from maskrecords.errors import SampleError
+from maskrecords.native.pixels import without_opaque_alpha
 from maskrecords.samples import no_data
 
 # ITU-R 601 luma in 16-bit fixed point, as Pillow computes it.
@@ -49,9 +50,12 @@ class Picture:
     warnings: tuple[str, ...] = ()
 
 
-def read_picture(path: str, data: bytes, limits: Limits | None = None) -> Picture:
+def read_picture(
+    path: str, data: bytes, limits: Limits | None = None, *, is_stored: bool = False
+) -> Picture:
     """Decodes the bytes of a file that holds one image, or raises `SampleError`."""
-    first, *others = pictures_of(path, read_raster(path, data, limits or Limits()), data)
+    raster = read_raster(path, data, limits or Limits(), is_stored=is_stored)
+    first, *others = pictures_of(path, raster, data)
     if others:
         raise SampleError(path, f"expected one 2D image, found a 3D stack of {1 + len(others)}.")
     return first
@@ -65,8 +69,8 @@ def pictures_of(path: str, raster: Raster, data: bytes | None = None) -> list[Pi
         pixels = storable(path, pixels)
         dtype, whole = pixels.dtype.name, cast_exactly(pixels, "uint16")
         pixels, depth, has_alpha = (pixels, 0, False) if whole is None else (whole, 16, has_alpha)
-    if has_alpha and pixels[..., -1].min() == np.iinfo(pixels.dtype).max:
-        pixels, has_alpha = _without_last_channel(pixels), False
+    if has_alpha and (colours := _without_opaque_alpha(pixels)) is not None:
+        pixels, has_alpha = colours, False
     is_as_stored = raster.palette is None and not (raster.white or raster.is_negative)
     marker = as_value_of(raster.no_data, dtype or pixels.dtype.name) if is_as_stored else None
     kind = PixelKind(pixels.shape[3] - has_alpha, depth, has_alpha, dtype, marker)
@@ -76,12 +80,11 @@ def pictures_of(path: str, raster: Raster, data: bytes | None = None) -> list[Pi
     ]
 
 
-def _without_last_channel(pixels: np.ndarray) -> np.ndarray:
-    """Copies plane by plane, which is several times as fast as copying a strided view."""
-    kept = np.empty((*pixels.shape[:-1], pixels.shape[-1] - 1), pixels.dtype)
-    for channel in range(kept.shape[-1]):
-        kept[..., channel] = pixels[..., channel]
-    return kept
+def _without_opaque_alpha(pixels: np.ndarray) -> np.ndarray | None:
+    if pixels.dtype == np.uint8 and pixels.shape[-1] == 4:
+        return without_opaque_alpha(pixels)
+    is_opaque = pixels[..., -1].min() == np.iinfo(pixels.dtype).max
+    return np.ascontiguousarray(pixels[..., :-1]) if is_opaque else None
 
 
 def _colours(path: str, raster: Raster) -> tuple[np.ndarray, bool]:

@@ -1,8 +1,9 @@
-"""Splits PNG files into chunks, so that libpng yields stored values and damage is noticed.
+"""Reads the values that a PNG file stores, and notices any damage.
 
 General readers each lose something: Pillow cuts 16-bit colour to 8 bits and skips the pixel
 data's checksum, and libpng turns palette indices into colours. Here the chunks are checked, and
-libpng gets the pixel data alone, with a palette image presented as grey.
+the pixel data goes to `native.png`, which is fast. What that does not read, or finds any fault
+with, goes to libpng, with a palette image presented as grey.
 """
 
 import struct
@@ -12,11 +13,14 @@ from typing import NamedTuple
 import imagecodecs
 import numpy as np
 
+from maskrecords.native.png import read_pixels
+
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 GREY, RGB, PALETTE, GREY_ALPHA, RGB_ALPHA = 0, 2, 3, 4, 6
 
 _CHUNK_START = struct.Struct(">I4s")
 _HEADER = struct.Struct(">IIBBBBB")
+_CHANNELS = {GREY: 1, RGB: 3, PALETTE: 1, GREY_ALPHA: 2, RGB_ALPHA: 4}
 _DEPTHS = {
     GREY: (1, 2, 4, 8, 16),
     RGB: (8, 16),
@@ -58,7 +62,7 @@ def parse(data: bytes) -> Png:
         if end + 4 > len(data):
             raise ValueError("the file is cut short")
         body = data[position + 8 : end]
-        if zlib.crc32(body, zlib.crc32(kind)) != int.from_bytes(data[end : end + 4]):
+        if _checksum(kind, body) != int.from_bytes(data[end : end + 4]):
             raise ValueError(f"the checksum of its {kind.decode('latin-1')!r} chunk is wrong")
         if kind == b"IDAT":
             pieces.append(body)
@@ -79,9 +83,14 @@ def parse(data: bytes) -> Png:
     return Png(height, width, depth, colour_type, interlaced, b"".join(pieces), chunks)
 
 
+def _checksum(kind: bytes, body: bytes) -> int:
+    """libdeflate is much the faster, once a chunk is long enough to pay for the call."""
+    crc32 = imagecodecs.deflate_crc32 if len(body) > 2000 else zlib.crc32
+    return crc32(body, zlib.crc32(kind))
+
+
 def _chunk(kind: bytes, body: bytes) -> list[bytes]:
-    checksum = imagecodecs.deflate_crc32(body, zlib.crc32(kind))
-    return [_CHUNK_START.pack(len(body), kind), body, checksum.to_bytes(4)]
+    return [_CHUNK_START.pack(len(body), kind), body, _checksum(kind, body).to_bytes(4)]
 
 
 def to_bytes(png: Png) -> bytes:
@@ -93,6 +102,10 @@ def to_bytes(png: Png) -> bytes:
 
 def read_values(png: Png) -> np.ndarray:
     """Returns the stored values, `[H, W]` or `[H, W, C]`: palette indices, and grey unscaled."""
+    if png.depth >= 8 and not png.interlaced:
+        shape = png.height, png.width, _CHANNELS[png.colour_type]
+        if (values := read_pixels(png.stream, shape, png.depth)) is not None:
+            return values
     if png.colour_type == PALETTE:
         png = png._replace(colour_type=GREY)
     values = imagecodecs.png_decode(to_bytes(png))

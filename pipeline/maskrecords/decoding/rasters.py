@@ -24,7 +24,7 @@ from PIL import (
     WebPImagePlugin,
 )
 
-from maskrecords.decoding import dicom, nifti, numpy_files, png
+from maskrecords.decoding import dicom, jpeg, nifti, numpy_files, png
 from maskrecords.decoding.array_options import ArrayOptions
 from maskrecords.decoding.axes import Array, arrange, coarser_axis
 from maskrecords.decoding.grids import Grid
@@ -33,10 +33,11 @@ from maskrecords.decoding.tiff import read_array
 from maskrecords.errors import SampleError
 from maskrecords.extras import MissingExtraError
 
+_JPEG_SIGNATURE = b"\xff\xd8\xff"
 _TIFF_SIGNATURE = rb"II[*+]\x00|MM\x00[*+]"
 # Pillow's readers by the start of a file. `Image.open` would apply Pillow's limit on pixels.
 _READERS: dict[bytes, type[ImageFile.ImageFile]] = {
-    rb"\xff\xd8\xff": JpegImagePlugin.JpegImageFile,
+    _JPEG_SIGNATURE: JpegImagePlugin.JpegImageFile,
     rb"BM": BmpImagePlugin.BmpImageFile,
     rb"GIF8[79]a": GifImagePlugin.GifImageFile,
     rb"RIFF....WEBPVP8[ LX]": WebPImagePlugin.WebPImageFile,
@@ -126,8 +127,12 @@ def read_raster(
     options: ArrayOptions = _NO_OPTIONS,
     *,
     is_mask: bool = False,
+    is_stored: bool = False,
 ) -> Raster:
-    """Decodes a file's bytes. The header is held to the limits before any pixel is decoded."""
+    """Decodes a file's bytes. The header is held to the limits before any pixel is decoded.
+
+    A damaged JPEG that `is_stored` in a data set, as format 1 may have it, is still read.
+    """
     if is_mask and options.channel_axis is not None:
         options = options.model_copy(update={"channel_axis": None})
     with reporting_damage(path):
@@ -137,6 +142,8 @@ def read_raster(
             raster = from_array(
                 path, dicom.read_dicom(path, data, limits), "dicom", limits, options
             )
+        elif data.startswith(_JPEG_SIGNATURE):
+            raster = _read_jpeg(path, data, limits, is_stored)
         elif re.match(_TIFF_SIGNATURE, data):
             raster = _read_tiff(path, data, limits, options)
         elif header := _PNM_HEADER.match(data):
@@ -258,7 +265,7 @@ def _read_pnm(path: str, header: re.Match[bytes], limits: Limits) -> Raster:
     return Raster(values, "ppm", white=white if white < 255 else None)
 
 
-def _load(path: str, data: bytes, limits: Limits) -> Image.Image:
+def _open(path: str, data: bytes, limits: Limits) -> Image.Image:
     image = None
     for signature, reader in _READERS.items():
         if re.match(signature, data, re.DOTALL):
@@ -271,6 +278,11 @@ def _load(path: str, data: bytes, limits: Limits) -> Image.Image:
     limits.check_shape(path, (image.height, image.width))
     if (frames := getattr(image, "n_frames", 1)) > 1:
         raise _stack_error(path, f"{frames} frames")
+    return image
+
+
+def _load(path: str, data: bytes, limits: Limits) -> Image.Image:
+    image = _open(path, data, limits)
     image.load()
     return image
 
@@ -287,6 +299,25 @@ def _load_huge(path: str, data: bytes, limits: Limits) -> Image.Image:
             return _load(path, data, limits)
         finally:
             Image.MAX_IMAGE_PIXELS = limit
+
+
+def _read_jpeg(path: str, data: bytes, limits: Limits, is_stored: bool) -> Raster:
+    image = _open(path, data, limits)
+    decoded = jpeg.decode(data, image.mode)
+    if decoded.is_damaged and not is_stored:
+        raise ValueError(decoded.complaint)
+    values = decoded.values
+    if values is None:
+        values = np.asarray(image if image.mode == "L" else image.convert("RGB"))
+    doubt = f"{path}: it may be damaged ({decoded.complaint}). Check that it looks right."
+    return Raster(
+        values,
+        "jpeg",
+        orientation=image.getexif().get(ExifTags.Base.Orientation, 1),
+        is_lossy=True,
+        is_portable=image.mode != "CMYK",
+        warnings=(doubt,) if decoded.may_be_damaged else (),
+    )
 
 
 def _read_with_pillow(path: str, data: bytes, limits: Limits) -> Raster:
@@ -310,6 +341,5 @@ def _read_with_pillow(path: str, data: bytes, limits: Limits) -> Raster:
         palette=palette,
         has_alpha=mode in ("LA", "RGBA"),
         orientation=orientation,
-        is_lossy=name == "jpeg" or (name == "webp" and b"VP8L" not in data[:4096]),
-        is_portable=name == "jpeg" and mode in ("L", "RGB"),
+        is_lossy=name == "webp" and b"VP8L" not in data[:4096],
     )

@@ -105,6 +105,8 @@ class CaseFolders(Layout):
         return [name for name in self._usual_names if name not in self._other_masks]
 
     def evidence(self) -> str | None:
+        if not any(is_nifti(f".{extension}") for extension in self.source.image_extensions):
+            return None
         cases, pictures = self._cases, self.source.listing.pictures
         labelled = {folder: case for folder, case in cases.items() if case.masks}
         folders = (names.folder_of(file.path) for file in pictures if is_nifti(file.path))

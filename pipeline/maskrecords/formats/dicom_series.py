@@ -50,6 +50,8 @@ class DicomFolders(Layout):
         ]
 
     def evidence(self) -> str | None:
+        if not any(may_be_dicom(f".{extension}") for extension in self.source.image_extensions):
+            return None
         if not self._files or (self.source.options.masks and not self._masks):
             return None
         if 2 * len(self._files) < len(self.source.image_paths) - len(self._masks):

@@ -32,6 +32,8 @@ class MVTec(Layout):
         return {file: match.groups("") for file, match in matches if match}
 
     def evidence(self) -> str | None:
+        if not any("ground_truth/" in folder for folder in self.source.folders):
+            return None
         options, kinds = self.source.options, {parts[1:3] for parts in self._pictures.values()}
         is_whole = all(
             file in self._pictures or "ground_truth/" not in file.path

@@ -82,5 +82,6 @@ def decode_image(stored: StoredImage, shape: Shape, pixels: PixelFormat) -> np.n
             *shape, -1
         )
     else:
-        image = conform("record", read_picture("record", stored.data, _NO_LIMITS), pixels)
+        picture = read_picture("record", stored.data, _NO_LIMITS, is_stored=True)
+        image = conform("record", picture, pixels)
     return np.require(image, requirements=["C_CONTIGUOUS", "WRITEABLE"])

@@ -6,6 +6,7 @@ import imagecodecs
 import numpy as np
 from PIL import Image
 
+from maskrecords.native.pixels import shrink_to_grey, sum_channels
 from maskrecords.samples import no_data, runs
 from maskrecords.samples.geometry import Shape
 from maskrecords.samples.sample import Sample
@@ -115,19 +116,28 @@ def _moments(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if rows.dtype.kind != "u":
         moments = [(one.mean(dtype=np.float64), one.var(dtype=np.float64)) for one in rows.T]
         return np.array(moments)[:, 0], np.array(moments)[:, 1]
-    sums, squares = np.zeros((2, rows.shape[1]), np.int64)
+    sums, squares = _sums(rows)
+    mean = sums / len(rows)
+    return mean, np.maximum(squares / len(rows) - mean**2, 0)
+
+
+def _sums(rows: np.ndarray) -> np.ndarray:
+    """Returns the sums of each column's values, and of their squares."""
+    if rows.dtype == np.uint8 and rows.shape[1] <= 4:
+        return sum_channels(rows)
+    totals = np.zeros((2, rows.shape[1]), np.int64)
     # A block's sums are exact in float64, whose dot product is the fast one; and it fits the cache.
     for start in range(0, len(rows), _BLOCK_PIXELS):
         planes = rows[start : start + _BLOCK_PIXELS].T.astype(np.float64, order="C")
-        sums += planes.sum(axis=1).astype(np.int64)
-        squares += np.vecdot(planes, planes).astype(np.int64)
-    mean = sums / len(rows)
-    return mean, np.maximum(squares / len(rows) - mean**2, 0)
+        totals += np.array([planes.sum(axis=1), np.vecdot(planes, planes)], np.int64)
+    return totals
 
 
 def _sketch(pixels: np.ndarray) -> bytes:
     channels = pixels.shape[2]
     if pixels.dtype == np.uint8 and channels in (1, 3):
+        if min(pixels.shape[:2]) >= SKETCH_SIDE:
+            return shrink_to_grey(pixels, SKETCH_SIDE).tobytes()
         grey = Image.fromarray(pixels if channels == 3 else pixels[..., 0]).convert("L")
     else:
         # 16-bit images seldom use their whole range, so the sketch is scaled to the part in use.

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from maskrecords.native.run_lengths import expand_counts, runs_along_rows
 from maskrecords.samples import runs
 from maskrecords.samples.geometry import Shape
 from maskrecords.samples.runs import Runs
@@ -14,39 +15,23 @@ _MOST_OVERHANG = 100_000
 # It takes 80 bytes for each pixel of an outline, and crashes if it cannot have them.
 MOST_OUTLINE = 5_000_000
 _TIE = 1e-8  # More than the rounding error in a coordinate.
-_MOST_RLE_CHARACTERS = 12  # Those of one number, which then has 60 bits.
-
-
-def _cut_into_lines(starts: np.ndarray, stops: np.ndarray, length: int) -> np.ndarray:
-    """Cuts stretches of flat indices wherever a line ends. Returns (line, start, stop) rows."""
-    kept = stops > starts
-    starts, stops = starts[kept], stops[kept]
-    first = starts // length
-    counts = (stops - 1) // length - first + 1
-    source = np.repeat(np.arange(len(starts)), counts)
-    lines = runs.ranges(first, counts)
-    edges = np.stack([starts[source], stops[source]], axis=1) - lines[:, None] * length
-    return np.column_stack([lines, edges.clip(0, length)])
 
 
 def from_row_major(starts: np.ndarray, stops: np.ndarray, shape: Shape) -> Runs:
     """Returns the runs of stretches of pixels that are numbered along the rows, from 0."""
-    return runs.union([_cut_into_lines(starts, stops, shape[1])])
+    kept, width = stops > starts, shape[1]
+    starts, stops = starts[kept], stops[kept]
+    first = starts // width
+    counts = (stops - 1) // width - first + 1
+    source = np.repeat(np.arange(len(starts)), counts)
+    rows = runs.ranges(first, counts)
+    edges = np.stack([starts[source], stops[source]], axis=1) - rows[:, None] * width
+    return runs.union([np.column_stack([rows, edges.clip(0, width)])])
 
 
 def from_column_major(starts: np.ndarray, stops: np.ndarray, shape: Shape) -> Runs:
-    """Returns the runs of stretches that are numbered down the columns, and do not overlap.
-
-    A row's run starts or stops wherever a column differs from the one before it. Sorted, the
-    edges of two columns' stretches pair up into just those rows.
-    """
-    stride = shape[0] + 1
-    columns = _cut_into_lines(starts, stops, shape[0])
-    edges = columns[:, :1] * stride + columns[:, 1:]
-    tops, bottoms = np.sort(np.concatenate([edges, edges + stride]), axis=None).reshape(-1, 2).T
-    xs, rows = np.divmod(runs.ranges(tops, bottoms - tops), stride)
-    pairs = np.sort(rows << 32 | xs).reshape(-1, 2)
-    return np.column_stack([pairs[:, 0] >> 32, pairs & 0xFFFFFFFF]).astype(np.int32)
+    """Returns the runs of stretches that are numbered down the columns, and do not overlap."""
+    return runs_along_rows(np.sort(np.concatenate([starts, stops])), shape[0])
 
 
 def from_counts(counts: np.ndarray, shape: Shape) -> Runs:
@@ -60,29 +45,7 @@ def from_counts(counts: np.ndarray, shape: Shape) -> Runs:
     # Some tools leave out the last 0s. Lengths that end with 0s must fill the image.
     if total > pixels or (total < pixels and len(counts) % 2):
         raise ValueError(f"run lengths that add up to {total:,}")
-    return from_column_major(edges[:-1:2], edges[1::2], shape)
-
-
-def expand_counts(text: bytes) -> np.ndarray:
-    """Returns the lengths in COCO's compressed string.
-
-    Each character holds five bits of a signed number, lowest first, and a sixth that says
-    whether more follow. From the fourth on, a number is relative to the one two before it.
-    """
-    codes = np.frombuffer(text, np.uint8).astype(np.int64) - 48
-    if not len(codes):
-        return codes
-    if codes.min() < 0 or codes.max() > 63 or codes[-1] & 32:
-        raise ValueError("a damaged run-length string")
-    lasts = np.flatnonzero(codes < 32)
-    sizes = np.diff(lasts, prepend=-1)
-    if sizes.max() > _MOST_RLE_CHARACTERS:
-        raise ValueError("a run length too large for any image")
-    firsts = lasts - sizes + 1
-    shifts = 5 * (np.arange(len(codes)) - np.repeat(firsts, sizes))
-    counts = np.add.reduceat((codes & 31) << shifts, firsts) - (codes[lasts] >> 4 << 5 * sizes)
-    counts[1::2], counts[2::2] = np.cumsum(counts[1::2]), np.cumsum(counts[2::2])
-    return counts
+    return runs_along_rows(edges[: len(edges) // 2 * 2], shape[0])
 
 
 def from_polygon(points: np.ndarray, shape: Shape) -> Runs:
@@ -92,12 +55,13 @@ def from_polygon(points: np.ndarray, shape: Shape) -> Runs:
     if len(points) < 6:
         return runs.NO_RUNS
     code = coco.frPyObjects([points.tolist()], *shape)[0]
-    return from_counts(expand_counts(code["counts"]), shape)
+    edges = expand_counts(code["counts"]).cumsum()
+    return runs_along_rows(edges[: len(edges) // 2 * 2], shape[0])
 
 
 def outline_length(points: np.ndarray) -> float:
     """Returns how many pixels the outline through `[N, 2]` points crosses."""
-    return float(np.abs(np.diff(points, axis=0, append=points[:1])).max(axis=1).sum())
+    return float(np.maximum(*np.abs(points - np.concatenate([points[-1:], points[:-1]])).T).sum())
 
 
 def from_rings(rings: Sequence[np.ndarray], shape: Shape) -> Runs:

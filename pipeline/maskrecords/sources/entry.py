@@ -126,6 +126,8 @@ class Outlines:
 
     def checked(self, label: str, numbers: np.ndarray, shape: Shape) -> np.ndarray:
         """Returns x, y, x, y, ... as `[N, 2]` points, or raises `ShapeError`."""
+        if len(numbers) % 2 == 0 and _is_modest(points := numbers.reshape(-1, 2), shape):
+            return points
         check_finite(label, numbers)
         if len(numbers) % 2:
             raise ShapeError(
@@ -143,6 +145,12 @@ class Outlines:
                 f"{shape[0]}x{shape[1]}. Check that their coordinates are in this image's pixels."
             )
         return points
+
+
+def _is_modest(points: np.ndarray, shape: Shape) -> bool:
+    """Whether an outline lies in the frame, and has too few points to be long. Most do."""
+    is_short = len(points) * max(shape) <= rasterizing.MOST_OUTLINE
+    return is_short and bool((points.clip(0, shape[::-1]) == points).all())
 
 
 @dataclasses.dataclass
@@ -233,7 +241,8 @@ class Annotation(Protocol):
 
     It travels to a worker by pickle, and its fields decide whether its sample has changed. So
     make it a frozen dataclass that holds a `File` for each file that it reads. One that sets
-    `has_slices` can label a volume, and is drawn for each `frame.index`.
+    `has_slices` can label a volume, and is drawn for each `frame.index`. One that sets
+    `has_no_files` is not searched for any.
     """
 
     def draw(self, frame: Frame, labels: Labels) -> None:

@@ -94,9 +94,10 @@ def parent_name(path: str) -> str:
 def extension_of(path: str) -> str:
     """Returns the extension in lower case, without its dot."""
     _, dot, extension = path.rpartition(".")
-    if path[-7:].lower() == ".nii.gz":
-        return "nii.gz"
-    return extension.lower() if dot and "/" not in extension else ""
+    if not dot or "/" in extension:
+        return ""
+    extension = extension.lower()
+    return "nii.gz" if extension == "gz" and path[-7:].lower() == ".nii.gz" else extension
 
 
 def without_extension(path: str) -> str:

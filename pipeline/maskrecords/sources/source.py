@@ -99,6 +99,11 @@ class Source:
         base, files = self.select("images")
         return {file: names.relative_to(base, file.path) for file in files}
 
+    @functools.cached_property
+    def image_extensions(self) -> set[str]:
+        """The extensions of the pictures that may be images, which rule a layout out quickly."""
+        return {names.extension_of(file.path) for file in self.select("images")[1]}
+
     def with_defaults(self, **values: Any) -> "Source":
         """Returns the same source with these values for the options that were not given."""
         unset = {name: value for name, value in values.items() if not getattr(self.options, name)}

@@ -11,7 +11,7 @@ import posixpath
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from types import ModuleType
 from typing import BinaryIO, Protocol
 
@@ -94,10 +94,9 @@ def read_bytes(path: str) -> bytes:
     return _backend(path).read_bytes(path)
 
 
-def read_ahead(path: str) -> None:
-    """Has a disk start to fetch a file that is about to be read, and does not wait for that."""
-    if not is_remote(path):
-        local.read_ahead(path)
+def read_ahead(paths: Iterable[str]) -> None:
+    """Has a disk start to fetch files that are about to be read, and does not wait for that."""
+    local.read_ahead([path for path in paths if not is_remote(path)])
 
 
 def sha256_of(path: str) -> str | None:

@@ -3,11 +3,12 @@
 import contextlib
 import fcntl
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import BinaryIO, NamedTuple
 
 _FIRST_BLOCK, _LARGEST_BLOCK = 1 << 16, 1 << 26
 _AHEAD_BYTES = 1 << 20
+_ONE_PROBED_OF = 16
 
 
 class File(NamedTuple):
@@ -47,15 +48,29 @@ def read_bytes(path: str) -> bytes:
         os.close(descriptor)
 
 
-def read_ahead(path: str) -> None:
-    """Whoever reads the file later reports what is wrong with it."""
-    if hasattr(os, "posix_fadvise"):
-        with contextlib.suppress(OSError, ValueError):
-            descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-            try:
+def read_ahead(paths: Sequence[str]) -> None:
+    """Asking for a file costs as much as reading a small one, so a few show whether to ask."""
+    if hasattr(os, "RWF_NOWAIT") and not all(map(_is_cached, paths[::_ONE_PROBED_OF])):
+        for path in paths:
+            # Whoever reads the file later reports what is wrong with it.
+            with contextlib.suppress(OSError, ValueError), _opened(path) as descriptor:
                 os.posix_fadvise(descriptor, 0, _AHEAD_BYTES, os.POSIX_FADV_WILLNEED)
-            finally:
-                os.close(descriptor)
+
+
+def _is_cached(path: str) -> bool:
+    with contextlib.suppress(OSError, ValueError, NotImplementedError), _opened(path) as descriptor:
+        os.preadv(descriptor, [bytearray(1)], 0, os.RWF_NOWAIT)
+        return True
+    return False
+
+
+@contextlib.contextmanager
+def _opened(path: str) -> Iterator[int]:
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
 
 
 def commit(draft_path: str, path: str) -> None:
@@ -68,11 +83,8 @@ def delete(path: str) -> None:
 
 
 def sync(path: str) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
+    with _opened(path) as descriptor:
         os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 @contextlib.contextmanager

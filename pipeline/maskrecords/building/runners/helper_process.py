@@ -28,6 +28,7 @@ from maskrecords.building.runners import current_sample, supervision
 from maskrecords.errors import MaskRecordsError
 
 _LOG = logging.getLogger(__name__)
+_MOST_KEPT_BYTES = 32 << 20
 _POLL_SECONDS = 0.25
 _STOP_SECONDS = supervision.CANCEL_SECONDS + 15
 
@@ -79,6 +80,11 @@ class HelperProcess:
                     "OPENBLAS_NUM_THREADS": "1",
                     # With an arena for each of gRPC's threads, freed shuffle data is never reused.
                     "MALLOC_ARENA_MAX": "1",
+                    # Otherwise each image's buffers are given back, and faulted in again.
+                    "MALLOC_MMAP_THRESHOLD_": str(_MOST_KEPT_BYTES // 4),
+                    "MALLOC_TRIM_THRESHOLD_": str(_MOST_KEPT_BYTES),
+                    # tf.Transform switches to Keras 2 anyway; importing Keras 3 takes a second.
+                    "TF_USE_LEGACY_KERAS": "1",
                     **os.environ,
                     current_sample.FOLDER_VARIABLE: self._samples.name,
                     "PYTHONPATH": os.pathsep.join([*filter(None, sys.path), os.getcwd()]),

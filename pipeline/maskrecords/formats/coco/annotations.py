@@ -4,11 +4,12 @@ import array
 import dataclasses
 import itertools
 import math
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from maskrecords.errors import SampleError
+from maskrecords.native.run_lengths import expand_counts
 from maskrecords.samples import rasterizing, runs
 from maskrecords.samples.geometry import Shape
 from maskrecords.samples.runs import Runs
@@ -124,6 +125,7 @@ class CocoObjects:
 
     shape: Shape | None
     objects: tuple[CocoObject, ...]
+    has_no_files: ClassVar[bool] = True
 
     def draw(self, frame: Frame, labels: Labels) -> None:
         frame.files.limits.check_instances(frame.path, len(self.objects))
@@ -177,14 +179,14 @@ def _is_in_fractions(one: CocoObject) -> bool:
     numbers = np.frombuffer(b"".join(one.parts))
     # A box is held as its corners, so a centre and a size in fractions can pass 1.
     most = 2 if one.kind == "box" else 1.1
-    return bool((np.abs(numbers) < most).all() and (numbers % 1).any())
+    return bool(np.abs(numbers).max(initial=0) < most and (numbers % 1).any())
 
 
 def decode_rle(one: CocoObject, frame: Frame) -> Runs:
     data = one.parts[0]
     try:
         is_string = one.kind == "string"
-        counts = rasterizing.expand_counts(data) if is_string else np.frombuffer(data, np.int64)
+        counts = expand_counts(data) if is_string else np.frombuffer(data, np.int64)
         return rasterizing.from_counts(counts, frame.shape)
     except ValueError as error:
         raise SampleError(

@@ -119,7 +119,7 @@ def _files_in(value: Any, parents: tuple[int, ...] = ()) -> Sequence[File]:
         return [value]
     if type(value) is MaskFiles:
         return value.files
-    if id(value) in parents or isinstance(value, type):
+    if id(value) in parents or isinstance(value, type) or getattr(value, "has_no_files", False):
         return []
     parts = value if isinstance(value, tuple | list | set | frozenset) else _values_of(value)
     nested = (part for part in parts if type(part) not in _PLAIN_TYPES)

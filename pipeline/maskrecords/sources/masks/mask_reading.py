@@ -40,7 +40,7 @@ def _slice_of(file: File, frame: Frame, labels: Labels) -> LabelImage:
 
 def _read_slices(path: str, data: bytes, frame: Frame, labels: Labels) -> list[LabelImage]:
     raster = frame.files.raster(path, data, is_mask=True)
-    labels.warnings += raster.warnings if raster.format == "tiff" else ()
+    labels.warnings += raster.warnings if raster.format in ("tiff", "jpeg") else ()
     if frame.grid:
         values, warning = aligned(path, raster.values, raster.grid, frame.grid)
         raster = dataclasses.replace(raster, values=values)
