@@ -138,7 +138,7 @@ def test_a_served_image_is_scaled_as_in_training(out, tmp_path, building):
                 covers=True,
                 is_built_to_size=model.is_built_to_size,
             )
-            (seen,) = views.gather(lambda view: [view.pixels])
+            (seen,) = views.pixels(tf.range(views.count))
             assert_allclose(scaler.scale(seen), trained, atol=1e-4)
 
 

@@ -14,13 +14,10 @@ import maskrecords
 from maskrecords.decoding.pictures import conform, read_picture
 from maskrecords.decoding.pixel_types import PixelFormat
 from maskrecords.ops.graph import TransformGraph
-from maskrecords.ops.scaling import Scaler
 from maskrecords.samples.geometry import ShapeOptions, tiles
-from maskrecords.serving import answers, payloads, saving
-from maskrecords.serving.description import Description
-from maskrecords.serving.views import Views
+from maskrecords.serving import payloads, saving
 from maskrecords.training.planning import plan_training
-from tests.support.networks import brightness, export_formula
+from tests.support.networks import answering, brightness, export_formula, model_of
 from tests.support.sources import random_truth, save_image
 
 MODES = ("fit", "stretch", "crop", "short-side", "tile")
@@ -100,24 +97,8 @@ def test_and_of_one_that_training_resized(photos, tmp_path, building, modes):
         assert_serves_what_is_trained(out, paths, step(mode), views_of, building.get("size"))
 
 
-def model_of(steps, task="segment", **fields):
-    return Description(
-        task=task,
-        classes=("background", "bright"),
-        channels=1,
-        depth=8,
-        geometry=[ShapeOptions(**each) for each in steps],
-        dataset="",
-        dataset_version=1,
-        **fields,
-    )
-
-
 def answer_to(image, model, network):
-    scaler = Scaler("none", PixelFormat(1, "uint8"), graph=None)
-    views = Views(tf.constant(image[..., None], tf.uint8), model.geometry, scaler, covers=True)
-    answer = getattr(answers, model.task)(views, lambda x: network(tf.cast(x, tf.float32)), model)
-    return {name: value.numpy() for name, value in answer.items()}
+    return answering(model, network)(image)
 
 
 @pytest.mark.parametrize(
@@ -152,7 +133,7 @@ def test_tiles_are_stitched_pixel_for_pixel(shape):
 
 def test_each_pixel_is_answered_by_a_tile_that_sees_around_it():
     def off_the_edge(pixels):
-        return brightness(2)(tf.pad(pixels[2:-2, 2:-2], [[2, 2], [2, 2], [0, 0]]))
+        return brightness(2)(tf.pad(pixels[:, 2:-2, 2:-2], [[0, 0], [2, 2], [2, 2], [0, 0]]))
 
     found = answer_to(np.full((61, 47), 255), model_of([step("tile")]), off_the_edge)["class_map"]
 
@@ -177,7 +158,7 @@ def test_a_box_that_two_tiles_see_is_given_once():
     model = model_of([step("tile")], "detect", anchors=[(5, 3)])
 
     def box_on_each_bright_pixel(pixels):
-        return ((pixels - 127.5) * [0, 0, 0, 0, 1, 0] + [0.5, 0.5, 0, 0, 0, 0])[:, :, None]
+        return ((pixels - 127.5) * [0, 0, 0, 0, 1, 0] + [0.5, 0.5, 0, 0, 0, 0])[..., None, :]
 
     found = answer_to(image, model, box_on_each_bright_pixel)
 

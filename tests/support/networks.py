@@ -2,9 +2,15 @@
 
 import keras
 import numpy as np
+import tensorflow as tf
 
 from maskrecords.ops.graph import TransformGraph
+from maskrecords.ops.scaling import Scaler
+from maskrecords.samples.geometry import ShapeOptions
 from maskrecords.serving import saving
+from maskrecords.serving.batches import Batches
+from maskrecords.serving.description import Description
+from maskrecords.serving.views import Views
 from maskrecords.training.planning import plan_training
 from maskrecords.training.tasks.functions import FUNCTIONS
 
@@ -41,3 +47,30 @@ def brightness(classes, bright_class=1):
     signs = np.full(classes, 0, np.float32)
     signs[0], signs[bright_class] = -1, 1
     return lambda pixels: (pixels[..., :1] - 127.5) / 64 * signs
+
+
+def model_of(steps, task="segment", classes=("background", "bright"), **fields):
+    return Description(
+        task=task,
+        classes=classes,
+        channels=1,
+        depth=8,
+        geometry=[ShapeOptions(**each) for each in steps],
+        dataset="",
+        dataset_version=1,
+        **fields,
+    )
+
+
+def answering(model, formula):
+    """Returns a function from a grey image to its answer, through a graph that is not saved."""
+
+    @tf.function(input_signature=[tf.TensorSpec([None, None, 1], tf.uint8)], autograph=False)
+    def answer(image):
+        views = Views(image, model.geometry, Scaler("none", model.pixels, graph=None), covers=True)
+        batches = Batches(views, lambda pixels: formula(tf.cast(pixels, tf.float32)))
+        return FUNCTIONS[model.task].answer(batches, model)
+
+    return lambda image: {
+        name: value.numpy() for name, value in answer(np.uint8(image)[..., None]).items()
+    }

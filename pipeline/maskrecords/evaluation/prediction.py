@@ -97,10 +97,15 @@ def predict(
 
 
 def _write(model: "ExportedModel", image: str, pictures: list[Picture], stem: str) -> Iterator[str]:
-    """Yields the paths that it writes for an image, or for each slice of a volume."""
-    for picture in pictures:
-        place = slice_key(stem, picture.index) if pictures[1:] else stem
-        encoded = prediction_files.encode(image, model.answer(image, picture), model.description)
+    """Yields the paths that it writes for an image, or for each slice of a volume.
+
+    It empties `pictures`, so that no image is in memory twice while the model runs.
+    """
+    places = [slice_key(stem, each.index) for each in pictures] if pictures[1:] else [stem]
+    for place in places:
+        encoded = prediction_files.encode(
+            image, model.answer(model.pixels_of(image, pictures.pop(0))), model.description
+        )
         for suffix, data in encoded.items():
             if place != stem:
                 prediction_files.predicted_image(place + suffix)

@@ -83,12 +83,12 @@ def _png(image: str, ids: np.ndarray, highest: int) -> bytes:
         raise SampleError(
             image, f"expected ids that a 16-bit PNG holds, found {highest:,}. Cut the image up."
         )
-    picture = Image.fromarray(ids.astype(np.uint8 if highest < 2**8 else np.uint16))
+    pixels = ids.astype(np.uint8 if highest < 2**8 else "<u2", order="C")
     notes = PngImagePlugin.PngInfo()
-    notes.add_text(_STAMP, _checksum(picture.tobytes()))
+    notes.add_text(_STAMP, _checksum(pixels.data))
     notes.add_text("image", json.dumps(image))
     file = io.BytesIO()
-    picture.save(file, "PNG", pnginfo=notes)
+    Image.fromarray(pixels).save(file, "PNG", pnginfo=notes)
     return file.getvalue()
 
 
@@ -97,7 +97,7 @@ def _json(report: dict[str, Any]) -> bytes:
     return json.dumps(stamped, indent=2).encode()
 
 
-def _checksum(data: bytes) -> str:
+def _checksum(data: bytes | memoryview) -> str:
     return f"{zlib.crc32(data):08x}"
 
 

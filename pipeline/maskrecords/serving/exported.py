@@ -33,8 +33,11 @@ class ExportedModel:
         """The network's weights, in Keras's order."""
         return [weight.numpy() for weight in self._saved.weights]
 
-    def answer(self, path: str, picture: Picture) -> dict[str, np.ndarray]:
-        """Returns the outputs for a picture, brought to the model's channels and type."""
-        pixels = tf.constant(conform(path, picture, self.description.pixels))
+    def pixels_of(self, path: str, picture: Picture) -> tf.Tensor:
+        """Returns a copy of a picture, brought to the model's channels and type."""
+        return tf.constant(conform(path, picture, self.description.pixels))
+
+    def answer(self, pixels: tf.Tensor) -> dict[str, np.ndarray]:
+        """Returns the outputs for what `pixels_of` gave."""
         outputs = self._saved.signatures["pixels"](pixels=pixels)
         return {name: np.asarray(value) for name, value in outputs.items()}

@@ -11,7 +11,8 @@ from maskrecords.ops.decoding import dtype_of
 from maskrecords.ops.graph import TransformGraph
 from maskrecords.ops.scaling import Scaler
 from maskrecords.serving import model_folder, payloads
-from maskrecords.serving.answers import Answer, Network
+from maskrecords.serving.answers import Answer
+from maskrecords.serving.batches import Batches
 from maskrecords.serving.description import Description
 from maskrecords.serving.tasks import TASKS
 from maskrecords.serving.views import Views
@@ -23,7 +24,7 @@ def export(
     network: keras.Model,
     graph: TransformGraph,
     model: Description,
-    interpret: Callable[[Views, Network, Description], Answer],
+    interpret: Callable[[Batches, Description], Answer],
     folder: str,
 ) -> None:
     """Writes the model to a folder. docs/training.md lists its signatures."""
@@ -31,11 +32,11 @@ def export(
     scaler = Scaler(model.normalize, model.pixels, graph)
 
     def logits(pixels: tf.Tensor) -> tf.Tensor:
-        return tf.cast(network(scaler.scale(pixels[None]), training=False)[0], tf.float32)
+        return tf.cast(network(scaler.scale(pixels), training=False), tf.float32)
 
     @_traced(image)
     def answer(pixels: tf.Tensor) -> Answer:
-        outputs = interpret(_views(pixels, model, scaler), logits, model)
+        outputs = interpret(Batches(_views(pixels, model, scaler), logits), model)
         return {**outputs, "size": tf.shape(pixels)[:2], "class_names": tf.constant(model.classes)}
 
     @_traced(tf.TensorSpec([None], tf.string, "images"))
@@ -71,7 +72,7 @@ def preprocess(graph: TransformGraph, model: Description, file: tf.Tensor) -> tf
     """Returns float32 `[views, h, w, C]`, all that the network is shown of an image file."""
     scaler = Scaler(model.normalize, model.pixels, graph)
     views = _views(payloads.decode_file(file, model.pixels), model, scaler)
-    return scaler.scale(views.gather(lambda view: [view.pixels[None]])[0])
+    return scaler.scale(views.pixels(tf.range(views.count)))
 
 
 def _views(image: tf.Tensor, model: Description, scaler: Scaler) -> Views:

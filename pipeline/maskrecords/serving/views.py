@@ -4,28 +4,28 @@ Each step of a model's geometry scales an image and cuts windows from it, with t
 `input_fn` uses. Every pixel of the image belongs to the one view that sees it most centrally.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import tensorflow as tf
 
 from maskrecords.ops import geometry
+from maskrecords.ops.decoding import dtype_of
 from maskrecords.ops.scaling import Scaler, resample
 from maskrecords.samples.geometry import ShapeOptions
+from maskrecords.serving import loops
 
 
 class View(NamedTuple):
-    """One input of the network. Position `p` of the image is at `p * scale - offset` in it.
+    """Where an input of the network lies. Position `p` of the image is at `p * scale - offset`.
 
     Attributes:
-        pixels: `[h, w, C]`, not yet scaled.
         scale: float64 `[2]`, rows first.
         offset: float64 `[2]`.
         first: int64 `[2]`, the first row and column of the image that belong to this view.
         last: int64 `[2]`, one past the last.
     """
 
-    pixels: tf.Tensor
     scale: tf.Tensor
     offset: tf.Tensor
     first: tf.Tensor
@@ -47,6 +47,7 @@ class Views:
 
     With `covers`, the parts that a centre crop leaves out get views of their own. The `scaler`
     prepares the image where `input_fn` would, which is after the build's step if it has one.
+    `spec` describes the pixels of a batch of views.
     """
 
     def __init__(
@@ -60,17 +61,20 @@ class Views:
     ) -> None:
         self.shape = shape = geometry.shape_of(image)
         self._scaler, self._is_built_to_size = scaler, is_built_to_size
-        self._view_shape = tf.TensorShape(steps[-1].size).concatenate(image.shape[-1:])
+        view_shape = tf.TensorShape(steps[-1].size).concatenate(image.shape[-1:])
+        self.spec = tf.TensorSpec([None, *view_shape], dtype_of(scaler.pixels))
         self._steps: list[tuple[_Windows, tf.Tensor]] = []
         for number, step in enumerate(steps, 1):
             windows = _windows(shape, step, covers=covers, is_last=number == len(steps))
             self._steps.append((windows, _real(windows.scaled) / _real(shape)))
             shape = windows.size
-        scaled = self._steps[0][0].scaled
-        if is_built_to_size:
-            self._scaled = resample(image, scaled, scaler.stored)
-        else:
-            self._scaled = scaler.resample(scaler.prepare(image, self.shape), scaled)
+        if not is_built_to_size:
+            image = scaler.prepare(image, self.shape)
+        # Even to keep the size, resampling would search the whole image for missing pixels.
+        if steps[0].resize != "tile":
+            pixels = scaler.stored if is_built_to_size else scaler.pixels
+            image = resample(image, self._steps[0][0].scaled, pixels)
+        self._scaled = image
 
         choices = _combinations(
             [tf.range(tf.shape(windows.origins)[0]) for windows, _ in self._steps]
@@ -85,31 +89,26 @@ class Views:
             offsets += _real(tf.gather(windows.origins, chosen))
         firsts, lasts = (tf.cast(tf.math.ceil(edges - 0.5), tf.int64) for edges in (lows, highs))
         has_pixels = tf.reduce_all(lasts > firsts, axis=1)
-        self._table = [column[has_pixels] for column in (choices, offsets, firsts, lasts)]
-        self.count = tf.shape(self._table[0])[0]
-
-    def gather(self, function: Callable[[View], Sequence[tf.Tensor]]) -> list[tf.Tensor]:
-        """Calls a function on each view in turn, and joins each of its results along axis 0."""
-        traced = tf.function(lambda index: list(function(self._view(index))), autograph=False)
-        call = traced.get_concrete_function(tf.TensorSpec([], tf.int32))
-        empty = [
-            tf.TensorArray(
-                part.dtype, self.count, infer_shape=False, element_shape=[None, *part.shape[1:]]
-            )
-            for part in call.structured_outputs
-        ]
-
-        def add(index: tf.Tensor, arrays: list[tf.TensorArray]) -> tuple[tf.Tensor, list]:
-            parts = zip(arrays, call(index), strict=True)
-            return index + 1, [array.write(index, part) for array, part in parts]
-
-        _, filled = tf.while_loop(
-            lambda index, _: index < self.count, add, (0, empty), parallel_iterations=2
+        self._choices, *self._table = (
+            column[has_pixels] for column in (choices, offsets, firsts, lasts)
         )
-        return [array.concat() for array in filled]
+        self.count = tf.shape(self._choices)[0]
 
-    def _view(self, index: tf.Tensor) -> View:
-        choice, offset, first, last = (column[index] for column in self._table)
+    def view(self, index: tf.Tensor) -> View:
+        return View(self._scale, *(tf.gather(column, index) for column in self._table))
+
+    def grid(self) -> tf.Tensor:
+        """Returns the views' indices as `[rows, columns]`, as their parts lie in the image."""
+        tops, lefts = tf.unstack(self._table[1], axis=1)
+        order = tf.argsort(tops * self.shape[1] + lefts)
+        return tf.reshape(order, [-1, tf.math.count_nonzero(tops == 0, dtype=tf.int32)])
+
+    def pixels(self, indices: tf.Tensor) -> tf.Tensor:
+        """Returns `[B, h, w, C]` for some views, with values that are not yet scaled."""
+        return loops.collect(tf.size(indices), lambda at: [self._cut(indices[at])[None]])[0]
+
+    def _cut(self, index: tf.Tensor) -> tf.Tensor:
+        choice = self._choices[index]
         pixels = self._scaled
         for number, (windows, _) in enumerate(self._steps):
             scaled = self._scaler.resample(pixels, windows.scaled) if number else pixels
@@ -117,8 +116,7 @@ class Views:
             pixels = geometry.window(scaled, origin, windows.size)
             if self._is_built_to_size and not number:
                 pixels = self._scaler.prepare(pixels, windows.scaled - origin)
-        pixels = tf.ensure_shape(pixels, self._view_shape)
-        return View(pixels, self._scale, offset, first, last)
+        return tf.ensure_shape(pixels, self.spec.shape[1:])
 
 
 def _windows(shape: tf.Tensor, step: ShapeOptions, *, covers: bool, is_last: bool) -> _Windows:

@@ -29,7 +29,7 @@ def score_model(model: ExportedModel, dataset: StoredDataset, split: str) -> Sco
             height, width = sample.geometry.content
             content = sample.image[:height, :width]
             picture = Picture(content, dataset.manifest.pixels.kind, "", 1, None)
-            answer = model.answer(f"{dataset.root}: {sample.key}", picture)
+            answer = model.answer(model.pixels_of(f"{dataset.root}: {sample.key}", picture))
             yield dataclasses.replace(sample, image=content), answer
             advance(1)
 

@@ -9,9 +9,9 @@ import tensorflow as tf
 
 from maskrecords.samples.geometry import Shape
 from maskrecords.serving import answers
+from maskrecords.serving.batches import Batches
 from maskrecords.serving.description import Description
 from maskrecords.serving.tasks import TaskName
-from maskrecords.serving.views import Views
 from maskrecords.training.tasks import losses, networks, scoring
 from maskrecords.training.tasks.metrics import Scores
 from maskrecords.training.tasks.networks import Dimensions
@@ -35,7 +35,7 @@ class TaskFunctions:
     output_shape: Callable[[Description, Shape], Dimensions]
     network: Callable[[Dimensions, Dimensions, int], keras.Model]
     loss: Callable[[tf.Tensor, losses.Batch], tf.Tensor]
-    answer: Callable[[Views, answers.Network, Description], answers.Answer]
+    answer: Callable[[Batches, Description], answers.Answer]
     score: Callable[[scoring.Predictions, Sequence[str]], Scores]
 
 
