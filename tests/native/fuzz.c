@@ -161,9 +161,29 @@ static void check_pixels(const uint8_t* settings, const uint8_t* data, size_t si
     free(colours);
 }
 
+static void check_resampling(const uint8_t* settings, const uint8_t* data, size_t size) {
+    int inner = 1 + settings[0] * settings[0] / 200, length = 2 + settings[1] % 8;
+    int outer = size / inner / length, out = length - 1;
+    uint8_t *values = copy_of(data, outer * length * inner), *means = malloc(outer * out * inner);
+    Span spans[8];
+    int32_t weights[2 * 8];
+    for (int place = 0; place < out; place++) {
+        spans[place] = (Span){place, place + 2};
+        weights[2 * place] = weights[2 * place + 1] = 1 << 21;
+    }
+    resample_axis(values, outer, length, inner, out, spans, weights, 2, means);
+    for (int at = 0; at < outer * out * inner; at++) {
+        const uint8_t* first = values + at + at / (out * inner) * inner;
+        assert(means[at] == (first[0] + first[inner] + 1) / 2);
+    }
+    free(values);
+    free(means);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-    void (*checks[])(const uint8_t*, const uint8_t*, size_t) = {
-        check_inflating, check_mask, check_image, check_run_lengths, check_pixels};
-    if (size >= 4) checks[data[0] % 5](data + 1, data + 4, size - 4);
+    void (*checks[])(const uint8_t*, const uint8_t*, size_t) = {check_inflating, check_mask,
+                                                                check_image,     check_run_lengths,
+                                                                check_pixels,    check_resampling};
+    if (size >= 4) checks[data[0] % 6](data + 1, data + 4, size - 4);
     return 0;
 }

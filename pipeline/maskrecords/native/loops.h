@@ -9,6 +9,13 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "load() must read the 
 /* Each call gets its own copy of the function, in which constant arguments unroll the loops. */
 #define SPECIALIZED static inline __attribute__((always_inline))
 
+/* The loader picks one of two copies. AVX2 halves the time. */
+#if defined(__x86_64__) && defined(__GLIBC__)
+#define VECTORIZED __attribute__((target_clones("avx2", "default")))
+#else
+#define VECTORIZED
+#endif
+
 /* The indices from `start` to just before `stop`. */
 typedef struct {
     int64_t start, stop;
@@ -46,3 +53,6 @@ void sum_channels(const uint8_t* values, int64_t size, int64_t channels, int64_t
 void shrink_to_grey(const uint8_t* pixels, int64_t height, int64_t width, int64_t channels,
                     int64_t side, uint8_t* means);
 bool drop_alpha(const uint8_t* pixels, int64_t count, uint8_t* colours);
+
+void resample_axis(const uint8_t* values, int64_t outer, int64_t size, int64_t inner, int64_t out,
+                   const Span* spans, const int32_t* weights, int64_t taps, uint8_t* target);

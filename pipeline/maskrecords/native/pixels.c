@@ -2,13 +2,6 @@
 
 #include "loops.h"
 
-/* The loader picks one of two copies. AVX2 halves the time. */
-#if defined(__x86_64__) && defined(__GLIBC__)
-#define VECTORIZED __attribute__((target_clones("avx2", "default")))
-#else
-#define VECTORIZED
-#endif
-
 /* Adds each channel's values to `sums`, and their squares behind those. `channels` is 1 to 4. */
 VECTORIZED
 void sum_channels(const uint8_t* values, int64_t size, int64_t channels, int64_t* sums) {

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from PIL import Image
 
+from maskrecords.native.resampling import resize
 from maskrecords.samples import no_data, runs
 from maskrecords.samples.geometry import Geometry, Shape, ShapeOptions
 from maskrecords.samples.sample import Sample
@@ -19,10 +20,9 @@ def scale_image(image: np.ndarray, shape: Shape, no_data_value: float | None = N
     if image.shape[:2] == shape:
         return image
     if (missing := no_data.find(image, no_data_value)) is None:
-        if image.dtype == np.uint8 and image.shape[2] == 3:
-            return _resample(image, shape)
-        exact = np.uint8 if image.dtype == np.uint8 else np.float32
-        return _cast(_resample_planes(image.astype(exact, copy=False), shape), image.dtype)
+        if image.dtype == np.uint8:
+            return resize(image, shape)
+        return _cast(_resample_planes(image.astype(np.float32, copy=False), shape), image.dtype)
     known = np.where(missing[..., None], 0, image).astype(np.float32)
     weights = _resample((~missing).astype(np.float32), shape)[..., None]
     scaled = _cast(_resample_planes(known, shape) / np.maximum(weights, 1e-30), image.dtype)
