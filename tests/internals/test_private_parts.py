@@ -18,6 +18,7 @@ CALLABLES = {
     f"{HANDLERS}:GrpcWorkerHandler.stop_worker": "self",
     "apache_beam.runners.worker.sdk_worker:SdkHarness": "control_address credentials worker_id",
     "apache_beam.runners.worker.sdk_worker:SdkHarness.run": "self",
+    "apache_beam.transforms.core:get_function_args_defaults": "f",
     "grpc._server:_Server.add_insecure_port": "self address",
 }
 

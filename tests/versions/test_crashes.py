@@ -101,7 +101,7 @@ def test_a_dead_worker_ends_the_build_and_the_next_reuses_its_work(cli, own, bui
     assert (result["samples"], result["decoded"]) == (300, 300 - finished)
 
 
-@pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.parametrize("workers", [1, 2, None])
 def test_a_worker_that_dies_names_its_sample(own, workers):
     class Fatal:
         def draw(self, frame, labels):

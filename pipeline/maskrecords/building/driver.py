@@ -30,7 +30,7 @@ from maskrecords.building.result import BuildResult, result_of_unchanged
 from maskrecords.building.runners.helper_process import HelperProcess
 from maskrecords.building.scanning.listings import Listings
 from maskrecords.building.scanning.scanner import Scan, Scanner
-from maskrecords.building.scanning.unchanged import describe_scan, is_unchanged
+from maskrecords.building.scanning.unchanged import describe_scan, is_unchanged, seems_changed
 from maskrecords.building.updating import update_shards
 from maskrecords.building.writing import WriteJob
 from maskrecords.errors import MaskRecordsError, UsageError
@@ -95,15 +95,15 @@ def build(
         jobs = stack.enter_context(
             Jobs(given.beam_args, given.workers, None if dry_run else work_folder)
         )
+        if not dry_run and (not start.manifest or seems_changed(src, root)):
+            # Both are likely to be needed, so their imports can run beside the scan.
+            jobs.prepare(WriteJob, is_brief=bool(start.manifest))
+            analyzer.start()
         listings = Listings.for_update(jobs, root, start.manifest)
         if not dry_run and not save_config and is_unchanged(src, start, listings):
             result = result_of_unchanged(start)
             _announce(start, result.layout, result.samples)
             return result
-        if not dry_run and (not start.manifest or listings.has_grown(start.manifest)):
-            # Both are all but sure to be needed, so their imports can run beside the scan.
-            jobs.prepare(WriteJob)
-            analyzer.start()
         scanner = Scanner(src, start, listings, jobs)
         if dry_run:
             plan, scan = scan_and_plan(src, start, scanner, None, lists_gone=True)

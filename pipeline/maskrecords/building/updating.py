@@ -20,6 +20,7 @@ from maskrecords.versions.workspace import Workspace
 _LOG = logging.getLogger(__name__)
 
 _MOST_COPIES_HERE = 16
+_BRIEF_SAMPLES, _BRIEF_BYTES = 256, 32 << 20
 _STATE = ("fingerprint", "group", "is_unknown")
 
 
@@ -65,7 +66,12 @@ def update_shards(
     workspace = Workspace(inventory.root, plan.run)
     job = WriteJob(workspace, plan.encoder, shapes, changes, sharding, dict(inventory.shards))
     is_small, finished = not decodes and copies <= _MOST_COPIES_HERE, 0
-    for written in jobs.run(job, comparison.tasks, copies + decodes, is_small):
+    is_brief = (
+        copies <= _MOST_COPIES_HERE
+        and sum(n for place, n in todo.items() if place not in changes.copies) <= _BRIEF_SAMPLES
+        and comparison.source_bytes.total() <= _BRIEF_BYTES
+    )
+    for written in jobs.run(job, comparison.tasks, copies + decodes, is_small, is_brief):
         for stored in written.shards:
             update.shards.append(_in_its_old_place(stored, inventory))
             inventory.add_written(update.shards[-1])

@@ -1,5 +1,7 @@
 """The `maskrecords` command. Each subcommand is one file that parses, calls and prints."""
 
+import atexit
+import gc
 import importlib
 
 import click
@@ -46,4 +48,6 @@ def group() -> None:
 
 
 def main() -> None:
+    # Python's exit would otherwise search a large scan's objects for cycles, several times over.
+    atexit.register(gc.freeze)
     run_command(group)

@@ -1,8 +1,9 @@
-"""The private parts of Apache Beam: its option parsers and its local workers."""
+"""The private parts of Apache Beam: its option parsers, its local workers and its introspection."""
 
 import argparse
 import contextlib
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from apache_beam.io.filesystems import FileSystems
@@ -10,6 +11,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.portability import python_urns
 from apache_beam.runners.portability.fn_api_runner import worker_handlers
 from apache_beam.runners.worker import sdk_worker
+from apache_beam.transforms import core
 
 
 def add_pipeline_options(parser: argparse.ArgumentParser) -> None:
@@ -51,3 +53,23 @@ def job_id_of(result: Any) -> str:
 
 def run_worker(address: str, worker_id: str) -> None:
     sdk_worker.SdkHarness(address, worker_id=worker_id).run()
+
+
+@contextlib.contextmanager
+def remembering_signatures() -> Iterator[None]:
+    """Beam inspects every method of every step some eight times, a fifth of an analysis's time."""
+    find, known = core.get_function_args_defaults, {}
+
+    def find_once(function: Any) -> tuple[list[str], list[Any]]:
+        if not (inspect.ismethod(function) and inspect.isfunction(function.__func__)):
+            return find(function)
+        if function.__func__ not in known:
+            known[function.__func__] = find(function)
+        names, defaults = known[function.__func__]
+        return list(names), list(defaults)
+
+    core.get_function_args_defaults = find_once
+    try:
+        yield
+    finally:
+        core.get_function_args_defaults = find

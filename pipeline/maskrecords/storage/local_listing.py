@@ -81,6 +81,15 @@ def divide_listing(folder: str, count: int) -> list[FolderPart]:
     return [FolderPart(folder, frozenset(shared), number, count) for number in range(count)]
 
 
+def last_touched(path: str, but_for: str) -> int:
+    """Returns the latest time of a file, or of a folder and its first subfolders, or else 0."""
+    paths = {path, *(os.path.join(path, name) for name in _first_subfolders(path))} - {but_for}
+    try:
+        return max((os.stat(one).st_mtime_ns for one in paths), default=0)
+    except OSError:
+        return 0
+
+
 def _first_subfolders(folder: str) -> list[str]:
     try:
         with os.scandir(folder) as entries:

@@ -7,7 +7,7 @@ import dataclasses
 import functools
 import itertools
 import pickle
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, ClassVar, Generic, TypeVar
 
 import cloudpickle
@@ -94,6 +94,12 @@ def run_here(job: Job[_Result], roots: Iterable[Any]) -> Iterator[_Result]:
             by_key[key].append(pack)
     for key in sorted(by_key):
         yield job.finish(key, unpacked(by_key.pop(key)), keep)
+
+
+def run_alone(job: Job[_Result], roots: Iterable[Any], beam_args: Sequence[str]) -> list[_Result]:
+    """Does the same in a helper process."""
+    storage.configure(beam_args)
+    return list(run_here(job, roots))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -14,6 +14,7 @@ from maskrecords.errors import MaskRecordsError
 _Result = TypeVar("_Result")
 
 _RUN_JOB = "maskrecords.building.beam.pipeline:run_job"
+_RUN_ALONE = "maskrecords.building.jobs.job:run_alone"
 
 
 class Jobs:
@@ -33,7 +34,7 @@ class Jobs:
             argument.startswith(("--runner", "--direct_")) for argument in beam_args
         )
         self._numbers = itertools.count()
-        self._helpers: dict[str, HelperProcess] = {}
+        self._helpers: dict[tuple[str, str], HelperProcess] = {}
         self._stack = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
@@ -47,26 +48,47 @@ class Jobs:
             helper.stop()
         self._stack.close()
 
-    def prepare(self, kind: type[Job[Any]]) -> HelperProcess:
-        """Starts the imports for a job that is sure to come. Forked workers share them."""
-        if kind.task not in self._helpers:
-            self._helpers[kind.task] = HelperProcess(
-                kind.task, _RUN_JOB, self._workers == 0, needs=[kind.__module__]
+    def prepare(self, kind: type[Job[Any]], is_brief: bool = False) -> HelperProcess:
+        """Starts the imports for a job that is likely to come. Forked workers share them."""
+        function = _RUN_ALONE if self._runs_alone(kind.task, is_brief) else _RUN_JOB
+        if (kind.task, function) not in self._helpers:
+            if unneeded := self._helpers.pop((kind.task, _RUN_ALONE), None):
+                unneeded.stop()
+            self._helpers[kind.task, function] = HelperProcess(
+                kind.task, function, self._workers == 0, needs=[kind.__module__]
             )
-        self._helpers[kind.task].start()
-        return self._helpers[kind.task]
+        self._helpers[kind.task, function].start()
+        return self._helpers[kind.task, function]
+
+    def _runs_alone(self, task: str, is_brief: bool) -> bool:
+        """Beam is used if the options ask for it, or if it has been loaded anyway."""
+        is_asked_for = self._workers is not None or self._names_runner
+        return is_brief and not is_asked_for and (task, _RUN_JOB) not in self._helpers
 
     def run(
-        self, job: Job[_Result], roots: Sequence[Any], keys: int, is_small: bool
+        self,
+        job: Job[_Result],
+        roots: Sequence[Any],
+        keys: int,
+        is_small: bool,
+        is_brief: bool = False,
     ) -> Iterator[_Result]:
-        """Yields a job's results, in the order of their keys, of which there are about `keys`."""
+        """Yields a job's results, in the order of their keys, of which there are about `keys`.
+
+        A job that `is_brief` takes less time than starting Beam does. It still gets a process of
+        its own, so that a decoder's crash is reported with the sample that caused it.
+        """
         with console.progress(job.task.capitalize(), keys) as advance:
             if (is_small or self._workers == 0) and not self._names_runner:
                 for result in run_here(job, roots):
                     advance(1)
                     yield result
                 return
-            helper, folder, finished = self.prepare(type(job)), self._new_folder(job.name), 0
+            helper = self.prepare(type(job), is_brief)
+            if self._runs_alone(job.task, is_brief):
+                yield from helper.call(job, roots, self._beam_args)
+                return
+            folder, finished = self._new_folder(job.name), 0
 
             def show_progress() -> None:
                 nonlocal finished

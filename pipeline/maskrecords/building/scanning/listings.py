@@ -103,11 +103,6 @@ class Listings:
         known = last.files.get("listed", 0) if last else 0
         return cls(jobs, out, 2 * known if known <= _MOST_FILES_AGAIN else None)
 
-    def has_grown(self, last: Manifest) -> bool:
-        """Whether the folders that have been listed hold more files than the last version's did."""
-        count = sum(listing.count for listing in self.folders.values())
-        return count > last.files.get("listed", count)
-
     def of(self, folder: str) -> FolderListing:
         if folder not in self.folders:
             start = storage.join(folder, "")

@@ -17,6 +17,7 @@ from maskrecords.records.rejections import read_lines
 from maskrecords.sources.entry import UNREADABLE
 from maskrecords.sources.hashing import digest, serialize
 from maskrecords.sources.parts.part import lies_in
+from maskrecords.storage.local_listing import last_touched
 from maskrecords.versions import fingerprints, guards
 from maskrecords.versions.verifying import check_graph
 
@@ -73,6 +74,14 @@ def _digest(
         storage.sha256_of(storage.join(start.root, paths.UNUSED)),
     )
     return digest(serialize(inputs), 32)
+
+
+def seems_changed(src: Any, root: str) -> bool:
+    """Guesses from a few modification times, and so before a listing, that an update has work."""
+    if not isinstance(src, str | os.PathLike) or storage.is_remote(root):
+        return False
+    published = storage.stat(storage.join(root, paths.MANIFEST))
+    return published is not None and last_touched(storage.locate(src), root) > published.stamp
 
 
 def is_unchanged(src: Any, start: Start, listings: Listings) -> bool:
