@@ -51,7 +51,9 @@ class AnalyzedRows(NamedTuple):
 
 
 def analyzer(inline: bool) -> HelperProcess:
-    return HelperProcess("the analysis", "maskrecords.building.beam.analysis:analyze", inline)
+    # tf.Transform switches to Keras 2 anyway, and importing Keras 3 first takes a second.
+    function, keras = "maskrecords.building.beam.analysis:analyze", {"TF_USE_LEGACY_KERAS": "1"}
+    return HelperProcess("the analysis", function, inline, environment=keras)
 
 
 def analyzed_splits(splits: Sequence[str]) -> list[str]:

@@ -17,7 +17,7 @@ import tempfile
 import threading
 import time
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from multiprocessing.connection import Connection, Pipe
 from typing import Any, Self
 
@@ -40,13 +40,22 @@ class HelperProcess:
     """Calls one function, in a helper process or, if `inline`, in this one.
 
     `function` is `module:name`, and the module is imported only where the function runs. `task`
-    says in messages what the function does. `needs` names further modules to import ahead.
+    says in messages what the function does. `needs` names further modules to import ahead, and
+    `environment` has variables for a helper process, which the user's own override.
     """
 
-    def __init__(self, task: str, function: str, inline: bool, needs: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        task: str,
+        function: str,
+        inline: bool,
+        needs: Sequence[str] = (),
+        environment: Mapping[str, str] | None = None,
+    ) -> None:
         self._task = task
         self._function = function
         self._inline = inline
+        self._environment = environment or {}
         self._modules = [function.partition(":")[0], *needs]
         self._process: subprocess.Popen[bytes] | None = None
         self._job = ""
@@ -83,8 +92,7 @@ class HelperProcess:
                     # Otherwise each image's buffers are given back, and faulted in again.
                     "MALLOC_MMAP_THRESHOLD_": str(_MOST_KEPT_BYTES // 4),
                     "MALLOC_TRIM_THRESHOLD_": str(_MOST_KEPT_BYTES),
-                    # tf.Transform switches to Keras 2 anyway; importing Keras 3 takes a second.
-                    "TF_USE_LEGACY_KERAS": "1",
+                    **self._environment,
                     **os.environ,
                     current_sample.FOLDER_VARIABLE: self._samples.name,
                     "PYTHONPATH": os.pathsep.join([*filter(None, sys.path), os.getcwd()]),
