@@ -120,3 +120,13 @@ def test_a_crop_gives_mixed_shapes_one_size(mixed):
     for sample in samples_in(input_fn(mixed.out, **options)):
         expected = cut(mixed.samples[sample["key"]].image, (0, 0), (50, 50))
         np.testing.assert_array_equal(sample["image"], expected)
+
+
+@pytest.mark.slow
+def test_batches_that_repeat_records_hold_the_samples_of_batches_that_do_not(mixed):
+    options = {**EVERYTHING, "training": True, "augment": "crop=12,foreground,flip"}
+    repeating, plain = (
+        list(samples_in(input_fn(mixed.out, batch_size=size, **options).take(160 // size)))
+        for size in (80, 16)
+    )
+    np.testing.assert_equal(repeating, plain)

@@ -7,6 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from maskrecords.errors import UsageError
+from maskrecords.feeding.allocator import expect_blocks
 from maskrecords.feeding.batches import make_batch
 from maskrecords.feeding.loading import BatchLoader
 from maskrecords.feeding.options import InputOptions
@@ -118,10 +119,14 @@ def input_fn(
         return make_batch(loader.load(entries, epochs), request, scale)
 
     ahead = max(1, _BYTES_AHEAD // (replica_batch * _bytes_per_entry(plan, request)))
+    cores = os.cpu_count() or 1
+    expect_blocks(int(1.5 * plan.items.lengths.mean()) * replica_batch * options.frames)
     batches = batch_indices(plan, replica_batch, context).map(
-        load, num_parallel_calls=min(ahead, os.cpu_count() or 1), deterministic=True
+        load, num_parallel_calls=min(ahead, cores), deterministic=True
     )
-    batches = batches.with_options(_dataset_options(is_sharded=input_context is not None))
+    batches = batches.with_options(
+        _dataset_options(is_sharded=input_context is not None, fills_cores=ahead >= cores)
+    )
     if ahead > 1:
         batches = batches.prefetch(2)
     if options.device == "auto":
@@ -136,13 +141,16 @@ def _bytes_per_entry(plan: EpochPlan, request: Request) -> int:
     return int(plan.canvases.prod(axis=1).max()) * per_pixel * plan.options.frames
 
 
-def _dataset_options(*, is_sharded: bool) -> tf.data.Options:
+def _dataset_options(*, is_sharded: bool, fills_cores: bool) -> tf.data.Options:
     options = tf.data.Options()
     # Shards and the graph's tables never change, so a checkpoint need not hold them.
     options.experimental_external_state_policy = tf.data.experimental.ExternalStatePolicy.IGNORE
     policies = tf.data.experimental.AutoShardPolicy
     policy = policies.OFF if is_sharded else policies.DATA
     options.experimental_distribute.auto_shard_policy = policy
+    if fills_cores:
+        # With a batch on each core, dividing an op among threads only adds hand-overs.
+        options.threading.max_intra_op_parallelism = 1
     return options
 
 

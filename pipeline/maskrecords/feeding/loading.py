@@ -1,12 +1,13 @@
 """Turns records into a batch of images with their masks, which are still runs."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from maskrecords.feeding import augmenting, own_function
+from maskrecords.feeding import augmenting, own_function, repeats
 from maskrecords.feeding.colors import jitter_color
 from maskrecords.feeding.order import look_up
 from maskrecords.feeding.placement import Placement
@@ -72,6 +73,7 @@ class BatchLoader:
         )
         # Only the tables that `load` looks into become a part of the graph.
         self._is_labelled = tf.constant(items.is_labelled)
+        self._positions = tf.constant(items.positions)
         self._starts = tf.constant(plan.starts)
         self._canvases = tf.constant(plan.canvases)
         self._canvas_numbers = tf.constant(plan.canvas_numbers)
@@ -90,8 +92,7 @@ class BatchLoader:
         if options.window:
             frames = tf.range(options.window, dtype=tf.int64)
             items = tf.reshape(look_up(self._starts, entries)[:, None] + frames, [-1])
-        features = (*_FEATURES, *self._row_features.values())
-        record = parse(self._reader.read(items), features, self.pixels.channels)
+        record, numbers = self._read(items)
         geometries = look_up(self._geometries, look_up(self._geometry_numbers, items))
         stored, scaled, origin, size = tf.unstack(geometries, axis=1)
         names = record[keys.KEY]
@@ -116,7 +117,7 @@ class BatchLoader:
             canvas = self._canvases[look_up(self._canvas_numbers, entries[0])]
         loaded = LoadedBatch(
             keys=names,
-            images=self._images(record, unpadded, placement, canvas),
+            images=self._images(record, numbers, unpadded, placement, canvas),
             shapes=placement.shapes,
             is_content=_fill(placement.move(content), canvas),
             masks=placement.move_runs(masks),
@@ -129,9 +130,24 @@ class BatchLoader:
         )
         return self._augment_pixels(loaded, draws)
 
+    def _read(self, items: tf.Tensor) -> tuple[dict[Feature, Any], tf.Tensor | None]:
+        """Returns each item's features. If records repeat, `ENCODED` holds each image only once.
+
+        The second result is then the place of each item's image there.
+        """
+        features, channels = (*_FEATURES, *self._row_features.values()), self.pixels.channels
+        if not self._plan.repeats_records:
+            return parse(self._reader.read(items), features, channels), None
+        firsts, numbers = repeats.distinct(look_up(self._positions, items))
+        record = parse(self._reader.read(tf.gather(items, firsts)), features, channels)
+        for feature in record.keys() - {keys.ENCODED}:
+            record[feature] = repeats.take_rows(record[feature], numbers)
+        return record, numbers
+
     def _images(
         self,
         record: dict[Feature, Any],
+        numbers: tf.Tensor | None,
         unpadded: tf.Tensor,
         placement: Placement,
         canvas: tf.Tensor,
@@ -139,28 +155,43 @@ class BatchLoader:
         encoded, scaler = record[keys.ENCODED], self._scaler
         dtype = dtype_of(scaler.pixels)
         is_padded = self._plan.options.batching != "fixed"
-        shape = [encoded.shape[0], *(self._plan.canvas or (None, None)), self.pixels.channels]
+        shape = [unpadded.shape[0], *(self._plan.canvas or (None, None)), self.pixels.channels]
+        move_image = self._image_mover(placement)
 
-        move_image = placement.image_mover(scaler.resample)
-
-        def image_at(index: tf.Tensor) -> tf.Tensor:
-            data, kind = encoded[index], record[keys.FORMAT][index]
-            orientation, stored = record[keys.ORIENTATION][index], placement.stored[index]
+        def decode(number: tf.Tensor, index: tf.Tensor) -> tf.Tensor:
+            kind, orientation, stored = (
+                tf.gather(each, index)
+                for each in (record[keys.FORMAT], record[keys.ORIENTATION], placement.stored)
+            )
+            data = tf.gather(encoded, number)
             image = decode_stored(data, kind, orientation, stored, self.pixels, self._formats)
-            if scaler.prepares:
-                image = scaler.prepare(image, unpadded[index])
+            return scaler.prepare(image, unpadded[index]) if scaler.prepares else image
+
+        def place(image: tf.Tensor, index: tf.Tensor) -> tf.Tensor:
             image = move_image(image, index)
             return geometry.window(image, (0, 0), canvas) if is_padded else image
 
-        if (
+        if numbers is not None:
+            images = repeats.map_samples(decode, place, numbers, dtype)
+        elif (
             self._formats == ["raw"]
             and placement.is_identity
             and not (is_padded or scaler.prepares)
         ):
             images = tf.reshape(tf.io.decode_raw(encoded, dtype), [-1, *shape[1:]])
         else:
-            images = tf.map_fn(image_at, tf.range(tf.size(encoded)), fn_output_signature=dtype)
+            images = tf.map_fn(
+                lambda index: place(decode(index, index), index),
+                tf.range(tf.size(encoded)),
+                fn_output_signature=dtype,
+            )
         return tf.ensure_shape(images, shape)
+
+    def _image_mover(self, placement: Placement) -> Callable[[tf.Tensor, tf.Tensor], tf.Tensor]:
+        pixels, size = self._scaler.pixels, self._plan.compiled_window
+        if size and pixels.dtype == "uint8" and not pixels.may_lack_data:
+            return placement.compiled_mover(self._scaler.resample, size)
+        return placement.image_mover(self._scaler.resample)
 
     def _augment_pixels(self, loaded: LoadedBatch, draws: augmenting.Draws) -> LoadedBatch:
         """Applies the augmentations that work on whole images. They see missing pixels as 0."""

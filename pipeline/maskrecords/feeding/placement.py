@@ -5,8 +5,10 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
+from maskrecords.feeding.resampling import Resampler
 from maskrecords.ops import geometry
 from maskrecords.ops.rectangles import Rectangles
+from maskrecords.samples.geometry import Shape
 
 _ImageFunction = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 
@@ -64,6 +66,24 @@ class Placement:
             return geometry.orient(image, tf.gather(self.flips, index), turn)
 
         return move_image
+
+    def compiled_mover(self, resample: _ImageFunction, size: Shape) -> _ImageFunction:
+        """Returns a faster `image_mover`, for uint8 images whose windows all have this size."""
+        flips = tf.zeros_like(self.size, tf.bool) if self.flips is None else self.flips
+        resampler = Resampler(self.stored, self.scaled, self.origin, flips, size)
+        move_plainly = self.image_mover(resample)
+
+        def move_quickly(image: tf.Tensor, index: tf.Tensor) -> tf.Tensor:
+            window = resampler.window(image, index)
+            if self.is_transposed is None:
+                return window
+            return geometry.transpose(window, tf.gather(self.is_transposed, index))
+
+        return lambda image, index: tf.cond(
+            resampler.suits(index),
+            lambda: move_quickly(image, index),
+            lambda: move_plainly(image, index),
+        )
 
     def move(self, rectangles: Rectangles) -> Rectangles:
         if self.scales:

@@ -38,8 +38,12 @@ def decode_stored(
 
     def jpeg() -> tf.Tensor:
         image = tf.io.decode_jpeg(data, channels, dct_method="INTEGER_ACCURATE")
-        undo = tf.gather(_UNDO, orientation)
-        return orient(image, undo[:2], undo[2])
+
+        def turned() -> tf.Tensor:
+            undo = tf.gather(_UNDO, orientation)
+            return orient(image, undo[:2], undo[2])
+
+        return tf.cond(tf.equal(orientation, 1), lambda: image, turned)
 
     possible = {"raw": raw}
     if pixels.suits_png:

@@ -109,9 +109,12 @@ def orient(image: tf.Tensor, flips: tf.Tensor, is_transposed: tf.Tensor | None) 
     middle = tf.where(upside_down, height, 1) * tf.where(mirrored, width, 1)
     flipped = tf.reshape(tf.reverse(tf.reshape(image, [outer, middle, -1]), [1]), shape)
     flipped = tf.ensure_shape(flipped, image.shape)
-    if is_transposed is None:
-        return flipped
-    turned = tf.transpose(flipped, tf.where(is_transposed, [1, 0, 2], [0, 1, 2]))
+    return flipped if is_transposed is None else transpose(flipped, is_transposed)
+
+
+def transpose(image: tf.Tensor, is_transposed: tf.Tensor) -> tf.Tensor:
+    """Swaps the rows and the columns of `[H, W, C]` if bool `is_transposed` says so."""
+    turned = tf.transpose(image, tf.where(is_transposed, [1, 0, 2], [0, 1, 2]))
     return _with_size(turned, image, (None, None))
 
 

@@ -58,6 +58,27 @@ class EpochPlan:
         return options.batching != "ragged" and len(self.canvases) <= 16 and pixels >= 2**16
 
     @property
+    def compiled_window(self) -> Shape | None:
+        """The shape of every scaled image's window, if that is large enough for XLA to pay off.
+
+        XLA rounds differently, so the answer must not depend on the batch size.
+        """
+        is_large = self.canvases[0].prod() >= 2**14
+        is_fixed = self.options.batching == "fixed"
+        return self.canvas if is_fixed and is_large and self.scales else None
+
+    @property
+    def repeats_records(self) -> bool:
+        """Whether batches often hold a record several times."""
+        options = self.options
+        if options.resize == "tile" or (options.shift or options.frames) < options.frames:
+            return True
+        # In training, a bucket with too few entries for a batch is filled from several epochs.
+        has_buckets = options.batching == "bucket"
+        fewest = np.bincount(self.canvas_numbers).min() if has_buckets else len(self)
+        return options.training and bool(fewest < options.batch_size)
+
+    @property
     def scales(self) -> bool:
         return bool(self.options.augment.scale) or any(
             geometry.scaled != geometry.original for geometry in self.items.geometries
