@@ -17,6 +17,8 @@ from maskrecords.samples.geometry import Shape
 
 # Shrinking by a factor takes twice that many taps.
 _TAP_COUNTS = (2, 3, 4, 6, 8, 12, 16)
+# A padded copy with more pixels costs much memory and saves little time.
+_MOST_PIXELS = 2**22
 # Eight rows of bytes are packed into one of int64, which is transposed several times as fast.
 _LANES = 8
 
@@ -58,8 +60,9 @@ class Resampler:
             _axis(stored[:, n], scaled[:, n], origin[:, n], flips[:, n], size[n]) for n in (0, 1)
         ]
         taps = 2 * tf.reduce_max(stored / scaled, axis=1)
-        levels = tf.searchsorted(tf.constant(_TAP_COUNTS, tf.float64), taps)
-        self._taps = tf.gather([*_TAP_COUNTS, 0], levels)
+        counts = [n for n in _TAP_COUNTS if n == 2 or n * n * size[0] * size[1] <= 4 * _MOST_PIXELS]
+        levels = tf.searchsorted(tf.constant(counts, tf.float64), taps)
+        self._taps = tf.gather([*counts, 0], levels)
         self._suits = (self._taps > 0) & tf.reduce_any(stored != scaled, axis=1)
 
     def suits(self, index: tf.Tensor) -> tf.Tensor:
