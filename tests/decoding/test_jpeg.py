@@ -1,5 +1,6 @@
 """JPEG files decode as Pillow decodes them, but damage that Pillow hides is reported."""
 
+import contextlib
 import io
 
 import numpy as np
@@ -44,19 +45,33 @@ def test_pixels_equal_pillows(options, progressive):
     assert not picture.warnings
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        lambda data: data + b"a phone's trailer",
-        lambda data: data.replace(b"\xff\xdb", b"\0\0\0\xff\xdb", 1),
-        lambda data: data.replace(b"JFIF\0\1", b"JFIF\0\2"),
-    ],
-    ids=["bytes after the end", "bytes between headers", "unknown version"],
-)
-def test_harmless_oddities_change_nothing(change):
-    picture = read_picture("photo.jpg", change(saved()))
+ODDITIES = {
+    "bytes after the end": lambda data: data + b"a phone's trailer",
+    "bytes between headers": lambda data: data.replace(b"\xff\xdb", b"\0\0\0\xff\xdb", 1),
+    "unknown version": lambda data: data.replace(b"JFIF\0\1", b"JFIF\0\2"),
+    "no scan parameters": lambda data: data.replace(b"\3\x11\0\x3f\0", b"\3\x11\0\0\0", 1),
+    "no last marker": lambda data: data[:-2],
+}
+
+
+@pytest.mark.parametrize("oddity", ODDITIES)
+def test_a_harmless_oddity_changes_nothing_and_hides_no_damage(oddity):
+    data = ODDITIES[oddity](saved())
+    assert data != saved()
+    picture = read_picture("photo.jpg", data)
     np.testing.assert_array_equal(picture.pixels, by_pillow(saved()))
     assert not picture.warnings
+    # TensorFlow would refuse the file itself, so it must not be stored.
+    assert (picture.data is None) == (oddity == "no last marker")
+    with pytest.raises(SampleError, match="damaged"):
+        read_picture("photo.jpg", with_a_hole(data))
+
+
+def test_no_hole_in_a_progressive_file_goes_unmentioned():
+    data = saved(progressive=True)
+    for start in range(700, len(data) - 600, 97):
+        with contextlib.suppress(SampleError):
+            assert read_picture("photo.jpg", data[:start] + data[start + 500 :]).warnings
 
 
 @pytest.mark.parametrize(
@@ -64,7 +79,10 @@ def test_harmless_oddities_change_nothing(change):
 )
 def test_a_file_that_lacks_a_piece_is_refused(options):
     data = saved(**options)
-    for damaged in (with_a_hole(data), data[:-500], data[:-500] + data[-2:]):
+    for damaged in (
+        with_a_hole(data),
+        *(data[:-500] + end for end in (b"", data[-2:], bytes(5000))),
+    ):
         with pytest.raises(SampleError, match=r"photo\.jpg: .* damaged .* Copy or export it again"):
             read_picture("photo.jpg", damaged)
 

@@ -166,13 +166,17 @@ for shared in (
     strategy.experimental_distribute_dataset(batches()),
 ):
     print(sum(int(count(batch)) for batch in shared))
+resized = input_fn(sys.argv[1], size=130, batch_size=6, normalize="none")
+first = next(iter(strategy.experimental_distribute_dataset(resized)))["image"]
+print((tf.concat(first.values, 0) == next(iter(resized))["image"]).numpy().all())
 print(next(iter(input_fn(sys.argv[1], device="/cpu:1")))["image"].device[-5:])
 print([name for name in ("apache_beam", "tensorflow_transform", "tfx") if name in sys.modules])
 """
 
 
-def test_sparse_targets_are_distributed_and_reading_loads_no_beam(clips):
+def test_sparse_and_resized_batches_are_distributed_and_reading_loads_no_beam(clips):
     command = [sys.executable, "-c", ON_TWO_DEVICES, clips.out]
     result = subprocess.run(command, capture_output=True, text=True)
     pixels = sum(mask.sum() for sample in clips.samples.values() for _, _, mask in sample.objects)
-    assert result.stdout.split() == [str(pixels), str(pixels), "CPU:1", "[]"], result.stderr
+    expected = [str(pixels), str(pixels), "True", "CPU:1", "[]"]
+    assert result.stdout.split() == expected, result.stderr

@@ -304,19 +304,24 @@ def _load_huge(path: str, data: bytes, limits: Limits) -> Image.Image:
 def _read_jpeg(path: str, data: bytes, limits: Limits, is_stored: bool) -> Raster:
     image = _open(path, data, limits)
     decoded = jpeg.decode(data, image.mode)
-    if decoded.is_damaged and not is_stored:
-        raise ValueError(decoded.complaint)
+    if decoded.damage and not is_stored:
+        raise SampleError(
+            path,
+            f"expected a whole JPEG file, found a damaged one ({decoded.damage}). "
+            "Copy or export it again.",
+        )
     values = decoded.values
     if values is None:
+        image = image if decoded.has_end else _open(path, data + jpeg.END, limits)
         values = np.asarray(image if image.mode == "L" else image.convert("RGB"))
-    doubt = f"{path}: it may be damaged ({decoded.complaint}). Check that it looks right."
+    doubt = f"{path}: it may be damaged ({decoded.doubt}). Check that it looks right."
     return Raster(
         values,
         "jpeg",
         orientation=image.getexif().get(ExifTags.Base.Orientation, 1),
         is_lossy=True,
-        is_portable=image.mode != "CMYK",
-        warnings=(doubt,) if decoded.may_be_damaged else (),
+        is_portable=image.mode != "CMYK" and decoded.has_end,
+        warnings=(doubt,) if decoded.doubt else (),
     )
 
 

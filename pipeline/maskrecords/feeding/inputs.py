@@ -121,14 +121,15 @@ def input_fn(
     ahead = max(1, _BYTES_AHEAD // (replica_batch * _bytes_per_entry(plan, request)))
     cores = os.cpu_count() or 1
     expect_blocks(int(1.5 * plan.items.lengths.mean()) * replica_batch * options.frames)
+    # A finished batch keeps its place until it is taken, so one more place keeps all cores busy.
     batches = batch_indices(plan, replica_batch, context).map(
-        load, num_parallel_calls=min(ahead, cores), deterministic=True
+        load, num_parallel_calls=min(ahead, cores + 1), deterministic=True
     )
     batches = batches.with_options(
         _dataset_options(is_sharded=input_context is not None, fills_cores=ahead >= cores)
     )
     if ahead > 1:
-        batches = batches.prefetch(2)
+        batches = batches.prefetch(1)
     if options.device == "auto":
         device = None if input_context else _only_gpu(batches.element_spec)
     return batches.apply(tf.data.experimental.prefetch_to_device(device, 2)) if device else batches
