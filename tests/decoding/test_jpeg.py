@@ -87,6 +87,12 @@ def test_a_file_that_lacks_a_piece_is_refused(options):
             read_picture("photo.jpg", damaged)
 
 
+def test_a_progressive_file_that_is_cut_between_its_scans_is_refused():
+    data = saved(progressive=True)
+    with pytest.raises(SampleError, match="Premature end"):
+        read_picture("photo.jpg", data[: data.rindex(b"\xff\xc4")])
+
+
 def test_pixel_data_that_is_left_over_is_read_with_a_warning():
     picture = read_picture("photo.jpg", saved()[:-2] + bytes(40) + b"\xff\xd9")
     np.testing.assert_array_equal(picture.pixels, by_pillow(saved()))

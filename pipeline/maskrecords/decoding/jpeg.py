@@ -42,10 +42,11 @@ def decode(data: bytes, mode: str) -> Decoded:
     values, complaint = _attempt(data, mode)
     if not complaint:
         return Decoded(None if mode == "CMYK" else values)
-    tidy = _with_tidy_headers(data)
+    tidy, is_sequential = _with_tidy_headers(data)
     complaint = _attempt(tidy, mode)[1]
     if _NO_END in complaint:
-        is_whole = not _attempt(tidy + END, mode)[1]
+        # A progressive file that is cut between two scans would seem whole.
+        is_whole = is_sequential and not _attempt(tidy + END, mode)[1]
         return Decoded(None, damage="" if is_whole else _NO_END, has_end=False)
     if _LOST_PIXELS.search(complaint):
         return Decoded(None, damage=complaint)
@@ -59,11 +60,11 @@ def _attempt(data: bytes, mode: str) -> tuple[np.ndarray | None, str]:
         return None, str(error)
 
 
-def _with_tidy_headers(data: bytes) -> bytes:
+def _with_tidy_headers(data: bytes) -> tuple[bytes, bool]:
     """The library tells only its first complaint, so one about a header would hide any damage.
 
     This leaves out the metadata and any bytes between segments. It also gives a sequential scan the
-    parameters that it must have, which some phones leave at 0.
+    parameters that it must have, which some phones leave at 0, and says whether it is one.
     """
     segments, kinds, position = [_START], set(), len(_START)
     while _SCAN not in kinds and (found := _SEGMENT.search(data, position)):
@@ -71,6 +72,6 @@ def _with_tidy_headers(data: bytes) -> bytes:
         kinds.add(kind := found[1][0])
         if kind < _FIRST_METADATA:
             segments.append(data[found.start() : position])
-    if _SCAN in kinds and kinds & _SEQUENTIAL_FRAMES:
+    if is_sequential := _SCAN in kinds and bool(kinds & _SEQUENTIAL_FRAMES):
         segments[-1] = segments[-1][:-3] + bytes([0, 63, 0])
-    return b"".join([*segments, data[position:]])
+    return b"".join([*segments, data[position:]]), is_sequential
