@@ -103,7 +103,8 @@ class SampleEncoder:
             if isinstance(item, Entry) and not isinstance(
                 error, UnreadableFileError | PixelTypeError
             ):
-                known = self.fingerprints.of_failure(self.fingerprints.of_entry(item, shapes))
+                fingerprint = fingerprint or self.fingerprints.of_entry(item, shapes)
+                known = self.fingerprints.of_failure(fingerprint)
             return StoredRejection(
                 key=item.key, path=error.path, reason=error.reason, fingerprint=known
             )

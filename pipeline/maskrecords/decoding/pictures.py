@@ -83,8 +83,10 @@ def pictures_of(path: str, raster: Raster, data: bytes | None = None) -> list[Pi
 def _without_opaque_alpha(pixels: np.ndarray) -> np.ndarray | None:
     if pixels.dtype == np.uint8 and pixels.shape[-1] == 4:
         return without_opaque_alpha(pixels)
-    is_opaque = pixels[..., -1].min() == np.iinfo(pixels.dtype).max
-    return np.ascontiguousarray(pixels[..., :-1]) if is_opaque else None
+    if pixels[..., -1].min() < np.iinfo(pixels.dtype).max:
+        return None
+    # Copying plane by plane is several times as fast as copying a strided view.
+    return np.stack(np.unstack(pixels, axis=-1)[:-1], axis=-1)
 
 
 def _colours(path: str, raster: Raster) -> tuple[np.ndarray, bool]:

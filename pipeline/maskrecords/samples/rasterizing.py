@@ -55,8 +55,7 @@ def from_polygon(points: np.ndarray, shape: Shape) -> Runs:
     if len(points) < 6:
         return runs.NO_RUNS
     code = coco.frPyObjects([points.tolist()], *shape)[0]
-    edges = expand_counts(code["counts"]).cumsum()
-    return runs_along_rows(edges[: len(edges) // 2 * 2], shape[0])
+    return from_counts(expand_counts(code["counts"]), shape)
 
 
 def outline_length(points: np.ndarray) -> float:
