@@ -35,7 +35,7 @@ LAYERS = [
     {"__init__", "__main__"},
 ]
 RANKS = {name: rank for rank, names in enumerate(LAYERS) for name in names}
-HEAVY = {"tensorflow", "apache_beam", "tensorflow_transform", "tfx"}
+HEAVY = {"tensorflow", "apache_beam", "tensorflow_transform", "tfx", "pandas"}
 
 
 def imported_modules(path):

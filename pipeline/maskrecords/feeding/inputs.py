@@ -122,8 +122,10 @@ def input_fn(
     cores = os.cpu_count() or 1
     expect_blocks(int(1.5 * plan.items.lengths.mean()) * replica_batch * options.frames)
     # A finished batch keeps its place until it is taken, so one more place keeps all cores busy.
+    # Resizing takes so long that this wait hardly counts, and the place would only cost memory.
+    places = cores if plan.scales else cores + 1
     batches = batch_indices(plan, replica_batch, context).map(
-        load, num_parallel_calls=min(ahead, cores + 1), deterministic=True
+        load, num_parallel_calls=min(ahead, places), deterministic=True
     )
     batches = batches.with_options(
         _dataset_options(is_sharded=input_context is not None, fills_cores=ahead >= cores)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-_INDEX_BITS = 36
+_VALUE_BITS = 27
 
 
 def owners_of(counts: tf.Tensor) -> tf.Tensor:
@@ -19,10 +19,10 @@ def owners_of(counts: tf.Tensor) -> tf.Tensor:
     return tf.cumsum(steps)[:-1]
 
 
-def ranges(starts: tf.Tensor, stops: tf.Tensor) -> tf.Tensor:
-    """Returns `range(start, stop)` for each pair, one after the other."""
-    one = tf.ones([], starts.dtype)
-    return tf.raw_ops.RaggedRange(starts=starts, limits=stops, deltas=one).rt_dense_values
+def ranges(starts: tf.Tensor, stops: tf.Tensor, step: int = 1) -> tf.Tensor:
+    """Returns `range(start, stop, step)` for each pair, one after the other."""
+    deltas = tf.constant(step, starts.dtype)
+    return tf.raw_ops.RaggedRange(starts=starts, limits=stops, deltas=deltas).rt_dense_values
 
 
 def _edges(index: tf.Tensor, size: tf.Tensor, out: tf.Tensor) -> tf.Tensor:
@@ -151,11 +151,13 @@ def paint_counts(lines: Rectangles, shape: Sequence[Any]) -> tf.Tensor:
 def paint_values(lines: Rectangles, values: tf.Tensor, shape: Sequence[Any]) -> tf.Tensor:
     """Returns int32 `shape`, `[frames, H, W]`: the value of a pixel's last mask, or 0."""
     starts, stops = lines.spans(lines.frame, shape)
-    # With its value in the high bits of its index, a line is expanded once for both.
-    high = tf.gather(tf.cast(values, tf.int64) * 2**_INDEX_BITS, lines.owner)
-    packed = ranges(starts + high, stops + high)
-    pixels = tf.bitwise.bitwise_and(packed, 2**_INDEX_BITS - 1)
-    return _scatter(pixels, tf.cast(tf.bitwise.right_shift(packed, _INDEX_BITS), tf.int32), shape)
+    # With its value in the bits below its index, a line is expanded once for both.
+    step, low = 2**_VALUE_BITS, tf.gather(tf.cast(values, tf.int64), lines.owner)
+    packed = ranges(starts * step + low, stops * step + low, step)
+    painted = tf.bitwise.bitwise_and(tf.cast(packed, tf.int32), step - 1)
+    # The last op to read a tensor writes its result over it, which saves memory.
+    with tf.control_dependencies([painted]):
+        return _scatter(tf.bitwise.right_shift(packed, _VALUE_BITS), painted, shape)
 
 
 def _scatter(pixels: tf.Tensor, values: tf.Tensor, shape: Sequence[Any]) -> tf.Tensor:

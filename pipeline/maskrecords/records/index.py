@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from maskrecords.records import codec
+from maskrecords.records.arrow import as_numpy, as_places
 from maskrecords.records.columns import SCHEMA, sample_of
 from maskrecords.records.manifest import Shard
 from maskrecords.records.sorting import sorted_positions
@@ -73,10 +74,11 @@ class Index:
 
     def arrays(self, *columns: str) -> list[np.ndarray]:
         """Returns columns of numbers or booleans."""
-        arrays = [np.empty(len(self), SCHEMA.field(c).type.to_pandas_dtype()) for c in columns]
+        types = (as_numpy(pa.nulls(0, SCHEMA.field(name).type)).dtype for name in columns)
+        arrays = [np.empty(len(self), dtype) for dtype in types]
         for start, (shard, table) in zip(self._starts, self.parts(*columns), strict=False):
             for array, column in zip(arrays, columns, strict=True):
-                array[start : start + shard.samples] = table[column].to_numpy()
+                array[start : start + shard.samples] = as_numpy(table[column])
         return arrays
 
     def shard_numbers(self, positions: np.ndarray) -> np.ndarray:
@@ -107,7 +109,9 @@ class Index:
 
 
 def _rows_at(shard: Shard, table: pa.Table, places: np.ndarray) -> Iterator[tuple[int, Row]]:
-    for place, columns in zip(places.tolist(), table.take(places).to_pylist(), strict=True):
+    for place, columns in zip(
+        places.tolist(), table.take(as_places(places)).to_pylist(), strict=True
+    ):
         (record,) = (sample := sample_of([columns])).records
         yield place, Row(record.summary, sample, shard, record.offset, record.length)
 

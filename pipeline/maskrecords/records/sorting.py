@@ -9,6 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from maskrecords.records.arrow import as_numpy, as_places
+
 # One round sorts about this many bytes for each key of the whole column, or `_MIN_BYTES` if more.
 _BYTES_PER_KEY = 16
 _MIN_BYTES = 4 << 20
@@ -27,7 +29,7 @@ def sorted_positions(parts: Iterable[pa.ChunkedArray]) -> np.ndarray:
         rounds = math.ceil(file.tell() / max(_MIN_BYTES, _BYTES_PER_KEY * count))
         bounds = [examples[len(examples) * number // rounds] for number in range(1, rounds)]
         order, done = np.empty(count, np.int64), 0
-        for low, high in zip([b"", *bounds], [*bounds, None], strict=True):
+        for low, high in zip([None, *bounds], [*bounds, None], strict=True):
             positions = _sort_range(_read(file), low, high)
             order[done : done + len(positions)] = positions
             done += len(positions)
@@ -36,16 +38,16 @@ def sorted_positions(parts: Iterable[pa.ChunkedArray]) -> np.ndarray:
     return order
 
 
-def _write(parts: Iterable[pa.ChunkedArray], file: IO[bytes]) -> tuple[int, list[bytes]]:
+def _write(parts: Iterable[pa.ChunkedArray], file: IO[bytes]) -> tuple[int, list[pa.BinaryScalar]]:
     """Returns the number of keys, and an even choice of them, sorted."""
     count, examples = 0, []
     with pa.ipc.new_stream(file, pa.schema({"key": pa.binary()})) as writer:
         for part in parts:
             keys = part.cast(pa.binary())
             writer.write_table(pa.table({"key": keys}))
-            examples += keys.take(np.arange(-count % _STRIDE, len(keys), _STRIDE)).to_pylist()
+            examples += keys.take(as_places(np.arange(-count % _STRIDE, len(keys), _STRIDE)))
             count += len(keys)
-    return count, sorted(examples)
+    return count, sorted(examples, key=pa.BinaryScalar.as_py)
 
 
 def _read(file: IO[bytes]) -> Iterator[pa.Array]:
@@ -53,16 +55,20 @@ def _read(file: IO[bytes]) -> Iterator[pa.Array]:
     return (batch["key"] for batch in pa.ipc.open_stream(file))
 
 
-def _sort_range(parts: Iterable[pa.Array], low: bytes, high: bytes | None) -> np.ndarray:
+def _sort_range(
+    parts: Iterable[pa.Array], low: pa.Scalar | None, high: pa.Scalar | None
+) -> np.ndarray:
     """Returns the positions of the keys from `low` to just before `high`, sorted by key."""
     keys, positions, start = [], [np.empty(0, np.int64)], 0
     for part in parts:
-        is_inside = pc.greater_equal(part, low)
+        is_inside = np.ones(len(part), bool)
+        if low is not None:
+            is_inside &= as_numpy(pc.greater_equal(part, low))
         if high is not None:
-            is_inside = pc.and_(is_inside, pc.less(part, high))
-        places = np.flatnonzero(is_inside.to_numpy(zero_copy_only=False))
-        keys.append(part.take(places))
+            is_inside &= as_numpy(pc.less(part, high))
+        places = np.flatnonzero(is_inside)
+        keys.append(part.take(as_places(places)))
         positions.append(start + places)
         start += len(part)
     order = pc.sort_indices(pa.chunked_array(keys, pa.binary()))
-    return np.concatenate(positions)[order.to_numpy()]
+    return np.concatenate(positions)[as_numpy(order)]

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from maskrecords.feeding.planning.totals import COLUMNS, Totals
+from maskrecords.records.arrow import as_numpy
 from maskrecords.records.index import Index
 from maskrecords.records.manifest import Shard
 from maskrecords.records.sorting import sorted_positions
@@ -88,7 +89,7 @@ def _read_once(index: Index, *, labelled_only: bool) -> tuple[np.ndarray, list[n
     def keys() -> Iterator[pa.ChunkedArray]:
         for _, table in index.parts(*dict.fromkeys([*_NUMBERS, *COLUMNS])):
             for name in _NUMBERS:
-                parts[name].append(narrow(table[name].to_numpy()))
+                parts[name].append(narrow(as_numpy(table[name])))
             totals.add(table, labelled_only=labelled_only)
             yield table["key"]
 

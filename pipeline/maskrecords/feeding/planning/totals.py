@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from maskrecords.records.arrow import as_numpy, lengths
 from maskrecords.records.index import Index
 from maskrecords.samples.geometry import Shape
 
@@ -60,8 +61,8 @@ class Totals:
     def add(self, table: pa.Table, *, labelled_only: bool = False) -> None:
         if labelled_only:
             table = table.filter(pc.invert(table["is_unknown"]))
-        heights, widths = (table[side].to_numpy().astype(np.int64) for side in ("height", "width"))
-        instances, crowds = _lengths(table["classes"]), _lengths(table["crowds"])
+        heights, widths = (as_numpy(table[side]).astype(np.int64) for side in ("height", "width"))
+        instances, crowds = lengths(table["classes"]), lengths(table["crowds"])
         self.shapes.update(zip(heights.tolist(), widths.tolist(), strict=True))
         self.formats.update(table["format"].unique().to_pylist())
         self.classes.update(pc.list_flatten(table["classes"]).unique().to_pylist())
@@ -70,10 +71,11 @@ class Totals:
         self.objects.update(count_objects(table).tolist())
         self.has_crowds |= bool(crowds.any())
         self.has_non_crowds |= bool((instances > crowds).any())
-        self.has_regions |= bool(_lengths(table["regions"]).any())
-        self.has_ignored |= bool(table["num_ignored"].to_numpy().any())
-        self.has_padding |= bool((table["num_pixels"].to_numpy() < heights * widths).any())
-        if lacking := table["key"].filter(_lengths(table["box_only"]) > 0).to_pylist():
+        self.has_regions |= bool(lengths(table["regions"]).any())
+        self.has_ignored |= bool(as_numpy(table["num_ignored"]).any())
+        self.has_padding |= bool((as_numpy(table["num_pixels"]) < heights * widths).any())
+        if (has_boxes := lengths(table["box_only"]) > 0).any():
+            lacking = table["key"].filter(has_boxes).to_pylist()
             self.box_only += len(lacking)
             self.first_box_only = min(self.first_box_only or lacking[0], *lacking)
 
@@ -88,13 +90,9 @@ def add_up(index: Index, *, labelled_only: bool = False) -> Totals:
 
 def count_objects(table: pa.Table) -> np.ndarray:
     """Returns how many instances of each record are neither crowds nor regions."""
-    counts = _lengths(table["classes"])
+    counts = lengths(table["classes"])
     firsts, owners = np.cumsum(counts) - counts, np.repeat(np.arange(len(counts)), counts)
     is_object = np.ones(len(owners), bool)
     for others in (table["crowds"], table["regions"]):
-        is_object[np.repeat(firsts, _lengths(others)) + pc.list_flatten(others).to_numpy()] = False
+        is_object[np.repeat(firsts, lengths(others)) + as_numpy(pc.list_flatten(others))] = False
     return np.bincount(owners[is_object], minlength=len(counts))
-
-
-def _lengths(lists: pa.ChunkedArray) -> np.ndarray:
-    return pc.list_value_length(lists).to_numpy()
