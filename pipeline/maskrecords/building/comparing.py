@@ -8,7 +8,9 @@ from typing import NamedTuple
 from maskrecords.building.encoder import SampleEncoder
 from maskrecords.building.jobs.job import Save, Saved
 from maskrecords.building.splits import SplitCounts, SplitRule
+from maskrecords.records import metadata
 from maskrecords.records.rejections import StoredRejection
+from maskrecords.records.stored_samples import Tags
 from maskrecords.samples.geometry import ShapeOptions
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.splits import UNLABELLED
@@ -32,8 +34,7 @@ class Task(NamedTuple):
 
     key: str
     place: Place
-    group: str | None
-    is_unknown: bool
+    tags: Tags
     entry: Entry | None = None
     files: int = 0
     fingerprint: str = ""
@@ -115,9 +116,12 @@ class Comparer:
         for entry in survey.entries:
             split = former.get(entry.key) or self.rule.split_of(entry)
             fingerprint = fingerprints.of_entry(entry, self.shapes)
-            wanted = WantedSample(fingerprint, split, entry.group, not entry.is_labelled)
+            tags = Tags(
+                entry.group, not entry.is_labelled, entry.fold, metadata.encode(entry.metadata)
+            )
+            wanted = WantedSample(fingerprint, split, tags)
             place = place_of(wanted, by_key.get(entry.key, ()), self.usable, fingerprints)
-            task = entry.key, place, wanted.group, wanted.is_unknown
+            task = entry.key, place, tags
             if place.usable:
                 tasks.append(Task(*task))
                 continue

@@ -10,10 +10,10 @@ import numpy as np
 
 from maskrecords.building.conversions import convert
 from maskrecords.decoding.pictures import Picture, PixelTypeError
-from maskrecords.decoding.pixel_types import PixelFormat
+from maskrecords.decoding.pixel_types import PixelFormat, PixelKind
 from maskrecords.errors import MaskRecordsError, SampleError
 from maskrecords.extras import MissingExtraError
-from maskrecords.records import codec, images
+from maskrecords.records import codec, images, metadata
 from maskrecords.records.rejections import StoredRejection
 from maskrecords.records.stored_samples import StoredSample
 from maskrecords.records.summaries import Summary
@@ -88,6 +88,8 @@ class SampleEncoder:
                 tallies=dict(labels.tallies + tallies),
                 warnings=(*picture.warnings, *labels.warnings),
                 no_data=self.pixels.no_data,
+                fold=entry.fold,
+                metadata=dict(entry.metadata or {}),
             )
 
     def attempt(self, resizable: Resizable) -> EncodedSample | StoredRejection:
@@ -121,13 +123,13 @@ class SampleEncoder:
             self._check(item)
             # A user's own step may have changed it, so it gets no fingerprint that could match.
             sample = dataclasses.replace(item, no_data=self.pixels.no_data)
-            stored = StoredSample(item.key, "", self.pixels.kind, (), item.group)
+            stored = _unwritten(item, "", self.pixels.kind)
             has_labels = bool(item.instances or item.label)
             return self._encoded(stored, [sample], has_labels, shapes, None)
         # An annotation may keep what it reads while it is drawn, so it is hashed first.
         fingerprint = fingerprint or self.fingerprints.of_entry(item, shapes)
         pictures = self.loader.pictures(item)
-        stored = StoredSample(item.key, fingerprint, pictures[0].kind, (), item.group)
+        stored = _unwritten(item, fingerprint, pictures[0].kind)
         file = images.reuse_file(pictures[0], self.pixels, self.image_format)
         try:
             return self._encoded(
@@ -204,3 +206,8 @@ class SampleEncoder:
                 f"expected an image of shape and type {expected}, found {found}. Keep the shape "
                 "and type in your own step, and let the plan's options change them.",
             )
+
+
+def _unwritten(item: Entry | Sample, fingerprint: str, kind: PixelKind) -> StoredSample:
+    text = metadata.encode(item.metadata)
+    return StoredSample(item.key, fingerprint, kind, (), item.group, fold=item.fold, metadata=text)

@@ -70,7 +70,7 @@ def forecast(start: Start, plan: Plan, scan: Scan[Comparison]) -> BuildResult:
     outdated = {*comparison.gone, *(one.key for one in comparison.failures)}
     splits: collections.Counter[str] = collections.Counter()
     labels, unlabelled = set(), 0
-    for key, place, _, _, entry, *_ in _tasks(comparison):
+    for key, place, _, entry, *_ in _tasks(comparison):
         if entry and start.manifest:
             outdated.add(key)
         if key not in failed:

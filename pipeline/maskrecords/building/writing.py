@@ -111,7 +111,7 @@ class WriteJob(Job[Written]):
         return Written(len(values), shards, len(values) - len(failed), rejections, files)
 
     def _copy(self, split: str, tasks: list[Task]) -> Written:
-        moves = [Move(t.key, str(t.place.usable), t.group, t.is_unknown) for t in tasks]
+        moves = [Move(t.key, str(t.place.usable), t.tags) for t in tasks]
         try:
             return Written(len(moves), copy_samples(self.workspace, split, moves, self.sources))
         except DamagedFileError:

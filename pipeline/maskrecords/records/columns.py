@@ -17,6 +17,8 @@ SAMPLE_COLUMNS = {
     "filename": pa.string(),
     "fingerprint": pa.string(),
     "group": pa.string(),
+    "fold": pa.int32(),
+    "metadata": pa.string(),
     "has_labels": pa.bool_(),
     "is_unknown": pa.bool_(),
     "bands": pa.int32(),
@@ -78,6 +80,8 @@ def _rows_of(sample: StoredSample) -> Iterator[dict[str, Any]]:
         "filename": sample.filename,
         "fingerprint": sample.fingerprint,
         "group": sample.group,
+        "fold": sample.fold,
+        "metadata": sample.metadata,
         "has_labels": sample.has_labels,
         "is_unknown": sample.is_unknown,
         **sample.kind._asdict(),
@@ -124,6 +128,8 @@ def sample_of(rows: list[dict[str, Any]]) -> StoredSample:
         warnings=tuple(first["warnings"]),
         is_unknown=first["is_unknown"],
         filename=first["filename"],
+        fold=first["fold"],
+        metadata=first["metadata"],
     ).with_lost_instances(first["lost_instances"])
 
 

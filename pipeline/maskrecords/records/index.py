@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from maskrecords.records import codec
+from maskrecords.records import codec, metadata
 from maskrecords.records.arrow import as_numpy, as_places
 from maskrecords.records.columns import SCHEMA, sample_of
 from maskrecords.records.manifest import Shard
@@ -41,6 +41,8 @@ class Row(NamedTuple):
             record,
             split=self.shard.split,
             group=self.source.group,
+            fold=self.source.fold,
+            metadata=metadata.decode(self.source.metadata),
             is_labelled=self.is_labelled,
             tallies=self.source.other_tallies,
             warnings=self.source.warnings,

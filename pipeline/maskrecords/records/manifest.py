@@ -85,6 +85,15 @@ class StoredDecision(_Part, frozen=True):
     seen: str = ""
 
 
+class MergedPart(_Part, frozen=True):
+    """One of the data sets that were merged."""
+
+    prefix: str
+    """What the keys of its samples begin with, such as `cells/`."""
+    classes: tuple[str, ...]
+    """The classes that it labels. Whether its images show any other is not known."""
+
+
 class Statistics(_Part, frozen=True):
     """What the tf.Transform graph found. Class lists are indexed by id."""
 
@@ -139,9 +148,13 @@ class Manifest(_Part, frozen=True):
     """Object classes. Ids start at 1, since 0 is background."""
     labels: tuple[ClassEntry, ...]
     """Whole-image labels. Ids start at 0."""
+    parts: tuple[MergedPart, ...] = ()
+    """Only in a merged data set. No prefix begins with another."""
     split_by: Literal["source", "key", "group"]
     """Whether the source gave the splits, or a hash of each key or group."""
     splits: dict[str, Split]
+    folds: int = 0
+    """The number of cross-validation folds, which are numbered from 0."""
     shards: tuple[Shard, ...]
     shard_lists: tuple[str, ...] = ()
     """Only in `versions/`: the files that list the shards which come before `shards`."""

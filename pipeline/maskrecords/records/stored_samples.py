@@ -1,7 +1,7 @@
 """One sample of a receipt as an object: what it was made from, and where its records are."""
 
 import dataclasses
-from typing import Annotated, Self
+from typing import Annotated, NamedTuple, Self
 
 import pydantic
 
@@ -10,6 +10,18 @@ from maskrecords.records.summaries import Summary
 
 # Format 1 stores `lost_instances` among the tallies, under this key. It is never shown.
 _LOST_KEY = "instances removed by resizing"
+
+
+class Tags(NamedTuple):
+    """The fields of a `StoredSample` that its records do not depend on.
+
+    If only these change, the records are copied and not made again.
+    """
+
+    group: str | None
+    is_unknown: bool
+    fold: int | None
+    metadata: str | None
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -37,6 +49,8 @@ class StoredSample:
         warnings: Sentences about files that were kept but should be checked.
         is_unknown: It has no labels, and nothing says that it shows no object.
         filename: The path of its image in the source. Format 1 has that only in its records.
+        fold: The number of its cross-validation fold, from 0.
+        metadata: What else the source says of it, as `records.metadata.encode` writes it.
     """
 
     key: str
@@ -49,6 +63,8 @@ class StoredSample:
     warnings: tuple[str, ...] = ()
     is_unknown: bool = False
     filename: str | None = None
+    fold: int | None = None
+    metadata: str | None = None
 
     @property
     def lost_instances(self) -> int:

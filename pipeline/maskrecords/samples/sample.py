@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -87,6 +88,8 @@ class Sample:
         tallies: Counts of what was skipped or converted when it was decoded.
         warnings: Sentences about its files that need a look.
         no_data: The value that marks a pixel of `image` as missing, as NaN does too.
+        fold: The number of its cross-validation fold, from 0, if it is in one.
+        metadata: What else the source says of it, such as the other columns of a table.
     """
 
     key: str
@@ -103,6 +106,8 @@ class Sample:
     tallies: Mapping[str, int] = dataclasses.field(default_factory=dict, repr=False)
     warnings: tuple[str, ...] = dataclasses.field(default=(), repr=False)
     no_data: float | None = dataclasses.field(default=None, repr=False)
+    fold: int | None = dataclasses.field(default=None, repr=False)
+    metadata: dict[str, Any] = dataclasses.field(default_factory=dict, repr=False)
 
     def ignore_mask(self) -> NDArray[np.bool_]:
         """Returns `[H, W]`, true on the pixels that the source marks as not labelled."""

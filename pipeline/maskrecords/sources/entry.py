@@ -3,7 +3,7 @@
 import abc
 import collections
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -292,6 +292,8 @@ class Entry(NamedTuple):
         origin: The file or folder to name if the sample has no image. It counts as read.
         is_labelled: True if the source says that an image without labels shows no object. After
             merging, it is false for just the samples whose labels are not known.
+        fold: The number of the cross-validation fold that the source puts it in.
+        metadata: What else the source says of it, by name, in values that JSON can hold.
     """
 
     key: str
@@ -303,6 +305,8 @@ class Entry(NamedTuple):
     source_id: int | None = None
     origin: str = ""
     is_labelled: bool | None = None
+    fold: int | None = None
+    metadata: Mapping[str, Any] | None = None
 
     @property
     def has_labels(self) -> bool:

@@ -9,7 +9,7 @@ from maskrecords import storage
 from maskrecords.errors import DamagedFileError
 from maskrecords.records.columns import to_samples
 from maskrecords.records.dataset import read_record
-from maskrecords.records.stored_samples import StoredSample
+from maskrecords.records.stored_samples import StoredSample, Tags
 from maskrecords.versions import shards
 from maskrecords.versions.shards import EncodedSample
 from maskrecords.versions.stored_shards import StoredShard, filename_in
@@ -17,12 +17,11 @@ from maskrecords.versions.workspace import Workspace
 
 
 class Move(NamedTuple):
-    """A sample whose records are up to date, with the shard that has them and its new fields."""
+    """A sample whose records are up to date, with the shard that has them and its new tags."""
 
     key: str
     shard: str
-    group: str | None
-    is_unknown: bool
+    tags: Tags
 
 
 def copy_samples(
@@ -47,13 +46,11 @@ def _read(moves: list[Move], sources: Mapping[str, StoredShard]) -> Iterator[Enc
             table = stored.read()
             table = table.filter([key in wanted for key in table["sample"].to_pylist()])
             samples.update((sample.key, sample) for sample in to_samples(table))
-        for key, name, group, is_unknown in moves:
+        for key, name, tags in moves:
             sample = samples[key]
             records = [
                 (read_record(local[name], r.offset, r.length), r.summary) for r in sample.records
             ]
             filename = sample.filename or filename_in(records[0][0])
-            moved = dataclasses.replace(
-                sample, group=group, is_unknown=is_unknown, filename=filename
-            )
+            moved = dataclasses.replace(sample, filename=filename, **tags._asdict())
             yield EncodedSample(moved, records)

@@ -9,6 +9,7 @@ import dataclasses
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
+from maskrecords.records.stored_samples import Tags
 from maskrecords.versions.fingerprints import Fingerprints
 from maskrecords.versions.inventory import Inventory
 from maskrecords.versions.shards import batch_shards
@@ -20,8 +21,7 @@ class WantedSample(NamedTuple):
 
     fingerprint: str
     split: str
-    group: str | None
-    is_unknown: bool
+    tags: Tags
 
 
 class Place(NamedTuple):
@@ -45,7 +45,7 @@ def place_of(
     fingerprints: Fingerprints,
 ) -> Place:
     same = [one for one in held if fingerprints.of_stored(one) == wanted.fingerprint]
-    current = [one.shard for one in same if (one.split, one.group, one.is_unknown) == wanted[1:]]
+    current = [one.shard for one in same if (one.split, one.tags) == wanted[1:]]
     usable = min((one.shard for one in same if one.shard in intact), default=None)
     return Place(wanted.split, tuple(sorted(current)), usable)
 

@@ -14,8 +14,9 @@ from maskrecords.records import examples, keys, paths
 from maskrecords.records.dataset import read_record
 from maskrecords.records.manifest import Shard
 from maskrecords.records.receipts import Receipt, read_receipt
+from maskrecords.records.stored_samples import Tags
 
-_HELD_COLUMNS = ("sample", "filename", "fingerprint", "group", "has_labels", "is_unknown")
+_HELD_COLUMNS = ("sample", "filename", "fingerprint", "has_labels", *Tags._fields)
 
 
 class HeldSample(NamedTuple):
@@ -24,9 +25,11 @@ class HeldSample(NamedTuple):
     key: str
     filename: str | None
     fingerprint: str
-    group: str | None
     has_labels: bool
+    group: str | None
     is_unknown: bool
+    fold: int | None
+    metadata: str | None
     has_ignored: bool
     shard: str
     offset: int
@@ -35,6 +38,10 @@ class HeldSample(NamedTuple):
     @property
     def split(self) -> str:
         return self.shard.rpartition("-")[0]
+
+    @property
+    def tags(self) -> Tags:
+        return Tags(self.group, self.is_unknown, self.fold, self.metadata)
 
 
 @dataclasses.dataclass(frozen=True)
