@@ -85,7 +85,9 @@ def test_the_tutorial_and_the_reference_pages_can_be_followed(built, follow):
 
 
 @pytest.mark.slow
-def test_the_page_on_building_can_be_followed(follow):
+def test_the_pages_on_building_can_be_followed(follow):
+    follow("docs/selecting.md")
+    assert maskrecords.open_dataset("cells").manifest.class_names[1:] == ["nucleus"]
     extra = follow("docs/building.md")["extra"]
     maskrecords.build("photos", "records", size=256, preprocessing_fn=extra, workers=0)
     batch = next(iter(maskrecords.input_fn("records", targets=("width_z",))))

@@ -119,7 +119,8 @@ class Comparer:
             tags = Tags(
                 entry.group, not entry.is_labelled, entry.fold, metadata.encode(entry.metadata)
             )
-            wanted = WantedSample(fingerprint, split, tags)
+            thinned = self.encoder.thinning.fingerprint(fingerprint, split)
+            wanted = WantedSample(thinned, split, tags)
             place = place_of(wanted, by_key.get(entry.key, ()), self.usable, fingerprints)
             task = entry.key, place, tags
             if place.usable:
@@ -144,7 +145,7 @@ class Comparer:
             source_bytes=source_bytes,
             held=collections.Counter(sample.shard for sample in held),
             splits=SplitCounts.of(survey.entries, self.rule, former),
-            losses=Losses.of(list(before.values()), has_labels),
+            losses=Losses.of(list(before.values()), has_labels, survey.left_out),
             strays=[StoredRejection(**one._asdict()) for one in survey.rejections],
             failures=failures,
             failed_files=failed_files,

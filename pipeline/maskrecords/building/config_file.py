@@ -13,6 +13,7 @@ from maskrecords.storage import ownership
 from maskrecords.text import listed
 
 _HEADING = "# Options for `maskrecords build SRC OUT --config FILE`, as --save-config wrote them."
+_NOTHING = ("", "null", "~")
 
 
 def read_config(path: str | os.PathLike[str], known: Collection[str]) -> dict[str, Any]:
@@ -34,13 +35,15 @@ def read_config(path: str | os.PathLike[str], known: Collection[str]) -> dict[st
         )
     if isinstance(values.get("size"), list):
         values["size"] = "x".join(map(str, values["size"]))
+    if isinstance(renames := values.get("map"), dict):
+        values["map"] = {old: "" if new in _NOTHING else new for old, new in renames.items()}
     for name in ("background", "ignore"):
         if values.get(name) == "":
             raise UsageError(
                 f"{location}: expected a value for {name}, found none. Put a colour in quotes, "
                 "as in '#ff00ff'."
             )
-    given = {name: value for name, value in values.items() if value not in ("", "null", "~")}
+    given = {name: value for name, value in values.items() if value not in _NOTHING}
     return anchored(given, posixpath.dirname(location))
 
 

@@ -28,10 +28,11 @@ READING_OPTIONS = (
     *("layout", "images", "masks", "path_column", "label_column", "mask_column"),
     *("mask_values", "classes", "first_value", "background", "ignore", "unlabelled", "crowds"),
     *("palette", "pair_by", "folder_names", "yolo_shapes", "rle_order"),
+    *("map", "keep", "split_objects"),
     *("class_field", "lines", "annotator", "box_format", "channel_files"),
     *ArrayOptions.model_fields,
 )
-KEPT_OPTIONS = (*SPLIT_OPTIONS, *READING_OPTIONS, "allow_unused")
+KEPT_OPTIONS = (*SPLIT_OPTIONS, *READING_OPTIONS, "allow_unused", "include", "exclude")
 
 
 def is_loadable(reference: str) -> bool:
@@ -46,7 +47,7 @@ def kept_options(given: BuildOptions, previous: Manifest) -> dict[str, Any]:
         value, stored = getattr(given, name), previous.options.get(name)
         is_given = value is not None and (value != () or name in given.model_fields_set)
         is_usable = stored not in (None, []) and (name != "layout" or is_loadable(str(stored)))
-        if is_usable and not is_given:
+        if is_usable and stored is not False and not is_given:
             kept[name] = stored
     return kept
 
@@ -144,11 +145,13 @@ class Start:
         stored, options = self.previous.options, self.options.for_manifest(source_root)
         return all(_value(stored.get(name)) == _value(options[name]) for name in names)
 
-    def check_labels(self, after: Sequence[ShardRows], source_root: str, has_table: bool) -> None:
+    def check_labels(
+        self, after: Sequence[ShardRows], source_root: str, has_table: bool, has_unchosen: bool
+    ) -> None:
         """Raises if these rows lose or change too many labels, and no option says why."""
         if self.continues_in((*READING_OPTIONS, *ShapeOptions.model_fields), source_root):
             before = self.inventory.published
-            losses.check_labels(before, after, self.options.max_removed, may_rename=has_table)
+            losses.check_labels(before, after, self.options.max_removed, has_table, has_unchosen)
 
 
 def with_samples(
@@ -172,7 +175,7 @@ def last_manifest(root: str) -> Manifest | None:
 
 
 def _value(option: Any) -> Any:
-    return None if option == [] else option
+    return None if option == [] or option is False else option
 
 
 def source_path(src: Any, root: str, previous: Manifest | None) -> SourcePath | None:

@@ -75,7 +75,7 @@ def build(
         UsageError: The call was wrong, or the source can be read in two ways.
         MaskRecordsError: The data or the run failed. The last version is left as it was.
     """
-    given = BuildOptions.from_keywords(**options)
+    given = BuildOptions.from_keywords(**options).for_source(src)
     transform_graph.code_of(given.preprocessing_fn)
     storage.configure(given.beam_args)
     root = storage.locate(out)
@@ -229,9 +229,9 @@ def _build(
 
     rejections = sorted([*scan.visited.strays, *update.rejections], key=lambda one: one.key)
     guards.check_rejected(root, rejections, contents.samples, options.max_rejected)
-    removed = scan.visited.losses.gone.count
+    removed, has_unchosen = scan.visited.losses.removed, bool(scan.visited.losses.unchosen)
     if decoded or removed or update.rejections:
-        start.check_labels(update.shards, plan.source_root, bool(plan.class_rows))
+        start.check_labels(update.shards, plan.source_root, bool(plan.class_rows), has_unchosen)
 
     plan = dataclasses.replace(
         plan,

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from maskrecords.building.conversions import convert
+from maskrecords.building.selecting.empty_records import Thinning
 from maskrecords.decoding.pictures import Picture, PixelTypeError
 from maskrecords.decoding.pixel_types import PixelFormat, PixelKind
 from maskrecords.errors import MaskRecordsError, SampleError
@@ -48,6 +49,7 @@ class SampleEncoder:
     """Turns entries into records, in one data set's pixel format and image format.
 
     If it `may_widen`, the pixel format is a guess that the build checks against what it has read.
+    `thinning` is left to whoever knows a sample's split.
     """
 
     loader: Loader
@@ -55,6 +57,7 @@ class SampleEncoder:
     image_format: images.ImageFormat
     jpeg_quality: int
     may_widen: bool = False
+    thinning: Thinning = dataclasses.field(default_factory=Thinning)
 
     @functools.cached_property
     def fingerprints(self) -> Fingerprints:

@@ -83,7 +83,7 @@ def forecast(start: Start, plan: Plan, scan: Scan[Comparison]) -> BuildResult:
     contents = Contents(after)
     unlabelled += contents.without_labels - sum(not one.has_labels for one in trial.passed)
 
-    notes = list(plan.notes)
+    notes = [*plan.notes, *plan.selection.notes_on(contents, is_complete=not trial.untried)]
     if trial.untried:
         outcome = "could still fail" if plan.classes else "could still fail or hold other classes"
         notes.append(
@@ -99,7 +99,7 @@ def forecast(start: Start, plan: Plan, scan: Scan[Comparison]) -> BuildResult:
         samples=splits.total(),
         instances=None,
         rejected=len(rejections),
-        removed=comparison.losses.gone.count,
+        removed=comparison.losses.removed,
         splits={name: splits[name] for name in describing.in_split_order(splits)},
         layout=plan.layout,
         channels=plan.encoder.pixels.channels,
@@ -136,10 +136,11 @@ def _try_some(comparison: Comparison, plan: Plan) -> _Trial:
             trial.failed.append(outcome)
             trial.failed_tasks.append(task)
             continue
+        shown = sum(summary.num_pixels for _, summary in outcome.records)
+        outcome = plan.encoder.thinning.apply(outcome, task.place.split)
         records = tuple(StoredRecord(0, 0, summary) for _, summary in outcome.records)
         trial.passed.append(dataclasses.replace(outcome.sample, records=records))
         height, width = records[0].summary.original
-        shown = sum(record.summary.num_pixels for record in records)
         if (pixels := pixels + max(height * width, shown)) > _TRIED_PIXELS:
             break
     return trial
@@ -168,6 +169,7 @@ def _losses(
     try:
         comparison.losses.check(plan.options.max_removed)
         if after is not None:
-            start.check_labels(after, plan.source_root, bool(plan.class_rows))
+            has_unchosen = bool(comparison.losses.unchosen)
+            start.check_labels(after, plan.source_root, bool(plan.class_rows), has_unchosen)
     except DataError as error:
         yield str(error)

@@ -48,6 +48,13 @@ class BuildOptions(SourceOptions, ShapeOptions):
         "otherwise the source's own PNG or JPEG file, or a new PNG.",
     )
     jpeg_quality: int = option(95, "The quality for --image-format jpeg.", ge=1, le=100)
+    drop_empty: float | None = option(
+        None,
+        "Drop this share of the train split's tiles and slices that show no object.",
+        "SHARE",
+        ge=0,
+        le=1,
+    )
     splits: Annotated[dict[str, float], pydantic.BeforeValidator(parse_shares)] | None = option(
         None,
         "Divide the samples into these splits by a hash of their keys. The default is the "

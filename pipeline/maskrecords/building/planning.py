@@ -2,17 +2,22 @@
 
 import collections
 import dataclasses
-from collections.abc import Callable, Collection, Iterable, Sequence
+import functools
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 from maskrecords.building.comparing import Comparer, Comparison
-from maskrecords.building.continuing import SPLIT_OPTIONS, Start
+from maskrecords.building.continuing import READING_OPTIONS, SPLIT_OPTIONS, Start
 from maskrecords.building.encoder import SampleEncoder
+from maskrecords.building.jobs.job import Saved, keep
 from maskrecords.building.jobs.running import Jobs
 from maskrecords.building.options import BuildOptions
 from maskrecords.building.pixel_format import guess_format
 from maskrecords.building.scanning.listings import Listings
 from maskrecords.building.scanning.scanner import Scan, Scanner
+from maskrecords.building.selecting.empty_records import Thinning
+from maskrecords.building.selecting.selection import Selection
+from maskrecords.building.selecting.unsplit_masks import describe_unsplit, find_unsplit
 from maskrecords.building.sharding import Sharding
 from maskrecords.building.splits import SplitRule
 from maskrecords.decoding.array_options import ArrayOptions
@@ -53,6 +58,7 @@ class Plan:
     run: str
     division: Division | None
     negatives: Negatives
+    selection: Selection
     scanned: Scanned | None = None
 
     def class_table(
@@ -60,7 +66,7 @@ class Plan:
     ) -> tuple[ClassEntry, ...]:
         """Extends a version's table by the declared classes, and by those `seen` in the records."""
         meaning, declared = self.encoder.loader.meaning, list(self.classes)
-        if meaning.values == "classes" and not meaning.names and not meaning.by_colour:
+        if meaning.is_named_by_value and not self.selection.selector.kept_classes:
             declared = describing.in_value_order(table, declared, seen)
         return describing.extend_table(table, declared, seen, first_id=1)
 
@@ -82,6 +88,7 @@ def scan_and_plan(
                 options.image_format,
                 options.jpeg_quality,
                 may_widen=not (options.depth or options.dtype),
+                thinning=Thinning(options.drop_empty or 0),
             ),
             shapes=options.shapes(),
             rule=SplitRule(options.splits, holds_back=scanner.premises.has_labels),
@@ -101,8 +108,11 @@ def scan_and_plan(
         scan.visited.splits,
         comparers[-1],
     )
+    selector = scanner.premises.selector
+    selection = Selection.of(start, survey.root, selector, scan.census)
     with start.explaining_kept_options():
-        notes = account.notes(survey, scan.unused())
+        notes = [*selection.notes_on_scan(), *account.notes(survey, scan.unused())]
+    notes += _unsplit_note(start, scanner)
     splits.check()
     plan = Plan(
         source=src,
@@ -116,8 +126,8 @@ def scan_and_plan(
         split_by=splits.split_by,
         sharding=Sharding({}),
         class_rows=tuple(survey.class_rows),
-        classes=tuple(account.classes),
-        labels=tuple(account.labels),
+        classes=selector.class_table(account.classes, survey.loader.meaning),
+        labels=selector.label_table(account.labels, scan.census),
         files=account.files,
         unused=scan.unused,
         notes=(*notes, *splits.notes(comparer.rule)),
@@ -125,8 +135,18 @@ def scan_and_plan(
         run=inventory.run,
         division=scanner.division,
         negatives=scanner.premises.negatives,
+        selection=selection,
     )
     return plan, scan
+
+
+def _unsplit_note(start: Start, scanner: Scanner) -> list[str]:
+    """An update that reads labels as before repeats the note, and so decodes nothing for it."""
+    previous, survey = start.previous, scanner.survey
+    is_as_before = start.continues_in((*READING_OPTIONS, "include", "limit"), survey.root)
+    if previous and previous.format_version > 1 and is_as_before:
+        return find_unsplit(previous.notes)
+    return describe_unsplit(survey)
 
 
 def _first_format(start: Start, scanner: Scanner) -> PixelFormat:
@@ -142,13 +162,20 @@ def plan_build(src: Any, **options: Any) -> Plan:
 
     The arguments are those of `build`. Channels and type are by default chosen from a few images.
     """
-    start = Start.at(None, BuildOptions.from_keywords(**options))
+    start = Start.at(None, BuildOptions.from_keywords(**options).for_source(src))
     with Jobs(start.options.beam_args, start.options.workers, None) as jobs:
         plan, scan = scan_and_plan(src, start, Scanner(src, start, Listings(jobs, ""), jobs), None)
-        unused = list(scan.unused())
-    check_unused(plan.source_root, unused)
+        # The plan outlives the jobs' files, and under `--limit` nearly all files are unused.
+        lots: list[Saved[Any]] = [keep(scan.shared.unused)]
+        lots += [keep(one.load()) for one in scan.unused_files]
+    unused = functools.partial(_load_all, lots)
+    check_unused(plan.source_root, unused())
     sizes = collections.Counter({place.split: n for place, n in scan.visited.places.items()})
     source_bytes, shapes = scan.visited.source_bytes.total(), plan.options.shapes()
     sharding = Sharding.for_counts(sizes, source_bytes, shapes, plan.encoder.pixels)
     encoder = dataclasses.replace(plan.encoder, may_widen=False)
-    return dataclasses.replace(plan, encoder=encoder, sharding=sharding, unused=unused.copy)
+    return dataclasses.replace(plan, encoder=encoder, sharding=sharding, unused=unused)
+
+
+def _load_all(lots: Iterable[Saved[Any]]) -> Iterator[Unused]:
+    return (one for lot in lots for one in lot.load())

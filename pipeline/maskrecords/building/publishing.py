@@ -94,7 +94,9 @@ def _describe(
     previous: Manifest | None,
     analyzer: HelperProcess,
 ) -> Manifest:
-    old_classes, old_labels = (previous.classes, previous.labels) if previous else ((), ())
+    notes = [*plan.notes, *plan.selection.notes_on(contents)]
+    goes_on = previous if previous and plan.selection.keeps_tables(previous.options) else None
+    old_classes, old_labels = (goes_on.classes, goes_on.labels) if goes_on else ((), ())
     classes = plan.class_table(old_classes, contents.classes)
     labels = describing.extend_table(old_labels, plan.labels, contents.labels, first_id=0)
     tables = [entry.name for entry in classes], [entry.name for entry in labels]
@@ -102,7 +104,8 @@ def _describe(
         root, contents, tables, plan.options.preprocessing_fn, previous, analyzer
     )
 
-    notes = list(plan.notes)
+    if previous:
+        notes += describing.describe_new_ids(previous, classes, labels)
     if (analyzed := ", ".join(made.statistics.splits)) != "train":
         notes.append(f"There is no train split, so the statistics are those of {analyzed}.")
     return Manifest(

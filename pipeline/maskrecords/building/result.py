@@ -21,7 +21,7 @@ class BuildResult:
         rejected: The number of inputs that were left out.
         decoded: The number of samples that this run decoded.
         splits: The number of records in each split.
-        removed: The number of the last version's samples that are no longer in the source.
+        removed: The number of the last version's samples that are gone, or no longer chosen.
         version: The data set's current version; None for a dry run.
         changed: Whether this run published it.
         layout: The name of the source's layout.

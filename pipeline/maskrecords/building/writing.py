@@ -41,7 +41,7 @@ def write_shard(
             if isinstance(outcome, StoredRejection):
                 rejections.append(outcome)
             else:
-                yield outcome
+                yield encoder.thinning.apply(outcome, split)
 
     shards = write_encoded(workspace, split, encoded())
     current_sample.announce("")

@@ -32,8 +32,9 @@ def given(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _flag_for(name: str, field: FieldInfo) -> Callable[[_Function], _Function]:
-    if field.annotation is bool:
-        spelling = f"{flag(name)}/{flag('no_' + name)}" if field.default else flag(name)
+    if field.annotation in (bool, bool | None):
+        # One whose default is None is kept by an update, and so needs a way to be turned off.
+        spelling = flag(name) if field.default is False else f"{flag(name)}/{flag('no_' + name)}"
         return click.option(spelling, name, is_flag=True, default=None, help=field.description)
     has_default = isinstance(field.default, str | int | float)
     text = f"{field.description}  [default: {field.default}]" if has_default else field.description

@@ -21,7 +21,7 @@ class _Part(pydantic.BaseModel, frozen=True, use_attribute_docstrings=True):
 
 
 class ClassEntry(_Part, frozen=True):
-    """A row of an append-only table: an id keeps its name in every later version."""
+    """A row of an append-only table: an id keeps its name until `--map` or `--keep` changes."""
 
     id: int
     name: str

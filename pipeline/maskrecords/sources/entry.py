@@ -162,18 +162,25 @@ class Labels:
         ignore: Areas that are not labelled.
         tallies: Counts for the build's summary. Each key says what is counted.
         warnings: Sentences about files that are kept but need checking. Each starts with a path.
+        binary: The instances that are binary masks, and so may each hold several objects.
     """
 
     instances: list[Instance] = dataclasses.field(default_factory=list)
     ignore: list[Runs] = dataclasses.field(default_factory=list)
     tallies: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
     warnings: list[str] = dataclasses.field(default_factory=list)
+    binary: set[Instance] = dataclasses.field(default_factory=set, init=False, repr=False)
     _outlines: Outlines = dataclasses.field(default_factory=Outlines, init=False, repr=False)
 
     def add_mask(self, label: str, mask: np.ndarray, *, is_crowd: bool = False) -> None:
         """Adds an instance from an `[H, W]` array of the frame's shape, non-zero where it lies."""
         height, width = mask.shape
-        self.instances.append(Instance(label, runs.from_mask(mask), (height, width), is_crowd))
+        self.add_binary(Instance(label, runs.from_mask(mask), (height, width), is_crowd))
+
+    def add_binary(self, *masks: Instance) -> None:
+        """Adds instances that `--split-objects` divides into their connected areas."""
+        self.instances += masks
+        self.binary.update(masks)
 
     def add_polygons(
         self,

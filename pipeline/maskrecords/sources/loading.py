@@ -18,6 +18,8 @@ from maskrecords.sources.entry import (
 )
 from maskrecords.sources.masks.label_volumes import holds_labels
 from maskrecords.sources.masks.meaning import MaskMeaning
+from maskrecords.sources.selection.classes import ClassChoice
+from maskrecords.sources.selection.objects import split_objects
 from maskrecords.storage.local import File
 from maskrecords.text import counted
 
@@ -36,6 +38,8 @@ class Loader:
     meaning: MaskMeaning
     keeps_crowds: bool = True
     fills_lines: bool = False
+    classes: ClassChoice = dataclasses.field(default_factory=ClassChoice)
+    splits_objects: bool = False
 
     def pictures(self, entry: Entry) -> list[Picture]:
         """Decodes a merged entry's image, or each slice of its volume, or raises `SampleError`."""
@@ -103,10 +107,14 @@ class Loader:
             shapes = counted(lost, "shape")
             labels.warnings.append(f"{frame.path}: left out {shapes} with no pixel in the image.")
         if not self.keeps_crowds:
-            drawn = [dataclasses.replace(instance, is_crowd=False) for instance in drawn]
+            drawn = [dataclasses.replace(i, is_crowd=False) if i.is_crowd else i for i in drawn]
         labels.instances = drawn
         if not all(map(self.meaning.is_class, {instance.label for instance in drawn})):
             self._set_aside(labels)
+        if self.classes:
+            self.classes.apply(labels, self.meaning)
+        if self.splits_objects:
+            split_objects(frame, labels)
         return labels
 
     def _set_aside(self, labels: Labels) -> None:

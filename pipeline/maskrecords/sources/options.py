@@ -7,6 +7,7 @@ import pydantic
 from maskrecords.decoding.array_options import ArrayOptions
 from maskrecords.decoding.limits import Limits
 from maskrecords.options import PathText, option
+from maskrecords.sources.selection.options import SelectionOptions
 
 Unlabelled = Literal["skip", "empty", "keep", "reject"]
 Pairing = Literal["names", "folders", "affixes", "image-suffix", "numbers"]
@@ -28,7 +29,7 @@ def _as_texts(given: Any) -> Any:
 _Choices = Annotated[tuple[str, ...], pydantic.BeforeValidator(_as_texts)]
 
 
-class SourceOptions(Limits, ArrayOptions):
+class SourceOptions(SelectionOptions, Limits, ArrayOptions):
     """How to read a source."""
 
     layout: Any = None

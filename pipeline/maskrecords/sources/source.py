@@ -2,7 +2,6 @@
 
 import concurrent.futures
 import dataclasses
-import fnmatch
 import functools
 import heapq
 import itertools
@@ -10,7 +9,7 @@ import os
 import posixpath
 import re
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from maskrecords import storage
@@ -21,12 +20,12 @@ from maskrecords.options import flag
 from maskrecords.sources import names
 from maskrecords.sources.array_files import is_array, without_side_arrays
 from maskrecords.sources.entry import FileReader
+from maskrecords.sources.globs import Globs, matches
 from maskrecords.sources.last_version import LastVersion
 from maskrecords.sources.lister import Excerpt, IndivisibleError, Lister
 from maskrecords.sources.listing import PICTURE_EXTENSIONS, Listing, by_folder, sort_files, start_of
 from maskrecords.sources.options import SourceOptions
 from maskrecords.storage.local import File
-from maskrecords.text import fold
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -137,13 +136,11 @@ class Source:
 
     def may_leave(self, path: str) -> bool:
         """Whether `--allow-unused` covers a file. A glob without a slash matches at any depth."""
-        for pattern in self.options.allow_unused:
-            parts = pattern.removeprefix("./").rstrip("/").split("/")
-            if path == pattern.removeprefix("./") or _matches(
-                path, parts if "/" in pattern.rstrip("/") else ["**", *parts]
-            ):
-                return True
-        return False
+        return bool(self.options.allow_unused and self._allowed.matching(path))
+
+    @functools.cached_property
+    def _allowed(self) -> Globs:
+        return Globs(self.options.allow_unused, self.root)
 
     def find(self, path: str) -> File | None:
         """Returns the file at a path that is absolute or starts from the root."""
@@ -177,7 +174,7 @@ class Source:
                 if kind == "others":
                     files = [file for file in files if is_array(file.path)]
                 if pattern:
-                    files = [f for f in files if _matches(names.relative_to(base, f.path), pattern)]
+                    files = [f for f in files if matches(names.relative_to(base, f.path), pattern)]
                 if files:
                     return base, files
         raise UsageError(
@@ -230,16 +227,6 @@ class Source:
         except OSError:
             sha256 = None  # Its sample is rejected when the file is read.
         return file._replace(stamp=int(sha256[:32], 16)) if sha256 else file
-
-
-def _matches(path: str, pattern: Sequence[str]) -> bool:
-    """Whether the parts of a glob match a path, or a folder above it."""
-    if not pattern or not path:
-        return not pattern
-    first, _, rest = path.partition("/")
-    if pattern[0] == "**":
-        return _matches(path, pattern[1:]) or _matches(rest, pattern)
-    return fnmatch.fnmatchcase(fold(first), fold(pattern[0])) and _matches(rest, pattern[1:])
 
 
 def open_source(src: Any, options: SourceOptions, **rest: Any) -> Source:

@@ -25,6 +25,7 @@ from maskrecords.sources.masks.mask_files import MaskFiles
 from maskrecords.sources.masks.meaning import MaskMeaning, is_background_name
 from maskrecords.sources.masks.probing import mask_files_of
 from maskrecords.sources.remarks import Remark
+from maskrecords.sources.selection.by_globs import GlobChoice
 from maskrecords.sources.splits import settle_overlaps
 from maskrecords.sources.unlabelled import Gap, Gaps, Negatives, find_gaps, mark_negatives
 from maskrecords.text import printable
@@ -41,6 +42,9 @@ class Survey:
     key. `classes` and `labels` are those that the source declares, in its order, and `class_rows`
     is its class table. `Account` adds up the surveys of a large source's parts, and makes notes of
     `remarks`, `overlaps` and `unread_fields`.
+
+    It has all samples, whatever the `globs` say of them, until a `Selector` takes out those that
+    are `left_out`.
     """
 
     root: str
@@ -59,10 +63,13 @@ class Survey:
     unused: Sequence[Unused]
     class_rows: Sequence[ClassRow]
     classes: Declared
+    has_other_classes: bool
     labels: Declared
     remarks: Sequence[str | Remark]
     overlaps: Sequence[Remark]
     unread_fields: Mapping[str, set[str]]
+    globs: GlobChoice
+    left_out: Collection[str] = ()
 
     def without(
         self, keys: Collection[str], paths: Collection[str], told: "Survey | None" = None
@@ -103,9 +110,12 @@ def survey_layout(layout: Layout, is_excused: Excuse, negatives: Negatives | Non
     entries = [one for one in merged if isinstance(one, Entry)]
     rejections = [one for one in merged if isinstance(one, Rejection)]
     skipped = [one.key for one in merged if isinstance(one, Skipped)]
-    meaning, classes, labels = _settle_classes(layout, entries)
+    globs = GlobChoice.of(layout.source, found)
+    meaning, classes, labels = _settle_classes(layout, globs.deciding(entries))
     ledger = make_ledger(layout, found, (e.key for e in entries), (r.key for r in rejections))
-    unused = judge_unused(layout, ledger.unused, found, entries, skipped, is_excused)
+    unused = judge_unused(
+        layout, ledger.unused, found, entries, skipped, lambda f: globs.excludes(f) or is_excused(f)
+    )
     crowds = layout.decisions.made.get("crowds")
     keeps_crowds = (crowds.value if crowds else options.crowds) != "instances"
     return Survey(
@@ -125,10 +135,13 @@ def survey_layout(layout: Layout, is_excused: Excuse, negatives: Negatives | Non
         unused=unused,
         class_rows=layout.class_table.rows if layout.class_table else (),
         classes=classes,
+        has_other_classes=not meaning.names
+        and (layout.has_other_classes or meaning.values == "classes"),
         labels=labels,
         remarks=layout.notes,
         overlaps=overlaps,
         unread_fields=layout.unread_fields,
+        globs=globs,
     )
 
 

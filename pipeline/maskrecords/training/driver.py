@@ -10,6 +10,7 @@ from typing import Any
 import keras
 
 from maskrecords import console
+from maskrecords.building.selecting.unsplit_masks import find_unsplit
 from maskrecords.errors import UsageError
 from maskrecords.ops.graph import TransformGraph
 from maskrecords.serving import saving
@@ -133,6 +134,9 @@ def _announce(plan: TrainingPlan) -> None:
         f"Training the task {plan.options.task} on {counted(plan.samples, 'sample')} of "
         f"{height}x{width}: {counted(plan.epochs, 'epoch')}, {counted(plan.steps, 'step')}."
     )
+    if TASKS[plan.options.task].unit == "object":
+        for note in find_unsplit(plan.dataset.manifest.notes):
+            _LOG.warning(note)
     if not plan.has_eval:
         _LOG.warning(
             f"{plan.dataset.root} has no labelled eval split, so the model will not be scored; no "

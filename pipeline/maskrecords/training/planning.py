@@ -31,7 +31,7 @@ _MIN_STEPS = 200
 # For each unit that a task gives classes to: what the data must hold, and how to get it.
 _NEEDS = {
     "pixel": ("masks", "build from a source with masks"),
-    "object": ("single objects", "build from instance masks; class maps and crowds have none"),
+    "object": ("single objects", "build from instance masks, or class maps with --split-objects"),
     "image": ("whole-image labels", "build from class folders or a table of labels"),
 }
 

@@ -14,6 +14,7 @@ from maskrecords.records.columns import first_tiles
 from maskrecords.records.manifest import Split
 from maskrecords.records.slices import ShardRows
 from maskrecords.samples.geometry import Shape
+from maskrecords.sources.selection.classes import FORMER_CLASS
 from maskrecords.versions.describing import in_split_order, label_tallies
 
 _Shard = TypeVar("_Shard", bound=ShardRows)
@@ -34,6 +35,7 @@ class Contents(Generic[_Shard]):
         without_labels: How many of those the source had no mask, annotation or label for.
         kinds: The number of source images of each kind.
         examples: The key of one image of each kind.
+        former_classes: The source's classes that the build renamed or dropped.
     """
 
     def __init__(self, shards: Sequence[_Shard]) -> None:
@@ -54,6 +56,10 @@ class Contents(Generic[_Shard]):
                 self._add_records(shard.split, table)
                 self._add_samples(first_tiles(table))
         self.warnings.sort()
+        by_class = [name for name in self.tallies if name.startswith(FORMER_CLASS)]
+        self.former_classes = {name.removeprefix(FORMER_CLASS) for name in by_class}
+        for name in by_class:
+            del self.tallies[name]
 
     def _add_records(self, split: str, table: pa.Table) -> None:
         instances = pc.list_value_length(table["classes"]).to_pylist()

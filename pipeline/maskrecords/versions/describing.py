@@ -1,10 +1,11 @@
 """A manifest's tables and tallies."""
 
 import collections
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from maskrecords.records.manifest import ClassEntry
+from maskrecords.records.manifest import ClassEntry, Manifest
 from maskrecords.sources.layout import SourceClass
+from maskrecords.text import listed
 
 _SPLIT_ORDER = {"train": 0, "eval": 1}
 
@@ -24,6 +25,17 @@ def extend_table(
         ClassEntry(id=number, name=name, source_id=source_id)
         for number, (name, source_id) in enumerate(source_ids.items(), first_id)
     )
+
+
+def describe_new_ids(
+    previous: Manifest, classes: Sequence[ClassEntry], labels: Sequence[ClassEntry]
+) -> Iterator[str]:
+    pairs = (
+        *zip(previous.classes, classes, strict=False),
+        *zip(previous.labels, labels, strict=False),
+    )
+    if changes := [f"{b.id} is {b.name!r}, not {a.name!r}" for a, b in pairs if a.name != b.name]:
+        yield f"The classes were chosen anew, so some ids have changed: {listed(changes, 3)}."
 
 
 def in_value_order(

@@ -41,6 +41,11 @@ class Fingerprints:
             self._settings += ("crowds are instances",)
         if loader.fills_lines:
             self._settings += ("lines are filled",)
+        self._annotated: tuple[object, ...] = self._settings
+        if classes := loader.classes:
+            self._annotated += (sorted(classes.renames.items()), sorted(classes.kept))
+        if loader.splits_objects:
+            self._annotated += ("objects are split",)
         self._limits = loader.files.limits.model_dump_json()
         *self._shorter_meanings, self._meaning = loader.meaning.hashes()
 
@@ -49,7 +54,8 @@ class Fingerprints:
         shape = shapes.size, shapes.resize, shapes.overlap
         mark = ("unscaled",) if _has_pnm_file(entry) else ()
         content = entry.key, entry.images, entry.annotations, entry.label, entry.source_id, *mark
-        return f"{digest(serialize((self._settings, shape, content)), 24)}-{self._meaning}"
+        settings = self._annotated if entry.annotations else self._settings
+        return f"{digest(serialize((settings, shape, content)), 24)}-{self._meaning}"
 
     def of_stored(self, sample: HeldSample) -> str:
         """Returns a stored sample's fingerprint, brought up to date if classes were only appended.

@@ -37,7 +37,8 @@ class Losses:
 
     A sample whose image is there but whose labels are gone is `stripped`. It counts too, because a
     partly mounted source is as likely to lack its masks as its images. `left` holds those of the
-    `splits` that still have a whole sample.
+    `splits` that still have a whole sample. Those that are there but `unchosen`, because the
+    options leave them out, are no loss and count nowhere else.
     """
 
     samples: int
@@ -46,10 +47,14 @@ class Losses:
     stripped: Examples
     splits: set[str]
     left: set[str]
+    unchosen: int
 
     @classmethod
-    def of(cls, before: Sequence[HeldSample], has_labels: Mapping[str, bool]) -> Self:
-        """Takes, for each key that the source now has, whether it has labels."""
+    def of(
+        cls, held: Sequence[HeldSample], has_labels: Mapping[str, bool], left_out: Collection[str]
+    ) -> Self:
+        """Takes, for each key that is chosen now, whether it has labels, and the other keys."""
+        before = [sample for sample in held if sample.key not in left_out]
         gone = {s.key for s in before if s.key not in has_labels}
         stripped = {s.key for s in before if s.has_labels and has_labels.get(s.key) is False}
         return cls(
@@ -59,7 +64,12 @@ class Losses:
             stripped=Examples.of(stripped),
             splits={sample.split for sample in before},
             left={s.split for s in before if s.key not in gone and s.key not in stripped},
+            unchosen=len(held) - len(before),
         )
+
+    @property
+    def removed(self) -> int:
+        return self.gone.count + self.unchosen
 
     def add(self, other: "Losses") -> None:
         self.samples += other.samples
@@ -68,6 +78,7 @@ class Losses:
         self.stripped += other.stripped
         self.splits |= other.splits
         self.left |= other.left
+        self.unchosen += other.unchosen
 
     def check(self, limit: float) -> None:
         lost = self.gone + self.stripped
@@ -80,19 +91,29 @@ class Losses:
 
 
 def check_labels(
-    before: Sequence[ShardRows], after: Sequence[ShardRows], limit: float, may_rename: bool
+    before: Sequence[ShardRows],
+    after: Sequence[ShardRows],
+    limit: float,
+    may_rename: bool,
+    has_unchosen: bool,
 ) -> None:
     """Raises if too many instances or classes are gone, or if unchanged files have other classes.
 
-    `may_rename` says that the source has a class table, in which a class can get a new name.
+    `may_rename` says that the source has a class table, in which a class can get a new name. If the
+    options have taken samples away, which `has_unchosen` says, only those that stay are compared.
     """
     same = set(before) & set(after)
     if limit >= 1 or len(same) == len(before):
         return
     then, now = ([shard for shard in shards if shard not in same] for shards in (before, after))
+    (known, total), (kept, _) = _names_in(before), _names_in(after)
     lost, worst = 0, (0, "")
     changes: dict[tuple[str, str], Examples] = collections.defaultdict(Examples)
     for key, old, new in paired_samples(then, now, ("fingerprint", *_NAME_COLUMNS)):
+        if has_unchosen and not new:
+            total -= len(_names(old))
+            kept.update(_names(old))
+            continue
         loss = max(len(_names(old)) - len(_names(new)), 0)
         lost, worst = lost + loss, max(worst, (loss, key), key=lambda one: one[0])
         if old and new and _has_same_files(old, new):
@@ -100,7 +121,6 @@ def check_labels(
                 if pair[0] != pair[1]:
                     changes[pair] += Examples(1, (key,))
 
-    (known, total), (kept, _) = _names_in(before), _names_in(after)
     _check_renamed(changes, known, may_rename)
     emptied = Examples.of(known - kept - {old for old, _ in changes})
     _check_share(emptied, len(known), "classes have lost their last sample", limit)

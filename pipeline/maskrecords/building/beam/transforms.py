@@ -102,11 +102,12 @@ def _scan(_: int, plan: Plan) -> Iterator[Entry | Rejection]:
     storage.configure(plan.options.beam_args)
     decisions = {decision.option: decision.value for decision in plan.decisions}
     planned = LastVersion(decisions, plan.encoder.loader.meaning)
-    return _found(survey_source(plan.source, plan.options, planned, not plan.options.splits))
+    return _found(survey_source(plan.source, plan.options, planned, not plan.options.splits), plan)
 
 
-def _found(survey: Survey) -> Iterator[Entry | Rejection]:
-    return (part for parts in survey.found.values() for part in parts)
+def _found(survey: Survey, plan: Plan) -> Iterator[Entry | Rejection]:
+    chosen = plan.selection.selector.apply(survey).survey
+    return (part for parts in chosen.found.values() for part in parts)
 
 
 def _claim(root: Any, plan: Plan) -> Iterator[tuple[str, bytes]]:
@@ -127,9 +128,9 @@ def _scan_part(group: tuple[str, Iterable[bytes]], plan: Plan) -> Iterator[Entry
     storage.configure(plan.options.beam_args)
     division, (key, packs) = cast(Division, plan.division), group
     if key == LOOK:
-        return _found(division.survey_look(LastVersion(), plan.negatives).survey)
+        return _found(division.survey_look(LastVersion(), plan.negatives).survey, plan)
     part = Part.of(unpacked(packs))
-    return _found(division.survey_part(part, LastVersion(), plan.negatives).survey)
+    return _found(division.survey_part(part, LastVersion(), plan.negatives).survey, plan)
 
 
 def _read_scan(path: str, beam_args: Sequence[str]) -> list[Entry | Rejection]:

@@ -22,6 +22,8 @@ from maskrecords.sources.accounting.unused import Unused
 from maskrecords.sources.last_version import LastVersion
 from maskrecords.sources.lister import IndivisibleError, TooLargeError
 from maskrecords.sources.parts.part import Part
+from maskrecords.sources.selection.census import Census
+from maskrecords.sources.selection.selector import Selected, Selector
 from maskrecords.sources.survey import Survey
 from maskrecords.sources.unlabelled import Gaps, Negatives
 from maskrecords.versions.stored_shards import HeldSample, StoredShard
@@ -49,6 +51,7 @@ class Premises(NamedTuple):
 
     has_labels: bool
     negatives: Negatives
+    selector: Selector
 
 
 @dataclasses.dataclass
@@ -56,12 +59,14 @@ class Scan(Generic[_Counts]):
     """What was found in a source, or in a part of it.
 
     Attributes:
+        census: What was learned of all samples while choosing those that `account` has.
         visited: The sum of what the visits returned.
         unused_files: The unused files, other than those that are `shared`.
         asked: The other paths that it depends on, besides the listed folders.
     """
 
     account: Account
+    census: Census
     visited: _Counts
     unused_files: list[Saved[Sequence[Unused]]]
     shared: SharedFiles = dataclasses.field(default_factory=SharedFiles)
@@ -70,13 +75,15 @@ class Scan(Generic[_Counts]):
 
     @classmethod
     def of(
-        cls, survey: Survey, held: Sequence[HeldSample], visit: Visit[_Counts], save: Save
+        cls, selected: Selected, held: Sequence[HeldSample], visit: Visit[_Counts], save: Save
     ) -> "Scan[_Counts]":
+        survey = selected.survey
         unused = [save(survey.unused)] if survey.unused else []
-        return Scan(Account.of(survey), visit(survey, held, save), unused)
+        return Scan(Account.of(survey), selected.census, visit(survey, held, save), unused)
 
     def add(self, other: "Scan[_Counts]") -> None:
         self.account.add(other.account)
+        self.census.add(other.census)
         self.visited.add(other.visited)
         self.unused_files += other.unused_files
         self.shared.add(other.shared)
@@ -96,6 +103,7 @@ class _SurveyJob(Job[Scan[Any]]):
     name, task = "scan", "scanning"
     division: Division
     negatives: Negatives
+    selector: Selector
     last: LastVersion
     remembered: frozenset[str]
     visit: Visit[Any]
@@ -122,15 +130,15 @@ class _SurveyJob(Job[Scan[Any]]):
         else:
             part = next(value for value in values if isinstance(value, Saved)).load()
             survey, shared, asked = self.division.survey_part(part, last, self.negatives)
-        scan = Scan.of(survey, held, self.visit, save)
-        return dataclasses.replace(scan, shared=shared, asked=asked)
+        selected = self.selector.apply(survey)
+        scan = Scan.of(selected, held, self.visit, save)
+        return dataclasses.replace(scan, shared=shared.with_reasons(selected.reasons), asked=asked)
 
 
 class Scanner:
     """Reads a source whole if it is small, and in parts wherever that gives the same result.
 
     Attributes:
-        survey: That of the whole source, or of the look at it. It holds the decisions.
         premises: Those that held in the last scan.
     """
 
@@ -148,6 +156,17 @@ class Scanner:
     def division(self) -> Division | None:
         return self._divided and self._divided.division
 
+    @property
+    def survey(self) -> Survey:
+        """That of the chosen samples of the source, or of the look at it. It holds the decisions.
+
+        If the look has none of those, its other samples stand in for them.
+        """
+        chosen = self._selected.survey
+        if chosen.entries or not self._divided:
+            return chosen
+        return dataclasses.replace(chosen, entries=self._surveyed.entries)
+
     def _survey_whole(self, may_refuse: bool) -> None:
         start, lister = self._start, WholeLister(self._listings, may_refuse)
         with start.explaining_kept_options(), console.progress("Scanning"):
@@ -156,11 +175,12 @@ class Scanner:
         self._divided = None
 
     def _take(self, survey: Survey) -> None:
-        self.survey = survey
+        selector = Selector.fitting(self._start.options, survey)
+        self._surveyed, self._selected = survey, selector.apply(survey)
         negatives = Gaps.of(survey.gaps.values()).negatives(survey.pairs_by_name)
-        has_labels = any(entry.is_labelled for entry in survey.entries)
+        has_labels = any(entry.is_labelled for entry in self._selected.survey.entries)
         # Where the look has only images without labels, the rest will mostly have some labels.
-        self.premises = Premises(has_labels, Negatives(negatives.exist))
+        self.premises = Premises(has_labels, Negatives(negatives.exist), selector)
 
     def _divide(self, cause: TooLargeError) -> None:
         start, src = self._start, storage.locate(self._src)
@@ -169,6 +189,10 @@ class Scanner:
             with start.explaining_kept_options():
                 self._divided = Divider(src, start.options.for_workers(), *arguments).divide(cause)
             self._take(self._divided.division.survey)
+            if start.options.limit:
+                # The first scan can only find the cutoff, so it need not visit any sample.
+                selector = dataclasses.replace(self.premises.selector, cutoff=0)
+                self.premises = self.premises._replace(selector=selector)
         except IndivisibleError as error:
             self._give_up(error)
 
@@ -192,23 +216,28 @@ class Scanner:
                 self._listings.of(error.location)
                 self._divide(error)
             else:
-                if (found := self._premises_of(scan.account)) == self.premises:
+                if (found := self._premises_of(scan)) == self.premises:
                     return scan
                 self.premises = found
+                unlimited = dataclasses.replace(found.selector, cutoff=1)
+                self._selected = unlimited.apply(self._surveyed)
         held = self._start.held_samples()
-        return Scan.of(self.survey, held, make_visit(), keep)
+        return Scan.of(self._selected, held, make_visit(), keep)
 
-    def _premises_of(self, account: Account) -> Premises:
-        gaps = account.gaps
+    def _premises_of(self, scan: Scan[Any]) -> Premises:
+        assumed, gaps = self.premises, scan.account.gaps
         negatives = gaps.negatives(self.survey.pairs_by_name) if gaps.bare else None
-        return Premises(account.has_labels, negatives or self.premises.negatives)
+        selector = assumed.selector.fitted(scan.census)
+        has_labels = scan.account.has_labels if selector == assumed.selector else assumed.has_labels
+        return Premises(has_labels, negatives or assumed.negatives, selector)
 
     def _scan_parts(self, divided: Divided, visit: Visit[_Counts]) -> Scan[_Counts]:
         start, (division, parts, is_small) = self._start, divided
         numbers = range(division.claims.parts)
         roots: list[Any] = [(str(number), parts.get(number) or keep(Part())) for number in numbers]
         roots.append((LOOK, None))
-        job = _SurveyJob(division, self.premises.negatives, start.last, start.remembered, visit)
+        negatives, selector = self.premises.negatives, self.premises.selector
+        job = _SurveyJob(division, negatives, selector, start.last, start.remembered, visit)
         is_small = is_small and len(roots) <= _MOST_PARTS_HERE
         results = self._jobs.run(job, [*roots, *start.stored_shards], len(roots), is_small)
         if (total := next(results, None)) is None:

@@ -33,7 +33,7 @@ def _hash_samples(survey: Survey, held: Sequence[HeldSample], save: Save) -> _Su
 
 def source_digest(src: str, out: str, options: BuildOptions) -> str:
     """Returns a hash of every file, annotation and function that a build into `out` would read."""
-    start = Start.at(out, options)
+    start = Start.at(out, options.for_source(src))
     with Jobs(options.beam_args, options.workers, None) as jobs:
         scanner = Scanner(src, start, Listings.for_update(jobs, out, start.manifest), jobs)
         scan = scanner.scan(lambda: _hash_samples)

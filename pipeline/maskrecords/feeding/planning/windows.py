@@ -35,6 +35,11 @@ def find_windows(
             "were split by a hash of each key, which leaves holes. Build with --group-by to keep "
             'each sequence in one split, or read split="all".'
         )
+    if manifest.options.get("drop_empty") and any(one.split == "train" for one in index.shards):
+        raise UsageError(
+            f"{dataset.root}: expected whole sequences for window={length}, found a train split "
+            "that was built with --drop-empty, which leaves holes. Build without it."
+        )
     items = items.take(np.argsort(_natural_ranks(index)[items.positions], kind="stable"))
     sequences = _sequence_numbers(index, items, spans_splits=is_hashed)
     items, counts = items.take(np.argsort(sequences, kind="stable")), np.bincount(sequences)

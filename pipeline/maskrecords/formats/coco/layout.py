@@ -145,7 +145,7 @@ class Coco(Layout):
             raise UsageError(
                 f"{self.class_table.path}: expected some of the categories {listed(known, 12)}, "
                 f"found {unknown[0]!r}. --classes chooses and orders COCO's categories; to rename "
-                "one, edit `categories` in the JSON file."
+                "one, give --map OLD=NEW."
             )
         if self.dropped_classes:
             self.notes.append(

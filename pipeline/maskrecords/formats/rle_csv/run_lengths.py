@@ -47,7 +47,7 @@ class RunLengths:
                     f"{frame.shape[1]} pixels, found {error} in {text[:40]!r}. Mend that row of "
                     "the table, or give the image at the size that it was labelled at.",
                 ) from None
-            labels.instances.append(Instance(label, to_runs(*parsed[-1], frame.shape), frame.shape))
+            labels.add_binary(Instance(label, to_runs(*parsed[-1], frame.shape), frame.shape))
         if self.order not in fitting_orders((one, frame.shape) for one in parsed):
             labels.warnings.append(
                 f"{frame.path}: its masks fall into stripes with --rle-order {self.order}, and "

@@ -50,15 +50,18 @@ class Ledger:
         rejected: The paths of the files that only rejected samples need.
         ignored: The paths of the files that are litter.
         unused: The other files.
+        left_out: The paths of the files that are unused because their samples were not chosen.
     """
 
     uses: Mapping[str, int]
     rejected: Collection[str]
     ignored: Collection[str]
     unused: Sequence[File]
+    left_out: Collection[str] = ()
 
     def counts(self) -> FileCounts:
-        return FileCounts.of(*map(len, (self.uses, self.rejected, self.ignored, self.unused)))
+        used, rejected, ignored = map(len, (self.uses, self.rejected, self.ignored))
+        return FileCounts.of(used, rejected, ignored, len(self.unused) + len(self.left_out))
 
     def own_files(self, parts: Iterable[Entry | Rejection]) -> int:
         """Returns how many of an accepted sample's files no other sample needs."""
@@ -86,10 +89,7 @@ def make_ledger(
     for key in accepted:
         uses.update(paths_of(found[key]))
         named.update(part.origin for part in found[key] if isinstance(part, Entry))
-    failed = set()
-    for key in rejected:
-        failed |= paths_of(found[key])
-        failed |= {part.origin if isinstance(part, Entry) else part.path for part in found[key]}
+    failed = {path for key in rejected for path in paths_named_by(found[key])}
 
     given = [layout.source.named] if layout.source.named else []
     others = (file for listing in listings for file in (*listing.pictures, *listing.others))
@@ -97,7 +97,6 @@ def make_ledger(
     # A document is needed by no sample in particular, so it stays used whichever of them fail.
     uses.update(dict.fromkeys(named & rest.keys(), 0))
     # A rejection may name a sample's whole folder.
-    failed.discard("")
     failed = {
         path for path in rest.keys() - named if path in failed or names.folder_of(path) in failed
     }
@@ -111,6 +110,12 @@ def paths_of(parts: Iterable[Entry | Rejection]) -> set[str]:
     entries = (part for part in parts if isinstance(part, Entry))
     held = (one for entry in entries for one in (*entry.images, *entry.annotations))
     return {file.path for one in held for file in _files_in(one)}
+
+
+def paths_named_by(parts: Sequence[Entry | Rejection]) -> set[str]:
+    """Adds those of the documents and folders that they come from, or that are found at fault."""
+    named = {part.origin if isinstance(part, Entry) else part.path for part in parts}
+    return paths_of(parts) | named - {""}
 
 
 def _files_in(value: Any, parents: tuple[int, ...] = ()) -> Sequence[File]:

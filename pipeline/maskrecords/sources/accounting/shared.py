@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import Protocol, Self
 
 from maskrecords.sources.accounting.ledger import FileCounts, Ledger
+from maskrecords.sources.accounting.left_out import Reasons
 from maskrecords.sources.accounting.unused import Unused
 from maskrecords.text import printable
 
@@ -18,12 +19,16 @@ class _Surveyed(Protocol):
 
 @dataclasses.dataclass
 class SharedFiles:
-    """A file is used if any part uses it, and could be labels if it seems so to any."""
+    """A file is used if any part uses it, and could be labels if it seems so to any.
+
+    It is unused after all if the options leave out its samples in every part, as `reasons` tell.
+    """
 
     used: set[str] = dataclasses.field(default_factory=set)
     rejected: set[str] = dataclasses.field(default_factory=set)
     ignored: set[str] = dataclasses.field(default_factory=set)
     judged: dict[str, Unused] = dataclasses.field(default_factory=dict)
+    reasons: Reasons = dataclasses.field(default_factory=Reasons)
 
     @classmethod
     def of(cls, survey: _Surveyed, paths: Collection[str]) -> Self:
@@ -34,7 +39,11 @@ class SharedFiles:
         )
         return cls(used, rejected, ignored, {u.path: u for u in survey.unused if u.path in shown})
 
+    def with_reasons(self, reasons: Reasons) -> Self:
+        return dataclasses.replace(self, reasons=reasons.only(self.used, self.rejected))
+
     def add(self, other: "SharedFiles") -> None:
+        self.reasons.add(other.reasons)
         self.used |= other.used
         self.rejected |= other.rejected
         self.ignored |= other.ignored
@@ -45,9 +54,10 @@ class SharedFiles:
     @property
     def unused(self) -> list[Unused]:
         paths = self.judged.keys() - self.used - self.rejected
-        return [self.judged[path] for path in sorted(paths)]
+        return [*(self.judged[path] for path in sorted(paths)), *self.reasons.unused()]
 
     @property
     def counts(self) -> FileCounts:
-        parts = self.used, self.rejected - self.used, self.ignored - self.used, self.unused
+        used, rejected = (paths - self.reasons.paths() for paths in (self.used, self.rejected))
+        parts = used, rejected - used, self.ignored - self.used, self.unused
         return FileCounts.of(*map(len, parts))

@@ -27,7 +27,7 @@ Excuse = Callable[[File], bool]
 class Unused(NamedTuple):
     """A listed file that is not read. One that could be labels `stops` a build, unless allowed.
 
-    One that `is_skipped` is an image without labels, which another note counts.
+    One that `is_skipped` belongs to a sample that is left out, which another note counts.
     """
 
     path: str

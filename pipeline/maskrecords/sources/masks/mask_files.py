@@ -58,7 +58,7 @@ class MaskFiles:
         masks = (palettes.checked(mask, meaning.palette) for mask in masks)
         if meaning.values == "binary":
             wholes = _binary_runs(list(masks), meaning, labels)
-            labels.instances += [Instance(label, area, frame.shape) for area in wholes]
+            labels.add_binary(*(Instance(label, area, frame.shape) for area in wholes))
         elif meaning.values == "classes":
             for mask in masks:
                 labels.instances += [

@@ -104,6 +104,10 @@ class MaskMeaning(pydantic.BaseModel, frozen=True):
     palette: dict[int, int] = {}
     basis: str = ""
 
+    @property
+    def is_named_by_value(self) -> bool:
+        return self.values == "classes" and not self.names and not self.by_colour
+
     def is_background(self, name: str) -> bool:
         if self.is_ignored(name):
             return False
