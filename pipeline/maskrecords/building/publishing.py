@@ -106,6 +106,7 @@ def _describe(
 
     if previous:
         notes += describing.describe_new_ids(previous, classes, labels)
+    notes += contents.describe_metadata(entry.name for entry in classes)
     if (analyzed := ", ".join(made.statistics.splits)) != "train":
         notes.append(f"There is no train split, so the statistics are those of {analyzed}.")
     return Manifest(

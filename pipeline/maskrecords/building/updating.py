@@ -12,6 +12,7 @@ from maskrecords.building.planning import Plan
 from maskrecords.building.sharding import Sharding
 from maskrecords.building.writing import WriteJob
 from maskrecords.records.rejections import StoredRejection
+from maskrecords.records.stored_samples import Tags
 from maskrecords.versions.difference import find_changes
 from maskrecords.versions.inventory import Inventory
 from maskrecords.versions.stored_shards import StoredShard
@@ -21,7 +22,7 @@ _LOG = logging.getLogger(__name__)
 
 _MOST_COPIES_HERE = 16
 _BRIEF_SAMPLES, _BRIEF_BYTES = 256, 32 << 20
-_STATE = ("fingerprint", "group", "is_unknown")
+_STATE = ("fingerprint", *Tags._fields)
 
 
 @dataclasses.dataclass

@@ -19,6 +19,7 @@ SAMPLE_COLUMNS = {
     "group": pa.string(),
     "fold": pa.int32(),
     "metadata": pa.string(),
+    "image_metadata": pa.string(),
     "has_labels": pa.bool_(),
     "is_unknown": pa.bool_(),
     "bands": pa.int32(),
@@ -82,6 +83,7 @@ def _rows_of(sample: StoredSample) -> Iterator[dict[str, Any]]:
         "group": sample.group,
         "fold": sample.fold,
         "metadata": sample.metadata,
+        "image_metadata": sample.image_metadata,
         "has_labels": sample.has_labels,
         "is_unknown": sample.is_unknown,
         **sample.kind._asdict(),
@@ -130,6 +132,7 @@ def sample_of(rows: list[dict[str, Any]]) -> StoredSample:
         filename=first["filename"],
         fold=first["fold"],
         metadata=first["metadata"],
+        image_metadata=first["image_metadata"],
     ).with_lost_instances(first["lost_instances"])
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
@@ -14,8 +15,12 @@ from maskrecords.records.manifest import Manifest, Shard, list_versions, read_ma
 from maskrecords.records.receipts import read_receipt
 from maskrecords.records.rejections import StoredRejection, read_lines
 from maskrecords.records.summaries import Summary
+from maskrecords.records.table import make_table
 from maskrecords.samples.sample import Sample
 from maskrecords.storage import cache
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 ALL = "all"
 _NOT_AS_WRITTEN = "expected the file as written, found it changed or missing"
@@ -77,6 +82,10 @@ class StoredDataset:
     def summaries(self, split: str | None = None) -> list[Summary]:
         """Returns the summary of each row."""
         return [row.summary for row in self.rows(split)]
+
+    def table(self, split: str | None = None) -> "pd.DataFrame":
+        """Returns each record's key, split, size, instances of each class and metadata, by key."""
+        return make_table(self.index(split), self.manifest)
 
     @contextlib.contextmanager
     def _explaining_a_prune(self) -> Iterator[None]:

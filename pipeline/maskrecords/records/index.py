@@ -42,7 +42,7 @@ class Row(NamedTuple):
             split=self.shard.split,
             group=self.source.group,
             fold=self.source.fold,
-            metadata=metadata.decode(self.source.metadata),
+            metadata=metadata.decode(self.source.image_metadata, self.source.metadata),
             is_labelled=self.is_labelled,
             tallies=self.source.other_tallies,
             warnings=self.source.warnings,

@@ -10,6 +10,7 @@ from maskrecords import storage
 from maskrecords.decoding.pixel_types import PixelFormat, unsigned_type
 from maskrecords.errors import DataError, UsageError
 from maskrecords.records import paths
+from maskrecords.records.metadata import FieldType
 from maskrecords.records.shard_lists import read_list
 from maskrecords.samples.geometry import Shape
 
@@ -148,6 +149,8 @@ class Manifest(_Part, frozen=True):
     """Object classes. Ids start at 1, since 0 is background."""
     labels: tuple[ClassEntry, ...]
     """Whole-image labels. Ids start at 0."""
+    metadata: dict[str, FieldType] = {}
+    """The type of each field of the samples' metadata."""
     parts: tuple[MergedPart, ...] = ()
     """Only in a merged data set. No prefix begins with another."""
     split_by: Literal["source", "key", "group"]

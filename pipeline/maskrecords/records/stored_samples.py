@@ -51,6 +51,7 @@ class StoredSample:
         filename: The path of its image in the source. Format 1 has that only in its records.
         fold: The number of its cross-validation fold, from 0.
         metadata: What else the source says of it, as `records.metadata.encode` writes it.
+        image_metadata: The same of its image's file. Only decoding shows it, so it is no tag.
     """
 
     key: str
@@ -65,6 +66,7 @@ class StoredSample:
     filename: str | None = None
     fold: int | None = None
     metadata: str | None = None
+    image_metadata: str | None = None
 
     @property
     def lost_instances(self) -> int:

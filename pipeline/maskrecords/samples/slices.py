@@ -2,7 +2,8 @@
 
 import re
 
-_SLICE = re.compile(r"(.*)@z\d{4,}(@\d+_\d+)?", re.DOTALL)
+SLICE_ENDING = r"@z\d{4,}(@\d+_\d+)?"
+_SLICE = re.compile(f"(.*){SLICE_ENDING}", re.DOTALL)
 
 
 def slice_key(key: str, index: int) -> str:

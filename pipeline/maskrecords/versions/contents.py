@@ -10,20 +10,23 @@ import pyarrow.compute as pc
 
 from maskrecords.decoding.pixel_types import PixelKind
 from maskrecords.errors import DataError
+from maskrecords.records import metadata
 from maskrecords.records.columns import first_tiles
 from maskrecords.records.manifest import Split
 from maskrecords.records.slices import ShardRows
+from maskrecords.records.table import Headings
 from maskrecords.samples.geometry import Shape
 from maskrecords.sources.selection.classes import FORMER_CLASS
+from maskrecords.text import listed
 from maskrecords.versions.describing import in_split_order, label_tallies
 
 _Shard = TypeVar("_Shard", bound=ShardRows)
 
-_LISTED_SHAPES = 20
+_LISTED_SHAPES = _LISTED_FIELDS = 20
 _RECORD_COLUMNS = ("is_unknown", "height", "width", "format", "label", "classes")
 _SAMPLE_COLUMNS = (
     *("sample", "has_labels", *PixelKind._fields),
-    *("lost_instances", "tallies", "warnings"),
+    *("lost_instances", "tallies", "warnings", *metadata.COLUMNS),
 )
 
 
@@ -50,6 +53,7 @@ class Contents(Generic[_Shard]):
         self.labels: set[str] = set()
         self.warnings: list[str] = []
         self.shards = shards
+        self._field_types = metadata.FieldTypes()
         self._key_hashes: list[np.ndarray] = []
         for shard in shards:
             if len(table := shard.read(["tile", *_RECORD_COLUMNS, *_SAMPLE_COLUMNS])):
@@ -87,6 +91,7 @@ class Contents(Generic[_Shard]):
         for tallies in filter(None, table["tallies"].to_pylist()):
             self.tallies.update(dict(tallies))
         self.warnings += pc.list_flatten(table["warnings"]).to_pylist()
+        self._field_types.add(table)
 
     def check_keys(self) -> None:
         """Raises if two samples have one key."""
@@ -115,7 +120,19 @@ class Contents(Generic[_Shard]):
             "max_instances": self.max_instances,
             "tallies": dict(sorted((+tallies).items())),
             "image_formats": tuple(sorted(self.formats)),
+            "metadata": self._field_types.by_name(),
         }
+
+    def describe_metadata(self, classes: Iterable[str]) -> list[str]:
+        """Returns notes on the fields, and on those that the table has under another name."""
+        types = self._field_types.by_name()
+        fields = listed((f"{name} ({kind})" for name, kind in types.items()), _LISTED_FIELDS)
+        renamed = [
+            f"The table has another column {name!r}, so that metadata is its column {heading!r}."
+            for name, heading in Headings.of(classes, types).fields.items()
+            if heading != name
+        ]
+        return [f"Metadata: {fields}.", *renamed] if types else []
 
 
 def _rows(table: pa.Table, *columns: str) -> Iterable[Any]:

@@ -9,16 +9,16 @@ from maskrecords.records.manifest import Manifest, read_manifest
 from maskrecords.records.slices import paired_samples
 from maskrecords.versions.stored_shards import StoredShard
 
-_COMPARED = ("is_unknown", *SUMMARY_COLUMNS)
+_COMPARED = ("is_unknown", "metadata", *SUMMARY_COLUMNS)
 
 
 @dataclasses.dataclass(frozen=True)
 class History:
     """The differences from an earlier version. The tiles of one image count as one sample.
 
-    The first four lists hold keys. A sample is `changed` if its image, masks or labels differ, and
-    `moved` if it is in another split. `new_names` are classes and labels, and `options` holds the
-    earlier and the present value of each option that differs.
+    The first four lists hold keys. A sample is `changed` if its image, masks, labels or metadata
+    differ, and `moved` if it is in another split. `new_names` are classes and labels, and `options`
+    holds the earlier and the present value of each option that differs.
     """
 
     earlier: Manifest
