@@ -161,8 +161,8 @@ def test_every_field_of_our_own_annotations_is_hashed():
     for kind, (_, hashed) in hashing._STORED_FORMS.items():
         is_dataclass = dataclasses.is_dataclass(kind)
         fields = [f.name for f in dataclasses.fields(kind)] if is_dataclass else kind._fields
-        # These give only a warning or a note, or have become a label that is hashed.
-        unhashed = {"stated", "unread", "fields", "tags"}
+        # These give only a warning, a note or metadata, or have become a label that is hashed.
+        unhashed = {"stated", "unread", "fields", "tags", "metadata"}
         assert sorted(hashed) == sorted(set(fields) - unhashed), kind
 
 

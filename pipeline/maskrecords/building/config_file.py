@@ -73,8 +73,8 @@ def anchored(options: Mapping[str, Any], folder: str, source: str = "") -> dict[
             start = re.sub(r"[^/]*[*?].*", "", given)  # A glob counts by its first plain folders.
             is_in_source = source and os.path.exists(os.path.join(source, start))
             is_there = start and not is_in_source and os.path.isdir(os.path.join(folder, start))
-        elif name in ("layout", "preprocessing_fn", "classes"):
-            file = given if name == "classes" else given.rpartition(":")[0]
+        elif name in ("layout", "preprocessing_fn", "classes", "metadata"):
+            file = given if name in ("classes", "metadata") else given.rpartition(":")[0]
             is_there = os.path.isfile(os.path.join(folder, file))
         else:
             continue

@@ -32,7 +32,11 @@ READING_OPTIONS = (
     *("class_field", "lines", "annotator", "box_format", "channel_files"),
     *ArrayOptions.model_fields,
 )
-KEPT_OPTIONS = (*SPLIT_OPTIONS, *READING_OPTIONS, "allow_unused", "include", "exclude")
+KEPT_OPTIONS = (
+    *SPLIT_OPTIONS,
+    *READING_OPTIONS,
+    *("allow_unused", "include", "exclude", "metadata", "metadata_column"),
+)
 
 
 def is_loadable(reference: str) -> bool:
@@ -46,7 +50,7 @@ def kept_options(given: BuildOptions, previous: Manifest) -> dict[str, Any]:
     for name in KEPT_OPTIONS:
         value, stored = getattr(given, name), previous.options.get(name)
         is_given = value is not None and (value != () or name in given.model_fields_set)
-        is_usable = stored not in (None, []) and (name != "layout" or is_loadable(str(stored)))
+        is_usable = stored not in (None, [], "") and (name != "layout" or is_loadable(str(stored)))
         if is_usable and stored is not False and not is_given:
             kept[name] = stored
     return kept

@@ -92,7 +92,7 @@ class SampleEncoder:
                 warnings=(*picture.warnings, *labels.warnings),
                 no_data=self.pixels.no_data,
                 fold=entry.fold,
-                metadata=dict(entry.metadata or {}),
+                metadata={**picture.metadata, **(entry.metadata or {})},
             )
 
     def attempt(self, resizable: Resizable) -> EncodedSample | StoredRejection:
@@ -133,6 +133,8 @@ class SampleEncoder:
         fingerprint = fingerprint or self.fingerprints.of_entry(item, shapes)
         pictures = self.loader.pictures(item)
         stored = _unwritten(item, fingerprint, pictures[0].kind)
+        if described := metadata.encode(pictures[0].metadata):
+            stored = dataclasses.replace(stored, image_metadata=described)
         file = images.reuse_file(pictures[0], self.pixels, self.image_format)
         try:
             return self._encoded(

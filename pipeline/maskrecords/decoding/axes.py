@@ -1,11 +1,12 @@
 """Finds the slices, rows, columns and channels among the axes of an array."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from maskrecords.decoding.array_options import ArrayOptions
+from maskrecords.decoding.spacing import Spacing
 from maskrecords.errors import SampleError
 
 _MOST_CHANNELS = 512
@@ -21,6 +22,8 @@ class Array(NamedTuple):
         affine: `[4, 4]`, from indices along the three axes of space to RAS millimetres.
         no_data: The value that the file declares for missing pixels.
         warnings: Sentences on what the file holds that is not read, or that needs a look.
+        spacing: The millimetres from one value to the next along each axis, as far as known.
+        metadata: What else the file says of itself.
     """
 
     values: np.ndarray
@@ -28,6 +31,8 @@ class Array(NamedTuple):
     affine: np.ndarray | None = None
     no_data: float | None = None
     warnings: tuple[str, ...] = ()
+    spacing: Sequence[float | None] = ()
+    metadata: Mapping[str, Any] | None = None
 
 
 class Arranged(NamedTuple):
@@ -36,6 +41,7 @@ class Arranged(NamedTuple):
     values: np.ndarray
     affine: np.ndarray | None
     may_be_channels: bool
+    spacing: Spacing
 
 
 def arrange(path: str, array: Array, options: ArrayOptions) -> Arranged:
@@ -46,12 +52,14 @@ def arrange(path: str, array: Array, options: ArrayOptions) -> Arranged:
     channel = _channel_axis(path, array, options)
     values = array.values[..., None] if channel is None else np.moveaxis(array.values, channel, -1)
     axes = [axis for place, axis in enumerate(array.axes) if place != channel]
+    known = dict(enumerate(array.spacing))
+    steps = [known.get(place) for place in range(len(array.axes)) if place != channel]
     while len(axes) > 3 and (thin := _thin_axes(values, axes)):
         values = values.squeeze(thin[0])
-        del axes[thin[0]]
+        del axes[thin[0]], steps[thin[0]]
     is_settled = options.channel_axis is not None or options.slice_axis is not None
     if len(axes) == 2:
-        values, axes = values[None], ["Z", *axes]
+        values, axes, steps = values[None], ["Z", *axes], [None, *steps]
     thin = _thin_axes(values, axes)
     if len(axes) > 3 or ("C" in axes and not thin and not is_settled):
         raise SampleError(
@@ -75,7 +83,8 @@ def arrange(path: str, array: Array, options: ArrayOptions) -> Arranged:
     affine = None if array.affine is None else array.affine[:, [*order, 3]]
     is_open = channel is None and axes[along] == "Q" and not is_settled
     may_be_channels = is_open and 1 < values.shape[along] <= _MOST_UNMARKED_CHANNELS
-    return Arranged(values.transpose(*order, 3), affine, may_be_channels)
+    spacing = Spacing(*(steps[place] for place in order))
+    return Arranged(values.transpose(*order, 3), affine, may_be_channels, spacing)
 
 
 def coarser_axis(path: str, array: Array, options: ArrayOptions) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Reads DICOM files, and joins those of a series, with pydicom."""
 
+import contextlib
 import io
 import warnings
 from collections.abc import Iterable
@@ -11,7 +12,9 @@ from maskrecords import extras
 from maskrecords.decoding.axes import Array
 from maskrecords.decoding.limits import Limits
 from maskrecords.decoding.pixel_types import narrowed
+from maskrecords.decoding.spacing import UNKNOWN, Spacing, usable
 from maskrecords.errors import SampleError
+from maskrecords.samples.metadata import cleaned
 
 LABEL_MODALITIES = {"SEG": "a DICOM segmentation", "RTSTRUCT": "a DICOM structure set"}
 LABELS_WAY_OUT = (
@@ -19,6 +22,14 @@ LABELS_WAY_OUT = (
     "its series"
 )
 _LPS_TO_RAS = np.diag([-1, -1, 1, 1])
+# Only these are stored. They tell of the scanner, and never of a person, a place or a date.
+_TEXTS = {
+    "modality": "Modality",
+    "manufacturer": "Manufacturer",
+    "scanner": "ManufacturerModelName",
+    "view_position": "ViewPosition",
+}
+_NUMBERS = {"slice_thickness": "SliceThickness", "field_strength": "MagneticFieldStrength"}
 
 
 class Header(NamedTuple):
@@ -66,7 +77,29 @@ def read_dicom(path: str, data: bytes, limits: Limits) -> Array:
             "Install what it asks for, or decompress the file with `gdcmconv --raw`.",
         ) from error
     values = _in_units(file, values[..., 0]) if shape[3] == 1 else values
-    return Array(values, "ZYXC"[: values.ndim], _affine(file) if shape[0] == 1 else None)
+    affine = _affine(file) if shape[0] == 1 else None
+    with warnings.catch_warnings(action="ignore"):  # Many files have values that are not valid.
+        spacing, metadata = _spacing(file), _metadata(file)
+    return Array(values, "ZYXC"[: values.ndim], affine, spacing=spacing, metadata=metadata)
+
+
+def _spacing(file: Any) -> Spacing:
+    """An enhanced file gives it for all frames in a sequence. A faulty one costs no pixels."""
+    with contextlib.suppress(ValueError, TypeError):
+        groups = file.get("SharedFunctionalGroupsSequence") or ()
+        holder = next((one for g in groups for one in g.get("PixelMeasuresSequence", ())), file)
+        down, across = map(usable, holder.get("PixelSpacing"))
+        return Spacing(usable(holder.get("SpacingBetweenSlices")), down, across)
+    return UNKNOWN
+
+
+def _metadata(file: Any) -> dict[str, Any]:
+    fields = {}
+    for name, keyword in (_TEXTS | _NUMBERS).items():
+        with contextlib.suppress(ValueError):
+            if value := file.get(keyword):
+                fields[name] = usable(value) if name in _NUMBERS else str(value)
+    return cleaned(fields)
 
 
 def _frames(file: Any) -> int:
@@ -113,7 +146,8 @@ def _affine(file: Any) -> np.ndarray | None:
 def join_series(files: Iterable[tuple[str, Array]], limits: Limits) -> Array:
     """Stacks slices in the order of their positions, whatever their files are called."""
     slices: list[tuple[str, np.ndarray, np.ndarray]] = []
-    for path, (values, _, affine, *_) in files:
+    for path, array in files:
+        values, affine = array.values, array.affine
         assert affine is not None
         slices.append((path, values, affine))
         first, like, plane = slices[0]
@@ -141,4 +175,5 @@ def join_series(files: Iterable[tuple[str, Array]], limits: Limits) -> Array:
     affine = slices[0][2].copy()
     affine[:3, 0] = steps.mean(axis=0)
     values = np.concatenate([values for _, values, _ in slices])
-    return Array(values, "ZYXC"[: values.ndim], affine, warnings=tuple(gaps))
+    spacing = usable(round(float(np.median(steps @ plane[:3, 0])), 4)), *array.spacing[1:]
+    return Array(values, "ZYXC"[: values.ndim], affine, None, (*gaps,), spacing, array.metadata)

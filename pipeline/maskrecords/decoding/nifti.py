@@ -11,11 +11,14 @@ from maskrecords import extras
 from maskrecords.decoding.axes import Array
 from maskrecords.decoding.limits import Limits
 from maskrecords.decoding.pixel_types import narrowed
+from maskrecords.decoding.spacing import usable
 from maskrecords.errors import SampleError
 
 _GZIP = b"\x1f\x8b"
 # nibabel may save whole numbers with a slope that restores them only nearly.
 _SCALING_ERROR = 0.01
+# By the code for the unit of length. Programs that give none mean millimetres.
+_MILLIMETRES = {1: 1000, 3: 0.001}
 
 
 def _version(data: bytes) -> int | None:
@@ -52,6 +55,8 @@ def read_nifti(path: str, data: bytes, limits: Limits, is_mask: bool) -> Array:
     if is_scaled and is_mask and np.abs(values - np.rint(values)).max() < _SCALING_ERROR:
         values = np.rint(values)
     values = narrowed(values) if is_scaled else values
+    unit = _MILLIMETRES.get(int(image.header["xyzt_units"]) & 7, 1)
+    spacing = [usable(step, unit) for step in image.header["pixdim"][1:4]]
     if values.shape[3] > 1:
-        return Array(values, "XYZC", affine)
-    return Array(values[..., 0], "XYZ", affine)
+        return Array(values, "XYZC", affine, spacing=spacing)
+    return Array(values[..., 0], "XYZ", affine, spacing=spacing)

@@ -1,6 +1,8 @@
 """Reads image files as pictures, and converts them to their data set's channels and type."""
 
 import dataclasses
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from maskrecords.decoding.pixel_types import (
     storable,
 )
 from maskrecords.decoding.rasters import Raster, read_raster
+from maskrecords.decoding.spacing import spacing_fields
 from maskrecords.errors import SampleError
 from maskrecords.native.pixels import without_opaque_alpha
 from maskrecords.samples import no_data
@@ -38,6 +41,7 @@ class Picture:
         grid: The voxels of its whole file.
         index: Which of the slices it is.
         warnings: Sentences about its file that need a look.
+        metadata: What its file says of itself, such as its spacing.
     """
 
     pixels: np.ndarray
@@ -48,6 +52,7 @@ class Picture:
     grid: Grid | None = None
     index: int = 0
     warnings: tuple[str, ...] = ()
+    metadata: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
 
 def read_picture(
@@ -75,8 +80,12 @@ def pictures_of(path: str, raster: Raster, data: bytes | None = None) -> list[Pi
     marker = as_value_of(raster.no_data, dtype or pixels.dtype.name) if is_as_stored else None
     kind = PixelKind(pixels.shape[3] - has_alpha, depth, has_alpha, dtype, marker)
     file = raster.format, raster.orientation, data if raster.is_portable else None, raster.grid
+    along, down, across = raster.spacing
+    metadata = spacing_fields(along if len(pixels) > 1 else None, down, across)
+    metadata.update(raster.metadata or {})
     return [
-        Picture(plane, kind, *file, index, raster.warnings) for index, plane in enumerate(pixels)
+        Picture(plane, kind, *file, index, raster.warnings, metadata)
+        for index, plane in enumerate(pixels)
     ]
 
 

@@ -8,7 +8,8 @@ import math
 import re
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import tifffile
@@ -29,6 +30,7 @@ from maskrecords.decoding.array_options import ArrayOptions
 from maskrecords.decoding.axes import Array, arrange, coarser_axis
 from maskrecords.decoding.grids import Grid
 from maskrecords.decoding.limits import Limits
+from maskrecords.decoding.spacing import UNKNOWN, Spacing, of_tiff
 from maskrecords.decoding.tiff import read_array
 from maskrecords.errors import SampleError
 from maskrecords.extras import MissingExtraError
@@ -73,6 +75,8 @@ class Raster:
         affine: `[4, 4]`, from the indices of a slice, row and column to RAS millimetres.
         warnings: Sentences on what the file holds that is not read, or that needs a look.
         may_be_channels: It has few slices, and its file does not say that they are no channels.
+        spacing: That of its slices, rows and columns.
+        metadata: What else its file says of itself.
     """
 
     values: np.ndarray
@@ -89,6 +93,8 @@ class Raster:
     affine: np.ndarray | None = None
     warnings: tuple[str, ...] = ()
     may_be_channels: bool = False
+    spacing: Spacing = UNKNOWN
+    metadata: Mapping[str, Any] | None = None
 
     @property
     def grid(self) -> Grid:
@@ -162,6 +168,9 @@ def read_raster(
     orientation = int(raster.orientation) if raster.orientation in range(1, 9) else 1
     if orientation != 1:
         values = np.moveaxis(turn_upright(np.moveaxis(values, 0, 2), orientation), 2, 0)
+    if orientation >= 5:
+        along, down, across = raster.spacing
+        raster = dataclasses.replace(raster, spacing=Spacing(along, across, down))
     return dataclasses.replace(raster, values=values, orientation=orientation)
 
 
@@ -173,7 +182,7 @@ def from_array(
         raise SampleError(
             path, f"expected real numbers, found {dtype}. Save it as integers or as float32."
         )
-    values, affine, may_be_channels = arrange(path, array, options)
+    values, affine, may_be_channels, spacing = arrange(path, array, options)
     limits.check_shape(path, values.shape[1:3])
     return Raster(
         values.astype(np.uint8 if dtype.kind == "b" else dtype.newbyteorder("="), copy=False),
@@ -183,6 +192,8 @@ def from_array(
         affine=affine,
         warnings=(*array.warnings, *coarser_axis(path, array, options)),
         may_be_channels=may_be_channels,
+        spacing=spacing,
+        metadata=array.metadata,
     )
 
 
@@ -231,7 +242,7 @@ def _read_tiff(path: str, data: bytes, limits: Limits, options: ArrayOptions) ->
         is_jpeg = page.photometric == kinds.YCBCR and page.compression == tifffile.COMPRESSION.JPEG
         if page.photometric not in plain and not (is_jpeg and len(tiff.pages) > 1):
             limits.check_shape(path, (page.imagelength, page.imagewidth))
-            return _read_with_pillow(path, data, limits)
+            return dataclasses.replace(_read_with_pillow(path, data, limits), spacing=of_tiff(tiff))
         raster = from_array(path, read_array(path, tiff, limits), "tiff", limits, options)
         palette = None
         if page.photometric == kinds.PALETTE and page.colormap is not None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import tifffile
 
+from maskrecords.decoding import spacing
 from maskrecords.decoding.axes import Array
 from maskrecords.decoding.limits import Limits
 from maskrecords.decoding.pixel_types import as_value_of
@@ -37,10 +38,16 @@ def read_array(path: str, tiff: tifffile.TiffFile, limits: Limits) -> Array:
     if first.dtype.kind == "f" and (filler := as_value_of(no_data, first.dtype.name)):
         page.nodata = filler
     arrays = [series.asarray(maxworkers=1) for series in alike]
+    steps = _steps(tiff)
     if len(arrays) > 1:
-        return Array(np.stack(arrays), f"Q{axes}", None, no_data, warnings)
+        return Array(np.stack(arrays), f"Q{axes}", None, no_data, warnings, (None, *steps))
     is_one_map = "Z" not in axes and "Q" not in axes
-    return Array(arrays[0], axes, _affine(page) if is_one_map else None, no_data, warnings)
+    return Array(arrays[0], axes, _affine(page) if is_one_map else None, no_data, warnings, steps)
+
+
+def _steps(tiff: tifffile.TiffFile) -> list[float | None]:
+    by_axis = dict(zip("ZYX", spacing.of_tiff(tiff), strict=True))
+    return [by_axis.get(axis) for axis in tiff.series[0].axes]
 
 
 def _check_end(path: str, tiff: tifffile.TiffFile) -> Iterator[str]:

@@ -74,7 +74,8 @@ def _picture(item: ExportedSample, file_name: str) -> dict[str, Any]:
     sample = item.sample
     height, width = sample.geometry.size
     fields = {"id": item.id, "file_name": file_name, "height": height, "width": width}
-    extra = {"key": sample.key, "label": sample.label, "group": sample.group}
+    extra: dict[str, Any] = {"key": sample.key, "label": sample.label, "group": sample.group}
+    extra["metadata"] = item.metadata or None
     if not sample.is_labelled:
         fields["is_labelled"] = False
     return fields | {name: value for name, value in extra.items() if value is not None}

@@ -6,7 +6,7 @@ import hashlib
 import io
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import tifffile
@@ -16,13 +16,14 @@ from maskrecords.decoding.tiff import NO_DATA_TAG
 from maskrecords.exporting.file_names import safe_paths
 from maskrecords.exporting.options import ExportOptions
 from maskrecords.exporting.totals import Totals
-from maskrecords.records import codec, examples, images
+from maskrecords.records import codec, examples, images, metadata
 from maskrecords.records.dataset import StoredDataset
 from maskrecords.records.manifest import ClassEntry
 from maskrecords.samples.sample import Sample
 from maskrecords.text import counted, listed
 
 _WITH_IDS = ("coco", "model-garden", "folders")
+_WITH_METADATA = ("coco", "folders")
 _EXTENSIONS = {"png": "png", "jpeg": "jpg", "tiff": "tif"}
 
 
@@ -36,6 +37,16 @@ class ExportedSample(NamedTuple):
     @property
     def extension(self) -> str:
         return _EXTENSIONS[self.image.format]
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """An export keeps no record of the source's size, so its spacing is of its own pixels."""
+        fields, geometry = self.sample.metadata, self.sample.geometry
+        match fields.get("spacing"):
+            case [float(down), float(across)] if geometry.original != geometry.scaled:
+                spacing = np.multiply([down, across], geometry.original) / geometry.scaled
+                return fields | {"spacing": spacing.tolist()}
+        return fields
 
 
 class Contents:
@@ -56,6 +67,7 @@ class Contents:
         self.totals = Totals.of(self._index)
         self._order = self._index.key_order()
         self._groups = self._index.table("group")["group"].combine_chunks()
+        self._metadata = self._index.table(*metadata.COLUMNS).columns
         self._offsets, self.lengths, self._is_unknown, tiles = self._index.arrays(
             "offset", "length", "is_unknown", "tile"
         )
@@ -79,6 +91,7 @@ class Contents:
                 split=shard.split,
                 group=self._groups[position].as_py(),
                 is_labelled=not self._is_unknown[position],
+                metadata=metadata.decode(*(texts[position].as_py() for texts in self._metadata)),
             )
             if self.options.format == "model-garden":  # It has no way to mark missing pixels.
                 sample = dataclasses.replace(sample, no_data=None)
@@ -149,6 +162,8 @@ class Contents:
             "source's pixels, export a build without --size.",
         )
         self.note(self.totals.padded, "image", "The padding of {} is exported as black background.")
+        if self.manifest.metadata and self.options.format not in _WITH_METADATA:
+            self.notes.append(f"The metadata is left out: {listed(self.manifest.metadata)}.")
         unlabelled = 0 if self.keeps_unlabelled_apart else self.totals.unlabelled
         self.note(
             unlabelled if unlabelled < len(self._index) else 0,

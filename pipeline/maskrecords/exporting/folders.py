@@ -74,6 +74,7 @@ def _write_sample(
         "label": sample.label,
         "group": sample.group,
         "is_labelled": None if sample.is_labelled else False,
+        "metadata": item.metadata or None,
         "masks": listed,
     }
     return {field: value for field, value in line.items() if value is not None}

@@ -188,9 +188,7 @@ class BoxTable(Tabular):
             # A table without any box, as for a test split, does not say that images are empty.
             size = tabular.size_in(own[0][1])
             annotations = (_BoxRows(drawn, size, are_fractions),) if boxes else ()
-            parts = [self.start_entry(table, *row, path, files.get(path, [])) for row in own]
-            for part in dict.fromkeys(parts):
-                yield part._replace(annotations=annotations) if isinstance(part, Entry) else part
+            yield from self.entries_of_image(table, own, path, files.get(path, []), annotations)
         yield from self.unlisted_images(table, files)
 
     def _check(self, table: Table, line: int, row: Cells) -> None:

@@ -1,7 +1,9 @@
 """CVAT's own export, "CVAT for images 1.1": one XML file with the shapes of every image."""
 
+import collections
 import re
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -9,13 +11,17 @@ import numpy as np
 from maskrecords import extras
 from maskrecords.errors import UsageError
 from maskrecords.samples import rasterizing, runs
+from maskrecords.samples.metadata import cleaned
 from maskrecords.samples.runs import Runs
 from maskrecords.sources import names, texts
 from maskrecords.sources.drawings import figures
 from maskrecords.sources.drawings.drawing import Drawing, DrawnShape
 from maskrecords.sources.drawings.figures import Canvas, Figure, Mark, Polygon, packed
+from maskrecords.sources.drawings.layout import tag_fields
 from maskrecords.sources.drawings.project_files import Described, Project, ProjectFiles
 from maskrecords.sources.hashing import stored_as
+from maskrecords.sources.metadata.cells import typed
+from maskrecords.sources.metadata.fields import gathered
 from maskrecords.sources.splits import UNLABELLED, split_in
 
 CROWD_ATTRIBUTE = "is_crowd"
@@ -108,11 +114,44 @@ def _declared_classes(root: Element) -> list[str]:
     ]
 
 
-def _described(image: Element, task_subset: str) -> Described:
+def _tags_in(parent: Element, path: str) -> Iterator[tuple[str, list[tuple[str, str]]]]:
+    """Yields the label of each tag, with the names and values of its attributes."""
+    for tag in parent.iterfind(f"{path}[@label]"):
+        parts = tag.findall("attribute")
+        attributes = [(one.get("name", ""), (one.text or "").strip()) for one in parts]
+        yield tag.attrib["label"].strip(), attributes
+
+
+def _metadata_of(root: Element) -> Iterator[dict[str, Any]]:
+    """Yields each image's tags and their attributes. A name in two uses starts with its tag's."""
+    labels = root.iterfind("meta/*/labels/label[type='tag']")
+    known = {label.findtext("name", "").strip() for label in labels}
+    owners = collections.defaultdict(set)
+    for label, attributes in _tags_in(root, "image/tag"):
+        known.add(label)
+        for name, _ in attributes:
+            owners[name].add(label)
+    shared = {name for name in owners if len(owners[name]) > 1 or name in known}
+    tags = [list(_tags_in(image, "tag")) for image in root.iterfind("image")]
+    values = typed(
+        [
+            gathered(
+                (f"{label}_{name}" if name in shared else name, value)
+                for label, attributes in own
+                for name, value in attributes
+            )
+            for own in tags
+        ]
+    )
+    for own, fields in zip(tags, values, strict=True):
+        yield cleaned(tag_fields([label for label, _ in own], sorted(known)) | fields)
+
+
+def _described(image: Element, task_subset: str, metadata: dict[str, Any]) -> Described:
     """A project's export has a folder for each subset, and a task's has none."""
     subset = image.get("subset", "")
     split = split_in(subset or task_subset)
-    return Described(names.below(subset, image.attrib["name"]), image, split)
+    return Described(names.below(subset, image.attrib["name"]), image, split, metadata)
 
 
 class Cvat(ProjectFiles):
@@ -120,6 +159,7 @@ class Cvat(ProjectFiles):
     looks_for = "CVAT's annotations.xml"
     tool, form = "CVAT", "CVAT's XML for images"
     extensions = ("xml",)
+    keeps_tags = True
 
     @classmethod
     def has_signature(cls, start: bytes) -> bool:
@@ -134,7 +174,8 @@ class Cvat(ProjectFiles):
                 'not read. Export the task as "CVAT for images 1.1", with its images.'
             )
         subset = root.findtext("meta/task/subset") or root.findtext("meta/job/subset") or ""
-        images = [_described(image, subset) for image in root.findall("image")]
+        pairs = zip(root.findall("image"), _metadata_of(root), strict=True)
+        images = [_described(image, subset, metadata) for image, metadata in pairs]
         unread = {part.tag for part in root} - {"version", "meta", "image"}
         has_labels = root.find("image/*[@label]") is not None
         return Project(images, _declared_classes(root), has_labels, frozenset(unread))
@@ -150,6 +191,7 @@ class Cvat(ProjectFiles):
             label, fields = part.attrib["label"].strip(), _attributes(part)
             if part.tag == "tag":
                 tags.append(label)
+                fields &= part.attrib.keys()
             else:
                 group = part.attrib["group_id"] if "group_id" in fields else ""
                 layer, is_crowd = int(part.get("z_order") or 0), CROWD_ATTRIBUTE in fields

@@ -1,11 +1,13 @@
 """The raw data of nnU-Net, versions 1 and 2, and the Medical Segmentation Decathlon."""
 
+import contextlib
 import functools
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from maskrecords.errors import Rejection, UsageError
+from maskrecords.decoding.spacing import spacing_fields, usable
+from maskrecords.errors import Rejection, SampleError, UsageError
 from maskrecords.sources import names, texts
 from maskrecords.sources.drawings.drawing import expecting
 from maskrecords.sources.entry import Entry
@@ -75,14 +77,30 @@ class NnUNet(Layout):
                 if numbers != tuple(range(channels)):
                     yield _incomplete(key, files, channels)
                 image = ChannelFiles(files) if files[1:] else files[0]
-                entries.append(Entry(key, (image,), split=given))
+                entries.append(Entry(key, (image,), split=given, metadata=self._spacing(case)))
             for file in masks:
                 key = names.below(split or "", names.stem_of(file.path))
                 entries.append(Entry(key, (), (MaskFiles((file,)),), split=given, origin=file.path))
         spacings = re.compile(r"(?:^|/)(?:images|labels)(?:Tr|Ts)/[^/]+\.json$")
         others = (file for file in self.source.listing.others if spacings.search(file.path))
-        self.leave(others, "It gives a TIFF's spacing, which is not stored.")
+        self.leave(others, "Only an image's spacing is read, as a list of three numbers.")
         yield from with_listed_splits(self, entries)
+
+    @functools.cached_property
+    def _documents(self) -> dict[str, File]:
+        return {file.path: file for file in self.source.documents("json")}
+
+    def _spacing(self, case: str) -> dict[str, Any] | None:
+        """A TIFF stack has its spacing in a file beside it, in the order of its axes."""
+        if file := self._documents.get(f"{case}.json"):
+            with contextlib.suppress(SampleError), expecting(file.path, "a spacing"):
+                content = texts.parse_json(file.path, self.source.reader.read(file))
+                steps = list(map(usable, content["spacing"]))
+                along = steps.pop(self.source.options.slice_axis or 0)
+                down, across = steps
+                self.use(file)
+                return spacing_fields(along, down, across)
+        return None
 
     def _part(
         self, base: str, ending: str, is_numbered: bool

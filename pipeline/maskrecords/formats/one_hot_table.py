@@ -73,6 +73,9 @@ class OneHotTable(Tabular):
             self._known_places[table.path] = self._class_places(table.header, rows)
         return self._known_places[table.path]
 
+    def used_places(self, table: Table) -> set[int]:
+        return super().used_places(table).union(self._places_in(table))
+
     def evidence(self) -> str | None:
         is_given = self.source.named or self.source.frame is not None
         self.tables = [
@@ -97,7 +100,6 @@ class OneHotTable(Tabular):
         places = self._places_in(table)
         known = {*(table.header[place] for place in places), *(one.name for one in self.labels)}
         self.labels = [SourceClass(name) for name in sorted(known)]
-        self.unread_fields["the table"] -= known
         paths = [by_reference.plain_path(row["path"]) for _, row in rows]
         files = self.images.locate(set(paths) - {""}, table.path)
         for (line, row), (_, cells), path in zip(rows, table.rows, paths, strict=True):

@@ -13,6 +13,7 @@ from maskrecords.sources.drawings.drawing import Drawing, DrawnShape, filled_fie
 from maskrecords.sources.drawings.figures import Box, Canvas, Figure, Pieces, Polygon
 from maskrecords.sources.drawings.shape_files import ShapeFile, ShapeFiles
 from maskrecords.sources.hashing import stored_as
+from maskrecords.sources.metadata.fields import other_fields
 from maskrecords.storage.local import File
 
 _SIGNATURE = re.compile(
@@ -52,7 +53,8 @@ class _MaskList(ShapeFile):
         unread = set().union(*(filled_fields(one, _READ_FIELDS) for one in (content, *annotations)))
         size = int(image["height"]), int(image["width"])
         classes = {name for shape in shapes for name, _ in shape.fields}
-        return Drawing(shapes, size, unread=frozenset(unread - classes))
+        metadata = other_fields(image, ("file_name", "height", "width"))
+        return Drawing(shapes, size, unread=frozenset(unread - classes), metadata=metadata)
 
 
 def _class_fields(annotation: dict[str, Any]) -> tuple[tuple[str, str], ...]:

@@ -1,7 +1,9 @@
 """Supervisely's own format, with `ann/x.jpg.json` for `img/x.jpg`, and its export of masks."""
 
 import base64
+import contextlib
 import dataclasses
+import functools
 import re
 import zlib
 from collections.abc import Iterator
@@ -13,17 +15,20 @@ from maskrecords import extras
 from maskrecords.decoding import png
 from maskrecords.decoding.label_images import read_label_images
 from maskrecords.decoding.limits import Limits
-from maskrecords.errors import Rejection
+from maskrecords.errors import Rejection, SampleError
 from maskrecords.formats.parallel.layout import ParallelFolders
 from maskrecords.samples import rasterizing, runs
+from maskrecords.samples.metadata import cleaned
 from maskrecords.samples.runs import Runs
 from maskrecords.sources import names, texts
 from maskrecords.sources.drawings import figures
 from maskrecords.sources.drawings.drawing import Drawing, DrawnShape, expecting, filled_fields
 from maskrecords.sources.drawings.figures import Box, Canvas, Figure, Mark, Pieces, packed
+from maskrecords.sources.drawings.layout import Overview, tag_fields
 from maskrecords.sources.drawings.shape_files import ShapeFile, ShapeFiles
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.hashing import stored_as
+from maskrecords.sources.metadata.fields import gathered
 from maskrecords.sources.source import Source
 from maskrecords.storage.local import File
 
@@ -127,13 +132,15 @@ class _AnnotationFile(ShapeFile):
             unread |= {
                 f"an object's {name}" for name in filled_fields(one, _READ_FIELDS - {"tags"})
             }
+        values = []
         for tag in content.get("tags") or ():
             if isinstance(tag, dict) and tag.get("value") is not None:
-                unread.add(f"the tag {tag['name']}")
+                values.append((tag["name"], tag["value"]))
             else:
                 tags.append(tag["name"] if isinstance(tag, dict) else tag)
         size = int(content["size"]["height"]), int(content["size"]["width"])
-        return Drawing(tuple(shapes), size, tuple(tags), frozenset(unread))
+        metadata = cleaned(tag_fields(tags) | gathered(values))
+        return Drawing(tuple(shapes), size, tuple(tags), frozenset(unread), metadata)
 
 
 class Supervisely(ShapeFiles):
@@ -142,6 +149,7 @@ class Supervisely(ShapeFiles):
     tool, annotation = "Supervisely", _AnnotationFile
     refines = ("parallel", "supervisely-masks")
     extensions = ("json",)
+    keeps_tags = True
 
     def has_signature(self, file: File, start: bytes) -> bool:
         return bool(_SIGNATURE.search(start))
@@ -149,19 +157,49 @@ class Supervisely(ShapeFiles):
     def candidates(self) -> list[File]:
         return [file for file in super().candidates() if not _BOOKKEEPING.search(file.path)]
 
-    def declared_classes(self) -> Iterator[str]:
-        for file in self.source.listing.others:
-            if names.name_of(file.path) == "meta.json":
-                with expecting(file.path, "Supervisely's classes"):
-                    classes = texts.parse_json(file.path, self.source.reader.read(file))["classes"]
-                    yield from (one["title"].strip() for one in classes if one["shape"] in _AREAS)
+    @functools.cached_property
+    def _documents(self) -> dict[str, File]:
+        return {file.path: file for file in self.source.listing.others}
+
+    @functools.cached_property
+    def _project(self) -> tuple[list[str], list[str]]:
+        """The classes, and the tags that an image may have and that take no value."""
+        classes, tags = list[str](), list[str]()
+        for path, file in self._documents.items():
+            if names.name_of(path) == "meta.json":
+                with expecting(path, "Supervisely's classes"):
+                    project = texts.parse_json(path, self.source.reader.read(file))
+                    areas = (one for one in project["classes"] if one["shape"] in _AREAS)
+                    classes += (one["title"].strip() for one in areas)
+                    tags += (one["name"] for one in project.get("tags") or () if _is_mark(one))
                 self.use(file)
+        return classes, tags
+
+    def declared_classes(self) -> list[str]:
+        return self._project[0]
+
+    def metadata_of(self, file: File, overview: Overview) -> dict[str, Any]:
+        """`meta/x.jpg.json` holds what was uploaded with the image."""
+        own = tag_fields((), self._project[1]) | dict(overview.metadata or {})
+        dataset = names.folder_of(names.folder_of(file.path))
+        if other := self._documents.get(names.below(dataset, f"meta/{names.name_of(file.path)}")):
+            with contextlib.suppress(SampleError):  # It is then listed as unused.
+                content = texts.parse_json(other.path, self.source.reader.read(other))
+                if isinstance(content, dict):
+                    self.use(other)
+                    return gathered([*own.items(), *cleaned(content).items()])
+        return own
 
     def scan(self) -> Iterator[Entry | Rejection]:
         files = self.source.files
         self.leave(_matching(_BOOKKEEPING, files), "It holds no labels.")
         self.leave(_matching(_RENDERED, files), "The same labels are read from `ann`.")
         return super().scan()
+
+
+def _is_mark(tag: Any) -> bool:
+    is_plain = isinstance(tag, dict) and tag.get("value_type") == "none"
+    return is_plain and tag.get("applicable_type") != "objectsOnly"
 
 
 class SuperviselyMasks(ParallelFolders):

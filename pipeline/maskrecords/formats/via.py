@@ -7,11 +7,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from maskrecords.samples.metadata import cleaned
 from maskrecords.sources import names, texts
 from maskrecords.sources.drawings import figures
 from maskrecords.sources.drawings.drawing import Drawing, DrawnShape, filled_fields
 from maskrecords.sources.drawings.figures import Box, Ellipse, Figure, Polygon, packed
 from maskrecords.sources.drawings.project_files import Described, Project, ProjectFiles
+from maskrecords.sources.metadata.cells import typed
 
 _SIGNATURE = re.compile(
     rb'"_via_(settings|img_metadata)"|region_shape_attributes|"shape_attributes"'
@@ -53,6 +55,17 @@ def _fields_of(attributes: dict[str, Any] | None) -> Iterator[tuple[str, str]]:
             yield name, text
 
 
+def _is_label(attribute: str) -> bool:
+    return texts.heading(attribute) in ("class", "label", "category")
+
+
+def _metadata_of(record: dict[str, Any]) -> dict[str, str]:
+    """Attributes of another form reject their sample when it is read."""
+    attributes = record.get("file_attributes")
+    fields = _fields_of(attributes) if isinstance(attributes, dict) else ()
+    return {name: text for name, text in fields if not _is_label(name)}
+
+
 def _records_of_table(path: str, data: bytes) -> list[dict[str, Any]]:
     """Gives the rows of the CSV export, one for each region, the form of the JSON export."""
     table = texts.parse_table(path, texts.decode(path, data), lambda row: _SHAPE_COLUMN in row)
@@ -90,7 +103,10 @@ class Via(ProjectFiles):
             if isinstance(content, dict):
                 content = content.get("_via_img_metadata", content).values()
             records = list(content)
-        images = [Described(record["filename"], record) for record in records]
+        images = [
+            Described(record["filename"], record, metadata=cleaned(metadata))
+            for record, metadata in zip(records, typed([*map(_metadata_of, records)]), strict=True)
+        ]
         return Project(images, says_empty=any(record.get("regions") for record in records))
 
     def drawing_of(self, record: dict[str, Any]) -> Drawing:
@@ -100,10 +116,5 @@ class Via(ProjectFiles):
             fields = tuple(_fields_of(region.get("region_attributes")))
             shapes.append(DrawnShape("", _figure_of(region["shape_attributes"]), fields=fields))
             unread |= filled_fields(region, frozenset(("shape_attributes", "region_attributes")))
-        tags = []
-        for name, value in _fields_of(record.get("file_attributes")):
-            if texts.heading(name) in ("class", "label", "category"):
-                tags.append(value)
-            else:
-                unread.add(f"an image's {name}")
+        tags = [text for name, text in _fields_of(record.get("file_attributes")) if _is_label(name)]
         return Drawing(tuple(shapes), tags=tuple(tags), unread=frozenset(unread))

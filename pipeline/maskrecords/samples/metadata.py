@@ -33,6 +33,8 @@ def _plain(value: Any) -> Any:
         return sorted(map(_plain, value), key=str)
     if isinstance(value, Mapping):
         return {_text(name): _plain(part) for name, part in value.items()}
+    if kind.__name__ in ("NAType", "NaTType"):  # These are pandas' own missing values.
+        return None
     return value.isoformat() if isinstance(value, datetime.date) else _text(value)
 
 

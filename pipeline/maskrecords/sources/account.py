@@ -93,6 +93,7 @@ class Account:
 
     def notes(self, survey: Survey, unused: Iterable[Unused]) -> list[str]:
         """Returns the sentences for the user. `survey` is that of the source, or of any part."""
+        self.remarks.check(self.samples)
         notes = [
             *self.remarks.sentences(),
             *self._describe_fields(),

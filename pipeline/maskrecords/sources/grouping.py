@@ -9,6 +9,7 @@ from maskrecords.errors import Rejection
 from maskrecords.samples.slices import volume_of
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.hashing import serialize
+from maskrecords.sources.metadata.fields import joined
 from maskrecords.sources.options import Unlabelled
 from maskrecords.text import listed
 
@@ -74,6 +75,7 @@ def _merge_parts(key: str, parts: list[Entry | Rejection]) -> Entry | Rejection:
     annotated = [entry.annotations for entry in entries if entry.annotations]
     if len(annotated) > 1:
         annotated = [same for _, same in sorted({serialize(a): a for a in annotated}.items())]
+    described = [entry.metadata for entry in entries if entry.metadata]
     return Entry(
         key,
         tuple(images),
@@ -81,5 +83,6 @@ def _merge_parts(key: str, parts: list[Entry | Rejection]) -> Entry | Rejection:
         source_id=min((e.source_id for e in entries if e.source_id is not None), default=None),
         origin=origin,
         is_labelled=any(entry.is_labelled for entry in entries),
+        metadata=joined(described)[0] if described else None,
         **agreed,
     )

@@ -56,7 +56,13 @@ class ChannelFiles(JoinedImage):
         assert first is not None
         values = np.concatenate(channels, axis=3)
         return Raster(
-            values, first.format, no_data=first.no_data, affine=first.affine, warnings=(*warnings,)
+            values,
+            first.format,
+            no_data=first.no_data,
+            affine=first.affine,
+            warnings=(*warnings,),
+            spacing=first.spacing,
+            metadata=first.metadata,
         )
 
 

@@ -121,6 +121,15 @@ class SourceOptions(SelectionOptions, Limits, ArrayOptions):
         None, "The column that holds a mask's path, or its run lengths.", "NAME"
     )
     split_column: str | None = option(None, "The column that holds the split.", "NAME")
+    metadata: PathText | None = option(
+        None,
+        "A CSV or JSON lines file with a row for each image or group, whose other columns become "
+        "the samples' metadata.",
+        "FILE",
+    )
+    metadata_column: str | None = option(
+        None, "The column of that file which holds each row's key or image path.", "NAME"
+    )
     rle_order: Literal["columns", "rows"] | None = option(
         None, "Whether a run-length table counts pixels down columns or along rows."
     )

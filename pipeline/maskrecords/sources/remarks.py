@@ -5,6 +5,7 @@ import heapq
 from collections.abc import Collection, Iterable
 from typing import Self
 
+from maskrecords.errors import UsageError
 from maskrecords.text import counted, listed
 
 # These stand in a remark's text for what it counts. No path or name holds a NUL.
@@ -44,6 +45,7 @@ class Remark:
         shown: How many items `EXAMPLES` names. If that is 1, it does not say how many others
             there are.
         recurs: An item is something, such as a folder, that several parts may each find.
+        if_all: The error to stop with if its items are all of the source's samples.
     """
 
     text: str
@@ -51,6 +53,7 @@ class Remark:
     noun: str = ""
     shown: int = 3
     recurs: bool = False
+    if_all: str = ""
 
     def without(self, others: Iterable["str | Remark"], keys: Collection[str]) -> "Remark":
         """Leaves out some keys, and the items that a remark with the same text has."""
@@ -85,6 +88,12 @@ class Notes:
                 self._add(form, other._examples[text])
             else:
                 self._forms.setdefault(text, None)
+
+    def check(self, samples: int) -> None:
+        """Raises if a remark that may hold for only some of the samples holds for all."""
+        for text, form in self._forms.items():
+            if form and form.if_all and self._examples[text].count == samples:
+                raise UsageError(form.if_all.replace(EXAMPLES, self._examples[text].listed()))
 
     def sentences(self) -> list[str]:
         return [

@@ -103,6 +103,12 @@ class Source:
         """The extensions of the pictures that may be images, which rule a layout out quickly."""
         return {names.extension_of(file.path) for file in self.select("images")[1]}
 
+    @functools.cached_property
+    def side_table(self) -> File | None:
+        """The file that `--metadata` names. No layout takes it for labels, unless it is SRC."""
+        given = self.options.metadata
+        return (self.find(storage.locate(given)) or self.find(given)) if given else None
+
     def with_defaults(self, **values: Any) -> "Source":
         """Returns the same source with these values for the options that were not given."""
         unset = {name: value for name, value in values.items() if not getattr(self.options, name)}
@@ -113,7 +119,8 @@ class Source:
     def documents(self, *extensions: str) -> list[File]:
         """Returns the files with these extensions that are no images, or the one given as SRC."""
         files = [self.named] if self.named else self.listing.others
-        return [file for file in files if names.extension_of(file.path) in extensions]
+        found = (file for file in files if names.extension_of(file.path) in extensions)
+        return [file for file in found if self.named or file != self.side_table]
 
     def wanted_documents(self, *extensions: str) -> list[File]:
         """Does the same, but leaves out those that `--allow-unused` covers."""

@@ -24,6 +24,7 @@ from maskrecords.sources.masks.inference import decide_meaning, describe_meaning
 from maskrecords.sources.masks.mask_files import MaskFiles
 from maskrecords.sources.masks.meaning import MaskMeaning, is_background_name
 from maskrecords.sources.masks.probing import mask_files_of
+from maskrecords.sources.metadata.joining import Describer
 from maskrecords.sources.remarks import Remark
 from maskrecords.sources.selection.by_globs import GlobChoice
 from maskrecords.sources.splits import settle_overlaps
@@ -105,9 +106,10 @@ def survey_layout(layout: Layout, is_excused: Excuse, negatives: Negatives | Non
     overlaps, gaps = settle_overlaps(found), find_gaps(layout, found)
     negatives = negatives or Gaps.of(gaps.values()).negatives(layout.pairs_by_name)
     mark_negatives(layout, found, gaps, negatives)
+    describer = Describer(layout)
     grouping = Grouping(options.unlabelled or layout.unlabelled, _group_pattern(layout))
     merged = [grouping.merge(key, found[key]) for key in sorted(found)]
-    entries = [one for one in merged if isinstance(one, Entry)]
+    entries = describer.describe(found, [one for one in merged if isinstance(one, Entry)])
     rejections = [one for one in merged if isinstance(one, Rejection)]
     skipped = [one.key for one in merged if isinstance(one, Skipped)]
     globs = GlobChoice.of(layout.source, found)

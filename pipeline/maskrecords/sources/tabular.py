@@ -8,16 +8,25 @@ import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
+from maskrecords import storage
 from maskrecords.errors import DataError, Rejection, UsageError
 from maskrecords.options import flag
 from maskrecords.samples.geometry import Shape
 from maskrecords.sources import names, texts
-from maskrecords.sources.entry import Entry
+from maskrecords.sources.entry import Annotation, Entry
 from maskrecords.sources.layout import Layout
 from maskrecords.sources.lister import Excerpt, IndivisibleError
 from maskrecords.sources.listing import is_picture, start_of
 from maskrecords.sources.matching import by_reference
 from maskrecords.sources.matching.by_reference import ImagesByReference
+from maskrecords.sources.metadata.cells import Column, watched
+from maskrecords.sources.metadata.tables import (
+    ByLine,
+    OtherColumns,
+    holds_pictures,
+    read_frame,
+    read_tables,
+)
 from maskrecords.sources.options import SourceOptions
 from maskrecords.sources.parts.claims import Claims
 from maskrecords.sources.parts.cutting import Cut, Cuts, open_text
@@ -64,10 +73,11 @@ Cells = dict[str, str]
 
 
 class _Heading(NamedTuple):
-    """The header of a table that was cut, and the column by whose images it was."""
+    """The header of a table that was cut, the column by whose images it was, and all columns."""
 
     header: Sequence[str]
     place: int
+    columns: Sequence[Column]
 
 
 class Tabular(Layout):
@@ -82,6 +92,11 @@ class Tabular(Layout):
     has_other_classes = False
     naming = BY_STEM
     columns: ClassVar[dict[str, Sequence[str]]]
+
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
+        self._seen_columns: dict[str, Sequence[Column]] = {}
+        self._metadata: dict[str, ByLine] = {}
 
     @abc.abstractmethod
     def is_complete(self, roles: Collection[str]) -> bool:
@@ -122,14 +137,16 @@ class Tabular(Layout):
         if names.extension_of(file.path) not in ("csv", "tsv"):
             return None
         layout = cls(Source(claims.base, options))
+        if (side := layout.source.side_table) and storage.join(claims.base, side.path) == file.path:
+            return None
         found = layout.find_header(start_of(file.path, _START_BYTES))
         return layout._cut_rows(file, claims, *found) if found else None
 
     def _cut_rows(self, file: File, claims: Claims, skipped: int, separator: str) -> Cuts:
         with open_text(file.path) as stream:
             header, rows = texts.stream_table(file.path, stream, skipped, separator)
-            places = self.places(header)
-            for line, cells in rows:
+            places, columns = self.places(header), [Column() for _ in header]
+            for line, cells in watched(rows, columns, separator):
                 bundle, _ = claims.look_up_image(by_reference.plain_path(cells[places["path"]]))
                 others = [cells[places[role]] for role in ("mask", "label") if role in places]
                 for mask in map(by_reference.plain_path, filter(is_picture, others)):
@@ -138,10 +155,10 @@ class Tabular(Layout):
                 kind = [cells[places[role]][:20] for role in ("split",) if role in places]
                 kind += [str(len(cell) > 4) for cell in others]
                 yield Cut(bundle, (line, cells), " ".join(kind))
-        return _Heading(header, places["path"])
+        return _Heading(header, places["path"], columns)
 
     def _excerpted(self, file: File, excerpt: Excerpt) -> Table:
-        header, place = excerpt.header
+        header, place, self._seen_columns[file.path] = excerpt.header
         if not self.is_header(header) or self.places(header)["path"] != place:
             raise IndivisibleError(f"{file.path} has two columns that may name its images")
         return Table(file.path, header, excerpt.records)
@@ -194,6 +211,7 @@ class Tabular(Layout):
             )
         parts: list[Entry | Rejection] = []
         described: dict[str, list[str]] = {}
+        self._read_metadata()
         for table in self.tables:
             places = self.places(table.header)
             for role in self.columns:
@@ -206,10 +224,6 @@ class Tabular(Layout):
             self.has_groups |= "group" in places and bool(self.source.options.group_by)
             used = (f"{table.header[place]!r} as {role}" for role, place in places.items())
             described.setdefault(", ".join(used), []).append(table.path)
-            unread = {
-                name for i, name in enumerate(table.header) if name and i not in places.values()
-            }
-            self.unread_fields["the table"] |= unread
             if table.rows:
                 self.used.add(table.path)
             parts += self.entries(table, self.rows(table))
@@ -217,6 +231,32 @@ class Tabular(Layout):
             f"Columns of {listed(paths, 3)}: {used}." for used, paths in described.items()
         ]
         return with_image_folder_splits(parts)
+
+    def used_places(self, table: Table) -> set[int]:
+        """Returns the columns that are no metadata. One such as `patient` is, besides a group."""
+        places = self.places(table.header)
+        if "group" in places and texts.heading(table.header[places["group"]]) != "group":
+            del places["group"]
+        return set(places.values())
+
+    def _read_metadata(self) -> None:
+        frame, found = self.source.frame, []
+        for table in self.tables:
+            used, shapes = self.used_places(table), box_columns(table.header)
+            others = {n: name for n, name in enumerate(table.header) if name and n not in used}
+            places = [
+                place
+                for place, name in others.items()
+                if name not in shapes
+                and (frame is None or not holds_pictures(frame.iloc[:, place]))
+            ]
+            self.unread_fields["the table"] |= {others[n] for n in others.keys() - places}
+            found.append(OtherColumns(table, places, self._seen_columns.get(table.path)))
+        if frame is not None:
+            self._metadata = {FRAME: read_frame(frame, found[0])}
+        else:
+            self._metadata, notes = read_tables(found)
+            self.notes += notes
 
     def no_table(self) -> UsageError | DataError:
         source = self.source
@@ -263,6 +303,35 @@ class Tabular(Layout):
         self, table: Table, line: int, row: Cells, path: str, files: list[File]
     ) -> Entry | Rejection:
         """Returns a row's sample without its labels."""
+        entry = self._bare_entry(table, line, row, path, files)
+        metadata = self._metadata_in(table, line)
+        return entry._replace(metadata=metadata) if metadata and isinstance(entry, Entry) else entry
+
+    def entries_of_image(
+        self,
+        table: Table,
+        rows: list[tuple[int, Cells]],
+        path: str,
+        files: list[File],
+        annotations: tuple[Annotation, ...],
+    ) -> list[Entry | Rejection]:
+        """Returns the sample that several rows are about, without what they repeat."""
+        parts = [
+            part._replace(annotations=annotations) if isinstance(part, Entry) else part
+            for part in dict.fromkeys(self._bare_entry(table, *row, path, files) for row in rows)
+        ]
+        said = (self._metadata_in(table, line) for line, _ in rows)
+        distinct = {repr(metadata): metadata for metadata in said if metadata}
+        if len(distinct) == 1 and isinstance(first := parts[0], Entry):
+            return [first._replace(metadata=distinct.popitem()[1]), *parts[1:]]
+        return parts + [Entry(parts[0].key, metadata=metadata) for metadata in distinct.values()]
+
+    def _metadata_in(self, table: Table, line: int) -> dict[str, Any] | None:
+        return self._metadata[table.path].get(line) if table.path in self._metadata else None
+
+    def _bare_entry(
+        self, table: Table, line: int, row: Cells, path: str, files: list[File]
+    ) -> Entry | Rejection:
         key = self.images.key_of(path)
         if not path:
             reason = f"expected an image's path {at(table, line)}, found an empty cell. Add it."

@@ -24,11 +24,15 @@ def decode(path: str, data: bytes) -> str:
     try:
         return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
     except UnicodeDecodeError as error:
-        raise SampleError(
-            path,
-            f"expected UTF-8 text, found the byte {error.object[error.start]:#04x} of another "
-            "encoding. Save the file as UTF-8.",
-        ) from None
+        raise not_utf8(path, error) from None
+
+
+def not_utf8(path: str, error: UnicodeDecodeError) -> SampleError:
+    return SampleError(
+        path,
+        f"expected UTF-8 text, found the byte {error.object[error.start]:#04x} of another "
+        "encoding. Save the file as UTF-8.",
+    )
 
 
 def lines_of(text: str) -> Iterator[tuple[int, str]]:
@@ -112,6 +116,7 @@ class Table(NamedTuple):
     path: str
     header: Sequence[str]
     rows: Sequence[tuple[int, Sequence[str]]]
+    separator: str = ","
 
 
 def column(header: Sequence[str], wanted: Sequence[str]) -> int | None:
@@ -174,7 +179,7 @@ def parse_table(path: str, text: str, is_header: Callable[[list[str]], bool]) ->
     if not (found := find_header(text, is_header)):
         return None
     header, rows = stream_table(path, io.StringIO(text), *found)
-    return Table(path, header, list(rows))
+    return Table(path, header, list(rows), found[1])
 
 
 def stream_table(

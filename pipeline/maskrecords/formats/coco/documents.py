@@ -27,7 +27,6 @@ _START = re.compile(
 )
 _FILE_WORDS = names.vocabulary("coco instances annotations")
 _READ_FIELDS = {
-    "images": names.vocabulary("id file_name height width key label group is_labelled"),
     "annotations": names.vocabulary(
         "id image_id category_id segmentation bbox bbox_mode area iscrowd is_region attributes "
         "file_name segments_info"
@@ -49,6 +48,9 @@ class Census:
     )
 
     def count(self, kind: str, records: Iterable[Any]) -> None:
+        """An image's fields are all read, so they are not counted."""
+        if kind not in _READ_FIELDS:
+            return
         records = [one for one in records if isinstance(one, dict)]
         self.fields[kind] |= _filled(records)
         if kind == "annotations" and records:
@@ -71,7 +73,10 @@ class Document(NamedTuple):
         return isinstance(info, dict) and info.get("description") == EXPORTED
 
     def unread_fields(self) -> Iterator[tuple[str, set[str]]]:
-        yield "COCO's files", _filled([self.content]) - _READ_FIELDS.keys() - {"info", "licenses"}
+        yield (
+            "COCO's files",
+            _filled([self.content]) - {*_READ_FIELDS, "images", "info", "licenses"},
+        )
         for kind, known in _READ_FIELDS.items():
             yield f"COCO's {kind}", self.census.fields[kind] - known
         yield "the annotations' attributes", self.census.fields["attributes"] - {"rotation"}

@@ -27,6 +27,7 @@ from maskrecords.sources.masks.meaning import IGNORE, is_background_name
 from maskrecords.sources.masks.table_files import find_class_table
 from maskrecords.sources.matching import by_reference
 from maskrecords.sources.matching.by_reference import ImagesByReference
+from maskrecords.sources.metadata.fields import other_fields
 from maskrecords.sources.options import SourceOptions
 from maskrecords.sources.parts.claims import Claims
 from maskrecords.sources.parts.cutting import Cuts
@@ -40,6 +41,7 @@ from maskrecords.text import listed
 # A source with a JSON file for each image is seldom COCO, so only some of those are tried.
 _MOST_TRIED = 64
 _FAULTS = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
+_IMAGE_FIELDS = names.vocabulary("id file_name height width is_labelled")
 
 
 class _Image(NamedTuple):
@@ -199,7 +201,8 @@ class Coco(Layout):
                 label, group = _text(image, "label"), _text(image, "group")
                 own = tuple(files[name])
                 is_labelled = says_empty and image.get("is_labelled") is not False
-                entry = Entry(key, own, drawn, label, split, group, _number(id_), path, is_labelled)
+                fields = own, drawn, label, split, group, _number(id_), path, is_labelled
+                entry = Entry(key, *fields, metadata=_metadata(image))
             except _FAULTS as error:
                 reason = f"expected COCO annotations for {name!r}, found {_fault(error)}."
                 entry = Rejection(key, path, f"{reason} Mend them.")
@@ -218,6 +221,13 @@ def _text(record: Any, field: str) -> str | None:
     """Returns a field that `export` adds to COCO's own."""
     value = record.get(field) if isinstance(record, dict) else None
     return value if isinstance(value, str) and value else None
+
+
+def _metadata(image: dict[str, Any]) -> dict[str, Any] | None:
+    if image.keys() <= _IMAGE_FIELDS:
+        return None
+    added = [field for field in ("key", "label", "group") if _text(image, field)]
+    return other_fields(image, _IMAGE_FIELDS.union(added)) or None
 
 
 def _name(category: dict[str, Any]) -> str:

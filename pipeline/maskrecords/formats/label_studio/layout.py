@@ -41,7 +41,8 @@ class LabelStudio(ProjectFiles):
 
     @classmethod
     def parse(cls, path: str, data: bytes) -> Project:
-        return Project([Described(t.image, t) for t in read_tasks(path, data)], says_empty=True)
+        images = [Described(t.image, t, metadata=t.metadata) for t in read_tasks(path, data)]
+        return Project(images, says_empty=True)
 
     @functools.cached_property
     def _masks(self) -> dict[tuple[str, str], list[tuple[str, File]]]:

@@ -5,9 +5,12 @@ import urllib.parse
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from maskrecords.samples.metadata import cleaned
 from maskrecords.sources import names, tabular, texts
 from maskrecords.sources.drawings.drawing import filled_fields
 from maskrecords.sources.listing import is_picture
+from maskrecords.sources.metadata.cells import typed
+from maskrecords.sources.metadata.fields import joined, other_fields
 from maskrecords.text import listed
 
 _BOOKKEEPING = names.vocabulary(
@@ -35,21 +38,34 @@ class Task(NamedTuple):
     image: str
     submissions: list[Submission]
     unread: set[str]
+    metadata: dict[str, Any]
 
 
 def read_tasks(path: str, data: bytes) -> list[Task]:
-    if names.extension_of(path) == "csv":
+    if is_table := names.extension_of(path) == "csv":
         records = list(_rows(path, data))
     else:
         content = texts.parse_json(path, data)
         records = content if isinstance(content, list) else [content]
-    tasks: dict[object, Task] = {}
-    for place, record in enumerate(records):
-        task = _whole_task(record) if isinstance(record.get("data"), dict) else _short_task(record)
-        # The short forms repeat a task for each of its annotations.
-        if (first := tasks.setdefault((task.id or place, task.image), task)) is not task:
-            first.submissions.extend(task.submissions)
-    return list(tasks.values())
+    tasks = [_whole_task(r) if isinstance(r.get("data"), dict) else _short_task(r) for r in records]
+    if is_table:
+        fields = typed([task.metadata for task in tasks])
+        tasks = [t._replace(metadata=cleaned(own)) for t, own in zip(tasks, fields, strict=True)]
+    # The short forms repeat a task for each of its annotations.
+    repeats: dict[object, list[Task]] = {}
+    for place, task in enumerate(tasks):
+        repeats.setdefault((task.id or place, task.image), []).append(task)
+    return [_joined(same) if same[1:] else same[0] for same in repeats.values()]
+
+
+def _joined(same: list[Task]) -> Task:
+    """A field that differs is something that each person entered, such as a rating."""
+    metadata, disputed = joined(task.metadata for task in same)
+    return same[0]._replace(
+        submissions=[one for task in same for one in task.submissions],
+        unread=same[0].unread | {f"{name} where annotations disagree" for name in disputed},
+        metadata=metadata,
+    )
 
 
 def _rows(path: str, data: bytes) -> Iterator[dict[str, Any]]:
@@ -97,26 +113,25 @@ def _whole_task(task: dict[str, Any]) -> Task:
         for one in task.get("annotations") or task.get("completions") or ()
         if not one.get("was_cancelled")
     ]
-    unread = filled_fields(task, _TASK_FIELDS) | filled_fields(task["data"], frozenset([field]))
-    return Task(
-        texts.as_text(task.get("id", "")), _path_of(task["data"][field]), submissions, unread
-    )
+    id_, image = texts.as_text(task.get("id", "")), _path_of(task["data"][field])
+    unread, metadata = filled_fields(task, _TASK_FIELDS), other_fields(task["data"], [field])
+    return Task(id_, image, submissions, unread, metadata)
 
 
 def _short_task(task: dict[str, Any]) -> Task:
     """The results of each control stand under its name, without their types and ids."""
     field = _image_field(task)
-    results, unread = [], set()
-    for name in sorted(filled_fields(task, _BOOKKEEPING | {field})):
+    results, others = [], {}
+    for name in sorted(task.keys() - _BOOKKEEPING - {field}):
         value = task[name]
         if isinstance(value, str) and texts.heading(name) in _CHOICE_FIELDS:
-            results.append({"choices": [value]})
+            results += [{"choices": [value]}] if value else []
         elif isinstance(value, dict) and "choices" in value:
             results.append(value)
         elif isinstance(value, list) and all(isinstance(part, dict) for part in value):
             results += value
         else:
-            unread.add(name)
+            others[name] = value
     submission = Submission(
         texts.as_text(task.get("annotation_id") or ""),
         _annotator(task.get("annotator")),
@@ -125,4 +140,5 @@ def _short_task(task: dict[str, Any]) -> Task:
         results,
     )
     submissions = [submission] if submission.id or results else []
-    return Task(texts.as_text(task.get("id", "")), _path_of(task[field]), submissions, unread)
+    id_ = texts.as_text(task.get("id", ""))
+    return Task(id_, _path_of(task[field]), submissions, set(), other_fields(others, ()))

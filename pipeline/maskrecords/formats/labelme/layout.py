@@ -3,7 +3,7 @@
 import functools
 import posixpath
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from maskrecords.errors import Rejection, SampleError
 from maskrecords.formats.labelme.shapes import ImageData, LabelMeFile, OtherJsonError, read_document
@@ -14,13 +14,16 @@ from maskrecords.sources.masks.meaning import IGNORE
 from maskrecords.sources.matching import by_reference
 from maskrecords.sources.matching.by_reference import ImagesByReference
 from maskrecords.sources.matching.label_files import LabelFiles
+from maskrecords.sources.metadata.fields import gathered, other_fields
 from maskrecords.sources.parts.naming import BY_STEM
+from maskrecords.sources.remarks import COUNT, EXAMPLES, Remark
 from maskrecords.sources.source import choose_files, in_threads
 from maskrecords.sources.splits import split_of_path
 from maskrecords.storage.local import File
 
 _READ_FIELDS = names.vocabulary("version flags shapes imagePath imageData imageHeight imageWidth")
 _READ_SHAPE_FIELDS = names.vocabulary("label points group_id shape_type mask")
+_DISPLAY_FIELDS = names.vocabulary("lineColor fillColor")
 
 
 class _Header(NamedTuple):
@@ -29,8 +32,13 @@ class _Header(NamedTuple):
     image_path: str
     has_image: bool
     classes: set[str]
-    label: str | None
+    chosen: list[str]
     unread: set[str]
+    metadata: dict[str, Any]
+
+    @property
+    def label(self) -> str | None:
+        return self.chosen[0] if len(self.chosen) == 1 and self.chosen != [IGNORE] else None
 
 
 class LabelMe(Layout):
@@ -56,20 +64,19 @@ class LabelMe(Layout):
         except SampleError as error:
             return error
         shapes = [shape for shape in document["shapes"] if isinstance(shape, dict)]
-        flags = document.get("flags")
-        chosen = [name for name, is_on in flags.items() if is_on] if isinstance(flags, dict) else []
-        unread = {name for name, value in document.items() if value} - _READ_FIELDS
+        flags = document["flags"] if isinstance(document.get("flags"), dict) else {}
+        others = other_fields(document, _READ_FIELDS | _DISPLAY_FIELDS)
+        unread = {name for name in _DISPLAY_FIELDS if document.get(name)}
         for shape in shapes:
             filled = {name for name, value in shape.items() if value} - _READ_SHAPE_FIELDS
             unread |= {f"a shape's {name}" for name in filled}
-        if len(chosen) > 1:
-            unread.add("flags of which several are set")
         return _Header(
             by_reference.plain_path(str(document.get("imagePath") or "")),
             bool(document.get("imageData")),
             {name for shape in shapes if (name := str(shape.get("label") or "").strip())},
-            chosen[0] if len(chosen) == 1 and chosen != [IGNORE] else None,
+            [name for name, is_on in flags.items() if is_on],
             unread,
+            gathered([*other_fields(flags, ()).items(), *others.items()]),
         )
 
     def evidence(self) -> str | None:
@@ -86,11 +93,14 @@ class LabelMe(Layout):
         seen = {name for header in headers for name in header.classes}
         self.classes = [SourceClass(name) for name in sorted(seen)]
         self.unread_fields["LabelMe's files"].update(*(header.unread for header in headers))
+        several = [f.path for f, one in read.items() if isinstance(one, _Header) and one.chosen[1:]]
+        text = f"Several flags are set in {COUNT}, so they are only metadata there: {EXAMPLES}."
+        self.notes.append(Remark(text, several, "file"))
 
         entries, copies = [], set[File]()
         for file in self._files:
             header, found = read[file], tuple[File | EmbeddedImage, ...](images[file])
-            key, label = label_files.key_of(file, images[file]), None
+            key, label, metadata = label_files.key_of(file, images[file]), None, None
             if isinstance(header, SampleError) and not found:
                 if not isinstance(header, OtherJsonError):
                     yield Rejection(key, header.path, header.reason)
@@ -104,8 +114,9 @@ class LabelMe(Layout):
                 elif not found:
                     yield Rejection(key, file.path, by_reference.missing_image(header.image_path))
                     continue
-                label = header.label
-            entries.append(Entry(key, found, (LabelMeFile(file),), label, origin=file.path))
+                label, metadata = header.label, header.metadata or None
+            drawn = (LabelMeFile(file),)
+            entries.append(Entry(key, found, drawn, label, origin=file.path, metadata=metadata))
         homes = {split_of_path(names.folder_of(header.image_path)) for header in headers}
         if len(homes - {None}) > 1 and not any(
             split_of_path(names.folder_of(e.key)) for e in entries

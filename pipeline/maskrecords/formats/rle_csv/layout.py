@@ -77,13 +77,7 @@ class RunLengthTable(Tabular):
         if codes and "rle_order" not in self.decisions.made:
             self.decisions.decide("rle_order", lambda: self._look_at_order(table, codes, files))
         for path, own in by_image.items():
-            parts = [self.start_entry(table, *row, path, files.get(path, [])) for row in own]
             drawn = [(line, row) for line, row in own if row["mask"].lower() not in _NONE]
-            for line, row in drawn:
-                if row.get("label") == "":
-                    where = tabular.at(table, line)
-                    reason = f"expected a class {where}, found an empty cell. Add it."
-                    yield Rejection(parts[0].key, table.path, reason)
             masks = tuple((row.get("label", DEFAULT_CLASS), row["mask"]) for _, row in drawn)
             shape = tabular.size_in(own[0][1])
             # A table without any mask, as for a test split, does not say that images are empty.
@@ -92,8 +86,13 @@ class RunLengthTable(Tabular):
                 if codes
                 else ()
             )
-            for part in dict.fromkeys(parts):
-                yield part._replace(annotations=annotations) if isinstance(part, Entry) else part
+            parts = self.entries_of_image(table, own, path, files.get(path, []), annotations)
+            for line, row in drawn:
+                if row.get("label") == "":
+                    where = tabular.at(table, line)
+                    reason = f"expected a class {where}, found an empty cell. Add it."
+                    yield Rejection(parts[0].key, table.path, reason)
+            yield from parts
         yield from self.unlisted_images(table, files)
 
     def _look_at_order(

@@ -14,6 +14,7 @@ from maskrecords.sources.hashing import stored_as
 from maskrecords.sources.layout import Layout
 from maskrecords.sources.listing import start_of
 from maskrecords.sources.masks.mask_files import MaskFiles
+from maskrecords.sources.metadata.fields import other_fields
 from maskrecords.sources.parts.claims import Claims
 from maskrecords.sources.parts.cutting import Cut, Cuts, open_text
 from maskrecords.storage.local import File
@@ -96,8 +97,8 @@ def read_sample_list(layout: Layout) -> dict[str, ListedSample]:
                 f"({' '.join(map(str, (*problem['loc'], problem['msg'])))}). Mend that line.",
             ) from None
         samples[sample.folder] = sample
-        for record in (sample, *sample.masks):
-            layout.unread_fields[_NAME].update(record.model_extra or ())
+        for mask in sample.masks:
+            layout.unread_fields[f"the masks of {_NAME}"].update(mask.model_extra or ())
     return samples
 
 
@@ -123,4 +124,5 @@ def as_listed(entry: Entry, masks: list[MaskFiles], line: ListedSample) -> Entry
     fields = line.model_dump(
         include=set(Entry._fields) & set(ListedSample.model_fields), exclude_none=True
     )
-    return entry._replace(annotations=tuple(annotations), **fields)
+    metadata = other_fields(line.model_extra or {}, ()) or None
+    return entry._replace(annotations=tuple(annotations), metadata=metadata, **fields)

@@ -40,7 +40,7 @@ _SHAPES = UnreadFormat("a list of boxes or other shapes", UNKNOWN.way_out)
 _TABLE = UnreadFormat(
     "a table that says something of each image",
     "To read it, save it as a .csv file with a header such as path,label, or name the columns of "
-    "one with --path-column and --label-column",
+    "one with --path-column and --label-column. If it holds no labels, give it as --metadata",
 )
 _ONE_HOT = UnreadFormat(
     "a table with a column of 0 and 1 for each class",

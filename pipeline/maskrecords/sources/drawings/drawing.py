@@ -2,8 +2,8 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator
-from typing import ClassVar, NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar, NamedTuple
 
 from maskrecords.errors import SampleError, UsageError
 from maskrecords.samples import runs
@@ -63,12 +63,14 @@ class Drawing:
         size: The (height, width) that the tool saw, if it says so.
         tags: The names that the whole image was given.
         unread: The fields that hold a value and are not read.
+        metadata: What else its own file says of the image.
     """
 
     shapes: tuple[DrawnShape, ...]
     size: Shape | None = None
     tags: tuple[str, ...] = ()
     unread: frozenset[str] = frozenset()
+    metadata: Mapping[str, Any] | None = None
     has_slices: ClassVar[bool] = True
 
     def classified_by(self, field: str) -> "Drawing":

@@ -2,8 +2,8 @@
 
 import collections
 import re
-from collections.abc import Collection, Iterable, Sequence
-from typing import ClassVar, NamedTuple
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
 
 from maskrecords.errors import DataError, UsageError
 from maskrecords.samples.sample import DEFAULT_CLASS
@@ -29,13 +29,14 @@ class Overview(NamedTuple):
     marks: frozenset[str]
     tags: tuple[str, ...]
     unread: frozenset[str]
+    metadata: Mapping[str, Any] | None
 
     @classmethod
     def of(cls, drawing: Drawing, fills_lines: bool) -> "Overview":
         shapes = {(s.label, s.fields) for s in drawing.shapes if s.has_area(fills_lines)}
         marks = {s.figure.kind for s in drawing.shapes if isinstance(s.figure, Mark)}
         tags = tuple(dict.fromkeys(drawing.tags))
-        return cls(frozenset(shapes), frozenset(marks), tags, drawing.unread)
+        return cls(frozenset(shapes), frozenset(marks), tags, drawing.unread, drawing.metadata)
 
     @property
     def label(self) -> str | None:
@@ -48,16 +49,23 @@ class Overview(NamedTuple):
         return found.pop() if len(found) == 1 else None
 
 
+def tag_fields(tags: Collection[str], known: Iterable[str] = ()) -> dict[str, bool]:
+    """Returns an image's tags as metadata, in which the other `known` ones are false."""
+    return {tag: tag in tags for tag in (*known, *tags) if tag.lower() not in names.SPLIT_WORDS}
+
+
 class DrawnLayout(Layout):
     """A layout whose labels are drawings.
 
     Attributes:
         tool: The name of the tool or format, for messages.
         takes_only_field: If the shapes have just one attribute, that is their class.
+        keeps_tags: An image's tags are among its metadata.
     """
 
     tool: ClassVar[str]
     takes_only_field: ClassVar[bool] = True
+    keeps_tags: ClassVar[bool] = False
     has_other_classes = False
     spells_classes = True
     naming: Naming | None = BY_STEM
@@ -93,7 +101,11 @@ class DrawnLayout(Layout):
         self.labels = [SourceClass(n) for n in sorted({o.label for o in overviews if o.label})]
         unread = self.unread_fields[f"{self.tool}'s files"]
         unread.update(*(one.unread for one in overviews), values.keys() - {field})
-        if any(len(one.tags) > 1 + bool(one.split) for one in overviews):
+        text = f"Several tags are set in {COUNT}, so they are only metadata there: {EXAMPLES}."
+        several = [key for key, one in found.items() if len(one.tags) > 1 + bool(one.split)]
+        if self.keeps_tags:
+            self.notes.append(Remark(text, several, "sample"))
+        elif several:
             unread.add("tags where an image has several")
         if seen - {""}:
             text = (

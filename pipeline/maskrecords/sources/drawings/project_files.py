@@ -4,7 +4,7 @@ import abc
 import collections
 import dataclasses
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from maskrecords import storage
@@ -34,6 +34,7 @@ class Described(NamedTuple):
     image: str
     record: Any
     split: str | None = None
+    metadata: Mapping[str, Any] | None = None
 
 
 class Project(NamedTuple):
@@ -162,7 +163,8 @@ class ProjectFiles(DrawnLayout):
                 yield Rejection(by_reference.key_of_written(name), name, reason)
                 continue
             key = names.key_of(self.source.image_paths[files[0]])
-            entry = Entry(key, tuple(files), split=described.split or split_of_path(path))
+            split, metadata = described.split or split_of_path(path), described.metadata or None
+            entry = Entry(key, tuple(files), split=split, metadata=metadata)
             try:
                 with expecting(path, f"{self.form} for {name!r}"):
                     drawing = self.drawing_of(described.record)

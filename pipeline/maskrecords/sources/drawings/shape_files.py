@@ -5,8 +5,8 @@ import collections
 import dataclasses
 import functools
 import re
-from collections.abc import Iterable, Iterator
-from typing import ClassVar
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, ClassVar
 
 from maskrecords.decoding.limits import Limits
 from maskrecords.errors import Rejection, SampleError
@@ -84,6 +84,9 @@ class ShapeFiles(DrawnLayout):
     def declared_classes(self) -> Iterable[str]:
         return ()
 
+    def metadata_of(self, file: File, overview: Overview) -> Mapping[str, Any] | None:
+        return overview.metadata
+
     def candidates(self) -> list[File]:
         return self.source.wanted_documents(*self.extensions)
 
@@ -146,7 +149,10 @@ class ShapeFiles(DrawnLayout):
         for file, overview in read.items():
             entry = Entry(keys[file], tuple(images[file]), origin=file.path)
             if isinstance(overview, Overview):
-                entry = entry._replace(label=overview.label, split=overview.split)
+                metadata = self.metadata_of(file, overview) or None
+                entry = entry._replace(
+                    label=overview.label, split=overview.split, metadata=metadata
+                )
             is_shared = names.extension_of(file.path) in self.may_be_several
             entry = entries.get(place := keys[file] if is_shared else file, entry)
             annotations = (*entry.annotations, dataclasses.replace(own[file], class_field=field))

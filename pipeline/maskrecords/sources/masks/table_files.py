@@ -95,7 +95,7 @@ def found_table_files(source: Source) -> list[File]:
     # The folder of an annotation file whose images lie elsewhere may hold anything.
     if source.frame is not None or (source.named and source.options.images):
         return []
-    found = (file for file in source.listing.others if is_table_name(file.path))
+    found = (f for f in source.listing.others if is_table_name(f.path) and f != source.side_table)
     return sorted(found, key=lambda file: file.path.count("/"))
 
 

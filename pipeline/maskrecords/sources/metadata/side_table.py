@@ -1,0 +1,237 @@
+"""Reads the table that `--metadata` names. It is held as columns, once in each process."""
+
+import dataclasses
+import functools
+import itertools
+import json
+import re
+import unicodedata
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from maskrecords.errors import DataError, UsageError
+from maskrecords.sources import names, tabular, texts
+from maskrecords.sources.listing import start_of
+from maskrecords.sources.matching.by_reference import key_of_written, plain_path
+from maskrecords.sources.metadata import cells
+from maskrecords.sources.metadata.fields import other_fields
+from maskrecords.sources.parts.cutting import open_text
+from maskrecords.storage.local import File
+from maskrecords.text import fold, listed
+
+SAMPLE_HEADINGS = ("key", *tabular.PATH, "sample", "sampleid")
+
+_START_BYTES = 1 << 20
+_ROWS_AT_ONCE = 10_000
+_SCHEMA = pa.schema(
+    {"stem": pa.string(), "line": pa.int64(), "name": pa.string(), "content": pa.string()}
+)
+
+
+class Row(NamedTuple):
+    """`name` says what the row is about, and `group` is its cell in the column of `--group-by`."""
+
+    line: int
+    name: str
+    group: str
+    metadata: dict[str, Any]
+
+
+class _Wishes(NamedTuple):
+    """The values of `--metadata-column` and `--group-by`."""
+
+    column: str | None
+    group_by: str | None
+
+    def group_place(self, header: Sequence[str]) -> int | None:
+        if not self.group_by or self.group_by in header:
+            return header.index(self.group_by) if self.group_by else None
+        is_pattern = re.search(r"[^\w -]", self.group_by)
+        return None if is_pattern else texts.column(header, [texts.heading(self.group_by)])
+
+    def known_place(self, header: Sequence[str]) -> int | None:
+        if self.column:
+            return texts.column(header, [texts.heading(self.column)])
+        places = texts.column(header, (*SAMPLE_HEADINGS, "group")), self.group_place(header)
+        return next((place for place in places if place is not None), None)
+
+
+@dataclasses.dataclass(frozen=True)
+class SideTable:
+    """Rows of metadata, each about a sample or about a group.
+
+    Attributes:
+        heading: That of the column which says what a row is about.
+        names_groups: That column names groups, and not samples.
+        has_groups: Another column is the one that `--group-by` names.
+        fields: The names of the columns that are metadata.
+    """
+
+    heading: str
+    names_groups: bool
+    has_groups: bool
+    fields: Sequence[str]
+    notes: Sequence[str]
+    stored: pa.Table
+    read: Callable[[Any], tuple[str, dict[str, Any]]]
+
+    def __len__(self) -> int:
+        return len(self.stored)
+
+    def rows(self, near: Collection[str]) -> Iterator[Row]:
+        """Yields the rows whose names end like some keys, paths or groups."""
+        stems = pa.array({"", *map(_stem_of, near)}, pa.string())
+        found = self.stored.filter(pc.is_in(self.stored["stem"], stems)).to_pydict()
+        for line, name, content in zip(found["line"], found["name"], found["content"], strict=True):
+            yield Row(line, name, *self.read(json.loads(content)))
+
+    def first_names(self) -> list[str]:
+        return self.stored["name"][:3].to_pylist()
+
+
+def _stem_of(name: str) -> str:
+    """Returns the last part of a name that tells it from others: `a` for `a/images/image.png`."""
+    parts = reversed(fold(key_of_written(plain_path(name))).split("/"))
+    return next((part for part in parts if part not in names.IMAGE_WORDS), "")
+
+
+@functools.lru_cache(maxsize=1)
+def read_side_table(file: File, column: str | None, group_by: str | None) -> SideTable:
+    """Takes the file with its location as its path. Each part of a large source asks for it."""
+    path, wishes = file.path, _Wishes(column, group_by)
+    start = start_of(path, _START_BYTES)
+    if start.startswith((b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0")):
+        raise UsageError(
+            f"{path}: expected CSV or JSON lines for --metadata, found a spreadsheet or another "
+            "binary file. Save it as CSV."
+        )
+    try:
+        with open_text(path) as stream:
+            text = stream.read(_START_BYTES)
+        with open_text(path) as stream:
+            if re.match(r'\s*(\{\s*"|\[\s*\{)', text):
+                return _read_json_lines(path, stream, wishes)
+            return _read_cells(path, text, stream, wishes)
+    except UnicodeDecodeError as error:
+        raise texts.not_utf8(path, error) from None
+    except OSError as error:
+        raise DataError(
+            f"{path}: expected a readable file, found: {error.strerror or error}. Check its "
+            "permissions."
+        ) from error
+
+
+def _read_cells(path: str, start: str, lines: Iterable[str], wishes: _Wishes) -> SideTable:
+    def is_wide(row: list[str]) -> bool:
+        return sum(map(bool, row)) > 1
+
+    def is_known(row: list[str]) -> bool:
+        return is_wide(row) and wishes.known_place(row) is not None
+
+    if not (found := texts.find_header(start, is_known) or texts.find_header(start, is_wide)):
+        first = next(texts.lines_of(start), (1, ""))[1]
+        raise UsageError(
+            f"{path}: expected a table for --metadata, with a header such as filename,age,site, "
+            f"found the first line {first[:120]!r}. Add such a header."
+        )
+    header, rows = texts.stream_table(path, lines, *found)
+    place, names_groups, group = _choose_column(path, header, wishes)
+    columns = [cells.Column() for _ in header]
+
+    def checked() -> Iterator[tuple[int, str, Any]]:
+        for line, row in cells.watched(rows, columns, found[1]):
+            if any(row[len(header) :]):
+                raise DataError(
+                    f"{path}: expected {len(header)} cells on line {line}, found {len(row)}. Put "
+                    "quotation marks around a cell that holds the separator."
+                )
+            yield line, row[place], row
+
+    stored = _stored(path, checked())
+    is_repeated = not names_groups or texts.heading(header[place]) == "group"
+    kept = (n for n, name in enumerate(header) if name and not (n == place and is_repeated))
+    fields = cells.field_names(header, kept)
+    by_name = {name: columns[n] for n, name in fields.items()}
+    read = cells.row_reader(fields, by_name)
+    return SideTable(
+        header[place],
+        names_groups,
+        group is not None,
+        list(by_name),
+        cells.describe_doubts(by_name),
+        stored,
+        lambda row: ("" if group is None else row[group], read(row)),
+    )
+
+
+def _read_json_lines(path: str, lines: Iterable[str], wishes: _Wishes) -> SideTable:
+    records = ((number, _record(path, number, line)) for number, line in texts.filled_lines(lines))
+    first = next(records)
+    header = list(first[1])
+    place, names_groups, group = _choose_column(path, header, wishes)
+
+    def text(record: dict[str, Any], place: int | None) -> str:
+        value = None if place is None else record.get(header[place])
+        return "" if value is None else texts.as_text(value)
+
+    rows = ((line, text(one, place), one) for line, one in itertools.chain([first], records))
+    used = ["group"] if names_groups else [header[place]]
+    return SideTable(
+        header[place],
+        names_groups,
+        group is not None,
+        [name for name in header if name not in used],
+        (),
+        _stored(path, rows),
+        lambda record: (text(record, group), other_fields(record, used)),
+    )
+
+
+def _record(path: str, number: int, line: str) -> dict[str, Any]:
+    try:
+        record = json.loads(line)
+    except (ValueError, RecursionError):
+        record = None
+    if not isinstance(record, dict):
+        raise DataError(
+            f"{path}: expected one JSON object on each line, found {line[:60]!r} on line {number}. "
+            "Mend it, or save the table as CSV."
+        )
+    return record
+
+
+def _choose_column(
+    path: str, header: Sequence[str], wishes: _Wishes
+) -> tuple[int, bool, int | None]:
+    """Returns the column to join by, whether it names groups, and the one that gives groups.
+
+    Only the headings count, so that every part of a large source makes the same choice.
+    """
+    place, group = wishes.known_place(header), wishes.group_place(header)
+    if place is None and wishes.column:
+        raise UsageError(
+            f"--metadata-column: expected one of the columns of {path}, {listed(header, 20)}, "
+            f"found {wishes.column!r}."
+        )
+    if place is None:
+        return next((n for n, name in enumerate(header) if name), 0), bool(wishes.group_by), None
+    if place == group or texts.heading(header[place]) == "group":
+        return place, True, None
+    return place, False, group
+
+
+def _stored(path: str, rows: Iterator[tuple[int, str, Any]]) -> pa.Table:
+    batches = []
+    while batch := list(itertools.islice(rows, _ROWS_AT_ONCE)):
+        lines, written, contents = zip(*batch, strict=True)
+        spelled = [unicodedata.normalize("NFC", name) for name in written]
+        columns = [list(map(_stem_of, spelled)), lines, spelled, list(map(json.dumps, contents))]
+        batches.append(pa.record_batch(columns, schema=_SCHEMA))
+    if not batches:
+        raise DataError(
+            f"{path}: expected rows of metadata, found only the header. Copy or export it again."
+        )
+    return pa.Table.from_batches(batches)
