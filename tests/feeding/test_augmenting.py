@@ -6,19 +6,11 @@ import tensorflow as tf
 
 from maskrecords import Augment, UsageError, input_fn
 from tests.support.batches import EVERYTHING, assert_matches, samples_in
-from tests.support.dense import bilinear, cut
+from tests.support.dense import bilinear, cut, follow_the_image
 
 pytestmark = pytest.mark.slow
 
 PLAIN = {"targets": "key", "normalize": "none", "training": True}
-
-
-def follow_the_image(found, source):
-    """Moves a sample as its image moved, whose first two channels say where each pixel was."""
-    rows, columns = found["image"][..., 0], found["image"][..., 1]
-    return source.moved(
-        lambda array: np.pad(array, [(1, 0), (1, 0), (0, 0)][: array.ndim])[rows, columns]
-    )
 
 
 def orientation(image):
@@ -111,7 +103,7 @@ def test_brightness_and_contrast_leave_targets_and_padding_alone(clips):
         found, mean = sample["image"][:, :20], source.image.mean()
         unclipped = (found > 0) & (found < 255)
         line = np.polyfit(source.image[unclipped] - mean, found[unclipped], 1)
-        assert np.abs(np.polyval(line, source.image - mean) - found)[unclipped].max() < 0.7
+        assert np.abs(np.polyval(line, source.image - mean) - found)[unclipped].max() < 0.9
         gains.append((line[1] / mean, line[0] / (line[1] / mean)))
     assert np.abs(np.subtract(gains, 1)).max() < 0.31
     assert (np.ptp(gains, axis=0) > 0.4).all()

@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 
 from maskrecords import UsageError, input_fn
-from maskrecords.feeding.planning.buckets import pad_up
+from maskrecords.planning.buckets import pad_up
 from tests.support.batches import EVERYTHING, assert_matches, keys_in, samples_in
 from tests.support.dense import build_dense, cut, random_dense
 

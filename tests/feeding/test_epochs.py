@@ -4,8 +4,8 @@ import random
 import natsort
 
 import maskrecords
-from maskrecords.feeding.planning.totals import add_up
-from maskrecords.feeding.planning.windows import natural_bytes
+from maskrecords.planning.totals import add_up
+from maskrecords.planning.windows import natural_bytes
 from tests.support.plans import plan_of
 
 

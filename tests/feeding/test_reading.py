@@ -107,7 +107,7 @@ def test_a_later_build_disturbs_no_reader_and_earlier_versions_stay(tmp_path):
         ({"shift": 2}, "Add window="),
         ({"anchors": [(0.1, -1)], "targets": "grid"}, "anchors: "),
         ({"augment": "crop"}, "crop=SIZE"),
-        ({"augment": "blur=2"}, "augment: Expected some of .* found 'blur'"),
+        ({"augment": "sharpen=2"}, "augment: Expected some of .* found 'sharpen'"),
         ({"augment": "foreground"}, "Add crop or scale"),
         ({"augment": "turn", "size": (8, 9)}, "expected square images for quarter turns"),
         ({"as_supervised": True, "targets": ()}, "something to learn"),

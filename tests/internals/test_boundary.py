@@ -2,6 +2,7 @@
 
 import ast
 import re
+import sys
 import tomllib
 from pathlib import Path
 
@@ -83,7 +84,10 @@ def test_no_file_outside_internals_uses_a_private_name_of_another_library():
     ]
 
 
-@pytest.mark.parametrize("library", sorted(path.stem for path in INTERNALS.glob("[a-z]*.py")))
+LIBRARIES = {path.stem for path in INTERNALS.glob("[a-z]*.py")} - sys.stdlib_module_names
+
+
+@pytest.mark.parametrize("library", sorted(LIBRARIES))
 def test_the_library_has_an_upper_bound(library):
     dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     name = DISTRIBUTIONS.get(library, library)

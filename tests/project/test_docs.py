@@ -85,6 +85,15 @@ def test_the_tutorial_and_the_reference_pages_can_be_followed(built, follow):
 
 
 @pytest.mark.slow
+def test_the_pages_on_choosing_and_on_arrays_can_be_followed(built, follow):
+    Path("records").symlink_to(built.out)
+    assert follow("docs/choosing.md")["samples"].class_names == ["background", "thing"]
+    assert len(follow("docs/arrays.md")["shifted"]) == len(
+        maskrecords.open_dataset("records").rows("train")
+    )
+
+
+@pytest.mark.slow
 def test_the_pages_on_building_can_be_followed(follow):
     follow("docs/selecting.md")
     assert maskrecords.open_dataset("cells").manifest.class_names[1:] == ["nucleus"]

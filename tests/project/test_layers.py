@@ -22,7 +22,8 @@ LAYERS = [
     {"layouts"},
     {"formats"},
     {"records"},
-    {"ops"},
+    {"planning"},
+    {"ops", "arrays"},
     {"feeding"},
     {"versions"},
     {"building"},
@@ -83,6 +84,11 @@ def test_help_and_read_samples_load_neither_tensorflow_nor_beam(built):
         "for name in group.list_commands(None): group([name, '--help'], standalone_mode=False)\n"
         f"assert len(list(maskrecords.read_samples({str(built.out)!r}))) == 20"
     )
+    assert heavy_modules_after(code) == []
+
+
+def test_array_dataset_loads_no_framework(built):
+    code = f"maskrecords.ArrayDataset({str(built.out)!r}, size=16, augment='flip,rotate')[0]"
     assert heavy_modules_after(code) == []
 
 

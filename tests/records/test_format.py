@@ -117,7 +117,7 @@ def test_a_newer_format_is_refused_by_readers_and_builds(built, tmp_path):
 def test_wrong_folders_splits_and_versions_are_named_at_once(built, tmp_path):
     with pytest.raises(maskrecords.UsageError, match=r"no manifest\.json"):
         maskrecords.read_samples(tmp_path)
-    with pytest.raises(maskrecords.UsageError, match=r"'train', 'eval', 'all'.*found 'val'"):
-        maskrecords.read_samples(built.out, "val")
+    with pytest.raises(maskrecords.UsageError, match=r"'train', 'eval', 'all'.*found 'dev'"):
+        maskrecords.read_samples(built.out, "dev")
     with pytest.raises(maskrecords.UsageError, match=r"versions \[1\], found 2"):
         maskrecords.read_samples(built.out, version=2)

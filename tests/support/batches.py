@@ -28,6 +28,34 @@ def samples_in(batches):
             yield {name: _solid(value[index]) for name, value in columns.items()}
 
 
+def rows_of(samples):
+    """Yields the samples of an `ArrayDataset` in the form of `samples_in`."""
+    for sample in samples:
+        yield {
+            name: value.to_dense() if hasattr(value, "to_dense") else value
+            for name, value in sample.items()
+        }
+
+
+def assert_same_rows(found, expected, levels=0):
+    """Compares the samples of two readers. The second may have padded `sparse` for its batch."""
+    for one, other in zip(found, expected, strict=True):
+        assert one.keys() == other.keys()
+        for name, value in one.items():
+            wanted = np.asarray(other[name])
+            if name == "sparse":
+                assert wanted.sum() == value.sum()
+                wanted = wanted[tuple(map(slice, value.shape))]
+            if name == "key":
+                assert value == wanted.tolist()
+                continue
+            assert (value.shape, value.dtype) == (wanted.shape, wanted.dtype), name
+            tolerance = {"image": levels, "grid": 1e-6}.get(name, 0)
+            np.testing.assert_allclose(
+                value.astype(float), wanted, 0, tolerance, err_msg=f"{name} of {one.get('key')}"
+            )
+
+
 def _solid(value):
     if isinstance(value, bytes):
         return value.decode()

@@ -48,8 +48,20 @@ class Dense:
     def resized(self, size, mode):
         return self.placed(*geometry(self.image.shape[:2], size, mode))
 
+    def renamed(self, names):
+        objects = [(names[name], *rest) for name, *rest in self.objects if name in names]
+        return dataclasses.replace(self, objects=objects)
+
     def padded(self, size):
         return self.moved(lambda array: cut(array, (0, 0), size))
+
+
+def follow_the_image(found, source):
+    """Moves a sample as its image moved, whose first two channels say where each pixel was."""
+    rows, columns = found["image"][..., 0], found["image"][..., 1]
+    return source.moved(
+        lambda array: np.pad(array, [(1, 0), (1, 0), (0, 0)][: array.ndim])[rows, columns]
+    )
 
 
 def bilinear(image, shape):
@@ -152,9 +164,9 @@ def grid_of(boxes, classes, cells, anchors=ANCHORS, num_classes=3):
     return grid
 
 
-def targets_of(sample, length, *, with_boxes, cells=(4, 5), class_weights=None):
+def targets_of(sample, length, *, with_boxes, cells=(4, 5), class_weights=None, classes=CLASSES):
     shape = sample.content.shape
-    ids = [CLASSES.index(name) + 1 for name, _, _ in sample.objects]
+    ids = [classes.index(name) + 1 for name, _, _ in sample.objects]
     kinds = [kind for _, kind, _ in sample.objects]
     masks = [mask for _, _, mask in sample.objects]
     everything = list(range(len(masks)))
@@ -200,6 +212,8 @@ def targets_of(sample, length, *, with_boxes, cells=(4, 5), class_weights=None):
         "classes": padded(ids, (), np.int32),
         "is_crowd": padded([kind == "crowd" for kind in kinds], (), np.uint8),
         "num_instances": np.int32(min(len(listed), length)),
-        "grid": grid_of([boxes[i] for i in objects], [ids[i] for i in objects], cells),
+        "grid": grid_of(
+            [boxes[i] for i in objects], [ids[i] for i in objects], cells, num_classes=len(classes)
+        ),
         "label": np.int32(LABELS.index(sample.label) if sample.label else -1),
     }

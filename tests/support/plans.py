@@ -3,8 +3,8 @@
 import inspect
 
 import maskrecords
-from maskrecords.feeding.options import InputOptions
-from maskrecords.feeding.planning.epochs import plan_epoch
+from maskrecords.planning.epochs import plan_epoch
+from maskrecords.planning.options import InputOptions
 
 
 def plan_of(out, **arguments):

@@ -8,7 +8,7 @@ import click
 from maskrecords import storage
 from maskrecords.cli.flags import flags_of, given
 from maskrecords.cli.running import loading_tensorflow, output_options, print_result, version_option
-from maskrecords.feeding.options import Augment
+from maskrecords.planning.augment import Augment
 from maskrecords.records.dataset import open_dataset
 from maskrecords.reporting.options import ShowOptions
 

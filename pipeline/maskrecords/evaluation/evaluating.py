@@ -4,7 +4,7 @@ import dataclasses
 import os
 
 from maskrecords.errors import UsageError
-from maskrecords.feeding.planning.totals import add_up
+from maskrecords.planning.totals import add_up
 from maskrecords.records.dataset import open_dataset
 from maskrecords.serving.exported import ExportedModel
 from maskrecords.serving.tasks import TASKS

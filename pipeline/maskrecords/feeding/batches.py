@@ -4,10 +4,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from maskrecords.feeding.loading import LoadedBatch
-from maskrecords.feeding.request import MAPS, Request
+from maskrecords.feeding.loaded import LoadedBatch
 from maskrecords.feeding.scaling import Scaling
 from maskrecords.feeding.targets import Targets
+from maskrecords.planning.request import MAPS, Request
 
 
 def make_batch(loaded: LoadedBatch, request: Request, scale: Scaling) -> Any:

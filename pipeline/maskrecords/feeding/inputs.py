@@ -10,13 +10,16 @@ from maskrecords.errors import UsageError
 from maskrecords.feeding.allocator import expect_blocks
 from maskrecords.feeding.batches import make_batch
 from maskrecords.feeding.loading import BatchLoader
-from maskrecords.feeding.options import InputOptions
+from maskrecords.feeding.lookup import Lookup
 from maskrecords.feeding.order import batch_indices
-from maskrecords.feeding.planning.epochs import EpochPlan, plan_epoch
-from maskrecords.feeding.request import Request, make_request
 from maskrecords.feeding.scaling import make_scaling
 from maskrecords.ops.geometry import SizeLike, plain_python
 from maskrecords.ops.scaling import Scaler
+from maskrecords.planning.epochs import EpochPlan, plan_epoch
+from maskrecords.planning.options import InputOptions
+from maskrecords.planning.request import Request, make_request
+from maskrecords.planning.sampling import entry_weights
+from maskrecords.records.choice import Classes, Keys, Splits
 from maskrecords.records.dataset import open_dataset
 
 # Fewer batches are made ahead where they would take more memory than this.
@@ -25,8 +28,11 @@ _BYTES_AHEAD = 2**30
 
 def input_fn(
     out: str | os.PathLike[str],
-    split: str = "train",
+    split: Splits = "train",
     *,
+    keys: Keys = None,
+    classes: Classes = None,
+    fold: int | None = None,
     batch_size: int = 16,
     targets: str | Sequence[str] = ("semantic",),
     size: SizeLike | None = None,
@@ -36,6 +42,8 @@ def input_fn(
     buckets: int | Sequence[SizeLike] | None = None,
     normalize: str | Mapping[str, Any] = "standard",
     training: bool = False,
+    sampling: Any = None,
+    epoch: int | str | None = None,
     augment: Any = None,
     seed: int = 0,
     skip: int = 0,
@@ -57,11 +65,15 @@ def input_fn(
 
     Args:
         out: The data set's folder.
-        split: A split's name, or "all".
+        split: A split's name, several, or "all".
+        keys: Read only these records, or all tiles and slices of these samples.
+        classes: The names of the classes to keep, or a dict that gives each a new name. Ids count
+            from 1 in this order, and other classes become background.
+        fold: Read this fold as the split `eval`, and the other folds as `train`.
         batch_size: Samples, or windows, in a batch. With `input_context`, over all replicas.
         targets: Some of union, count, semantic, instance_map, boundary, weights, stack, sparse,
-            mini_masks, boxes, classes, is_crowd, num_instances, grid, label and key, or outputs
-            of the data set's own `preprocessing_fn`.
+            mini_masks, boxes, classes, is_crowd, num_instances, grid, label, key and
+            known_classes, fields of the metadata, or outputs of the data set's `preprocessing_fn`.
         size: One side, or (height, width), to resize to while reading.
         resize: "fit", "stretch", "crop", "short-side" or "tile", as for `build`.
         overlap: Pixels that neighbouring tiles share.
@@ -72,6 +84,10 @@ def input_fn(
             keeps the stored values, for `ops.Standardize` to scale inside the model. The others
             are "imagenet", "mean=M,deviation=D", "window=LOW:HIGH" and "percentiles=1:99".
         training: Give full, shuffled batches for ever, instead of each sample once in key order.
+        sampling: How often training draws each sample: "balanced" by class, or by a weight for
+            each key, as a dict or a Series. By default, each is drawn once in an epoch.
+        epoch: Give only this epoch of training, so that `len` is known. "new" gives another one
+            each time that the dataset is iterated.
         augment: An `Augment`, its text form such as "flip,crop=224", or a function.
         seed: Determines the order and the augmentation.
         skip: The number of batches to leave out at the start. Their records are not read.
@@ -105,26 +121,31 @@ def input_fn(
         )
     replica_batch = context.get_per_replica_batch_size(options.batch_size)
 
-    stored = open_dataset(out, options.version)
+    stored = open_dataset(out, options.version, keys=keys, classes=classes, fold=fold)
     plan = plan_epoch(stored, options)
+    weights = None if sampling is None else entry_weights(stored, plan, sampling)
     # Keras and tf.distribute may call this while tracing; the tables and the graph outlive that.
     with tf.init_scope():
-        request = make_request(stored, plan)
-        scaler = Scaler(options.normalize, stored.manifest.pixels, request.graph)
-        loader = BatchLoader(stored, plan, scaler, with_rows=request.needs_rows)
+        lookup = Lookup(stored, plan)
+        request = make_request(stored, plan, lookup.vocabulary())
+        scaler = Scaler(options.normalize, stored.manifest.pixels, lookup.graph)
+        needs_ids = request.needs_rows or lookup.drops_classes
+        loader = BatchLoader(stored, plan, scaler, lookup if needs_ids else None)
         scale = make_scaling(plan, scaler)
 
     @plain_python
     def load(entries: tf.Tensor, epochs: tf.Tensor) -> Any:
         return make_batch(loader.load(entries, epochs), request, scale)
 
-    ahead = max(1, _BYTES_AHEAD // (replica_batch * _bytes_per_entry(plan, request)))
+    ahead = max(
+        1, _BYTES_AHEAD // (replica_batch * _bytes_per_entry(plan, request, loader.pixels.channels))
+    )
     cores = os.cpu_count() or 1
     expect_blocks(int(1.5 * plan.items.lengths.mean()) * replica_batch * options.frames)
     # A finished batch keeps its place until it is taken, so one more place keeps all cores busy.
     # Resizing takes so long that this wait hardly counts, and the place would only cost memory.
     places = cores if plan.scales else cores + 1
-    batches = batch_indices(plan, replica_batch, context).map(
+    batches = batch_indices(plan, replica_batch, context, weights).map(
         load, num_parallel_calls=min(ahead, places), deterministic=True
     )
     batches = batches.with_options(
@@ -137,10 +158,11 @@ def input_fn(
     return batches.apply(tf.data.experimental.prefetch_to_device(device, 2)) if device else batches
 
 
-def _bytes_per_entry(plan: EpochPlan, request: Request) -> int:
+def _bytes_per_entry(plan: EpochPlan, request: Request, channels: int) -> int:
     """Returns about the most memory that making one entry takes."""
     stack = request.max_instances if "stack" in request.names else 0
-    per_pixel = 12 * request.graph.channels + 4 * len(request.names) + stack
+    copies = 3 if plan.options.augment.warps or plan.options.augment.degrades else 1
+    per_pixel = 12 * channels * copies + 4 * len(request.names) + stack
     return int(plan.canvases.prod(axis=1).max()) * per_pixel * plan.options.frames
 
 

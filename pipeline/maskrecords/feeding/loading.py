@@ -1,23 +1,28 @@
 """Turns records into a batch of images with their masks, which are still runs."""
 
-import dataclasses
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from maskrecords.feeding import augmenting, own_function, repeats
-from maskrecords.feeding.colors import jitter_color
+from maskrecords.feeding import repeats
+from maskrecords.feeding.augmenting import own_function
+from maskrecords.feeding.augmenting.draws import Draws
+from maskrecords.feeding.augmenting.geometry import draw_placement
+from maskrecords.feeding.augmenting.pasting import paste
+from maskrecords.feeding.augmenting.pixels import augment_pixels
+from maskrecords.feeding.loaded import LoadedBatch
+from maskrecords.feeding.lookup import Lookup
 from maskrecords.feeding.order import look_up
 from maskrecords.feeding.placement import Placement
-from maskrecords.feeding.planning.epochs import EpochPlan
-from maskrecords.feeding.planning.items import narrow
 from maskrecords.feeding.reading import RecordReader, parse
-from maskrecords.ops import geometry, no_data, rectangles, summary_rows
+from maskrecords.ops import geometry, summary_rows
 from maskrecords.ops.decoding import decode_stored, dtype_of
 from maskrecords.ops.rectangles import Rectangles
 from maskrecords.ops.scaling import Scaler
+from maskrecords.planning.epochs import EpochPlan
+from maskrecords.planning.items import narrow
 from maskrecords.records import keys
 from maskrecords.records.dataset import StoredDataset
 from maskrecords.records.keys import Feature
@@ -28,46 +33,18 @@ _FEATURES = (
 )
 
 
-@dataclasses.dataclass(frozen=True)
-class LoadedBatch:
-    """A batch before its targets are made. Instances are listed one sample after the other.
-
-    Attributes:
-        images: `[B, H, W, C]`, with their stored values, or as `Scaler.prepare` left them.
-        shapes: `[B, 2]`, each image's shape before it was padded to the batch's.
-        is_content: `[B, H, W]`, false on padding.
-        masks: The runs of the instances. An instance may be left with none.
-        ignored: The runs of the pixels that are not labelled.
-        frame_of: For each instance, the index of its sample.
-        is_labelled: `[B]`, false for a sample whose labels are not known.
-        rows: The inputs of the tf.Transform graph, if they were asked for.
-    """
-
-    keys: tf.Tensor
-    images: tf.Tensor
-    shapes: tf.Tensor
-    is_content: tf.Tensor
-    masks: Rectangles
-    ignored: Rectangles
-    frame_of: tf.Tensor
-    is_crowd: tf.Tensor
-    is_region: tf.Tensor
-    is_labelled: tf.Tensor
-    rows: dict[str, Any]
-
-
 class BatchLoader:
-    """Reads, decodes, places and augments the entries of a plan."""
+    """Reads, decodes, places and augments the entries of a plan. A `lookup` gives class ids."""
 
     def __init__(
-        self, dataset: StoredDataset, plan: EpochPlan, scaler: Scaler, *, with_rows: bool
+        self, dataset: StoredDataset, plan: EpochPlan, scaler: Scaler, lookup: Lookup | None
     ) -> None:
         self._plan = plan
         self.pixels = dataset.manifest.pixels
-        self._scaler = scaler
+        self._scaler, self._lookup = scaler, lookup
         items = plan.items
         self._formats = sorted(plan.totals.formats)
-        self._row_features = summary_rows.INPUTS if with_rows else {}
+        self._row_features = summary_rows.INPUTS if lookup else {}
         self._reader = RecordReader(
             dataset, items.shards, items.shard_numbers, items.offsets, items.lengths
         )
@@ -87,6 +64,25 @@ class BatchLoader:
 
     def load(self, entries: tf.Tensor, epochs: tf.Tensor) -> LoadedBatch:
         """Returns the samples of `[B]` entries; those of a window follow one another."""
+        plan, augment, canvas = self._plan, self._plan.options.augment, None
+        if plan.canvas:
+            canvas = tf.constant(plan.canvas, tf.int64)
+        elif plan.options.batching != "ragged":
+            canvas = self._canvases[look_up(self._canvas_numbers, entries[0])]
+        loaded, draws = self._place(entries, epochs, canvas)
+        if augment.paste:
+            donor, its_epoch = tf.unstack(draws.integers("donor", 2), axis=1)
+            canvas = geometry.shape_of(loaded.images) if canvas is None else canvas
+            donors, _ = self._place(donor % len(plan), its_epoch, canvas)
+            loaded = paste(loaded, donors, augment.paste, draws)
+        if augment.changes_pixels:
+            loaded = augment_pixels(loaded, plan, self._scaler.pixels, draws)
+        return loaded
+
+    def _place(
+        self, entries: tf.Tensor, epochs: tf.Tensor, canvas: tf.Tensor | None
+    ) -> tuple[LoadedBatch, Draws]:
+        """Reads samples, and pads them to the canvas, which by default just holds them."""
         plan, options, augment = self._plan, self._plan.options, self._plan.options.augment
         items = entries
         if options.window:
@@ -99,36 +95,40 @@ class BatchLoader:
         if options.resize == "tile":
             names = _tile_keys(names, origin)
         epochs = tf.repeat(epochs, options.frames)
-        draws = augmenting.Draws(options.seed, names, epochs, options.frames)
+        draws = Draws(options.seed, names, epochs, options.frames)
 
         masks = Rectangles.from_runs(record[keys.RUNS], record[keys.NUM_RUNS].values)
         unpadded = tf.minimum(stored, record[keys.SCALED] - record[keys.ORIGIN])
         content = _content(unpadded)
         is_crowd = record[keys.IS_CROWD].values > 0
+        outputs, class_ids = {}, tf.ones_like(is_crowd, tf.int64)
+        if self._lookup:
+            outputs = self._lookup({name: record[f] for name, f in self._row_features.items()})
+            class_ids = outputs["class_id"].values
+            masks = masks.of(class_ids > 0) if self._lookup.drops_classes else masks
         plain = Placement(stored, scaled, origin, size, plan.scales, plan.crops)
         foreground = masks.of(~is_crowd) if augment.foreground else masks
-        placement = augmenting.draw_placement(plain, augment, draws, content, foreground)
+        placement = draw_placement(plain, augment, draws, content, foreground)
 
-        if options.batching == "ragged":
-            canvas = tf.reduce_max(placement.shapes, axis=0)
-        elif plan.canvas:
-            canvas = tf.constant(plan.canvas, tf.int64)
-        else:
-            canvas = self._canvases[look_up(self._canvas_numbers, entries[0])]
+        canvas = tf.reduce_max(placement.shapes, axis=0) if canvas is None else canvas
+        content = placement.move(content)
         loaded = LoadedBatch(
             keys=names,
+            positions=look_up(self._positions, items),
             images=self._images(record, numbers, unpadded, placement, canvas),
             shapes=placement.shapes,
-            is_content=_fill(placement.move(content), canvas),
+            content=content,
+            is_content=_fill(content, canvas),
             masks=placement.move_runs(masks),
             ignored=placement.move_runs(Rectangles.from_runs(record[keys.IGNORE_RUNS])),
             frame_of=record[keys.IS_CROWD].indices[:, 0],
+            class_ids=class_ids,
             is_crowd=is_crowd,
             is_region=record[keys.IS_REGION].values > 0,
             is_labelled=tf.gather(self._is_labelled, items),
-            rows={name: record[feature] for name, feature in self._row_features.items()},
+            outputs=outputs,
         )
-        return self._augment_pixels(loaded, draws)
+        return loaded, draws
 
     def _read(self, items: tf.Tensor) -> tuple[dict[Feature, Any], tf.Tensor | None]:
         """Returns each item's features. If records repeat, `ENCODED` holds each image only once.
@@ -192,35 +192,6 @@ class BatchLoader:
         if size and pixels.dtype == "uint8" and not pixels.may_lack_data:
             return placement.compiled_mover(self._scaler.resample, size)
         return placement.image_mover(self._scaler.resample)
-
-    def _augment_pixels(self, loaded: LoadedBatch, draws: augmenting.Draws) -> LoadedBatch:
-        """Applies the augmentations that work on whole images. They see missing pixels as 0."""
-        options, augment = self._plan.options, self._plan.options.augment
-        if not (augment.changes_color or augment.function):
-            return loaded
-        images, is_known, pixels = loaded.images, loaded.is_content, self._scaler.pixels
-        if pixels.may_lack_data:
-            missing = no_data.find(images, pixels.no_data)
-            images, is_known = no_data.blanked(images, missing), is_known & ~missing[..., 0]
-        if augment.changes_color:
-            images = jitter_color(images, is_known, augment, draws, self._plan.suits_xla)
-        if augment.function:
-            shapes = None if options.batching == "fixed" else loaded.shapes
-            images, sources = own_function.apply_function(
-                augment.function, images, loaded.is_content, shapes, draws
-            )
-            loaded = dataclasses.replace(
-                loaded,
-                is_content=sources > 0,
-                masks=rectangles.follow(loaded.masks, sources),
-                ignored=rectangles.follow(loaded.ignored, sources),
-            )
-            if pixels.may_lack_data:
-                numbered = tf.pad(tf.reshape(missing, [tf.shape(missing)[0], -1]), [[0, 0], [1, 0]])
-                missing = tf.gather(numbered, sources, batch_dims=1)[..., None]
-        if pixels.may_lack_data:
-            images = tf.where(missing, no_data.marker(pixels.no_data, images.dtype), images)
-        return dataclasses.replace(loaded, images=images)
 
 
 def _tile_keys(names: tf.Tensor, origins: tf.Tensor) -> tf.Tensor:

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from maskrecords.feeding.planning.epochs import EpochPlan
 from maskrecords.ops.decoding import dtype_of
 from maskrecords.ops.scaling import Scaler
+from maskrecords.planning.epochs import EpochPlan
 
 _LOG = logging.getLogger(__name__)
 

@@ -5,11 +5,12 @@ from typing import Any
 
 import tensorflow as tf
 
-from maskrecords.feeding.loading import LoadedBatch
-from maskrecords.feeding.request import Request
+from maskrecords.feeding.loaded import LoadedBatch
+from maskrecords.feeding.order import look_up
 from maskrecords.ops import rectangles
 from maskrecords.ops.grid import encode_grid
 from maskrecords.ops.rectangles import Rectangles
+from maskrecords.planning.request import Request
 
 
 def _dimensions(tensor: tf.Tensor) -> list[Any]:
@@ -24,10 +25,15 @@ class Targets:
     def __init__(self, loaded: LoadedBatch, request: Request) -> None:
         self._loaded = loaded
         self._request = request
+        self._outputs, self._class_ids = loaded.outputs, loaded.class_ids
         self._shape = _dimensions(loaded.images)[:3]
         self._count = tf.size(loaded.frame_of)
 
     def __getitem__(self, name: str) -> Any:
+        if fact := self._request.facts.get(name):
+            return tf.gather(
+                fact.values, look_up(tf.constant(fact.numbers), self._loaded.positions)
+            )
         return self._outputs[name] if name in self._request.extras else getattr(self, name)()
 
     def key(self) -> tf.Tensor:
@@ -148,14 +154,6 @@ class Targets:
         )
 
     # What the targets share.
-
-    @functools.cached_property
-    def _outputs(self) -> dict[str, Any]:
-        return self._request.graph(self._loaded.rows)
-
-    @property
-    def _class_ids(self) -> tf.Tensor:
-        return self._outputs["class_id"].values
 
     @functools.cached_property
     def _is_crowd(self) -> tf.Tensor:

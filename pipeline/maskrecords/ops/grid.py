@@ -15,10 +15,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from maskrecords.ops.geometry import SizeLike, plain_python
-from maskrecords.samples.geometry import parse_size
-
-# A centre on the line between two cells belongs to the later one, however float32 rounded it.
-_ROUNDING = 2e-7
+from maskrecords.samples.geometry import CELL_ROUNDING, parse_size
 
 
 class GridBoxes(NamedTuple):
@@ -65,7 +62,7 @@ def encode_grid(
     lows, highs = tf.split(tf.cast(tf.gather_nd(boxes, present), tf.float64), 2, axis=1)
     centres, sides = (lows + highs) / 2, highs - lows
 
-    cell = tf.clip_by_value(tf.floor((centres + _ROUNDING) * cells), 0, [n - 1 for n in cells])
+    cell = tf.clip_by_value(tf.floor((centres + CELL_ROUNDING) * cells), 0, [n - 1 for n in cells])
     shared = tf.reduce_prod(tf.minimum(sides[:, None], anchors), axis=2)
     united = tf.reduce_prod(sides, axis=1)[:, None] + tf.reduce_prod(anchors, axis=1) - shared
     anchor = tf.argmax(shared / united, axis=1)

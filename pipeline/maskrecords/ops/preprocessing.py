@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 import tensorflow_transform as tft
 
-from maskrecords.ops.summary_rows import PIXEL
+from maskrecords.ops.summary_rows import PIXEL, index_in
 
 PreprocessingFn = Callable[[dict[str, Any]], Mapping[str, Any]]
 
@@ -29,8 +29,8 @@ def make_preprocessing_fn(
     """
 
     def preprocessing_fn(inputs: dict[str, Any]) -> dict[str, Any]:
-        class_id = inputs["class"].with_values(_index_in(inputs["class"].values, classes) + 1)
-        label_id = _index_in(inputs["label"], labels)
+        class_id = inputs["class"].with_values(index_in(inputs["class"].values, classes) + 1)
+        label_id = index_in(inputs["label"], labels)
         count = tf.cast(inputs["num_pixels"], tf.float64)[:, None]
         means = tf.cast(inputs["mean"], tf.float64)
         # Float32 sums of squares lose the variance of 16-bit images; float64 sums keep it.
@@ -67,16 +67,6 @@ def make_preprocessing_fn(
         return {**outputs, **on_top({**inputs, **outputs})} if on_top else outputs
 
     return preprocessing_fn
-
-
-def _index_in(names: tf.Tensor, table: Sequence[str]) -> tf.Tensor:
-    """Returns each name's index in a table, or -1.
-
-    A lookup table would be a resource, and `tf.data` cannot checkpoint an iterator that has one.
-    """
-    everything = tf.concat([tf.constant(list(table), tf.string), names], axis=0)
-    indices = tf.unique(everything, out_idx=tf.int64).idx[len(table) :]
-    return tf.ensure_shape(tf.where(indices < len(table), indices, -1), names.shape)
 
 
 def _class_pixels(inputs: Mapping[str, Any], class_id: tf.SparseTensor, classes: int) -> tf.Tensor:

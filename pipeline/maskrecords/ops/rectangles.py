@@ -184,24 +184,3 @@ def pixel_indices(lines: Rectangles, planes: tf.Tensor, shape: Sequence[Any]) ->
     )
     heads = tf.gather(tf.stack([planes, rows], axis=1), owners_of(right - left))
     return tf.concat([heads, ranges(left, right)[:, None]], axis=1)
-
-
-def follow(lines: Rectangles, sources: tf.Tensor) -> Rectangles:
-    """Moves runs as an image was moved, and returns a rectangle for each pixel.
-
-    `sources` is `[frames, H, W]`. For each pixel it holds 1 + the flat index, within its frame,
-    of the pixel that it came from, or 0 if it came from none.
-    """
-    frames, height, width = shape = tf.unstack(tf.shape(sources, tf.int64))
-    firsts = tf.range(frames)[:, None, None] * height * width
-    flat = tf.reshape(tf.where(sources > 0, tf.cast(sources, tf.int64) + firsts, 0), [-1]) - 1
-    order = tf.cast(tf.argsort(flat), tf.int64)
-    ordered = tf.gather(flat, order)
-    begins, ends = (
-        tf.searchsorted(ordered, edge, out_type=tf.int64)
-        for edge in lines.spans(lines.frame, shape)
-    )
-    pixels = tf.gather(order, ranges(begins, ends))
-    rows, columns = pixels // width % height, pixels % width
-    moved = lines.take(owners_of(ends - begins))
-    return Rectangles(moved.frame, moved.owner, rows, columns, rows + 1, columns + 1)

@@ -1,6 +1,6 @@
 """The inputs of the tf.Transform graph: one small row for each record, with no pixels."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -46,6 +46,16 @@ def feature_spec(channels: int, features: Mapping[str, Feature] = INPUTS) -> dic
         return tf.io.FixedLenFeature([] if feature.length == 1 else [length], DTYPES[feature.kind])
 
     return {name: spec_of(feature) for name, feature in features.items()}
+
+
+def index_in(names: tf.Tensor, table: Sequence[str]) -> tf.Tensor:
+    """Returns each name's index in a table, or -1.
+
+    A lookup table would be a resource, and `tf.data` cannot checkpoint an iterator that has one.
+    """
+    everything = tf.concat([tf.constant(list(table), tf.string), names], axis=0)
+    indices = tf.unique(everything, out_idx=tf.int64).idx[len(table) :]
+    return tf.ensure_shape(tf.where(indices < len(table), indices, -1), names.shape)
 
 
 COLUMNS = (

@@ -8,21 +8,23 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from maskrecords import storage
-from maskrecords.errors import DamagedFileError, DataError, UsageError
+from maskrecords.errors import DamagedFileError, DataError
 from maskrecords.records import framing, remote_records
+from maskrecords.records.choice import ALL as ALL
+from maskrecords.records.choice import Choice, Classes, Keys, Splits, split_names
 from maskrecords.records.index import Index, Row, Rows
 from maskrecords.records.manifest import Manifest, Shard, list_versions, read_manifest
 from maskrecords.records.receipts import read_receipt
 from maskrecords.records.rejections import StoredRejection, read_lines
 from maskrecords.records.summaries import Summary
 from maskrecords.records.table import make_table
+from maskrecords.records.views import View, make_view
 from maskrecords.samples.sample import Sample
 from maskrecords.storage import cache
 
 if TYPE_CHECKING:
     import pandas as pd
 
-ALL = "all"
 _NOT_AS_WRITTEN = "expected the file as written, found it changed or missing"
 
 
@@ -38,52 +40,56 @@ def read_record(path: str, offset: int, length: int) -> bytes:
 class StoredDataset:
     """One version of the data set in the folder `root`. Later builds do not disturb it.
 
-    Its `manifest` holds the classes, splits, counts and statistics.
+    Its `manifest` holds the classes, splits, counts and statistics. If keys, classes or a fold were
+    chosen, the manifest and every method show the chosen data, but `record` gives what is stored.
     """
 
-    def __init__(self, root: str, manifest: Manifest) -> None:
+    def __init__(self, root: str, manifest: Manifest, choice: Choice | None = None) -> None:
         self.root = root
-        self.manifest = manifest
-        self._indices: dict[str, Index] = {}
+        self.manifest = self._stored_manifest = manifest
+        self.view = View()
+        self._indices: dict[tuple[str, ...], Index] = {}
         self._local_paths: dict[str, str] = {}
+        if choice and choice != Choice():
+            self.manifest, self.view = make_view(root, manifest, self._read_stored, choice)
+
+    def whole(self) -> "StoredDataset":
+        """Returns all samples in their stored splits, with the same classes. This is not public."""
+        choice = Choice(classes=self.view.choice.classes)
+        is_whole = choice == self.view.choice
+        return self if is_whole else StoredDataset(self.root, self._stored_manifest, choice)
 
     def versions(self) -> list[int]:
         """Returns the numbers of all versions in the folder, oldest first."""
         return list_versions(self.root, read_manifest(self.root))
 
-    def shards(self, split: str | None = None) -> list[Shard]:
-        """Returns the shards of one split, or of all splits."""
-        if split is None or split == ALL:
-            return list(self.manifest.shards)
-        if split not in self.manifest.splits:
-            raise UsageError(
-                f"{self.root}: expected one of the splits {[*self.manifest.splits, ALL]}, found "
-                f"{split!r}. Name one of those, or build again with --splits."
-            )
-        return [shard for shard in self.manifest.shards if shard.split == split]
+    def shards(self, split: Splits = None) -> list[Shard]:
+        """Returns the shards of some splits, or of all."""
+        names = split_names(self.root, split, self.manifest.splits)
+        return [shard for shard in self.manifest.shards if shard.split in names]
 
-    def index(self, split: str | None = None) -> Index:
-        """Returns the receipts of one split, or of all splits, as columns. This is not public."""
-        if (name := split or ALL) not in self._indices:
-            self._indices[name] = Index(self.shards(split), self._read_columns)
-        return self._indices[name]
+    def index(self, split: Splits = None) -> Index:
+        """Returns the receipts of some splits, or of all, as columns. This is not public."""
+        if (names := split_names(self.root, split, self.manifest.splits)) not in self._indices:
+            self._indices[names] = Index(self.shards(split), self._read_columns)
+        return self._indices[names]
 
-    def rows(self, split: str | None = None) -> Rows:
+    def rows(self, split: Splits = None) -> Rows:
         """Returns a row for each record, sorted by key. No shard is read."""
         index = self.index(split)
         return Rows.at(index, index.key_order())
 
-    def labelled_rows(self, split: str | None = None) -> Rows:
+    def labelled_rows(self, split: Splits = None) -> Rows:
         """Returns the rows that a model may learn from or be scored on."""
         index = self.index(split)
         order = index.key_order()
         return Rows.at(index, order[~index.arrays("is_unknown")[0][order]])
 
-    def summaries(self, split: str | None = None) -> list[Summary]:
+    def summaries(self, split: Splits = None) -> list[Summary]:
         """Returns the summary of each row."""
         return [row.summary for row in self.rows(split)]
 
-    def table(self, split: str | None = None) -> "pd.DataFrame":
+    def table(self, split: Splits = None) -> "pd.DataFrame":
         """Returns each record's key, split, size, instances of each class and metadata, by key."""
         return make_table(self.index(split), self.manifest)
 
@@ -101,6 +107,9 @@ class StoredDataset:
             ) from None
 
     def _read_columns(self, shard: Shard, names: Sequence[str] | None) -> pa.Table:
+        return self.view.columns(self._read_stored, shard, names)
+
+    def _read_stored(self, shard: Shard, names: Sequence[str] | None) -> pa.Table:
         with self._explaining_a_prune():
             return read_receipt(storage.join(self.root, shard.receipt), names).table
 
@@ -165,21 +174,43 @@ class StoredDataset:
 
     def sample(self, row: Row) -> Sample:
         """Returns a row's sample."""
-        return row.decode(self.record(row))
+        return self.view.sample(row.decode(self.record(row)))
 
 
-def open_dataset(out: str | os.PathLike[str], version: int | None = None) -> StoredDataset:
-    """Opens the current version of a data set, or an earlier one, for random access."""
+def open_dataset(
+    out: str | os.PathLike[str],
+    version: int | None = None,
+    *,
+    keys: Keys = None,
+    classes: Classes = None,
+    fold: int | None = None,
+) -> StoredDataset:
+    """Opens a data set, or a choice of it, for random access.
+
+    Args:
+        out: The data set's folder.
+        version: The current version unless an earlier one is named.
+        keys: Read only these records, or all tiles and slices of these samples.
+        classes: The names of the classes to keep, or a dict that gives each a new name. Ids count
+            from 1 in this order, and other classes become background.
+        fold: Read this fold as the split `eval`, and the other folds as `train`.
+    """
     root = storage.locate(out)
-    return StoredDataset(root, read_manifest(root, version))
+    return StoredDataset(root, read_manifest(root, version), Choice.parse(keys, classes, fold))
 
 
 def read_samples(
-    out: str | os.PathLike[str], split: str | None = None, *, version: int | None = None
+    out: str | os.PathLike[str],
+    split: Splits = None,
+    *,
+    version: int | None = None,
+    keys: Keys = None,
+    classes: Classes = None,
+    fold: int | None = None,
 ) -> Iterator[Sample]:
     """Returns the samples of a data set as NumPy arrays, one at a time, in the order of their keys.
 
-    The default is to read every split of the current version.
+    The default is to read every split of the current version. See `open_dataset` for the choices.
     """
-    dataset = open_dataset(out, version)
+    dataset = open_dataset(out, version, keys=keys, classes=classes, fold=fold)
     return map(dataset.sample, dataset.rows(split))

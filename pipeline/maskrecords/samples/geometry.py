@@ -15,6 +15,15 @@ Shape = tuple[int, int]
 
 MAX_SIDE = 32_768
 
+CELL_ROUNDING = 2e-7
+"""A box's centre between two cells of a grid is in the later one, however float32 rounded it."""
+
+
+def nearest(old: Shape, new: Shape) -> tuple[np.ndarray, ...]:
+    """Returns the index that resamples an `[H, W, ...]` array by the rule for masks."""
+    sides = zip(old, new, strict=True)
+    return np.ix_(*((2 * np.arange(out) + 1) * size // (2 * out) for size, out in sides))
+
 
 def parse_size(size: Any) -> Shape:
     """Returns (height, width) for `256`, `"256"`, `"480x640"` or `(480, 640)`."""

@@ -8,7 +8,7 @@ from PIL import Image
 
 from maskrecords.native.resampling import resize
 from maskrecords.samples import no_data, runs
-from maskrecords.samples.geometry import Geometry, Shape, ShapeOptions
+from maskrecords.samples.geometry import Geometry, Shape, ShapeOptions, nearest
 from maskrecords.samples.sample import Sample
 
 
@@ -22,13 +22,12 @@ def scale_image(image: np.ndarray, shape: Shape, no_data_value: float | None = N
     if (missing := no_data.find(image, no_data_value)) is None:
         if image.dtype == np.uint8:
             return resize(image, shape)
-        return _cast(_resample_planes(image.astype(np.float32, copy=False), shape), image.dtype)
+        return as_type(_resample_planes(image.astype(np.float32, copy=False), shape), image.dtype)
     known = np.where(missing[..., None], 0, image).astype(np.float32)
     weights = _resample((~missing).astype(np.float32), shape)[..., None]
-    scaled = _cast(_resample_planes(known, shape) / np.maximum(weights, 1e-30), image.dtype)
-    sides = zip(shape, image.shape[:2], strict=True)
-    nearest = np.ix_(*((2 * np.arange(new) + 1) * old // (2 * new) for new, old in sides))
-    return np.where(missing[nearest][..., None], image[nearest], scaled)
+    scaled = as_type(_resample_planes(known, shape) / np.maximum(weights, 1e-30), image.dtype)
+    taken = nearest((image.shape[0], image.shape[1]), shape)
+    return np.where(missing[taken][..., None], image[taken], scaled)
 
 
 def _resample(pixels: np.ndarray, shape: Shape) -> np.ndarray:
@@ -39,9 +38,11 @@ def _resample_planes(image: np.ndarray, shape: Shape) -> np.ndarray:
     return np.dstack([_resample(plane, shape) for plane in np.moveaxis(image, 2, 0)])
 
 
-def _cast(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    if values.dtype.kind == "f" and dtype.kind != "f":
-        values = np.rint(values, dtype=np.float64).clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
+def as_type(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Returns computed values as pixels: for a type of whole numbers, rounded and within range."""
+    if values.dtype != dtype and dtype.kind != "f":
+        exact = np.float32 if dtype.itemsize <= 2 and values.dtype == np.float32 else np.float64
+        values = np.rint(values, dtype=exact).clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
     return values.astype(dtype, copy=False)
 
 

@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Literal
 
-from maskrecords.feeding.planning.totals import Totals
+from maskrecords.planning.totals import Totals
 from maskrecords.records.manifest import Manifest
 
 TaskName = Literal["segment", "instances", "detect", "classify"]

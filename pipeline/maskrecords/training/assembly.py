@@ -9,9 +9,9 @@ import tensorflow as tf
 
 from maskrecords.errors import UsageError
 from maskrecords.feeding.inputs import input_fn
-from maskrecords.feeding.options import Augment
 from maskrecords.ops.graph import TransformGraph
 from maskrecords.options import load_callable
+from maskrecords.planning.augment import Augment
 from maskrecords.samples.geometry import Shape
 from maskrecords.serving.description import Description
 from maskrecords.serving.exported import ExportedModel

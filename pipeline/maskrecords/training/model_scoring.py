@@ -4,7 +4,7 @@ import dataclasses
 
 from maskrecords import console
 from maskrecords.decoding.pictures import Picture
-from maskrecords.feeding.planning.items import list_items
+from maskrecords.planning.items import list_items
 from maskrecords.records.codec import decode_sample
 from maskrecords.records.dataset import StoredDataset
 from maskrecords.samples.geometry import ShapeOptions

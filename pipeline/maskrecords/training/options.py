@@ -5,8 +5,8 @@ from typing import Any, Literal, Self
 import pydantic
 
 from maskrecords.errors import UsageError
-from maskrecords.feeding.options import Augment
 from maskrecords.options import PathText, option
+from maskrecords.planning.augment import Augment
 from maskrecords.samples.geometry import ShapeOptions, Size
 from maskrecords.samples.normalization import NormalizationText
 from maskrecords.serving.tasks import TaskName

@@ -8,10 +8,10 @@ from typing import Any
 from maskrecords import storage
 from maskrecords.decoding.array_options import ArrayOptions
 from maskrecords.errors import UsageError
-from maskrecords.feeding.anchors import anchors_of
-from maskrecords.feeding.options import Augment
-from maskrecords.feeding.planning.totals import Totals, add_up
 from maskrecords.options import as_names
+from maskrecords.planning.anchors import anchors_of
+from maskrecords.planning.augment import Augment
+from maskrecords.planning.totals import Totals, add_up
 from maskrecords.records.dataset import StoredDataset, open_dataset
 from maskrecords.samples import geometry
 from maskrecords.samples.geometry import Shape, ShapeOptions

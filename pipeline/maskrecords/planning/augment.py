@@ -1,21 +1,35 @@
-"""The arguments of `input_fn`, checked before any file is read. Loads no TensorFlow."""
+"""`Augment`: which random changes to make, and its text form."""
 
 import inspect
+import math
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
-import numpy as np
 import pydantic
 
 from maskrecords.errors import UsageError
-from maskrecords.options import KeywordOptions, PathText
-from maskrecords.samples.geometry import ShapeOptions, Size
-from maskrecords.samples.normalization import NormalizationText
+from maskrecords.options import KeywordOptions
+from maskrecords.samples.geometry import Size
 
 _Fraction = Annotated[float, pydantic.Field(ge=0, le=1)]
-_Positive = Annotated[float, pydantic.Field(gt=0, allow_inf_nan=False)]
-_Count = pydantic.PositiveInt
+Positive = Annotated[float, pydantic.Field(gt=0, allow_inf_nan=False)]
 
+KNOTS = 5
+"""`elastic` moves a grid of this many points along each side, and the pixels between follow."""
+
+# What a user's function can get wrong.
+RESCALED = (
+    "augment: expected the function to return an image in the range of values that it was given, "
+    "found floats scaled to about 0 to 1, or around 0. Scale them back, and leave the scaling to "
+    "normalize=."
+)
+BLENDED = (
+    "augment: expected the function to move the mask's whole numbers, found fractions. Each value "
+    "is a pixel's index, so resample the mask by nearest neighbour."
+)
+
+# Their transforms take any arguments, and would not move the mask as a mask.
+_LIBRARIES = ("albumentations", "torchvision")
 _COLOR = ("brightness", "contrast", "saturation")
 # The value of an augmentation that is named without one.
 _USUAL = {
@@ -23,7 +37,13 @@ _USUAL = {
     "turn": True,
     "scale": (0.75, 1.25),
     "foreground": 0.5,
+    "paste": 0.5,
+    "rotate": 15,
+    "elastic": 0.03,
     "hue": 0.05,
+    "gamma": 0.4,
+    "blur": 1.5,
+    "noise": 0.05,
     **dict.fromkeys(("color", *_COLOR), 0.2),
 }
 
@@ -37,26 +57,41 @@ class Augment(KeywordOptions):
         foreground: The share of windows that are placed so as to hold an instance's pixel.
         flip: "horizontal", "vertical" or "both"; each happens to half the samples.
         turn: Turn by 0, 90, 180 or 270 degrees.
+        paste: The share of samples onto which each object of another sample is pasted, with a
+            chance of one half.
+        rotate: Rotate about the centre by up to this many degrees, either way.
+        elastic: Bend smoothly, moving pixels by up to this fraction of the shorter side.
         brightness: Multiply by a factor within this much of 1.
         contrast: Multiply the distance from the image's mean by a factor within this much of 1.
         saturation: Multiply the distance from grey by a factor within this much of 1.
         hue: Rotate colours by up to this fraction of the circle, at most 0.5.
+        gamma: Raise the values, within the image's own range, to a power from `1 / (1 + gamma)` to
+            `1 + gamma`.
+        blur: Blur with a Gaussian whose deviation is up to this many pixels.
+        noise: Add Gaussian noise whose deviation is up to this fraction of the image's range.
         function: `function(image, mask, seed)`, which returns `(image, mask)` in the same shapes.
             `image` is `[H, W, C]` as stored, and `seed` suits `tf.random.stateless_*`. `mask` is
             not the labels: it is int32 `[H, W, 1]`, and each value is that pixel's index from 1.
             Move it as you move the image, without blending and with 0 for padding. Every target
-            is then moved in the same way.
+            is then moved in the same way. `ArrayDataset` gives NumPy arrays and a whole number,
+            and lets the function change the size.
     """
 
-    scale: tuple[_Positive, _Positive] | None = None
+    scale: tuple[Positive, Positive] | None = None
     crop: Size | None = None
     foreground: _Fraction = 0
     flip: Literal["horizontal", "vertical", "both"] | None = None
     turn: bool = False
+    paste: _Fraction = 0
+    rotate: Annotated[float, pydantic.Field(ge=0, le=180)] = 0
+    elastic: Annotated[float, pydantic.Field(ge=0, le=0.25)] = 0
     brightness: _Fraction = 0
     contrast: _Fraction = 0
     saturation: _Fraction = 0
     hue: Annotated[float, pydantic.Field(ge=0, le=0.5)] = 0
+    gamma: Annotated[float, pydantic.Field(ge=0, le=9)] = 0
+    blur: Annotated[float, pydantic.Field(ge=0, le=10)] = 0
+    noise: _Fraction = 0
     function: Callable[..., Any] | None = None
 
     @pydantic.field_validator("flip", mode="before")
@@ -72,6 +107,11 @@ class Augment(KeywordOptions):
                 inspect.signature(function).bind("image", "mask", "seed")
         except TypeError:
             raise ValueError("expected function(image, mask, seed) -> (image, mask)") from None
+        if type(function).__module__.startswith(_LIBRARIES):
+            raise ValueError(
+                "expected function(image, mask, seed) -> (image, mask), which calls this transform "
+                "and tells it which is the mask, as in docs/arrays.md"
+            )
         return function
 
     @pydantic.model_validator(mode="after")
@@ -89,6 +129,23 @@ class Augment(KeywordOptions):
     @property
     def changes_color(self) -> bool:
         return bool(self.brightness or self.contrast or self.saturation or self.hue)
+
+    @property
+    def warps(self) -> bool:
+        return bool(self.rotate or self.elastic)
+
+    @property
+    def degrades(self) -> bool:
+        return bool(self.gamma or self.blur or self.noise)
+
+    @property
+    def blur_radius(self) -> int:
+        return math.ceil(3 * self.blur)
+
+    @property
+    def changes_pixels(self) -> bool:
+        """Whether some step works on whole images, after they are placed and pasted on."""
+        return self.warps or self.changes_color or self.degrades or bool(self.function)
 
     @classmethod
     def parse(cls, value: Any) -> "Augment":
@@ -114,67 +171,3 @@ class Augment(KeywordOptions):
             setting = text.split(":") if ":" in text else text or _USUAL[name]
             fields |= dict.fromkeys(_COLOR if name == "color" else [name], setting)
         return cls(**fields)
-
-
-def _as_names(targets: Any) -> Any:
-    return (targets,) if isinstance(targets, str) else targets
-
-
-def _as_lists(value: Any) -> Any:
-    return np.asarray(value).tolist() if hasattr(value, "__array__") else value
-
-
-class ShapeKeywords(KeywordOptions, ShapeOptions):
-    """The shape that images are given while they are read."""
-
-
-class InputOptions(ShapeKeywords):
-    """See `input_fn`."""
-
-    split: str
-    batch_size: _Count
-    targets: Annotated[tuple[str, ...], pydantic.BeforeValidator(_as_names)]
-    batching: Literal["fixed", "bucket", "ragged"]
-    buckets: _Count | Annotated[tuple[Size, ...], pydantic.Field(min_length=1)] | None
-    normalize: NormalizationText
-    training: bool
-    augment: Augment
-    seed: Annotated[int, pydantic.Field(ge=-(2**63), lt=2**63)]
-    skip: Annotated[int, pydantic.Field(ge=0, lt=2**40)]
-    as_supervised: bool
-    class_weights: bool
-    max_instances: _Count | None
-    mini_mask_size: Size
-    grid_size: Size
-    anchors: Annotated[
-        _Count | Annotated[tuple[tuple[_Positive, _Positive], ...], pydantic.Field(min_length=1)],
-        pydantic.BeforeValidator(_as_lists),
-    ]
-    sparse_grid: bool
-    window: _Count | None
-    shift: _Count | None
-    version: int | None
-    transform: PathText | None
-    device: str | None
-
-    def __init__(self, *, augment: Any, **values: Any) -> None:
-        try:
-            augment = Augment.parse(augment)
-        except UsageError as error:
-            raise UsageError(f"augment: {error}") from None
-        super().__init__(**{**values, "augment": augment})
-
-    @pydantic.model_validator(mode="after")
-    def _check(self) -> Self:
-        if self.buckets and self.batching != "bucket":
-            raise ValueError('buckets applies to batching="bucket". Add that, or leave it out.')
-        if self.shift and not self.window:
-            raise ValueError("shift is the step between windows. Add window=, or leave it out.")
-        if self.as_supervised and not set(self.targets) - {"weights"}:
-            raise ValueError('as_supervised needs something to learn, such as targets="semantic".')
-        return self
-
-    @property
-    def frames(self) -> int:
-        """The number of samples in one entry of a batch."""
-        return self.window or 1

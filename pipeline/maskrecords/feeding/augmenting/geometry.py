@@ -1,34 +1,13 @@
-"""Random changes to a batch, drawn from the seed, each sample's key and its epoch."""
+"""Draws each sample's zoom, window, flips and quarter turns."""
 
 import dataclasses
 
 import tensorflow as tf
 
-from maskrecords.feeding.options import Augment
+from maskrecords.feeding.augmenting.draws import Draws
 from maskrecords.feeding.placement import Placement
 from maskrecords.ops.rectangles import Rectangles
-
-
-class Draws:
-    """Random numbers for each sample of a batch, which do not depend on the rest of the batch.
-
-    Each has a name, so turning one augmentation on does not change what another draws. A sample
-    uses the numbers of its window's first sample, whose index is in `leaders`.
-    """
-
-    def __init__(self, seed: int, keys: tf.Tensor, epochs: tf.Tensor, frames: int) -> None:
-        self.leaders = tf.range(tf.size(keys)) // frames * frames
-        identities = tf.strings.join([str(seed), tf.strings.as_string(epochs), keys], "/")
-        self._identities = tf.gather(identities, self.leaders)[:, None]
-
-    def integers(self, name: str, count: int) -> tf.Tensor:
-        """Returns int64 `[B, count]` in `[0, 2**53)`."""
-        names = [f"/{name}{index}" for index in range(count)]
-        return tf.strings.to_hash_bucket_fast(self._identities + names, 2**53)
-
-    def uniform(self, name: str, low: float = 0, high: float = 1) -> tf.Tensor:
-        """Returns float64 `[B, 1]` in `[low, high)`."""
-        return low + (high - low) / 2**53 * tf.cast(self.integers(name, 1), tf.float64)
+from maskrecords.planning.augment import Augment
 
 
 def draw_placement(

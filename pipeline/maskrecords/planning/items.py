@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from maskrecords.feeding.planning.totals import COLUMNS, Totals
+from maskrecords.planning.totals import COLUMNS, Totals
 from maskrecords.records.arrow import as_numpy
 from maskrecords.records.index import Index
 from maskrecords.records.manifest import Shard

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from maskrecords.errors import UsageError
-from maskrecords.feeding.options import ShapeKeywords
-from maskrecords.feeding.planning.totals import OBJECT_COLUMNS, count_objects
+from maskrecords.planning.options import ShapeKeywords
+from maskrecords.planning.totals import OBJECT_COLUMNS, count_objects
 from maskrecords.records import examples, keys
+from maskrecords.records.choice import Classes
 from maskrecords.records.dataset import StoredDataset, open_dataset
 from maskrecords.records.index import Index, Row
 from maskrecords.samples.geometry import ShapeOptions
@@ -26,19 +27,22 @@ def fit_anchors(
     size: Any = None,
     resize: str = "fit",
     version: int | None = None,
+    classes: Classes = None,
 ) -> np.ndarray:
     """Returns the anchors that `input_fn(out, anchors=count)` uses, for `ops.decode_grid`.
 
-    Give `size`, `resize` and `version` as you give them to `input_fn`. The result is `[count, 2]`:
+    Give the other arguments as you give them to `input_fn`. The result is `[count, 2]`:
     (height, width) as fractions of the image, smallest first.
     """
     if not isinstance(count, int) or count < 1:
         raise UsageError(f"count: expected a whole number from 1 up, found {count!r}.")
-    return anchors_of(open_dataset(out, version), count, ShapeKeywords(size=size, resize=resize))
+    dataset = open_dataset(out, version, classes=classes)
+    return anchors_of(dataset, count, ShapeKeywords(size=size, resize=resize))
 
 
 def anchors_of(dataset: StoredDataset, count: int, shape: ShapeOptions) -> np.ndarray:
-    """Fits anchors to the splits that the graph was analyzed on, whichever split is read."""
+    """Fits anchors to the splits that the graph was analyzed on, whichever samples are read."""
+    dataset = dataset.whole()
     indices = [dataset.index(split) for split in dataset.manifest.statistics.splits]
     candidates = [_with_boxes(index) for index in indices]
     if not (total := sum(map(len, candidates))):
@@ -64,7 +68,10 @@ def _with_boxes(index: Index) -> np.ndarray:
 
 def _box_sides(dataset: StoredDataset, row: Row, shape: ShapeOptions) -> np.ndarray:
     record, summary = examples.Parsed(dataset.record(row)), row.summary
-    boxes = np.array([record[side] for side in (keys.YMIN, keys.XMIN, keys.YMAX, keys.XMAX)]).T
+    sides = keys.YMIN, keys.XMIN, keys.YMAX, keys.XMAX
+    boxes = np.array([record[side] for side in sides]).T
+    if (kept := dataset.view.classes) is not None:
+        boxes = boxes[[name.decode() in kept for name in record[keys.CLASS]]]
     boxes = np.delete(boxes, [*summary.crowds, *summary.regions], axis=0)
     geometry = shape.geometries(summary.shape)[0]
     return np.minimum((boxes[:, 2:] - boxes[:, :2]) * geometry.scaled / geometry.size, 1)

@@ -90,9 +90,15 @@ def add_up(index: Index, *, labelled_only: bool = False) -> Totals:
 
 def count_objects(table: pa.Table) -> np.ndarray:
     """Returns how many instances of each record are neither crowds nor regions."""
+    owners, is_object = list_instances(table, "crowds", "regions")
+    return np.bincount(owners[is_object], minlength=len(table))
+
+
+def list_instances(table: pa.Table, *kinds: str) -> tuple[np.ndarray, np.ndarray]:
+    """Returns each instance's row, and whether none of the columns `kinds` lists it."""
     counts = lengths(table["classes"])
     firsts, owners = np.cumsum(counts) - counts, np.repeat(np.arange(len(counts)), counts)
-    is_object = np.ones(len(owners), bool)
-    for others in (table["crowds"], table["regions"]):
-        is_object[np.repeat(firsts, lengths(others)) + as_numpy(pc.list_flatten(others))] = False
-    return np.bincount(owners[is_object], minlength=len(counts))
+    is_other = np.ones(len(owners), bool)
+    for listed in (table[kind] for kind in kinds):
+        is_other[np.repeat(firsts, lengths(listed)) + as_numpy(pc.list_flatten(listed))] = False
+    return owners, is_other

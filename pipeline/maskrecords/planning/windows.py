@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from maskrecords.errors import UsageError
-from maskrecords.feeding.options import InputOptions
-from maskrecords.feeding.planning.items import Items, narrow, number, number_shapes, places_within
-from maskrecords.records.dataset import ALL, StoredDataset
+from maskrecords.planning.items import Items, narrow, number, number_shapes, places_within
+from maskrecords.planning.options import InputOptions
+from maskrecords.records.dataset import StoredDataset
 from maskrecords.records.index import Index
 from maskrecords.records.sorting import sorted_positions
 from maskrecords.samples.slices import parse_slice_key, volume_of
@@ -27,9 +27,8 @@ def find_windows(
     """Returns the items one sequence after the other, and the place of each window's first."""
     manifest, length = dataset.manifest, options.frames
     is_hashed = manifest.split_by == "key"
-    is_divided = sum(split.samples > 0 for split in manifest.splits.values()) > 1
     index = dataset.index(options.split)
-    if is_hashed and is_divided and options.split != ALL and not _are_all_slices(index):
+    if is_hashed and len(index) < len(dataset.index()) and not _are_all_slices(index):
         raise UsageError(
             f"{dataset.root}: expected whole sequences for window={length}, found samples that "
             "were split by a hash of each key, which leaves holes. Build with --group-by to keep "

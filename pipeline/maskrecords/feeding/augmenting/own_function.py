@@ -6,18 +6,10 @@ from typing import Any
 import tensorflow as tf
 
 from maskrecords.errors import UsageError
-from maskrecords.feeding.augmenting import Draws
+from maskrecords.feeding.augmenting.draws import Draws
 from maskrecords.ops.geometry import as_type
+from maskrecords.planning.augment import BLENDED, RESCALED
 
-_RESCALED = (
-    "augment: expected the function to return an image in the range of values that it was given, "
-    "found floats scaled to about 0 to 1, or around 0. Scale them back, and leave the scaling to "
-    "normalize=."
-)
-_BLENDED = (
-    "augment: expected the function to move the mask's whole numbers, found fractions. Each value "
-    "is a pixel's index, so resample the mask by nearest neighbour."
-)
 _TRIAL_SIDE = 64
 
 
@@ -31,7 +23,7 @@ def apply_function(
     """Runs a user's `Augment.function` on each of `[B, H, W, C]` images.
 
     `is_content` is false on padding, and `shapes` holds each image's own shape if they differ.
-    Returns the images, and where their pixels came from, as `rectangles.follow` takes it.
+    Returns the images, and where their pixels came from, as `overlaps.follow` takes it.
     """
     canvas = tf.shape(images, tf.int64)[1:3]
     numbers = tf.reshape(tf.range(tf.cast(tf.reduce_prod(canvas), tf.int32)) + 1, canvas)
@@ -82,9 +74,9 @@ def _faults(given: tf.Tensor, image: tf.Tensor, mask: tf.Tensor) -> list[tuple[s
         peak = tf.cast(tf.reduce_max(tf.abs(image)), tf.float32)
         was_bright = tf.cast(tf.reduce_max(given), tf.float32) > 16 * tf.maximum(peak, 1)
         has_fractions = tf.reduce_any(image != tf.round(image))
-        faults.append((_RESCALED, was_bright & (peak < 8) & has_fractions))
+        faults.append((RESCALED, was_bright & (peak < 8) & has_fractions))
     if mask.dtype.is_floating:
-        faults.append((_BLENDED, tf.reduce_any(mask != tf.round(mask))))
+        faults.append((BLENDED, tf.reduce_any(mask != tf.round(mask))))
     return faults
 
 

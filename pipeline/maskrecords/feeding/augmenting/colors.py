@@ -2,19 +2,13 @@
 
 import math
 
-import numpy as np
 import tensorflow as tf
 
-from maskrecords.feeding.augmenting import Draws
-from maskrecords.feeding.options import Augment
+from maskrecords.feeding.augmenting.draws import Draws
+from maskrecords.feeding.compiling import call
 from maskrecords.ops.geometry import as_type
-
-# Takes a colour to its luma and two axes of chroma, in whose plane saturation and hue act.
-_TO_YIQ = np.array([[0.299, 0.587, 0.114], [0.596, -0.274, -0.322], [0.211, -0.523, 0.312]])
-_LUMA, _CHROMA, _CHROMA_TURNED = (
-    (np.linalg.inv(_TO_YIQ) @ part @ _TO_YIQ).astype(np.float32)
-    for part in (np.diag([1, 0, 0]), np.diag([0, 1, 1]), [[0, 0, 0], [0, 0, -1], [0, 1, 0]])
-)
+from maskrecords.planning.augment import Augment
+from maskrecords.samples.colors import CHROMA, CHROMA_TURNED, LUMA
 
 
 def jitter_color(
@@ -29,13 +23,10 @@ def jitter_color(
     mixing = None
     if images.shape[-1] == 3 and (augment.saturation or augment.hue):
         angle = 2 * math.pi * draw("hue", 0)
-        chroma = tf.cos(angle) * _CHROMA + tf.sin(angle) * _CHROMA_TURNED
-        mixing = draw("saturation") * chroma + _LUMA
+        chroma = tf.cos(angle) * CHROMA + tf.sin(angle) * CHROMA_TURNED
+        mixing = draw("saturation") * chroma + LUMA
     arguments = images, is_content, draw("brightness"), draw("contrast"), mixing
-    if not use_xla:
-        return _recolor(*arguments)
-    compiled = tf.function(_recolor, jit_compile=True, autograph=False)
-    return compiled.get_concrete_function(*arguments)(*arguments)
+    return call(_recolor, *arguments, use_xla=use_xla)
 
 
 def _recolor(

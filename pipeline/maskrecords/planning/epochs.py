@@ -7,11 +7,11 @@ import logging
 import numpy as np
 
 from maskrecords.errors import UsageError
-from maskrecords.feeding.options import InputOptions
-from maskrecords.feeding.planning import buckets
-from maskrecords.feeding.planning.items import Items, list_items, narrow, number_shapes
-from maskrecords.feeding.planning.totals import Totals
-from maskrecords.feeding.planning.windows import find_windows
+from maskrecords.planning import buckets
+from maskrecords.planning.items import Items, list_items, narrow, number_shapes
+from maskrecords.planning.options import InputOptions
+from maskrecords.planning.totals import Totals
+from maskrecords.planning.windows import find_windows
 from maskrecords.records.dataset import StoredDataset
 from maskrecords.samples.geometry import Shape
 from maskrecords.text import counted, listed
@@ -95,7 +95,7 @@ class EpochPlan:
     def may_pad(self) -> bool:
         """Whether a batch can hold pixels that are not part of an image."""
         augment = self.options.augment
-        if augment.function or (augment.scale and augment.scale[0] < 1):
+        if augment.function or augment.warps or (augment.scale and augment.scale[0] < 1):
             return True
         if self.totals.has_padding:
             return True
@@ -111,6 +111,7 @@ def plan_epoch(dataset: StoredDataset, options: InputOptions) -> EpochPlan:
     index = dataset.index(options.split)
     labelled_only = options.training and dataset.manifest.has_labels
     items, totals = list_items(index, options, labelled_only=labelled_only)
+    _check_choice(dataset, options.split)
     _check_samples(dataset.root, options.split, len(index), totals.samples)
     if options.window:
         items, starts = find_windows(dataset, items, options)
@@ -130,11 +131,25 @@ def plan_epoch(dataset: StoredDataset, options: InputOptions) -> EpochPlan:
         padded = buckets.pad_up(canvases, np.bincount(numbers), options.buckets)
         canvases, bucket_numbers = number_shapes(*padded.T)
         numbers = bucket_numbers[numbers]
-    if options.batching == "bucket" and options.training:
+    if options.batching == "bucket" and options.training and options.epoch is None:
         _warn_of_rare_shapes(np.bincount(numbers), options.batch_size)
     if options.augment.turn and options.batching != "ragged":
         _check_square(frames[items.geometry_numbers])
     return EpochPlan(items, totals, starts, canvases, numbers, options)
+
+
+def _check_choice(dataset: StoredDataset, split: str) -> None:
+    """Says so if the split leaves out some of the keys that were chosen."""
+    read, chosen = len(dataset.index(split)), len(dataset.index())
+    if dataset.view.choice.keys is None or read == chosen:
+        return
+    where = listed(name for name, found in dataset.manifest.splits.items() if found.samples)
+    if not read:
+        raise UsageError(
+            f"{dataset.root}: expected some of the keys in the split {split!r}, found them only in "
+            f'{where}. Name such a split, or read split="all".'
+        )
+    _LOG.info(f"The keys choose {counted(chosen, 'record')}; the split {split!r} has {read:,}.")
 
 
 def _check_samples(root: str, split: str, stored: int, usable: int) -> None:

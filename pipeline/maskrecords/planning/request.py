@@ -2,18 +2,20 @@
 
 import dataclasses
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from maskrecords.errors import UsageError
-from maskrecords.feeding.anchors import anchors_of
-from maskrecords.feeding.options import InputOptions
-from maskrecords.feeding.planning.epochs import EpochPlan
-from maskrecords.feeding.planning.totals import Totals
-from maskrecords.ops.graph import TransformGraph
-from maskrecords.ops.summary_rows import PIXEL
+from maskrecords.planning.anchors import anchors_of
+from maskrecords.planning.epochs import EpochPlan
+from maskrecords.planning.facts import Fact, known_classes, metadata_fact, metadata_targets
+from maskrecords.planning.options import InputOptions
+from maskrecords.planning.totals import Totals
 from maskrecords.records.dataset import StoredDataset
+from maskrecords.records.manifest import Manifest
+from maskrecords.text import listed
 
 _LOG = logging.getLogger(__name__)
 
@@ -21,9 +23,30 @@ MAPS = ("union", "count", "semantic", "instance_map", "boundary")
 """The targets with a value for each pixel, to which `weights` applies."""
 
 _LISTS = ("stack", "sparse", "mini_masks", "boxes", "classes", "is_crowd", "num_instances")
-_BUILT_IN = (*MAPS, "weights", *_LISTS, "grid", "label", "key")
+_BUILT_IN = (*MAPS, "weights", *_LISTS, "grid", "label", "key", "known_classes")
 _FROM_MASKS = (*MAPS, "stack", "sparse", "mini_masks")
 _COMPANIONS = {"stack": ("num_instances",), "boxes": ("classes", "num_instances")}
+
+
+class Vocabulary(NamedTuple):
+    """The ids that a reader gives, which are the manifest's unless another graph is applied.
+
+    Attributes:
+        class_ids: The id of each of the data set's classes, or 0 if it has none.
+        num_classes: The highest id that a class can have.
+        labels: The whole-image labels that have an id, or None if there are no such ids.
+        outputs: Those of the tf.Transform graph, if the reader runs one.
+    """
+
+    class_ids: Mapping[str, int]
+    num_classes: int
+    labels: frozenset[str] | None
+    outputs: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> Self:
+        ids = {entry.name: entry.id for entry in manifest.classes}
+        return cls(ids, len(ids), frozenset(manifest.label_names) or None)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,6 +56,7 @@ class Request:
     Attributes:
         names: The targets that were asked for, and those that always come with them.
         extras: The targets that are outputs of the tf.Transform graph, passed on as they are.
+        facts: The targets that are looked up by a record's position.
         num_classes: The number of object classes that the graph knows.
         max_instances: The length that targets with a value for each instance are padded to.
         anchors: `[A, 2]`, if `grid` is asked for.
@@ -44,9 +68,9 @@ class Request:
     """
 
     options: InputOptions
-    graph: TransformGraph
     names: tuple[str, ...]
     extras: frozenset[str]
+    facts: dict[str, Fact]
     num_classes: int
     max_instances: int
     anchors: np.ndarray | None
@@ -64,19 +88,22 @@ class Request:
         return is_needed or not from_graph.isdisjoint(self.names)
 
 
-def make_request(dataset: StoredDataset, plan: EpochPlan) -> Request:
-    """Loads the graph, and raises `UsageError` for a target that cannot be made."""
+def make_request(dataset: StoredDataset, plan: EpochPlan, vocabulary: Vocabulary) -> Request:
+    """Raises `UsageError` for a target that cannot be made."""
     options, manifest, totals = plan.options, dataset.manifest, plan.totals
-    graph = TransformGraph(options.transform or dataset.transform_folder())
-    names = _names(options.targets, graph)
-    _check_channels(dataset, graph, options)
+    outputs = [name for name in vocabulary.outputs if name not in ("image", *_BUILT_IN)]
+    fields = metadata_targets(manifest, ("image", *_BUILT_IN, *outputs))
+    names = _names(options.targets, outputs, fields)
+    _check_hue(manifest, options)
     _check_masks(dataset.root, names, options, totals)
-    num_classes, unknown = len(manifest.classes), []
-    if options.transform:
-        num_classes = len(graph.constant("class_weights")) - 1
-        unknown = _unknown_classes(graph, totals)
+    unknown = _unknown_classes(vocabulary, options, totals)
 
-    lacks_labels = "label" in names and _lacks_labels(dataset.root, graph, options, totals)
+    index = dataset.index(options.split)
+    facts = {name: metadata_fact(dataset, index, fields[name]) for name in names if name in fields}
+    if "known_classes" in names:
+        ids, count = vocabulary.class_ids, vocabulary.num_classes
+        facts["known_classes"] = known_classes(manifest, index, ids, count)
+    lacks_labels = "label" in names and _lacks_labels(dataset.root, vocabulary, options, totals)
     has_unknown_samples = manifest.has_labels and not plan.items.is_labelled.all()
     has_unlabelled = bool(unknown) or totals.has_ignored or totals.has_crowds
     has_others = bool(unknown) or totals.has_crowds or totals.has_regions
@@ -91,10 +118,10 @@ def make_request(dataset: StoredDataset, plan: EpochPlan) -> Request:
     )
     return Request(
         options=options,
-        graph=graph,
         names=names,
-        extras=frozenset(names) - set(_BUILT_IN),
-        num_classes=num_classes,
+        extras=frozenset(names).intersection(outputs),
+        facts=facts,
+        num_classes=vocabulary.num_classes,
         max_instances=_max_instances(dataset, names, options, totals),
         anchors=_anchors(dataset, options) if "grid" in names else None,
         lists_objects_only="boxes" in names and has_others,
@@ -105,14 +132,19 @@ def make_request(dataset: StoredDataset, plan: EpochPlan) -> Request:
     )
 
 
-def _names(targets: Sequence[str], graph: TransformGraph) -> tuple[str, ...]:
-    outputs = [name for name in graph.output_names if name not in (PIXEL, "image", *_BUILT_IN)]
+def _names(
+    targets: Sequence[str], outputs: Sequence[str], fields: Mapping[str, str]
+) -> tuple[str, ...]:
     for name in targets:
-        if name not in (*_BUILT_IN, *outputs):
-            raise UsageError(
-                f"targets: expected some of {list(_BUILT_IN)}, or of the tf.Transform graph's "
-                f"outputs {outputs}, found {name!r}."
-            )
+        if name not in (*_BUILT_IN, *outputs, *fields):
+            expected = f"some of {list(_BUILT_IN)}"
+            if outputs:
+                expected += f", or of the tf.Transform graph's outputs {outputs}"
+            if fields:
+                expected += (
+                    f", or of the metadata {listed(map(repr, sorted({*fields.values()})), 20)}"
+                )
+            raise UsageError(f"targets: expected {expected}, found {name!r}.")
     companions = (other for name in targets for other in _COMPANIONS.get(name, ()))
     return tuple(dict.fromkeys([*targets, *companions]))
 
@@ -123,13 +155,8 @@ def _anchors(dataset: StoredDataset, options: InputOptions) -> np.ndarray:
     return np.array(options.anchors)
 
 
-def _check_channels(dataset: StoredDataset, graph: TransformGraph, options: InputOptions) -> None:
-    channels = dataset.manifest.channels
-    if graph.channels != channels:
-        raise UsageError(
-            f"{graph.folder}: expected a graph for the {channels} channels of {dataset.root}, "
-            f"found one for {graph.channels}. Build with --channels {graph.channels}."
-        )
+def _check_hue(manifest: Manifest, options: InputOptions) -> None:
+    channels = manifest.channels
     if options.augment.hue and channels not in (1, 3):
         raise UsageError(
             f"augment: expected grey or RGB images for hue, found {channels} channels. "
@@ -146,31 +173,35 @@ def _check_masks(root: str, names: Sequence[str], options: InputOptions, totals:
             f'{totals.box_only:,} samples, such as {totals.first_box_only!r}. Ask for "boxes" or '
             '"grid", or annotate their masks.'
         )
+    if options.augment.paste and (totals.box_only or not max(totals.objects)):
+        raise UsageError(
+            f"{root}: expected single objects with masks to paste, found "
+            f"{'some with only a box' if totals.box_only else 'none'}. Leave out paste. "
+            "--split-objects makes objects of the regions of a class map."
+        )
+    if (options.augment.warps and totals.box_only) and not {"boxes", "grid"}.isdisjoint(names):
+        _LOG.warning("Instances with only a box get the box around their turned or bent box.")
 
 
-def _unknown_classes(graph: TransformGraph, totals: Totals) -> list[str]:
-    names = sorted(totals.classes)
-    unknown = [name for name, id in zip(names, graph.class_ids(names), strict=True) if id == 0]
+def _unknown_classes(vocabulary: Vocabulary, options: InputOptions, totals: Totals) -> list[str]:
+    unknown = sorted(name for name in totals.classes if not vocabulary.class_ids[name])
     if unknown:
         _LOG.warning(
-            f"{graph.folder} knows none of the classes {unknown}. They count as crowds, which "
+            f"{options.transform} knows none of the classes {unknown}. They count as crowds, which "
             "have weight 0 and no boxes."
         )
     return unknown
 
 
-def _lacks_labels(root: str, graph: TransformGraph, options: InputOptions, totals: Totals) -> bool:
+def _lacks_labels(root: str, vocabulary: Vocabulary, options: InputOptions, totals: Totals) -> bool:
     """Returns whether some sample's label is -1."""
-    if "label_weights" not in graph.output_names:
+    if vocabulary.labels is None:
         raise UsageError(
             f'{options.transform or root}: expected whole-image labels for the target "label", '
             "found none. Build from class folders or a table with a label column, or ask for "
             '"classes".'
         )
-    labels = {label or "" for label in totals.labels}
-    if options.transform:
-        return any(graph.label_id(label) < 0 for label in labels)
-    return "" in labels
+    return not totals.labels <= vocabulary.labels
 
 
 def _max_instances(
@@ -178,7 +209,7 @@ def _max_instances(
 ) -> int:
     limit = options.max_instances
     if limit is None:
-        return max(1, dataset.manifest.max_instances)
+        return max(1, dataset.manifest.max_instances) * (2 if options.augment.paste else 1)
     counts = totals.objects if "boxes" in names else totals.instances
     if max(counts) > limit and not set(_LISTS).isdisjoint(names):
         cut = sum(samples for count, samples in counts.items() if count > limit)
@@ -186,4 +217,6 @@ def _max_instances(
             f"max_instances={limit} cuts {cut} of {totals.samples} samples, which have up to "
             f"{max(counts)} instances. Their first {limit} are kept."
         )
+    elif options.augment.paste and 2 * max(counts) > limit and not set(_LISTS).isdisjoint(names):
+        _LOG.warning(f"max_instances={limit} may cut instances that are pasted onto a sample.")
     return limit

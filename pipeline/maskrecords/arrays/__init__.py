@@ -1,0 +1,1 @@
+"""`ArrayDataset`: what `input_fn` gives, one sample at a time, with NumPy alone."""

@@ -1,0 +1,1 @@
+"""The augmentations of `feeding.augmenting`, for one sample as NumPy arrays."""

@@ -1,0 +1,1 @@
+"""The augmentations of `input_fn`, as graph ops. `arrays.augmenting` has the same in NumPy."""

@@ -1,0 +1,3 @@
+from tests.feeding.conftest import clips, mixed
+
+__all__ = ["clips", "mixed"]
