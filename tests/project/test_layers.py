@@ -1,6 +1,7 @@
 """Imports run one way, and the light entry points stay light."""
 
 import ast
+import os
 import pkgutil
 import re
 import subprocess
@@ -73,7 +74,10 @@ def test_what_the_scripts_import_exists(folder):
 
 def heavy_modules_after(code):
     script = f"import sys, maskrecords\n{code}\nprint(*sorted({HEAVY!r} & sys.modules.keys()))"
-    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    # An analysis in this process leaves that variable set, and the old Keras imports pandas.
+    environment = os.environ | {"TF_USE_LEGACY_KERAS": "0"}
+    command = [sys.executable, "-c", script]
+    ended = subprocess.run(command, capture_output=True, text=True, env=environment)
     assert ended.returncode == 0, ended.stderr
     return ended.stdout.splitlines()[-1].split()
 
