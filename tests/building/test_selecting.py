@@ -83,6 +83,7 @@ def test_every_layout_gives_the_chosen_samples_and_classes(tmp_path, layout):
         ("a/", "a/x a/y[1] b/a/z"),
         ("./a", "a/x a/y[1]"),
         ("images/b/*.png", "b/x"),
+        ("images/b/x", "b/x"),
         ("y[1]", "a/y[1]"),
         ("src/images/b/a/", "b/a/z"),
         ("{src}/images/a/x.png", "a/x"),

@@ -33,7 +33,8 @@ class GlobChoice:
         include, exclude = (Globs(one, source.root) for one in (options.include, options.exclude))
         left_out, matched = {}, set[str]()
         for key in found if options.include or options.exclude else ():
-            paths = {key, *_paths_that_name(found[key])}
+            files = _paths_that_name(found[key])
+            paths = {key, *files, *map(names.without_extension, files)}
             included, excluded = (
                 {glob for path in paths for glob in globs.matching(path)}
                 for globs in (include, exclude)
