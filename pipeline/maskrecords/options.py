@@ -17,6 +17,11 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def if_set(stored: Any) -> Any:
+    """Returns an option's value from a manifest, or None for each way to say that it is off."""
+    return None if stored == [] or stored is False else stored
+
+
 def option(default: Any, text: str, metavar: str | None = None, **bounds: Any) -> Any:
     """Declares an option with its help text, its placeholder in `--help` and pydantic's bounds."""
     return pydantic.Field(default, description=text, title=metavar, **bounds)

@@ -16,7 +16,7 @@ from tests.support.division import small_limits
 from tests.support.folders import records_by_key
 from tests.support.plans import plan_of
 from tests.support.sources import Truth, assert_samples_equal_truths
-from tests.support.surveys import write
+from tests.support.surveys import PHOTO, block, write
 
 pytestmark = pytest.mark.slow
 
@@ -76,6 +76,18 @@ def test_the_beam_transforms_choose_as_the_command_does(built, tmp_path, limits)
     result = building.publish(plan, tmp_path / "own")
     assert records_by_key(tmp_path / "own") == records_by_key(tmp_path / "built")
     assert (result.files, result.tallies) == (expected.files, expected.tallies)
+
+
+def test_masks_of_several_objects_are_pointed_out_by_builds_and_by_training(cli, tmp_path):
+    files = {"images/a.png": PHOTO, "masks/a.png": block(0) + block(2)}
+    src, out = write(tmp_path / "src", files), tmp_path / "out"
+    flags = "--splits", "train=1", "--workers", 0
+    assert "a.png has 2 areas" in cli("build", src, out, "--no-split-objects", *flags).out
+    write(src, {"images/b.png": PHOTO, "masks/b.png": block()})
+    assert maskrecords.build(src, out, workers=0).changes["options"] == {}
+    # Training says so before it comes to load the network.
+    outcome = cli("train", out, tmp_path / "model", "--task", "detect", "--model", "absent:net")
+    assert "with --split-objects" in outcome.err
 
 
 def test_empty_tiles_and_slices_are_dropped_from_the_train_split(tmp_path):

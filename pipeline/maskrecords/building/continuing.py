@@ -13,7 +13,7 @@ from maskrecords.building.options import BuildOptions
 from maskrecords.decoding.array_options import ArrayOptions
 from maskrecords.errors import UsageError
 from maskrecords.formats.registry import registered_layouts
-from maskrecords.options import flag
+from maskrecords.options import flag, if_set
 from maskrecords.records.manifest import Manifest, SourcePath, find_lost_manifest, find_manifest
 from maskrecords.records.slices import ShardRows
 from maskrecords.samples.geometry import ShapeOptions
@@ -147,7 +147,7 @@ class Start:
         if not self.previous:
             return False
         stored, options = self.previous.options, self.options.for_manifest(source_root)
-        return all(_value(stored.get(name)) == _value(options[name]) for name in names)
+        return all(if_set(stored.get(name)) == if_set(options[name]) for name in names)
 
     def check_labels(
         self, after: Sequence[ShardRows], source_root: str, has_table: bool, has_unchosen: bool
@@ -176,10 +176,6 @@ def with_samples(
 
 def last_manifest(root: str) -> Manifest | None:
     return find_manifest(root) or find_lost_manifest(root)
-
-
-def _value(option: Any) -> Any:
-    return None if option == [] or option is False else option
 
 
 def source_path(src: Any, root: str, previous: Manifest | None) -> SourcePath | None:

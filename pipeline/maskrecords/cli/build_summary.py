@@ -7,7 +7,7 @@ from maskrecords import storage
 from maskrecords.building.continuing import as_flags
 from maskrecords.building.result import BuildResult
 from maskrecords.decoding.pixel_types import PixelFormat
-from maskrecords.options import flag
+from maskrecords.options import flag, if_set
 from maskrecords.records import paths
 from maskrecords.text import listed
 
@@ -62,8 +62,7 @@ def _files(result: BuildResult, out: str) -> str:
 
 def _changes(changes: Mapping[str, Any]) -> str:
     def spelled(name: str, value: Any) -> str:
-        is_off = value is None or value is False or value == []
-        return f"no {flag(name)}" if is_off else as_flags({name: value})
+        return f"no {flag(name)}" if if_set(value) is None else as_flags({name: value})
 
     counts = (f"{changes[name]:,} {name}" for name in ("added", "removed", "changed"))
     parts = [f"{', '.join(counts)}, {changes['moved']:,} moved to another split"]

@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Any
 
+from maskrecords.options import if_set
 from maskrecords.records.columns import SUMMARY_COLUMNS
 from maskrecords.records.dataset import StoredDataset
 from maskrecords.records.manifest import Manifest, read_manifest
@@ -78,7 +79,6 @@ def compare_with_previous(dataset: StoredDataset) -> History | None:
         options={
             name: (earlier.options.get(name), value)
             for name, value in current.options.items()
-            if name != "max_rejected"
-            and earlier.options.get(name, value if value == [] else None) != value
+            if name != "max_rejected" and if_set(earlier.options.get(name)) != if_set(value)
         },
     )
