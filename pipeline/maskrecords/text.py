@@ -1,14 +1,18 @@
 """Text for messages, and ways to compare and hash text that give one result on every system."""
 
+import collections
 import dataclasses
 import hashlib
 import itertools
 import json
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 _TOKENS_AT_ONCE = 10_000
+# An underscore stands for a space, except in numbers such as `1_11` and `11_1`.
+_SPACING = re.compile(r"[\s\u200b\ufeff]|(?<!\d)_|_(?!\d)")
 
 
 def listed(items: Iterable[object], most: int = 5, total: int | None = None) -> str:
@@ -42,6 +46,14 @@ def printable(text: str) -> str:
 def fold(name: str) -> str:
     """Returns a form of a name that ignores its case and how its accents are encoded."""
     return name.lower() if name.isascii() else unicodedata.normalize("NFC", name).casefold()
+
+
+def spellings(names: Iterable[str]) -> list[list[str]]:
+    """Returns the sets of names that differ only by case or spacing."""
+    alike = collections.defaultdict(list)
+    for name in names:
+        alike[_SPACING.sub("", unicodedata.normalize("NFKC", name).casefold())].append(name)
+    return [same for same in alike.values() if len(same) > 1]
 
 
 def stable_fraction(text: str, purpose: str) -> float:

@@ -6,8 +6,8 @@ import pytest
 
 import maskrecords
 from maskrecords.checks import near_copies
-from maskrecords.checks.class_faults import spellings
 from maskrecords.checks.findings import KINDS
+from maskrecords.text import spellings
 from tests.support.scenes import HTML_CLASS, HTML_KEY, SIDE, box, scene, texture
 from tests.support.sources import Truth, write_sample
 

@@ -12,6 +12,7 @@ from maskrecords.checks import mask_faults, near_copies, vectors
 from maskrecords.checks.sorted_records import SortedRecords
 from maskrecords.records.columns import SCHEMA
 from maskrecords.records.dataset import StoredDataset
+from maskrecords.records.digests import digests
 from maskrecords.records.index import Index
 from maskrecords.reporting import counts
 
@@ -94,7 +95,7 @@ def test_lists_are_summed_and_compared_as_in_python(lists):
     assert vectors.Lists.of(column).reduce(np.add).tolist() == list(map(sum, lists))
     rows = list(zip(lists, lists[::-1], strict=True))
     table = pa.table([column, pa.array(lists[::-1], column.type)], ["one", "other"])
-    assert vectors.first_equals(vectors.digests(table)).tolist() == list(map(rows.index, rows))
+    assert vectors.first_equals(digests(table)).tolist() == list(map(rows.index, rows))
 
 
 def test_equal_sketches_share_one_search_and_each_gets_its_pairs(monkeypatch):

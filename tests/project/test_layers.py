@@ -28,6 +28,7 @@ LAYERS = [
     {"feeding"},
     {"versions"},
     {"building"},
+    {"merging"},
     {"serving"},
     {"training"},
     {"evaluation", "checks", "exporting"},

@@ -54,3 +54,16 @@ def test_wrong_keys_fail_at_once_and_name_the_path(s3, cli, monkeypatch):
     assert outcome.status == 1
     assert "s3://data/records/manifest.json" in outcome.err
     assert "credentials" in outcome.err
+
+
+def test_a_merge_reads_and_writes_object_storage(s3, prefix, url, built):
+    for path in filter(Path.is_file, built.out.rglob("*")):
+        key = f"{prefix}/new/{path.relative_to(built.out)}"
+        s3.put_object(Bucket="data", Key=key, Body=path.read_bytes())
+    old = Path(__file__).parents[1] / "records/fixtures/format-1"
+    assert maskrecords.merge([f"{url}/new", old], f"{url}/out", workers=0).copied == 26
+    assert maskrecords.verify(f"{url}/out").ok
+    assert not maskrecords.update(f"{url}/out", workers=0).changed
+    samples = (one for one in maskrecords.read_samples(f"{url}/out") if one.key.startswith("new/"))
+    assert_samples_equal_truths(samples, {f"new/{key}": one for key, one in built.truths.items()})
+    wait_for_copies()

@@ -9,7 +9,7 @@ import pytest
 import maskrecords
 from maskrecords.building import driver
 from maskrecords.records.manifest import read_manifest
-from maskrecords.versions.committing import commit_version, next_version
+from maskrecords.versions.committing import commit_version, next_version, restore_manifest
 from tests.support.folders import file_contents
 
 
@@ -70,8 +70,8 @@ def test_a_version_stores_what_changed(own):
 
     maskrecords.prune(own.out)
     (own.out / "manifest.json").unlink()
-    assert driver.restore_manifest(root) == manifest
+    assert restore_manifest(root) == manifest
     next(own.out.glob("versions/shards-*")).write_text("[]")
     (own.out / "manifest.json").unlink()
     with pytest.raises(maskrecords.DataError, match="list of shards"):
-        driver.restore_manifest(root)
+        restore_manifest(root)

@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import os
 import shlex
-import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
@@ -22,6 +21,7 @@ from maskrecords.sources.masks.meaning import MaskMeaning
 from maskrecords.versions import losses
 from maskrecords.versions.inventory import Inventory
 from maskrecords.versions.stored_shards import HeldSample, StoredShard
+from maskrecords.versions.workspace import new_run
 
 SPLIT_OPTIONS = ("splits", "group_by", "split_column")
 READING_OPTIONS = (
@@ -91,8 +91,9 @@ class Start:
         """Reads what the folder holds, if there is one, and writes nothing."""
         storage.configure(given.beam_args)
         manifest = last_manifest(root) if root else None
-        inventory = Inventory(root or "", uuid.uuid4().hex[:12])
+        inventory = Inventory(root or "", new_run())
         if manifest:
+            check_not_merged(inventory.root, manifest)
             inventory.add_published(manifest)
         previous = None if given.reset else manifest
         kept = kept_options(given, previous) if previous else {}
@@ -176,6 +177,16 @@ def with_samples(
 
 def last_manifest(root: str) -> Manifest | None:
     return find_manifest(root) or find_lost_manifest(root)
+
+
+def check_not_merged(root: str, manifest: Manifest | None) -> None:
+    """A build would take the place of all that was merged."""
+    if manifest and manifest.merge:
+        raise UsageError(
+            f"{root}: expected a new folder or an earlier build as OUT, found a merge of other "
+            "data sets. `maskrecords update` repairs it, or brings it up to date with them. To add "
+            "a source to it, build that into a folder of its own, and merge again."
+        )
 
 
 def source_path(src: Any, root: str, previous: Manifest | None) -> SourcePath | None:

@@ -33,7 +33,7 @@ from maskrecords.building.scanning.scanner import Scan, Scanner
 from maskrecords.building.scanning.unchanged import describe_scan, is_unchanged, seems_changed
 from maskrecords.building.updating import update_shards
 from maskrecords.building.writing import WriteJob
-from maskrecords.errors import MaskRecordsError, UsageError
+from maskrecords.errors import UsageError
 from maskrecords.options import flag
 from maskrecords.records import paths
 from maskrecords.records.dataset import open_dataset
@@ -42,11 +42,9 @@ from maskrecords.records.unused_files import write_unused
 from maskrecords.sources.accounting.unused import check_unused
 from maskrecords.text import counted
 from maskrecords.versions import guards, output_folder
-from maskrecords.versions.committing import restore_manifest
 from maskrecords.versions.contents import Contents
 from maskrecords.versions.history import compare_with_previous
 from maskrecords.versions.locking import locked
-from maskrecords.versions.workspace import read_suspects
 
 _LOG = logging.getLogger(__name__)
 
@@ -164,19 +162,8 @@ def _announce(start: Start, layout: str, samples: int) -> None:
 
 
 def _complete_inventory(start: Start) -> None:
-    """Adds what only the holder of the lock may rely on."""
     inventory, manifest = start.inventory, start.manifest
-    current = restore_manifest(inventory.root)
-    if (current and current.version) != (manifest and manifest.version):
-        raise MaskRecordsError(
-            f"{inventory.root}: another build published a version while this one was scanning. "
-            "Run this one again."
-        )
-    if manifest:
-        checks_all = start.options.checksum
-        for name in list(inventory.shards) if checks_all else read_suspects(inventory.root):
-            inventory.check(name)
-    inventory.add_work()
+    inventory.complete(manifest, checks_all=start.options.checksum)
     if manifest and start.options.lowers_a_limit(manifest.options):
         # Only reading a sample again can tell whether it is within a lowered limit.
         for shard in manifest.shards:

@@ -2,16 +2,17 @@
 
 import dataclasses
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 from maskrecords import storage
 from maskrecords.building import transform_graph
-from maskrecords.building.continuing import source_path
+from maskrecords.building.continuing import check_not_merged, source_path
 from maskrecords.building.planning import Plan
 from maskrecords.building.result import BuildResult, as_dicts, result_of
 from maskrecords.building.runners.helper_process import HelperProcess
 from maskrecords.decoding.limits import Limits
-from maskrecords.records.manifest import Manifest, StoredDecision
+from maskrecords.records.manifest import ClassEntry, Manifest, StoredDecision
 from maskrecords.records.rejections import StoredRejection, to_lines
 from maskrecords.records.unused_files import write_unused
 from maskrecords.versions import describing, guards, output_folder
@@ -29,8 +30,15 @@ from maskrecords.versions.locking import locked
 from maskrecords.versions.stored_shards import StoredShard
 
 # These say how a version was made. If only they change, it is described anew and keeps its number.
-_MAKING = {"source", "options", "decisions", "class_table", "files", "scanned"}
+_MAKING = {"source", "merge", "options", "decisions", "class_table", "files", "scanned"}
 _NOT_CONTENT = {"format_version", "version", "created", "notes", *_MAKING}
+
+
+class Tables(NamedTuple):
+    """The manifest's fields of the same names."""
+
+    classes: tuple[ClassEntry, ...]
+    labels: tuple[ClassEntry, ...]
 
 
 def publish(plan: Plan, out: str | os.PathLike[str]) -> BuildResult:
@@ -61,7 +69,29 @@ def publish_shards(
     guards.check_rejected(root, rejected, contents.samples, plan.options.max_rejected)
 
     previous = restore_manifest(root)
+    check_not_merged(root, previous)
     manifest = _describe(root, plan, contents, len(rejected), previous, analyzer)
+    is_new = bool(previous and plan.options.lowers_a_limit(previous.options))
+    manifest = commit(root, manifest, previous, contents, rejected, confirm_lock, is_new)
+    return result_of(
+        manifest,
+        changed=not previous or manifest.version != previous.version,
+        decisions=[dataclasses.asdict(decision) for decision in plan.decisions],
+        warnings=contents.warnings,
+        rejections=as_dicts(rejected),
+    )
+
+
+def commit(
+    root: str,
+    manifest: Manifest,
+    previous: Manifest | None,
+    contents: Contents[StoredShard],
+    rejected: Sequence[StoredRejection],
+    confirm_lock: Callable[[], None],
+    is_new: bool = False,
+) -> Manifest:
+    """Stores a version if it `is_new` or differs from the last, and returns the current one."""
     rejection_lines = to_lines(rejected)
     if previous and holds(storage.join(root, previous.rejections), rejection_lines):
         manifest = manifest.model_copy(update={"rejections": previous.rejections})
@@ -70,20 +100,38 @@ def publish_shards(
     if (
         previous
         and previous.model_dump(exclude=_NOT_CONTENT) == manifest.model_dump(exclude=_NOT_CONTENT)
-        and not plan.options.lowers_a_limit(previous.options)
+        and not is_new
     ):
         manifest = _described_anew(root, previous, manifest)
     else:
         commit_version(root, manifest, rejection_lines)
     guards.list_rejections(root, rejected)
     output_folder.delete_unpublished(root, {stored.name for stored in contents.shards})
-    return result_of(
-        manifest,
-        changed=not previous or manifest.version != previous.version,
-        decisions=[dataclasses.asdict(decision) for decision in plan.decisions],
-        warnings=contents.warnings,
-        rejections=as_dicts(rejected),
-    )
+    return manifest
+
+
+def describe_contents(
+    root: str,
+    contents: Contents[StoredShard],
+    tables: Tables,
+    users_fn: Any,
+    previous: Manifest | None,
+    analyzer: HelperProcess,
+) -> dict[str, Any]:
+    """Analyzes the shards, and returns the next version's fields that follow from them."""
+    names = [entry.name for entry in tables.classes], [entry.name for entry in tables.labels]
+    made = transform_graph.make_graph(root, contents, names, users_fn, previous, analyzer)
+    notes = list(describing.describe_new_ids(previous, *tables)) if previous else []
+    notes += contents.describe_metadata(names[0])
+    if (analyzed := ", ".join(made.statistics.splits)) != "train":
+        notes.append(f"There is no train split, so the statistics are those of {analyzed}.")
+    return {
+        **next_version(previous),
+        **made._asdict(),
+        **tables._asdict(),
+        "shards": tuple(sorted((one.shard for one in contents.shards), key=lambda one: one.name)),
+        "notes": notes,
+    }
 
 
 def _describe(
@@ -99,21 +147,13 @@ def _describe(
     old_classes, old_labels = (goes_on.classes, goes_on.labels) if goes_on else ((), ())
     classes = plan.class_table(old_classes, contents.classes)
     labels = describing.extend_table(old_labels, plan.labels, contents.labels, first_id=0)
-    tables = [entry.name for entry in classes], [entry.name for entry in labels]
-    made = transform_graph.make_graph(
-        root, contents, tables, plan.options.preprocessing_fn, previous, analyzer
+    fields = describe_contents(
+        root, contents, Tables(classes, labels), plan.options.preprocessing_fn, previous, analyzer
     )
-
-    if previous:
-        notes += describing.describe_new_ids(previous, classes, labels)
-    notes += contents.describe_metadata(entry.name for entry in classes)
-    if (analyzed := ", ".join(made.statistics.splits)) != "train":
-        notes.append(f"There is no train split, so the statistics are those of {analyzed}.")
+    notes += fields.pop("notes")
     return Manifest(
-        **next_version(previous),
+        **fields,
         **contents.manifest_fields(plan.skipped),
-        **made._asdict(),
-        shards=tuple(sorted((one.shard for one in contents.shards), key=lambda one: one.name)),
         layout=plan.layout,
         scanned=plan.scanned,
         options=plan.options.for_manifest(plan.source_root),
@@ -126,8 +166,6 @@ def _describe(
         depth=plan.encoder.pixels.depth,
         dtype=plan.encoder.pixels.dtype,
         no_data=plan.encoder.pixels.no_data,
-        classes=classes,
-        labels=labels,
         split_by=plan.split_by,
         rejected=rejected,
         notes=tuple(notes),
@@ -138,7 +176,8 @@ def _described_anew(root: str, previous: Manifest, new: Manifest) -> Manifest:
     """Stores how the last version's very data was made this time, for the next update to go by."""
     making = {name: getattr(new, name) for name in _MAKING}
     # The samples were not read again, so the limits that they passed are still the old ones.
-    making["options"] = new.options | {name: previous.options[name] for name in Limits.model_fields}
+    limits = {name: previous.options[name] for name in Limits.model_fields if not new.merge}
+    making["options"] = new.options | limits
     if new.decided == previous.decided:
         making["decisions"] = previous.decisions
     if previous.model_copy(update=making) == previous:

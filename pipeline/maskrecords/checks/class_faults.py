@@ -1,16 +1,10 @@
 """Finds classes that a split lacks, and names that are one name spelled in two ways."""
 
-import collections
-import re
-import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from maskrecords.checks.findings import Case
 from maskrecords.checks.sorted_records import Holders, SortedRecords
-from maskrecords.text import counted
-
-# An underscore stands for a space, except in numbers such as `1_11` and `11_1`.
-_SPACING = re.compile(r"[\s\u200b\ufeff]|(?<!\d)_|_(?!\d)")
+from maskrecords.text import counted, spellings
 
 
 def missing_classes(records: SortedRecords, holders: Holders) -> Iterator[Case]:
@@ -34,11 +28,3 @@ def similar_names(records: SortedRecords, holders: Holders) -> Iterator[Case]:
         keys = dict.fromkeys(key for name in names[1:] for key in records.keys_of(holders[name]))
         uses = (f"{name!r} in {counted(len(holders[name]), 'sample')}" for name in names)
         yield Case(", ".join(uses), tuple(keys))
-
-
-def spellings(names: Iterable[str]) -> list[list[str]]:
-    """Returns the sets of names that differ only by case or spacing."""
-    alike = collections.defaultdict(list)
-    for name in names:
-        alike[_SPACING.sub("", unicodedata.normalize("NFKC", name).casefold())].append(name)
-    return [same for same in alike.values() if len(same) > 1]

@@ -14,10 +14,10 @@ from maskrecords import console
 from maskrecords.checks import near_copies, vectors
 from maskrecords.checks.findings import Case
 from maskrecords.checks.sorted_records import SortedRecords
+from maskrecords.records.digests import DIGEST, IMAGE_COLUMNS, image_digests
 from maskrecords.records.summaries import SKETCH_SIDE
 from maskrecords.text import counted
 
-_BLANK_VARIANCE = 0.25
 _PAIRS_PER_IMAGE = 10
 
 
@@ -60,12 +60,9 @@ def find_copies(records: SortedRecords, max_decoded: int) -> Copies:
 
 def _originals(records: SortedRecords) -> np.ndarray:
     """Returns the rank of the first record with each record's pixels, or -1 for a blank image."""
-    digests, is_blank = np.empty(len(records), vectors.DIGEST), np.empty(len(records), bool)
-    # Fractional values may span far less than one level of whole ones.
-    most = 0 if records.dataset.manifest.dtype.startswith("float") else _BLANK_VARIANCE
-    for ranks, table in records.parts("checksum", "height", "width", "mean", "variance"):
-        digests[ranks] = vectors.digests(table)
-        is_blank[ranks] = vectors.Lists.of(table["variance"]).reduce(np.maximum) <= most
+    digests, is_blank = np.empty(len(records), DIGEST), np.empty(len(records), bool)
+    for ranks, table in records.parts(*IMAGE_COLUMNS):
+        digests[ranks], is_blank[ranks] = image_digests(table, records.dataset.manifest.dtype)
     return np.where(is_blank, -1, vectors.first_equals(digests))
 
 

@@ -11,6 +11,7 @@ from maskrecords.checks import vectors
 from maskrecords.checks.findings import Case
 from maskrecords.checks.sorted_records import SortedRecords
 from maskrecords.checks.vectors import Lists
+from maskrecords.records.digests import DIGEST, digests
 from maskrecords.samples.runs import Runs
 from maskrecords.text import counted, listed
 
@@ -70,19 +71,19 @@ def shared_masks(records: SortedRecords, copies: Sequence[Case]) -> Iterator[Cas
 
 def _distinctive_masks(records: SortedRecords) -> tuple[np.ndarray, np.ndarray]:
     """Returns the ranks whose masks could not be equal by chance, and numbers that equals share."""
-    digests = np.empty(len(records), vectors.DIGEST)
+    hashes = np.empty(len(records), DIGEST)
     is_distinctive = np.bincount(records.samples)[records.samples] == 1
     compared = ["mask_checksum", "height", "width", "areas"]
     for ranks, table in records.parts(*compared, "num_pixels", "box_only"):
         area = Lists.of(table["areas"]).reduce(np.add)
-        digests[ranks] = vectors.digests(table.select(compared))
+        hashes[ranks] = digests(table.select(compared))
         is_distinctive[ranks] &= (
             (area >= _LEAST_DISTINCTIVE_AREA)
             & (area < table["num_pixels"].to_numpy())
             & (vectors.lengths_of(table["box_only"]) == 0)
             & (table["mask_checksum"].to_numpy() != 0)
         )
-    return np.flatnonzero(is_distinctive), vectors.first_equals(digests[is_distinctive])
+    return np.flatnonzero(is_distinctive), vectors.first_equals(hashes[is_distinctive])
 
 
 def whole_image_masks(records: SortedRecords, max_decoded: int) -> tuple[list[Case], int]:

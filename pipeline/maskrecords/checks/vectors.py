@@ -1,6 +1,5 @@
 """Grouping and list arithmetic on whole columns, with NumPy and Arrow."""
 
-import hashlib
 import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -9,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-DIGEST = np.dtype("S16")
 _ROWS_AT_ONCE = 10_000
 
 
@@ -40,19 +38,6 @@ class Lists(NamedTuple):
 
 def lengths_of(column: pa.ChunkedArray) -> np.ndarray:
     return pc.list_value_length(column).to_numpy()
-
-
-def digests(table: pa.Table) -> np.ndarray:
-    """Returns a 128-bit hash of each row of a table of numbers and lists of numbers."""
-    texts = [
-        pc.binary_join(column.cast(pa.list_(pa.string())), ",")
-        if pa.types.is_list(column.type)
-        else column.cast(pa.string())
-        for column in table.columns
-    ]
-    lines = pc.binary_join_element_wise(*texts, ";").cast(pa.binary()).to_numpy()
-    hashes = [hashlib.blake2b(line, digest_size=DIGEST.itemsize).digest() for line in lines]
-    return np.array(hashes, DIGEST)
 
 
 def first_equals(values: np.ndarray) -> np.ndarray:

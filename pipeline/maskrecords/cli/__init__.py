@@ -11,6 +11,7 @@ from maskrecords.cli.running import run_command
 _COMMANDS = (
     "build",
     "update",
+    "merge",
     "head",
     "train",
     "predict",

@@ -37,7 +37,7 @@ def summary(result: BuildResult, out: str) -> Iterator[str]:
         "decoded": "" if result.version is None else f"{result.decoded:,}",
         "removed": f"{result.removed:,}" if result.removed else "",
         "rejected": f"{result.rejected:,}",
-        "files": _files(result, out),
+        "files": _files(result, out) if result.files else "",
         "changes": _changes(result.changes) if result.changes else "",
     }
     if result.rejected and result.version is not None:

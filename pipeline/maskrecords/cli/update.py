@@ -4,11 +4,11 @@ from typing import Any
 
 import click
 
-from maskrecords.building.driver import update
+from maskrecords.cli import build_summary, merge
 from maskrecords.cli.build import TAKES_BEAM_OPTIONS, build_flags, prepare
-from maskrecords.cli.build_summary import summary
 from maskrecords.cli.flags import given
 from maskrecords.cli.running import print_result
+from maskrecords.merging.driver import MergeResult, update
 
 
 @click.command(context_settings=TAKES_BEAM_OPTIONS)
@@ -17,7 +17,8 @@ from maskrecords.cli.running import print_result
 def command(out: str, as_json: bool, **options: Any) -> None:
     """Build the data set in OUT again, from its stored source and with its stored options.
 
-    A flag overrides the stored option. Beam's options are not stored.
+    A flag overrides the stored option. Beam's options are not stored. A merge is made again from
+    the current versions of its parts.
 
     \b
     Example:
@@ -25,4 +26,7 @@ def command(out: str, as_json: bool, **options: Any) -> None:
     """
     prepare({"OUT": out}, options)
     result = update(out, **given(options))
-    print_result(summary(result, out), result, as_json)
+    if isinstance(result, MergeResult):
+        print_result(merge.summary(result, out), result, as_json)
+    else:
+        print_result(build_summary.summary(result, out), result, as_json)

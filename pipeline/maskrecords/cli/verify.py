@@ -30,7 +30,5 @@ def command(out: str, version: int | None, as_json: bool) -> None:
     else:
         for damage in result.damage:
             click.echo(f"{damage.path}: {damage.problem}")
-        click.echo(
-            f"Version {result.version} is damaged. Run its build command again to repair it."
-        )
+        click.echo(f"Version {result.version} is damaged. Build or merge it again to repair it.")
     sys.exit(0 if result.ok else 1)

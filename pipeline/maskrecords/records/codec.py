@@ -15,11 +15,13 @@ from maskrecords.samples.sample import Instance, Sample
 from maskrecords.samples.slices import volume_of
 
 
+def id_from_key(key: str) -> int:
+    """Returns a hash that is small enough for JSON to keep exact."""
+    return int.from_bytes(hashlib.sha256(key.encode()).digest()[:8]) >> 11
+
+
 def _source_id(sample: Sample) -> int:
-    """Returns the source's id, or a hash of the key that is small enough for JSON to keep exact."""
-    if sample.source_id is not None:
-        return sample.source_id
-    return int.from_bytes(hashlib.sha256(sample.key.encode()).digest()[:8]) >> 11
+    return id_from_key(sample.key) if sample.source_id is None else sample.source_id
 
 
 def encode_sample(sample: Sample, image: StoredImage) -> tuple[bytes, Summary]:

@@ -39,7 +39,10 @@ _Example = _example_class()
 
 def serialize(values: Mapping[Feature, Sequence[Any]]) -> bytes:
     """Returns an Example; equal values give equal bytes."""
-    example = _Example()
+    return _serialize_into(_Example(), values)
+
+
+def _serialize_into(example: Any, values: Mapping[Feature, Sequence[Any]]) -> bytes:
     features = example.features.feature
     for feature, value in values.items():
         getattr(features[feature.name], f"{feature.kind}_list").value.extend(value)
@@ -50,7 +53,8 @@ class Parsed:
     """A serialized Example, indexed by `Feature`."""
 
     def __init__(self, record: bytes) -> None:
-        self._features = _Example.FromString(record).features.feature
+        self._example = _Example.FromString(record)
+        self._features = self._example.features.feature
 
     def __getitem__(self, feature: Feature) -> Any:
         """Returns the value of a feature of length 1, and a list for any other."""
@@ -60,3 +64,9 @@ class Parsed:
     def text(self, feature: Feature) -> str | None:
         """Returns the value of an optional feature, if the record has it."""
         return self[feature].decode() if feature.name in self._features else None
+
+    def serialize_with(self, values: Mapping[Feature, Sequence[Any]]) -> bytes:
+        """Replaces some features, and returns the bytes that `serialize` gives for all."""
+        for feature in values:
+            del self._features[feature.name]
+        return _serialize_into(self._example, values)

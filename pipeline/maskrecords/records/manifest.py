@@ -95,6 +95,24 @@ class MergedPart(_Part, frozen=True):
     """The classes that it labels. Whether its images show any other is not known."""
 
 
+class MergeSource(_Part, frozen=True):
+    """A data set that a merge was given, and the version of it that was taken."""
+
+    name: str
+    path: SourcePath
+    version: int
+
+
+class Merge(_Part, frozen=True):
+    """How a merged data set was made, so that it can be made again."""
+
+    sources: tuple[MergeSource, ...]
+    field: str
+    """The metadata field that has the name of each sample's part."""
+    options: dict[str, Any]
+    """The merge's own options, which the next one keeps."""
+
+
 class Statistics(_Part, frozen=True):
     """What the tf.Transform graph found. Class lists are indexed by id."""
 
@@ -123,7 +141,8 @@ class Manifest(_Part, frozen=True):
     options: dict[str, Any]
     """The options that the build was given, or kept from the version before."""
     source: SourcePath | None = None
-    """It is missing for a DataFrame, and in format 1."""
+    """It is missing for a DataFrame, for a merge, and in format 1."""
+    merge: Merge | None = None
     decisions: tuple[StoredDecision, ...] = ()
     class_table: tuple[tuple[str, int | None, int | None, str | None], ...] = ()
     """The name, value, colour and folder in each row of the source's class table."""

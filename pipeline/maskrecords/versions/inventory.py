@@ -4,13 +4,14 @@ import contextlib
 import logging
 
 from maskrecords import storage
-from maskrecords.errors import DamagedFileError
+from maskrecords.errors import DamagedFileError, MaskRecordsError
 from maskrecords.records import paths
 from maskrecords.records.manifest import Manifest
 from maskrecords.records.receipts import read_checked
 from maskrecords.records.rejections import StoredRejection, read_lines
+from maskrecords.versions.committing import restore_manifest
 from maskrecords.versions.stored_shards import StoredShard
-from maskrecords.versions.workspace import list_work
+from maskrecords.versions.workspace import list_work, read_suspects
 
 _LOG = logging.getLogger(__name__)
 
@@ -50,6 +51,19 @@ class Inventory:
             if sizes.get(shard.path.rpartition("/")[2]) != shard.size:
                 self.set_aside(shard.name)
         self._add_rejections(storage.join(self.root, manifest.rejections), is_current=False)
+
+    def complete(self, manifest: Manifest | None, checks_all: bool = False) -> None:
+        """Adds what only the holder of the lock may rely on. `manifest` was read before that."""
+        current = restore_manifest(self.root)
+        if (current and current.version) != (manifest and manifest.version):
+            raise MaskRecordsError(
+                f"{self.root}: another build published a version while this one was scanning. "
+                "Run this one again."
+            )
+        if manifest:
+            for name in list(self.shards) if checks_all else read_suspects(self.root):
+                self.check(name)
+        self.add_work()
 
     def add_work(self, only_this_run: bool = False) -> None:
         """Takes in what is in the work folder."""

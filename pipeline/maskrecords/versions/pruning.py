@@ -5,7 +5,6 @@ import dataclasses
 import os
 import posixpath
 import re
-import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from maskrecords import console, storage
@@ -19,7 +18,7 @@ from maskrecords.versions.inventory import Inventory
 from maskrecords.versions.locking import locked
 from maskrecords.versions.shards import SHARD_BYTES, SHARD_SAMPLES, batch_shards
 from maskrecords.versions.stored_shards import StoredShard
-from maskrecords.versions.workspace import Workspace, list_work
+from maskrecords.versions.workspace import Workspace, list_work, new_run
 
 _VERSION_FILE = re.compile(r"(\d+\.json|\d+\.rejected\.jsonl|shards-[0-9a-f]{16}\.json)")
 _TRANSFORM_FILE = re.compile(r"([0-9a-f]{16})/(transform_fn|transformed_metadata)/.+")
@@ -109,7 +108,7 @@ def _merge_small_shards(root: str, confirm_lock: Callable[[], None]) -> int:
     if not small:
         return 0
 
-    workspace = Workspace(root, uuid.uuid4().hex[:12])
+    workspace = Workspace(root, new_run())
     inventory = Inventory(root, workspace.run)
     inventory.add_published(manifest)
     if len(inventory.shards) < len(manifest.shards):

@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import json
 import re
+import uuid
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -52,6 +53,10 @@ class Workspace:
         data = to_lines(rejections)
         name = f"{hashlib.sha256(data).hexdigest()[:16]}.jsonl"
         storage.write_bytes(self.path(name), data, durable=False)
+
+
+def new_run() -> str:
+    return uuid.uuid4().hex[:12]
 
 
 def list_work(root: str) -> list[WorkFile]:

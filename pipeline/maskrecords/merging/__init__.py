@@ -1,0 +1,1 @@
+"""Joins built data sets into one, by the names of their classes and without decoding an image."""
