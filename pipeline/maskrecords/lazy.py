@@ -1,8 +1,9 @@
 """Package exports that load on first use, since TensorFlow and Beam take seconds to import."""
 
-import importlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
+
+from maskrecords.extras import import_own
 
 
 def lazy_exports(
@@ -17,9 +18,9 @@ def lazy_exports(
 
     def load(name: str) -> Any:
         if name in submodules:
-            return importlib.import_module(f"{package}.{name}")
+            return import_own(f"{package}.{name}", f"{package}.{name}")
         if name in homes:
-            return getattr(importlib.import_module(f"{package}.{homes[name]}"), name)
+            return getattr(import_own(f"{package}.{homes[name]}", f"{package}.{name}"), name)
         raise AttributeError(f"module {package!r} has no attribute {name!r}")
 
     return public, load, public.copy

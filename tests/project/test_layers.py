@@ -15,8 +15,9 @@ from maskrecords.cli import group
 
 PACKAGE = Path(maskrecords.__file__).parent
 LAYERS = [
-    {"errors", "lazy", "console", "text", "internals", "native"},
-    {"options", "storage", "extras"},
+    {"errors", "console", "text", "internals", "native"},
+    {"extras"},
+    {"options", "storage", "lazy"},
     {"samples"},
     {"decoding"},
     {"sources"},

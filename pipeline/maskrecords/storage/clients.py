@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from maskrecords.errors import UsageError
+from maskrecords.extras import check_full_install
 from maskrecords.storage.stores.store import Store
 
 _EXTRAS = {"s3": ("boto3", "s3"), "gs": ("google.cloud.storage", "gcs")}
@@ -62,6 +63,8 @@ def _parsed(options: Any) -> Any:
 
 
 def _connect(scheme: str, url: str, beam_options: Any) -> Store:
+    if scheme != "s3":
+        check_full_install(f"{url}: {scheme}://")
     if scheme in _EXTRAS and not importlib.util.find_spec(_EXTRAS[scheme][0]):
         raise UsageError(
             f"{url}: {scheme}:// needs {_EXTRAS[scheme][0]}, which is not installed. "
