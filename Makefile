@@ -5,15 +5,17 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 PIN := $(BIN)/uv pip compile --quiet --no-header --no-annotate --python-version 3.11 \
   --python-platform x86_64-manylinux_2_28
+PIN_TORCH := $(subst 3.11,3.13,$(PIN))
 PYTEST := $(BIN)/pytest --ignore tests/tfx --ignore tests/clusters --numprocesses 2 --dist loadfile
 
-.PHONY: help install demo test test-core quick lint s3-server benchmark fuzz pin
+.PHONY: help install demo test test-core test-frameworks .venv-torch quick lint s3-server benchmark fuzz pin
 
 help:
 	@echo "make install             .venv, with the maskrecords command in .venv/bin"
 	@echo "make demo [DATA=folder]  build, train, and draw predictions in demo/"
 	@echo "make quick               ruff, mypy and the quick tests"
 	@echo "make test                ruff, mypy and every test but those on Flink and Spark"
+	@echo "make test-frameworks     only the tests with PyTorch, Albumentations and Grain"
 	@echo "make benchmark           the speed and memory targets (docs/benchmarks.md)"
 	@echo "make fuzz [MINUTES=30]   fuzz the C code against zlib, with sanitizers"
 	@echo "make airflow             Airflow on this machine, with the DAG loaded"
@@ -47,14 +49,35 @@ quick: lint
 	$(PYTEST) -m "not slow"
 
 # The tests' models are tiny and their processes fill the cores, so more threads only contend.
-quick test-core test-tfx: export TF_NUM_INTRAOP_THREADS = 1
-quick test-core test-tfx: export OPENBLAS_NUM_THREADS = 1
-quick test-core test-tfx: export OMP_NUM_THREADS = 1
+quick test-core test-tfx test-frameworks: export TF_NUM_INTRAOP_THREADS = 1
+quick test-core test-tfx test-frameworks: export OPENBLAS_NUM_THREADS = 1
+quick test-core test-tfx test-frameworks: export OMP_NUM_THREADS = 1
 
-test: lint test-core test-tfx
+test: lint test-core test-tfx test-frameworks
 
 test-core: .venv/.dev s3-server
 	$(PYTEST)
+
+.venv-torch: .venv-torch/.ready
+
+# PyPI's PyTorch brings gigabytes of CUDA, so Python and PyTorch are conda-forge's.
+.venv-torch/.ready: requirements-torch.txt pyproject.toml light/pyproject.toml | .venv/.ready
+	rm -rf .venv-torch
+	micromamba create --quiet --yes --prefix "$$PWD/.venv-torch" --override-channels --channel conda-forge \
+	  python=3.13 pytorch-cpu=2.10 torchvision
+	$(BIN)/uv pip install --quiet --python .venv-torch/bin/python --requirements requirements-torch.txt \
+	  --editable light
+	touch $@
+
+test-frameworks: .venv/.ready
+	@if [ -e .venv-torch/.ready ] || command -v micromamba >/dev/null; then \
+	  $(MAKE) --no-print-directory .venv-torch && FULL_PYTHON=$(BIN)/python \
+	  .venv-torch/bin/python -m pytest --confcutdir tests/frameworks tests/frameworks; \
+	elif [ "$$CI" = true ]; then \
+	  echo "FAILED: under CI=true the tests of PyTorch and Grain may not be skipped. They need micromamba." >&2; exit 1; \
+	else \
+	  echo "SKIPPED: the tests of PyTorch and Grain, which need micromamba on PATH." >&2; \
+	fi
 
 # The tests of object storage say so if they find no server.
 s3-server:
@@ -68,11 +91,12 @@ s3-server:
 	$(BIN)/uv pip install --quiet --python $@.new/bin/python numpy pillow nvidia-dali-cuda120==2.4.0
 	mv $@.new $@
 
-benchmark: .venv/.dev .venv-dali s3-server
+benchmark: .venv/.dev .venv-dali .venv-torch s3-server
 	@test -n "$$DSB" -a -n "$$COCO" || { echo "Give DSB= and COCO=; see docs/benchmarks.md." >&2; exit 2; }
 	@status=0; \
 	for name in build reading; do $(BIN)/python -m benchmarks.$$name "$$DSB" "$$COCO" || status=1; done; \
-	for name in training report; do $(BIN)/python -m benchmarks.$$name "$$DSB" || status=1; done; \
+	for name in training report light_install; do $(BIN)/python -m benchmarks.$$name "$$DSB" || status=1; done; \
+	$(BIN)/python -m benchmarks.arrays "$$COCO" || status=1; \
 	for name in layouts large_scans scale crashes; do $(BIN)/python -m benchmarks.$$name || status=1; done; \
 	$(MAKE) .venv-tfx && .venv-tfx/bin/python -m benchmarks.tfx_pipeline "$$DSB" || status=1; \
 	exit $$status
@@ -90,5 +114,7 @@ pin: pin-deploy
 	$(PIN) pyproject.toml $(addprefix --extra ,dask dicom imagej nifti opencv s3) --group dev \
 	  --constraints requirements.txt \
 	  --output-file requirements-dev.txt
+	printf '%s\n' albumentations grain pycocotools pytest | $(PIN_TORCH) light/pyproject.toml - \
+	  --output-file requirements-torch.txt
 
 include deploy/deploy.mk deploy/clusters/clusters.mk

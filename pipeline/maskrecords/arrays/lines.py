@@ -68,7 +68,7 @@ class Lines(NamedTuple):
         lengths, spans, owners = self._spans()
         last = np.full(len(lengths), -1)
         np.maximum.at(last, spans, owners)
-        return self._spread(np.append(values, 0).astype(np.int32)[last], lengths)
+        return self._spread(np.concatenate([values, [0]]).astype(np.int32)[last], lengths)
 
     def counts(self) -> np.ndarray:
         """Returns int32 `[H, W]`: how many masks cover each pixel."""

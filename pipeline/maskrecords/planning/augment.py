@@ -110,7 +110,7 @@ class Augment(KeywordOptions):
         if type(function).__module__.startswith(_LIBRARIES):
             raise ValueError(
                 "expected function(image, mask, seed) -> (image, mask), which calls this transform "
-                "and tells it which is the mask, as in docs/arrays.md"
+                "and tells it which is the mask, as in docs/pytorch.md"
             )
         return function
 
