@@ -178,7 +178,7 @@ def test_a_dataframe_s_columns_survive_an_export(tmp_path):
     frame = pd.DataFrame(columns | {"spacing": [[1.0, 3.0]] * 2, "notes": [{"by": "me"}, None]})
     options = {"images": tmp_path, "size": (6, 8), "workers": 0}
     result = maskrecords.build(frame, tmp_path / "out", **options)
-    assert "its column 'metadata_height'" in "".join(result.notes)
+    assert "'height' is the column 'metadata_height'" in "".join(result.notes)
     table = maskrecords.open_dataset(tmp_path / "out").table()
     assert list(table.query("metadata_height > 1 and height == 6")["notes"]) == [{"by": "me"}]
 

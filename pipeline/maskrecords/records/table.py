@@ -52,14 +52,14 @@ def make_table(index: Index, manifest: Manifest) -> "pd.DataFrame":
     headings = Headings.of(manifest.class_names[1:], manifest.metadata)
     records = _read(index)
     order = pc.sort_indices(records["key"])
-    records = records.take(order)
+    classes, records = records["classes"], records.drop_columns("classes").take(order)
     fixed = {
         **dict(zip(records.column_names, records.columns, strict=True)),
         "group": _groups(records),
         "is_labelled": pc.invert(records["is_unknown"]),
-        "instances": pc.list_value_length(records["classes"]),
+        "instances": pc.list_value_length(classes).take(order),
     }
-    counts = _count_instances(records["classes"], list(headings.classes))
+    counts = _count_instances(classes, list(headings.classes), order.to_numpy())
     fields = metadata.read_columns(index, manifest.metadata)
     described = {
         heading: _series(fields[name].take(order), manifest.metadata[name] == "other")
@@ -87,11 +87,11 @@ def _groups(records: pa.Table) -> pa.ChunkedArray:
     return pc.coalesce(records["group"], pc.if_else(is_slice, records["sample"], None))
 
 
-def _count_instances(classes: pa.ChunkedArray, names: list[str]) -> np.ndarray:
-    """Returns int32 `[classes, records]`."""
+def _count_instances(classes: pa.ChunkedArray, names: list[str], order: np.ndarray) -> np.ndarray:
+    """Returns int32 `[classes, records]`, with the records in `order`."""
     counts = np.zeros((len(names), len(classes)), np.int32)
     numbers = pc.index_in(pc.list_flatten(classes), pa.array(names, pa.string())).to_numpy()
-    rows = np.repeat(np.arange(len(classes)), pc.list_value_length(classes).to_numpy())
+    rows = np.repeat(np.argsort(order), pc.list_value_length(classes).to_numpy())
     np.add.at(counts.reshape(-1), numbers.astype(np.int64) * len(classes) + rows, np.int32(1))
     return counts
 

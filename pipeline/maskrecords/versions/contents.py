@@ -128,7 +128,7 @@ class Contents(Generic[_Shard]):
         types = self._field_types.by_name()
         fields = listed((f"{name} ({kind})" for name, kind in types.items()), _LISTED_FIELDS)
         renamed = [
-            f"The table has another column {name!r}, so that metadata is its column {heading!r}."
+            f"In table(), the metadata {name!r} is the column {heading!r}, since its name is taken."
             for name, heading in Headings.of(classes, types).fields.items()
             if heading != name
         ]

@@ -13,14 +13,22 @@ _MOST_WORDS = 3
 _ROWS_AT_ONCE = 1000
 _MISSING = frozenset(("na", "n/a", "#n/a", "<na>", "nan", "null", "none"))
 # Zeros in front, a plus, over 15 digits and `12E3` are how codes are written.
-_WHOLE = r"-?(?:0|[1-9][0-9]{0,14})"
-_FRACTION = rf"(?:{_WHOLE}|-?)MARK[0-9]+(?:e[-+]?[0-9]+)?"
+_WHOLE = r"(?:0|[1-9]\d{0,14})"
+_MINUS, _GAPS = "\u2212", "' \u00a0\u202f"
+
+
+def _fraction(mark: str, other: str) -> str:
+    grouped = rf"[1-9]\d{{0,2}}(?:[{other}{_GAPS}]\d{{3}})+"
+    return rf"(?:{_WHOLE}|{grouped})?[{mark}]\d+(?:e[-+]?\d+)?"
+
+
 _FORM = re.compile(
-    rf"(?P<int>{_WHOLE})|(?P<bool>true|false)|(?P<power>{_WHOLE}e[-+][0-9]+|-?inf)"
-    rf"|(?P<point>{_FRACTION.replace('MARK', '[.]')})|(?P<comma>{_FRACTION.replace('MARK', ',')})",
+    rf"(?P<bool>true|false)|[-{_MINUS}]?(?:(?P<int>{_WHOLE})|(?P<power>{_WHOLE}e[-+]\d+|inf)"
+    rf"|(?P<point>{_fraction('.', ',')})|(?P<comma>{_fraction(',', '.')}))",
     re.IGNORECASE | re.ASCII,
 )
-_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_THOUSANDS = re.compile(rf"[-{_MINUS}]?[1-9]\d{{0,2}}[.,]\d{{3}}")
+_GROUPING = re.compile(rf"[.,{_GAPS}](?=.*[.,])")
 _NUMBERS = frozenset(("int", "power"))
 
 
@@ -77,6 +85,8 @@ class Column:
         numbers = {form: cell for form, cell in self.forms.items() if form != "bool"}
         if self.reader is not str or not numbers or len(self.words) > _MOST_WORDS:
             return None
+        if any(word.isascii() and word.isdecimal() for word in self.words):
+            return None  # These are codes, such as 007.
         if self.words or "bool" in self.forms:
             words = sorted(self.words) or [self.forms["bool"]]
             return (
@@ -95,11 +105,13 @@ def _as_bool(cell: str) -> bool | None:
 
 
 def _as_int(cell: str) -> int | None:
-    return None if cell.lower() in _MISSING else int(cell)
+    return None if cell.lower() in _MISSING else int(cell.replace(_MINUS, "-"))
 
 
 def _as_float(cell: str) -> float | None:
-    return None if cell.lower() in _MISSING else float(cell.replace(",", "."))
+    if cell.lower() in _MISSING:
+        return None
+    return float(_GROUPING.sub("", cell).replace(",", ".").replace(_MINUS, "-"))
 
 
 def describe_doubts(columns: Mapping[str, Column]) -> list[str]:

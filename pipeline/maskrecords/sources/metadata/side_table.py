@@ -112,7 +112,7 @@ def read_side_table(file: File, column: str | None, group_by: str | None) -> Sid
         with open_text(path) as stream:
             text = stream.read(_START_BYTES)
         with open_text(path) as stream:
-            if re.match(r'\s*(\{\s*"|\[\s*\{)', text):
+            if names.extension_of(path) in ("json", "jsonl", "ndjson") or text.startswith('{"'):
                 return _read_json_lines(path, stream, wishes)
             return _read_cells(path, text, stream, wishes)
     except UnicodeDecodeError as error:
@@ -169,7 +169,8 @@ def _read_cells(path: str, start: str, lines: Iterable[str], wishes: _Wishes) ->
 
 def _read_json_lines(path: str, lines: Iterable[str], wishes: _Wishes) -> SideTable:
     records = ((number, _record(path, number, line)) for number, line in texts.filled_lines(lines))
-    first = next(records)
+    if not (first := next(records, None)) or not first[1]:
+        raise DataError(f"{path}: expected fields on its first line, found none. Export it again.")
     header = list(first[1])
     place, names_groups, group = _choose_column(path, header, wishes)
 
