@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from maskrecords.building.encoder import SampleEncoder
 from maskrecords.building.jobs.job import Save, Saved
-from maskrecords.building.splits import SplitCounts, SplitRule
+from maskrecords.building.splits.counts import SplitCounts
+from maskrecords.building.splits.regions import stored_regions
+from maskrecords.building.splits.rule import Slot, SplitRule
 from maskrecords.records import metadata
 from maskrecords.records.rejections import StoredRejection
 from maskrecords.records.stored_samples import Tags
@@ -24,7 +26,7 @@ _FILES_IN_A_LOT = 40_000
 
 
 class Task(NamedTuple):
-    """A sample of the source.
+    """A sample of the source, or a stored region of one.
 
     Attributes:
         entry: It is left out if the sample's records can be copied.
@@ -86,7 +88,8 @@ class Comparer:
     Attributes:
         published: The names of the last version's shards.
         usable: Those of all shards that are believed to be intact.
-        keeps_splits: A sample that would be given a split by a hash keeps the one that it has.
+        keeps_splits: A sample keeps its split and its fold, unless the source gives it others.
+        held_back: The last version did not divide the samples whose labels were not known.
         rejections: Those of earlier runs, by key.
     """
 
@@ -96,6 +99,7 @@ class Comparer:
     published: frozenset[str] = frozenset()
     usable: frozenset[str] = frozenset()
     keeps_splits: bool = False
+    held_back: bool = False
     rejections: Mapping[str, StoredRejection] = dataclasses.field(default_factory=dict)
     lists_gone: bool = False
 
@@ -104,27 +108,21 @@ class Comparer:
         for sample in held:
             by_key[sample.key].append(sample)
         before = {sample.key: sample for sample in held if sample.shard in self.published}
-        former = {
-            entry.key: before[entry.key].split
-            for entry in survey.entries
-            if entry.key in before and self._stays(entry, before[entry.key])
-        }
 
-        tasks, failures, failed_files = [], [], 0
+        tasks, failures, failed_files, former = [], [], 0, set()
         source_bytes: collections.Counter[str] = collections.Counter()
-        fingerprints = self.encoder.fingerprints
+        fingerprints, rule = self.encoder.fingerprints, self.rule
         for entry in survey.entries:
-            split = former.get(entry.key) or self.rule.split_of(entry)
             fingerprint = fingerprints.of_entry(entry, self.shapes)
-            tags = Tags(
-                entry.group, not entry.is_labelled, entry.fold, metadata.encode(entry.metadata)
-            )
-            thinned = self.encoder.thinning.fingerprint(fingerprint, split)
-            wanted = WantedSample(thinned, split, tags)
-            place = place_of(wanted, by_key.get(entry.key, ()), self.usable, fingerprints)
-            task = entry.key, place, tags
+            copies = by_key.get(entry.key, ())
+            if rule.by_regions and (regions := self._regions(entry, fingerprint, copies)):
+                tasks += regions
+                continue
+            key, place, tags, *_ = task = self._task(entry, fingerprint, copies)
+            if copies and not rule.balances and place.split != rule.split_of(entry):
+                former.add(key)
             if place.usable:
-                tasks.append(Task(*task))
+                tasks.append(task)
                 continue
             files, known = (
                 survey.ledger.own_files(survey.found[entry.key]),
@@ -134,8 +132,9 @@ class Comparer:
                 failures.append(known)
                 failed_files += files
             else:
-                tasks.append(Task(*task, entry, files, fingerprint))
-                source_bytes[split] += getattr(entry.images[0], "size", 0)
+                placed = entry if entry.fold == tags.fold else entry._replace(fold=tags.fold)
+                tasks.append(Task(key, place, tags, placed, files, fingerprint))
+                source_bytes[place.split] += getattr(entry.images[0], "size", 0)
 
         has_labels = {entry.key: entry.has_labels for entry in survey.entries}
         lots = 1 + sum(task.files for task in tasks) // _FILES_IN_A_LOT
@@ -152,8 +151,27 @@ class Comparer:
             gone=list(before.keys() - has_labels.keys()) if self.lists_gone else [],
         )
 
-    def _stays(self, entry: Entry, old: HeldSample) -> bool:
-        """Whether a hash would move a sample, as when the source's lists of splits are gone."""
-        is_the_same = self.keeps_splits and old.group == entry.group and not old.is_unknown
-        is_hashed = is_the_same and self.rule.is_hashed(entry)
-        return is_hashed and old.split not in (UNLABELLED, self.rule.split_of(entry))
+    def _task(
+        self, entry: Entry, fingerprint: str, copies: Sequence[HeldSample], region: str = ""
+    ) -> Task:
+        """Says where a sample or one of its regions belongs, given its stored copies."""
+        group = (entry.group or entry.key) + region if region else entry.group
+        split, fold = self.rule.slot_of(entry, self._former_slot(copies, group))
+        tags = Tags(group, not entry.is_labelled, fold, metadata.encode(entry.metadata))
+        wanted = WantedSample(self.encoder.thinning.fingerprint(fingerprint, split), split, tags)
+        place = place_of(wanted, copies, self.usable, self.encoder.fingerprints)
+        return Task(entry.key + region, place, tags)
+
+    def _regions(self, entry: Entry, fingerprint: str, held: Sequence[HeldSample]) -> list[Task]:
+        """Returns a task for each region, or none if the image must be decoded for any."""
+        current = fingerprint, self.encoder.thinning.fingerprint(fingerprint, "train")
+        regions = stored_regions(held, current, self.encoder.fingerprints)
+        tasks = [self._task(entry, fingerprint, copies, name) for name, copies in regions.items()]
+        return tasks if all(task.place.usable for task in tasks) else []
+
+    def _former_slot(self, copies: Sequence[HeldSample], group: str | None) -> Slot | None:
+        for old in copies if self.keeps_splits else ():
+            if old.shard in self.published and old.group == group:
+                was_held_back = (old.is_unknown and self.held_back) or old.split == UNLABELLED
+                return None if was_held_back else Slot(old.split, old.fold)
+        return None

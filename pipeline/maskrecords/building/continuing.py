@@ -9,13 +9,14 @@ from typing import Any, Self
 
 from maskrecords import storage
 from maskrecords.building.options import BuildOptions
+from maskrecords.building.splits.options import SplitOptions
 from maskrecords.decoding.array_options import ArrayOptions
 from maskrecords.errors import UsageError
 from maskrecords.formats.registry import registered_layouts
 from maskrecords.options import flag, if_set
 from maskrecords.records.manifest import Manifest, SourcePath, find_lost_manifest, find_manifest
 from maskrecords.records.slices import ShardRows
-from maskrecords.samples.geometry import ShapeOptions
+from maskrecords.samples.regions import RegionShapes
 from maskrecords.sources.last_version import LastVersion
 from maskrecords.sources.masks.meaning import MaskMeaning
 from maskrecords.versions import losses
@@ -23,7 +24,7 @@ from maskrecords.versions.inventory import Inventory
 from maskrecords.versions.stored_shards import HeldSample, StoredShard
 from maskrecords.versions.workspace import new_run
 
-SPLIT_OPTIONS = ("splits", "group_by", "split_column")
+SPLIT_OPTIONS = (*SplitOptions.model_fields, "group_by", "split_column", "fold_column")
 READING_OPTIONS = (
     *("layout", "images", "masks", "path_column", "label_column", "mask_column"),
     *("mask_values", "classes", "first_value", "background", "ignore", "unlabelled", "crowds"),
@@ -53,6 +54,8 @@ def kept_options(given: BuildOptions, previous: Manifest) -> dict[str, Any]:
         is_usable = stored not in (None, [], "") and (name != "layout" or is_loadable(str(stored)))
         if is_usable and stored is not False and not is_given:
             kept[name] = stored
+    if given.resize != "tile":
+        kept.pop("split_regions", None)
     return kept
 
 
@@ -154,7 +157,7 @@ class Start:
         self, after: Sequence[ShardRows], source_root: str, has_table: bool, has_unchosen: bool
     ) -> None:
         """Raises if these rows lose or change too many labels, and no option says why."""
-        if self.continues_in((*READING_OPTIONS, *ShapeOptions.model_fields), source_root):
+        if self.continues_in((*READING_OPTIONS, *RegionShapes.model_fields), source_root):
             before = self.inventory.published
             losses.check_labels(before, after, self.options.max_removed, has_table, has_unchosen)
 

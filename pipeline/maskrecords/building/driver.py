@@ -24,20 +24,22 @@ from maskrecords.building.forecast import forecast
 from maskrecords.building.jobs.running import Jobs
 from maskrecords.building.options import BuildOptions
 from maskrecords.building.pixel_format import choose_format
-from maskrecords.building.planning import Plan, scan_and_plan
+from maskrecords.building.planning import LastSplits, Plan, scan_and_plan
 from maskrecords.building.publishing import publish_shards
 from maskrecords.building.result import BuildResult, result_of_unchanged
 from maskrecords.building.runners.helper_process import HelperProcess
 from maskrecords.building.scanning.listings import Listings
 from maskrecords.building.scanning.scanner import Scan, Scanner
 from maskrecords.building.scanning.unchanged import describe_scan, is_unchanged, seems_changed
-from maskrecords.building.updating import update_shards
+from maskrecords.building.splits.moving import settle_splits
+from maskrecords.building.updating import Update, update_shards
 from maskrecords.building.writing import WriteJob
 from maskrecords.errors import UsageError
 from maskrecords.options import flag
 from maskrecords.records import paths
 from maskrecords.records.dataset import open_dataset
 from maskrecords.records.manifest import read_manifest
+from maskrecords.records.rejections import StoredRejection
 from maskrecords.records.unused_files import write_unused
 from maskrecords.sources.accounting.unused import check_unused
 from maskrecords.text import counted
@@ -45,6 +47,7 @@ from maskrecords.versions import guards, output_folder
 from maskrecords.versions.contents import Contents
 from maskrecords.versions.history import compare_with_previous
 from maskrecords.versions.locking import locked
+from maskrecords.versions.stored_shards import StoredShard
 
 _LOG = logging.getLogger(__name__)
 
@@ -141,6 +144,8 @@ def update(out: PathLike, *, dry_run: bool = False, **options: Any) -> BuildResu
             )
     if "size" in values or "resize" in values:
         stored.pop("overlap", None)
+    if values.get("resize", "tile") != "tile":
+        stored.pop("split_regions", None)
     return build(find_source(manifest.source, root), root, dry_run=dry_run, **stored | values)
 
 
@@ -179,6 +184,25 @@ def _check_scan(start: Start, plan: Plan, scan: Scan[Comparison]) -> None:
     scan.visited.losses.check(options.max_removed)
 
 
+def _check_update(
+    start: Start,
+    plan: Plan,
+    scan: Scan[Comparison],
+    update: Update,
+    contents: Contents[StoredShard],
+    decoded: int,
+) -> list[StoredRejection]:
+    """Raises if too much was rejected or lost. Returns all rejections."""
+    rejections = sorted([*scan.visited.strays, *update.rejections], key=lambda one: one.key)
+    # Each region is stored as a sample, but only a whole image can be rejected.
+    accepted = min(contents.samples, scan.account.samples - len(update.rejections))
+    guards.check_rejected(start.root, rejections, accepted, start.options.max_rejected)
+    losses, has_table = scan.visited.losses, bool(plan.class_rows)
+    if decoded or losses.removed or update.rejections:
+        start.check_labels(update.shards, plan.source_root, has_table, bool(losses.unchosen))
+    return rejections
+
+
 def _build(
     src: Any,
     start: Start,
@@ -211,17 +235,19 @@ def _build(
             _LOG.info("The images need %s: writing them all as such.", pixels)
             decoded = 0
         elif not update.damaged:
-            break
+            rejections = _check_update(start, plan, scan, update, contents, decoded)
+            last = LastSplits.at(start, plan.source_root)
+            settled = settle_splits(update.shards, plan, last, start.inventory, jobs)
+            if not settled.damaged:
+                break
         plan, scan = scan_and_plan(src, start, scanner, pixels)
 
-    rejections = sorted([*scan.visited.strays, *update.rejections], key=lambda one: one.key)
-    guards.check_rejected(root, rejections, contents.samples, options.max_rejected)
-    removed, has_unchosen = scan.visited.losses.removed, bool(scan.visited.losses.unchosen)
-    if decoded or removed or update.rejections:
-        start.check_labels(update.shards, plan.source_root, bool(plan.class_rows), has_unchosen)
-
+    if set(settled.shards) != set(update.shards):
+        contents = Contents(settled.shards)
+    removed = scan.visited.losses.removed
     plan = dataclasses.replace(
         plan,
+        notes=(*plan.notes, *settled.notes),
         files=plan.files.rejecting(update.failed_files),
         scanned=describe_scan(src, start, plan.source_root, listings, scan.asked),
     )

@@ -2,7 +2,8 @@
 
 import collections
 import dataclasses
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -12,11 +13,16 @@ from maskrecords.building.encoder import Resizable
 from maskrecords.building.planning import Plan
 from maskrecords.building.result import BuildResult, as_dicts
 from maskrecords.building.scanning.scanner import Scan
+from maskrecords.building.splits.assigning import Assignment
+from maskrecords.building.splits.members import Member
+from maskrecords.building.splits.moving import too_few_groups
+from maskrecords.building.splits.rule import UNASSIGNED, Slot
 from maskrecords.errors import DataError
 from maskrecords.records.columns import to_table
 from maskrecords.records.rejections import StoredRejection
 from maskrecords.records.slices import ShardRows
 from maskrecords.records.stored_samples import StoredRecord, StoredSample
+from maskrecords.samples.regions import image_of_region
 from maskrecords.sources.source import choose
 from maskrecords.text import counted
 from maskrecords.versions import describing, guards
@@ -38,7 +44,8 @@ class _Remaining:
 
     def read(self, columns: Sequence[str]) -> pa.Table:
         table = self.stored.read(list(dict.fromkeys([*columns, "sample"])))
-        stays = [key not in self.outdated for key in table["sample"].to_pylist()]
+        keys = map(image_of_region, table["sample"].to_pylist())
+        stays = [key not in self.outdated for key in keys]
         return table.filter(stays).select(columns)
 
 
@@ -93,6 +100,7 @@ def forecast(start: Start, plan: Plan, scan: Scan[Comparison]) -> BuildResult:
         counts = "; ".join(f"{name}: {count:,}" for name, count in tallies)
         notes.append(f"Counted in {counted(contents.samples, 'sample')}: {counts}.")
 
+    division = _divide(comparison, plan, splits, failed)
     seen_labels = contents.labels.union(filter(None, labels))
     failed_files = comparison.failed_files + sum(task.files for task in trial.failed_tasks)
     return BuildResult(
@@ -100,7 +108,8 @@ def forecast(start: Start, plan: Plan, scan: Scan[Comparison]) -> BuildResult:
         instances=None,
         rejected=len(rejections),
         removed=comparison.losses.removed,
-        splits={name: splits[name] for name in describing.in_split_order(splits)},
+        splits={name: division.splits[name] for name in describing.in_split_order(division.splits)},
+        folds=division.folds,
         layout=plan.layout,
         channels=plan.encoder.pixels.channels,
         depth=plan.encoder.pixels.depth,
@@ -109,7 +118,7 @@ def forecast(start: Start, plan: Plan, scan: Scan[Comparison]) -> BuildResult:
         classes=[one.name for one in plan.class_table((), contents.classes)],
         labels=[one.name for one in describing.extend_table((), plan.labels, seen_labels, 0)],
         tallies=dict(describing.label_tallies(unlabelled, plan.skipped)),
-        notes=notes,
+        notes=[*notes, *filter(None, [division.note])],
         warnings=contents.warnings,
         rejections=as_dicts(rejections),
         files=plan.files.rejecting(failed_files)._asdict(),
@@ -117,12 +126,48 @@ def forecast(start: Start, plan: Plan, scan: Scan[Comparison]) -> BuildResult:
         problems=[
             *_too_many_rejected(plan, trial, rejections, splits.total()),
             *_losses(start, plan, comparison, None if trial.untried else after),
+            *filter(None, [division.problem]),
         ],
     )
 
 
 def _tasks(comparison: Comparison) -> Iterator[Task]:
     return (task for saved in comparison.tasks for task in saved.load())
+
+
+class _Division(NamedTuple):
+    """How many samples each split and each fold would have."""
+
+    splits: Mapping[str, int]
+    folds: list[int]
+    note: str | None = None
+    problem: str | None = None
+
+
+def _divide(
+    comparison: Comparison, plan: Plan, splits: Mapping[str, int], failed: Collection[str]
+) -> _Division:
+    """Settles what is left open, as far as that can be done without the samples' records."""
+    rule = plan.split_rule
+    if not rule.balances:
+        return _Division(splits, [])
+    if rule.by_regions and not all(place.usable for place in comparison.places):
+        shown = {"undecided" if name == UNASSIGNED else name: n for name, n in splits.items()}
+        return _Division(shown, [], "Regions get their splits and folds once the images are read.")
+    members = (
+        Member(
+            tags.group or key,
+            Slot(place.split, tags.fold),
+            records=0 if tags.is_unknown and rule.holds_back else 1,
+        )
+        for key, place, tags, *_ in _tasks(comparison)
+        if key not in failed
+    )
+    assignment, note = Assignment(members, rule, splits), None
+    if rule.stratifies and assignment.moves().any():
+        note = "A dry run does not stratify, so the sizes of the splits and folds may differ."
+    problem = too_few_groups(assignment, plan)
+    return _Division(assignment.split_sizes(), assignment.fold_sizes(), note, problem)
 
 
 def _try_some(comparison: Comparison, plan: Plan) -> _Trial:

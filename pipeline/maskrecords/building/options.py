@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 import pydantic
 
 from maskrecords.building.config_file import anchored, read_config
-from maskrecords.building.splits import parse_shares
+from maskrecords.building.splits.options import SplitOptions
 from maskrecords.decoding.limits import Limits
 from maskrecords.decoding.pixel_types import WideType
 from maskrecords.errors import UsageError
@@ -15,6 +15,7 @@ from maskrecords.formats.registry import is_built_in, registered_layouts
 from maskrecords.options import flag, option
 from maskrecords.records.images import ImageFormat
 from maskrecords.samples.geometry import ShapeOptions
+from maskrecords.samples.regions import RegionShapes
 from maskrecords.sources.options import SourceOptions
 
 
@@ -24,7 +25,7 @@ def _check_depth(depth: int) -> int:
     return depth
 
 
-class BuildOptions(SourceOptions, ShapeOptions):
+class BuildOptions(SplitOptions, SourceOptions, ShapeOptions):
     """All the options of `maskrecords build`."""
 
     layout: Any = option(
@@ -55,12 +56,6 @@ class BuildOptions(SourceOptions, ShapeOptions):
         ge=0,
         le=1,
     )
-    splits: Annotated[dict[str, float], pydantic.BeforeValidator(parse_shares)] | None = option(
-        None,
-        "Divide the samples into these splits by a hash of their keys. The default is the "
-        "source's own splits, or else train=0.8,eval=0.2.",
-        "NAME=SHARE,...",
-    )
     preprocessing_fn: Any = option(
         None, "Your own tf.Transform function, run after the built-in one.", "MODULE:FUNCTION"
     )
@@ -89,6 +84,11 @@ class BuildOptions(SourceOptions, ShapeOptions):
             raise ValueError("Expected --depth or --dtype, found both. Leave one out.")
         return self
 
+    @pydantic.model_validator(mode="after")
+    def _check_regions(self) -> Self:
+        self.shapes()
+        return self
+
     @classmethod
     def from_keywords(cls, **keywords: Any) -> Self:
         """Adds the options in the file `config`. Keywords that are not ours must be Beam's."""
@@ -106,7 +106,8 @@ class BuildOptions(SourceOptions, ShapeOptions):
         return options
 
     def shapes(self) -> ShapeOptions:
-        return ShapeOptions.taken_from(dict(self))
+        shapes = ShapeOptions.taken_from(dict(self))
+        return RegionShapes.of(shapes, self.split_regions) if self.split_regions else shapes
 
     def for_workers(self) -> Self:
         """Leaves out the user's objects. Loading their function would load TensorFlow."""
@@ -124,7 +125,7 @@ class BuildOptions(SourceOptions, ShapeOptions):
             exclude={"workers", "beam_args", "max_removed", "reset"},
             fallback=lambda value: getattr(value, "__qualname__", type(value).__name__),
         )
-        return anchored(values, ".", source_root)
+        return anchored(values | self.stored_splits(), ".", source_root)
 
 
 def check_beam_args(arguments: Sequence[str], own_flags: Iterable[str]) -> None:

@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import functools
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, Self
 
 from maskrecords.building.comparing import Comparer, Comparison
 from maskrecords.building.continuing import READING_OPTIONS, SPLIT_OPTIONS, Start
@@ -19,7 +19,7 @@ from maskrecords.building.selecting.empty_records import Thinning
 from maskrecords.building.selecting.selection import Selection
 from maskrecords.building.selecting.unsplit_masks import describe_unsplit, find_unsplit
 from maskrecords.building.sharding import Sharding
-from maskrecords.building.splits import SplitRule
+from maskrecords.building.splits.rule import SplitRule, given_folds
 from maskrecords.decoding.array_options import ArrayOptions
 from maskrecords.decoding.pixel_types import PixelFormat
 from maskrecords.formats.division import Division
@@ -32,6 +32,25 @@ from maskrecords.sources.layout import SourceClass
 from maskrecords.sources.masks.class_tables import ClassRow
 from maskrecords.sources.unlabelled import Negatives
 from maskrecords.versions import describing
+from maskrecords.versions.stored_shards import StoredShard
+
+
+class LastSplits(NamedTuple):
+    """The last version's splits and folds, if they hold because their options are the same.
+
+    Attributes:
+        held_back: That version did not divide the samples whose labels were not known.
+    """
+
+    shards: Sequence[StoredShard] = ()
+    held_back: bool = False
+    folds: int = 0
+
+    @classmethod
+    def at(cls, start: Start, source_root: str) -> Self:
+        if not start.previous or not start.continues_in(SPLIT_OPTIONS, source_root):
+            return cls()
+        return cls(start.inventory.published, start.previous.has_labels, start.previous.folds)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -76,10 +95,14 @@ def scan_and_plan(
 ) -> tuple[Plan, Scan[Comparison]]:
     """Compares the source with what is stored. Without `pixels`, their format is guessed."""
     options, inventory = start.options, start.inventory
-    comparers = []
+    comparers, folds = [], given_folds(scanner.survey.entries)
+
+    def make_rule() -> SplitRule:
+        kept = LastSplits.at(start, scanner.survey.root).folds
+        return SplitRule.of(options, scanner.premises.has_labels, folds, kept)
 
     def make_comparer() -> Comparer:
-        survey = scanner.survey
+        survey, last = scanner.survey, LastSplits.at(start, scanner.survey.root)
         chosen = pixels or _first_format(start, scanner)
         comparer = Comparer(
             encoder=SampleEncoder(
@@ -91,10 +114,11 @@ def scan_and_plan(
                 thinning=Thinning(options.drop_empty or 0),
             ),
             shapes=options.shapes(),
-            rule=SplitRule(options.splits, holds_back=scanner.premises.has_labels),
+            rule=make_rule(),
             published=frozenset(shard.name for shard in inventory.published),
             usable=frozenset(inventory.shards),
-            keeps_splits=start.continues_in(SPLIT_OPTIONS, survey.root),
+            keeps_splits=bool(last.shards),
+            held_back=last.held_back,
             rejections=inventory.rejections,
             lists_gone=lists_gone,
         )
@@ -102,6 +126,10 @@ def scan_and_plan(
         return comparer
 
     scan = scanner.scan(make_comparer)
+    # The look at a large source may have missed some of its folds.
+    folds = scan.visited.splits.folds
+    if make_rule() != comparers[-1].rule:
+        scan = scanner.scan(make_comparer)
     survey, account, splits, comparer = (
         scanner.survey,
         scan.account,
@@ -111,7 +139,8 @@ def scan_and_plan(
     selector = scanner.premises.selector
     selection = Selection.of(start, survey.root, selector, scan.census)
     with start.explaining_kept_options():
-        notes = [*selection.notes_on_scan(), *account.notes(survey, scan.unused())]
+        notes = selection.notes_on_scan()
+        notes += account.notes(survey, scan.unused(), has_folds=comparer.rule.folds > 0)
     notes += _unsplit_note(start, scanner)
     splits.check()
     plan = Plan(

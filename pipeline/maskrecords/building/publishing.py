@@ -7,11 +7,14 @@ from typing import Any, NamedTuple
 
 from maskrecords import storage
 from maskrecords.building import transform_graph
-from maskrecords.building.continuing import check_not_merged, source_path
-from maskrecords.building.planning import Plan
+from maskrecords.building.continuing import Start, check_not_merged, source_path
+from maskrecords.building.jobs.running import Jobs
+from maskrecords.building.planning import LastSplits, Plan
 from maskrecords.building.result import BuildResult, as_dicts, result_of
 from maskrecords.building.runners.helper_process import HelperProcess
+from maskrecords.building.splits.moving import settle_splits
 from maskrecords.decoding.limits import Limits
+from maskrecords.errors import DataError
 from maskrecords.records.manifest import ClassEntry, Manifest, StoredDecision
 from maskrecords.records.rejections import StoredRejection, to_lines
 from maskrecords.records.unused_files import write_unused
@@ -47,12 +50,27 @@ def publish(plan: Plan, out: str | os.PathLike[str]) -> BuildResult:
     with (
         locked(root) as confirm_lock,
         transform_graph.analyzer(plan.options.workers == 0) as analyzer,
+        Jobs(plan.options.beam_args, plan.options.workers, None) as jobs,
     ):
         inventory = Inventory(root, plan.run)
         inventory.add_work(only_this_run=True)
         shards, rejections = list(inventory.shards.values()), inventory.rejections.values()
         write_unused(root, plan.unused())
+        if shards:
+            settled = settle_splits(shards, plan, _last_splits(root, plan), inventory, jobs)
+            if settled.damaged:
+                raise DataError(f"{root}: a shard changed after it was written. Write them again.")
+            shards = settled.shards
+            plan = dataclasses.replace(plan, notes=(*plan.notes, *settled.notes))
         return publish_shards(root, plan, Contents(shards), rejections, analyzer, confirm_lock)
+
+
+def _last_splits(root: str, plan: Plan) -> LastSplits:
+    if not plan.split_rule.balances:
+        return LastSplits()
+    # A plan knows of no data set, and so has kept none of its options.
+    start = dataclasses.replace(Start.at(root, plan.options), options=plan.options)
+    return LastSplits.at(start, plan.source_root)
 
 
 def publish_shards(
@@ -74,6 +92,7 @@ def publish_shards(
     is_new = bool(previous and plan.options.lowers_a_limit(previous.options))
     manifest = commit(root, manifest, previous, contents, rejected, confirm_lock, is_new)
     return result_of(
+        root,
         manifest,
         changed=not previous or manifest.version != previous.version,
         decisions=[dataclasses.asdict(decision) for decision in plan.decisions],
@@ -167,6 +186,7 @@ def _describe(
         dtype=plan.encoder.pixels.dtype,
         no_data=plan.encoder.pixels.no_data,
         split_by=plan.split_by,
+        folds=plan.split_rule.folds,
         rejected=rejected,
         notes=tuple(notes),
     )

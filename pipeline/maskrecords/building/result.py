@@ -1,5 +1,6 @@
 """What a build reports."""
 
+import collections
 import dataclasses
 from collections.abc import Iterable
 from typing import Any, cast
@@ -9,6 +10,7 @@ from maskrecords.building.continuing import Start
 from maskrecords.records.manifest import Manifest
 from maskrecords.records.rejections import StoredRejection, read_lines
 from maskrecords.sources.decisions import Decision
+from maskrecords.versions.stored_shards import StoredShard
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -21,6 +23,7 @@ class BuildResult:
         rejected: The number of inputs that were left out.
         decoded: The number of samples that this run decoded.
         splits: The number of records in each split.
+        folds: The number of records in each fold, if there are folds.
         removed: The number of the last version's samples that are gone, or no longer chosen.
         version: The data set's current version; None for a dry run.
         changed: Whether this run published it.
@@ -48,6 +51,7 @@ class BuildResult:
     rejected: int
     decoded: int = 0
     splits: dict[str, int]
+    folds: list[int] = dataclasses.field(default_factory=list)
     removed: int = 0
     version: int | None = None
     changed: bool = False
@@ -72,12 +76,20 @@ def as_dicts(rejections: Iterable[StoredRejection]) -> list[dict[str, str]]:
     return [{"path": rejected.path, "reason": rejected.reason} for rejected in rejections]
 
 
-def result_of(manifest: Manifest, **rest: Any) -> BuildResult:
+def _fold_sizes(root: str, manifest: Manifest) -> list[int]:
+    counts: collections.Counter[int | None] = collections.Counter()
+    for shard in manifest.shards if manifest.folds else ():
+        counts.update(StoredShard.published(root, shard).read(["fold"])["fold"].to_pylist())
+    return [counts[fold] for fold in range(manifest.folds)]
+
+
+def result_of(root: str, manifest: Manifest, **rest: Any) -> BuildResult:
     return BuildResult(
         samples=sum(split.samples for split in manifest.splits.values()),
         instances=sum(split.instances for split in manifest.splits.values()),
         rejected=manifest.rejected,
         splits={name: split.samples for name, split in manifest.splits.items()},
+        folds=_fold_sizes(root, manifest),
         version=manifest.version,
         layout=manifest.layout,
         channels=manifest.channels,
@@ -105,6 +117,7 @@ def result_of_unchanged(start: Start) -> BuildResult:
     tables = (stored.read(["tile", "warnings"]).to_pydict() for stored in start.inventory.published)
     rows = (row for table in tables for row in zip(table["tile"], table["warnings"], strict=True))
     return result_of(
+        start.root,
         manifest,
         decisions=list(map(dataclasses.asdict, decisions)),
         warnings=sorted(warning for tile, found in rows if not tile for warning in found),

@@ -10,7 +10,7 @@ from maskrecords.building.comparing import Comparison
 from maskrecords.building.jobs.running import Jobs, lost_work
 from maskrecords.building.planning import Plan
 from maskrecords.building.sharding import Sharding
-from maskrecords.building.writing import WriteJob
+from maskrecords.building.writing import MOST_COPIES_HERE, WriteJob
 from maskrecords.records.rejections import StoredRejection
 from maskrecords.records.stored_samples import Tags
 from maskrecords.versions.difference import find_changes
@@ -20,7 +20,6 @@ from maskrecords.versions.workspace import Workspace
 
 _LOG = logging.getLogger(__name__)
 
-_MOST_COPIES_HERE = 16
 _BRIEF_SAMPLES, _BRIEF_BYTES = 256, 32 << 20
 _STATE = ("fingerprint", *Tags._fields)
 
@@ -66,9 +65,9 @@ def update_shards(
 
     workspace = Workspace(inventory.root, plan.run)
     job = WriteJob(workspace, plan.encoder, shapes, changes, sharding, dict(inventory.shards))
-    is_small, finished = not decodes and copies <= _MOST_COPIES_HERE, 0
+    is_small, finished = not decodes and copies <= MOST_COPIES_HERE, 0
     is_brief = (
-        copies <= _MOST_COPIES_HERE
+        copies <= MOST_COPIES_HERE
         and sum(n for place, n in todo.items() if place not in changes.copies) <= _BRIEF_SAMPLES
         and comparison.source_bytes.total() <= _BRIEF_BYTES
     )

@@ -9,17 +9,23 @@ from maskrecords.building.comparing import Task
 from maskrecords.building.encoder import Resizable, SampleEncoder
 from maskrecords.building.jobs.job import Job, Save, Saved
 from maskrecords.building.runners import current_sample
+from maskrecords.building.selecting.empty_records import Thinning
 from maskrecords.building.sharding import Sharding
+from maskrecords.building.splits.regions import by_region
 from maskrecords.errors import DamagedFileError, Rejection
 from maskrecords.records.rejections import StoredRejection
 from maskrecords.samples.geometry import ShapeOptions
+from maskrecords.samples.regions import RegionShapes
 from maskrecords.sources.accounting.ledger import paths_of
 from maskrecords.sources.entry import Entry
-from maskrecords.versions.copying import Move, copy_samples
+from maskrecords.versions.copying import Move, read_moved
 from maskrecords.versions.difference import Changes
 from maskrecords.versions.shards import EncodedSample, position_in_shard, write_encoded
 from maskrecords.versions.stored_shards import StoredShard
 from maskrecords.versions.workspace import Workspace
+
+MOST_COPIES_HERE = 16
+"""Up to this many shards are copied in the command's own process."""
 
 _SAMPLES_AHEAD = 32
 
@@ -40,6 +46,9 @@ def write_shard(
             outcome = encoder.attempt(item)
             if isinstance(outcome, StoredRejection):
                 rejections.append(outcome)
+            elif type(item.shapes) is RegionShapes:
+                regions = by_region(outcome, item.shapes)
+                yield from (encoder.thinning.apply(region, split) for region in regions)
             else:
                 yield encoder.thinning.apply(outcome, split)
 
@@ -78,6 +87,24 @@ class Written(NamedTuple):
     damaged: list[str] = []  # noqa: RUF012
 
 
+def copy_shard(
+    workspace: Workspace,
+    thinning: Thinning,
+    split: str,
+    moves: Sequence[Move],
+    sources: Mapping[str, StoredShard],
+) -> Written:
+    """Copies samples into a shard, without decoding them."""
+    copies = (thinning.apply(sample, split) for sample in read_moved(moves, sources))
+    try:
+        return Written(len(moves), write_encoded(workspace, split, copies))
+    except DamagedFileError:
+        names = {move.shard for move in moves}
+        if damaged := [name for name in names if not sources[name].is_intact()]:
+            return Written(len(moves), [], damaged=damaged)
+        raise
+
+
 @dataclasses.dataclass(frozen=True)
 class WriteJob(Job[Written]):
     """Sends each sample that is not settled to its new shard, to be copied or decoded there."""
@@ -103,19 +130,10 @@ class WriteJob(Job[Written]):
     def finish(self, key: str, values: list[Task], save: Save) -> Written:
         split = values[0].place.split
         if not values[0].entry:
-            return self._copy(split, values)
+            moves = [Move(t.key, str(t.place.usable), t.tags) for t in values]
+            return copy_shard(self.workspace, self.encoder.thinning, split, moves, self.sources)
         items = [Resizable(t.entry, self.shapes, t.fingerprint) for t in values if t.entry]
         shards, rejections = write_shard(self.workspace, self.encoder, split, items)
         failed = {rejection.key for rejection in rejections}
         files = sum(task.files for task in values if task.key in failed)
         return Written(len(values), shards, len(values) - len(failed), rejections, files)
-
-    def _copy(self, split: str, tasks: list[Task]) -> Written:
-        moves = [Move(t.key, str(t.place.usable), t.tags) for t in tasks]
-        try:
-            return Written(len(moves), copy_samples(self.workspace, split, moves, self.sources))
-        except DamagedFileError:
-            names = {move.shard for move in moves}
-            if damaged := [name for name in names if not self.sources[name].is_intact()]:
-                return Written(len(moves), [], damaged=damaged)
-            raise

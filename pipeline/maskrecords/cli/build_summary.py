@@ -28,8 +28,10 @@ def summary(result: BuildResult, out: str) -> Iterator[str]:
         state = "Published" if result.changed else "Nothing changed since"
         yield f"{state} version {result.version} of {out}"
     splits = ", ".join(f"{name} {count:,}" for name, count in result.splits.items())
+    folds = listed((f"{count:,}" for count in result.folds), _SHOWN_NAMES)
     rows = {
         "samples": f"{result.samples:,} ({splits})",
+        "folds": f"{len(result.folds)} ({folds})" if result.folds else "",
         "instances": "" if result.instances is None else f"{result.instances:,}",
         "images": str(PixelFormat(result.channels, result.dtype, result.no_data)),
         "classes": listed(result.classes, _SHOWN_NAMES),
@@ -38,7 +40,7 @@ def summary(result: BuildResult, out: str) -> Iterator[str]:
         "removed": f"{result.removed:,}" if result.removed else "",
         "rejected": f"{result.rejected:,}",
         "files": _files(result, out) if result.files else "",
-        "changes": _changes(result.changes) if result.changes else "",
+        "changes": _changes(result.changes, bool(result.folds)) if result.changes else "",
     }
     if result.rejected and result.version is not None:
         rows["rejected"] = f"{result.rejected:,}, listed in {storage.join(out, paths.REJECTED)}"
@@ -60,12 +62,13 @@ def _files(result: BuildResult, out: str) -> str:
     return f"{text}, which {storage.join(out, paths.UNUSED)} names" if is_listed else text
 
 
-def _changes(changes: Mapping[str, Any]) -> str:
+def _changes(changes: Mapping[str, Any], has_folds: bool) -> str:
     def spelled(name: str, value: Any) -> str:
         return f"no {flag(name)}" if if_set(value) is None else as_flags({name: value})
 
     counts = (f"{changes[name]:,} {name}" for name in ("added", "removed", "changed"))
-    parts = [f"{', '.join(counts)}, {changes['moved']:,} moved to another split"]
+    place = "split or fold" if has_folds else "split"
+    parts = [f"{', '.join(counts)}, {changes['moved']:,} moved to another {place}"]
     if changes["new_names"]:
         parts.append(f"new classes {listed(changes['new_names'], _SHOWN_NAMES)}")
     for name, (earlier, now) in changes["options"].items():

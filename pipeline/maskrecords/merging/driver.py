@@ -82,7 +82,8 @@ def merge(
         manifest, copied = _publish(plan, given.workers, inventory, last, confirm_lock)
         changed = not last or manifest.version != last.version
         history = compare_with_previous(open_dataset(root)) if changed else None
-    result = result_of(manifest, changed=changed, changes=history.summary() if history else {})
+        changes = history.summary() if history else {}
+        result = result_of(root, manifest, changed=changed, changes=changes)
     return _result(plan, result, removed=removed, copied=copied)
 
 

@@ -13,6 +13,7 @@ from maskrecords.planning.totals import list_instances
 from maskrecords.records.arrow import as_numpy
 from maskrecords.records.dataset import StoredDataset
 from maskrecords.records.index import Index
+from maskrecords.samples.regions import image_of_region
 from maskrecords.text import counted, listed
 
 _EXPECTED = 'sampling: expected "balanced", or a weight for each key as a dict or a Series'
@@ -113,7 +114,8 @@ def _given(index: Index, is_read: np.ndarray, by_key: Mapping[str, float]) -> np
     for _, table in index.parts("key", "sample"):
         pairs = zip(table["key"].to_pylist(), table["sample"].to_pylist(), strict=True)
         for position, (key, sample) in enumerate(pairs, start):
-            if (weight := by_key.get(key, by_key.get(sample))) is not None:
+            of_sample = by_key.get(sample, by_key.get(image_of_region(sample)))
+            if (weight := by_key.get(key, of_sample)) is not None:
                 weights[position] = weight
             elif is_read[position]:
                 lacking.append(key)

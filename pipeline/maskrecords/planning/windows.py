@@ -14,6 +14,7 @@ from maskrecords.planning.options import InputOptions
 from maskrecords.records.dataset import StoredDataset
 from maskrecords.records.index import Index
 from maskrecords.records.sorting import sorted_positions
+from maskrecords.samples.regions import image_of_region
 from maskrecords.samples.slices import parse_slice_key, volume_of
 
 _LOG = logging.getLogger(__name__)
@@ -28,7 +29,8 @@ def find_windows(
     manifest, length = dataset.manifest, options.frames
     is_hashed = manifest.split_by == "key"
     index = dataset.index(options.split)
-    if is_hashed and len(index) < len(dataset.index()) and not _are_all_slices(index):
+    has_holes = is_hashed or _is_folded_by_key(dataset, index)
+    if has_holes and len(index) < len(dataset.index()) and not _are_all_slices(index):
         raise UsageError(
             f"{dataset.root}: expected whole sequences for window={length}, found samples that "
             "were split by a hash of each key, which leaves holes. Build with --group-by to keep "
@@ -54,6 +56,12 @@ def find_windows(
     windows = np.maximum((counts - length) // shift + 1, 0)
     starts = np.repeat(np.cumsum(counts) - counts, windows) + shift * places_within(windows)
     return items, narrow(starts)
+
+
+def _is_folded_by_key(dataset: StoredDataset, index: Index) -> bool:
+    if dataset.view.choice.fold is None or not dataset.manifest.options.get("folds"):
+        return False
+    return any(table["group"].null_count for _, table in index.parts("group"))
 
 
 def _are_all_slices(index: Index) -> bool:
@@ -109,7 +117,7 @@ def _sequence_names(index: Index, *, spans_splits: bool) -> Iterator[tuple[str |
     for shard, table in index.parts("sample", "key", "group"):
         for row in table.to_pylist():
             group = row["group"] or posixpath.dirname(row["sample"])
-            tile = row["key"].removeprefix(row["sample"])
+            tile = row["key"].removeprefix(image_of_region(row["sample"]))
             volume, tile_of_slice = parse_slice_key(row["key"])
             if volume:
                 group, tile = f"{volume}@z", tile_of_slice

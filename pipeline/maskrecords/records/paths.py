@@ -15,7 +15,8 @@ WORK = ".work"
 SUSPECTS = f"{WORK}/suspects.json"
 
 SPLIT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
-SHARD_FILE = re.compile(rf"({SPLIT_NAME.pattern}-[0-9a-f]{{16}})\.(tfrecord|parquet|json)")
+# The name of a shard whose samples have no split yet begins with `_`.
+SHARD_FILE = re.compile(rf"(_?{SPLIT_NAME.pattern}-[0-9a-f]{{16}})\.(tfrecord|parquet|json)")
 
 
 def shard(name: str) -> str:

@@ -15,6 +15,7 @@ from maskrecords.records import renaming
 from maskrecords.records.arrow import as_numpy, lengths
 from maskrecords.records.choice import Choice
 from maskrecords.records.manifest import Manifest, Shard, Split
+from maskrecords.samples.regions import image_of_region
 from maskrecords.samples.sample import Sample
 from maskrecords.text import counted, listed
 
@@ -113,8 +114,8 @@ class _KeyFinder:
 
     def find(self, table: pa.Table) -> np.ndarray:
         found = np.zeros(len(table), bool)
-        for column in ("key", "sample"):
-            names = table[column].to_pylist()
+        samples = table["sample"].to_pylist()
+        for names in (table["key"].to_pylist(), samples, list(map(image_of_region, samples))):
             found |= np.fromiter(map(self._keys.__contains__, names), bool, len(names))
             self._missing.difference_update(names)
         return found

@@ -91,7 +91,7 @@ class Account:
         self.group_splits |= other.group_splits
         self.gaps.add(other.gaps)
 
-    def notes(self, survey: Survey, unused: Iterable[Unused]) -> list[str]:
+    def notes(self, survey: Survey, unused: Iterable[Unused], has_folds: bool = False) -> list[str]:
         """Returns the sentences for the user. `survey` is that of the source, or of any part."""
         self.remarks.check(self.samples)
         notes = [
@@ -99,7 +99,7 @@ class Account:
             *self._describe_fields(),
             *self.overlaps.sentences(),
             *self._describe_groups(survey.grouping.group_pattern),
-            *(describe_splits(self.splits) if survey.keeps_splits else ()),
+            *(describe_splits(self.splits, has_folds) if survey.keeps_splits else ()),
             *describe_unlabelled(self.samples, self.unknown, self.skipped),
             *describe_unused(unused),
         ]

@@ -64,8 +64,8 @@ def _merge_parts(key: str, parts: list[Entry | Rejection]) -> Entry | Rejection:
     images = sorted({i for entry in entries for i in entry.images}, key=lambda i: i.path)
     origin = min((entry.origin for entry in entries if entry.origin), default="")
     agreed = {}
-    for field in ("label", "split", "group"):
-        values = sorted({value for entry in entries if (value := getattr(entry, field))})
+    for field in ("label", "split", "fold", "group"):
+        values = sorted({getattr(entry, field) for entry in entries} - {None, ""})
         if len(values) > 1 and len(images) == 1:
             found = listed(map(repr, values)) + (f" in {origin}" if origin else "")
             reason = f"expected one {field} for this image, found {found}. Keep one."

@@ -121,6 +121,9 @@ class SourceOptions(SelectionOptions, Limits, ArrayOptions):
         None, "The column that holds a mask's path, or its run lengths.", "NAME"
     )
     split_column: str | None = option(None, "The column that holds the split.", "NAME")
+    fold_column: str | None = option(
+        None, "The column that holds the number of a cross-validation fold, or `none`.", "NAME"
+    )
     metadata: PathText | None = option(
         None,
         "A CSV or JSON lines file with a row for each image or group, whose other columns become "

@@ -1,6 +1,7 @@
-"""The splits that a source already has."""
+"""The splits and folds that a source already has."""
 
 import collections
+import re
 from collections.abc import Collection, Mapping, Sequence
 
 from maskrecords.errors import Rejection
@@ -11,6 +12,9 @@ from maskrecords.sources.remarks import COUNT, EXAMPLES, Remark
 UNLABELLED = "unlabelled"
 """The split of the samples whose labels are not known, unless the source gives them one."""
 
+MOST_FOLDS = 1_000
+
+_FOLD = re.compile(r"(?:fold[ _-]?)?([0-9]{1,3})(?:\.0)?")
 _ORDER = ("train", "eval", "test")
 _ROLE_WORDS = names.IMAGE_WORDS | names.MASK_WORDS | names.FILLER_WORDS | names.PREVIEW_WORDS
 
@@ -26,6 +30,27 @@ def split_in(name: str) -> str | None:
 def split_of_path(path: str) -> str | None:
     """Returns the split that a file's name speaks of, or else its nearest folder that does."""
     return next(filter(None, map(split_in, reversed(path.split("/")))), None)
+
+
+def read_cells(split: str, fold: str, where: str) -> tuple[str | None, int | None]:
+    """Returns a row's split and fold, or raises `ValueError` with the reason to reject it."""
+    name = split.lower()
+    if name and (name == "all" or not re.fullmatch(r"[a-z][a-z0-9_]*", name)):
+        # Numbers may as well stand for train, eval and test, as CelebA's do.
+        fix = "Mend it, or name another column with --split-column."
+        if _FOLD.fullmatch(name):
+            fix = "If the numbers are folds, name the column with --fold-column instead."
+        expected = "a split such as train, val or test"
+        raise ValueError(f"expected {expected} {where}, found {split!r}. {fix}")
+    name = names.SPLIT_WORDS.get(name or fold.lower(), name)
+    if not fold or fold.lower() in names.SPLIT_WORDS or name not in ("", "train", "eval"):
+        return name or None, None
+    if not (number := _FOLD.fullmatch(fold.lower())):
+        raise ValueError(
+            f"expected a fold from 0 to {MOST_FOLDS - 1} {where}, found {fold!r}. Write test for a "
+            "sample that is in no fold. If the column holds no folds, give --fold-column none."
+        )
+    return name or None, int(number[1])
 
 
 def folder_splits(folders: Collection[str]) -> dict[str, str]:
@@ -100,11 +125,13 @@ def settle_overlaps(found: Mapping[str, list[Entry | Rejection]]) -> list[Remark
     ]
 
 
-def describe_splits(counts: Mapping[str | None, int]) -> list[str]:
+def describe_splits(counts: Mapping[str | None, int], has_folds: bool = False) -> list[str]:
     """Returns notes on source splits that will not serve for training as they are."""
     fix = "To divide the samples anew, give --splits train=0.8,eval=0.2."
     if None in counts:
         return []
+    if has_folds and "train" in counts and "eval" not in counts:
+        return ["The source has no validation split, so choose a fold to serve as one."]
     if len(counts) == 1:
         return [f"The source has only one split, {next(iter(counts))}. {fix}"]
     if counts and "eval" not in counts:

@@ -32,7 +32,7 @@ from maskrecords.sources.parts.claims import Claims
 from maskrecords.sources.parts.cutting import Cut, Cuts, open_text
 from maskrecords.sources.parts.naming import BY_STEM
 from maskrecords.sources.source import Source, choose
-from maskrecords.sources.splits import split_of_path, with_image_folder_splits
+from maskrecords.sources.splits import read_cells, split_of_path, with_image_folder_splits
 from maskrecords.sources.texts import Table
 from maskrecords.storage.local import File
 from maskrecords.text import listed
@@ -46,6 +46,7 @@ LABEL = texts.headings(
     "diagnosis celltype type"
 )
 SPLIT = ("split", "set", "subset", "partition", "dataset", "datasets", "isvalid")
+_FOLD = ("fold", "kfold", "cvfold", "foldid", "folds")
 _IS_VALID = {"true": "eval", "1": "eval", "false": "train", "0": "train"}
 _START_BYTES = 1 << 16
 FRAME = "the DataFrame"
@@ -110,10 +111,11 @@ class Tabular(Layout):
         """Returns the column of each role that has one. Named columns are given out first."""
         options, free, found = self.source.options, list(header), {}
         given = {role: getattr(options, f"{role}_column", None) for role in self.columns}
-        given["group"] = options.group_by
+        given |= {"fold": options.fold_column, "group": options.group_by}
+        usual = {**self.columns, "fold": _FOLD, "group": ("group",)}
         for role in sorted(given, key=lambda role: not given[role]):
             name = given[role]
-            headings = [texts.heading(name)] if name else self.columns.get(role, ("group",))
+            headings = [texts.heading(name)] if name else usual[role]
             if (place := texts.column(header if role == "group" else free, headings)) is not None:
                 found[role] = place
                 if role != "group":
@@ -152,7 +154,7 @@ class Tabular(Layout):
                 for mask in map(by_reference.plain_path, filter(is_picture, others)):
                     if (found := claims.look_up(mask))[1] and found[0] != bundle:
                         raise ValueError(f"the mask on line {line} is not named after its image")
-                kind = [cells[places[role]][:20] for role in ("split",) if role in places]
+                kind = [cells[places[role]][:20] for role in ("split", "fold") if role in places]
                 kind += [str(len(cell) > 4) for cell in others]
                 yield Cut(bundle, (line, cells), " ".join(kind))
         return _Heading(header, places["path"], columns)
@@ -194,9 +196,12 @@ class Tabular(Layout):
                     "marks around a cell that holds the separator."
                 )
             rows.append((line, row))
-        if "split" in places and texts.heading(table.header[places["split"]]) == "isvalid":
-            for _, row in rows:
+        heading = texts.heading(table.header[places["split"]]) if "split" in places else None
+        for _, row in rows if heading in ("isvalid", *_FOLD) else ():
+            if heading == "isvalid":
                 row["split"] = _IS_VALID.get(row["split"].lower(), row["split"])
+            elif row["split"][:1].isdecimal():
+                row["fold"], row["split"] = row["split"], ""
         if "label" in places:
             _tidy_labels([row for _, row in rows if row["label"]])
         return rows
@@ -214,9 +219,9 @@ class Tabular(Layout):
         self._read_metadata()
         for table in self.tables:
             places = self.places(table.header)
-            for role in self.columns:
+            for role in (*self.columns, "fold"):
                 given = getattr(self.source.options, f"{role}_column", None)
-                if given and role not in places:
+                if given and role not in places and (role, given) != ("fold", "none"):
                     raise UsageError(
                         f"{flag(f'{role}_column')}: expected one of the columns of {table.path}, "
                         f"{listed(table.header, 20)}, found {given!r}."
@@ -341,17 +346,15 @@ class Tabular(Layout):
         if not files:
             return Rejection(key, path, by_reference.missing_image(path, f" {at(table, line)}"))
         try:
-            split = _split(row["split"]) if "split" in row else split_of_path(table.path)
-        except ValueError:
-            reason = (
-                f"expected a split such as train, val or test {at(table, line)}, found "
-                f"{row['split']!r}. Mend it, or name another column with --split-column."
-            )
-            return Rejection(key, files[0].path, reason)
+            split, fold = read_cells(row.get("split", ""), row.get("fold", ""), at(table, line))
+        except ValueError as error:
+            return Rejection(key, files[0].path, str(error))
+        if not split and "split" not in row:
+            split = split_of_path(table.path)
         if len(self.tables) > 1 and "/" not in path and self._has_namesakes:
             key = self.images.key_of(files[0].path)
         group = row.get("group") or None
-        return Entry(key, tuple(files), split=split, group=group, origin=table.path)
+        return Entry(key, tuple(files), split=split, group=group, origin=table.path, fold=fold)
 
 
 def box_columns(header: Sequence[str]) -> list[str]:
@@ -388,13 +391,6 @@ def _tidy_labels(rows: list[Cells]) -> None:
     for row in rows:
         label = unicodedata.normalize("NFC", row["label"])
         row["label"] = label.removesuffix(".0") if are_whole else label
-
-
-def _split(cell: str) -> str | None:
-    name = cell.lower()
-    if name and (name == "all" or not re.fullmatch(r"[a-z][a-z0-9_]*", name)):
-        raise ValueError(name)
-    return names.SPLIT_WORDS.get(name, name) or None
 
 
 def _frame_table(frame: Any) -> Table:

@@ -28,11 +28,14 @@ def copy_samples(
     workspace: Workspace, split: str, moves: Iterable[Move], sources: Mapping[str, StoredShard]
 ) -> list[StoredShard]:
     """Raises `DamagedFileError` for a shard that is not as it was written."""
-    ordered = sorted(moves, key=lambda move: shards.position_in_shard(move.key))
-    return shards.write_encoded(workspace, split, _read(ordered, sources))
+    return shards.write_encoded(workspace, split, read_moved(moves, sources))
 
 
-def _read(moves: list[Move], sources: Mapping[str, StoredShard]) -> Iterator[EncodedSample]:
+def read_moved(
+    moves: Iterable[Move], sources: Mapping[str, StoredShard]
+) -> Iterator[EncodedSample]:
+    """Yields the samples with their new tags, in the order that they have in a shard."""
+    moves = sorted(moves, key=lambda move: shards.position_in_shard(move.key))
     with contextlib.ExitStack() as stack:
         local: dict[str, str] = {}
         samples: dict[str, StoredSample] = {}

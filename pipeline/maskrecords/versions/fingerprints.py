@@ -2,6 +2,7 @@
 
 from maskrecords.decoding.pixel_types import PixelFormat
 from maskrecords.samples.geometry import ShapeOptions
+from maskrecords.samples.regions import RegionShapes
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.hashing import digest, serialize
 from maskrecords.sources.loading import Loader
@@ -51,7 +52,9 @@ class Fingerprints:
 
     def of_entry(self, entry: Entry, shapes: ShapeOptions) -> str:
         """Returns a hash that changes whenever the entry's records might."""
-        shape = shapes.size, shapes.resize, shapes.overlap
+        shape: tuple[object, ...] = shapes.size, shapes.resize, shapes.overlap
+        if type(shapes) is RegionShapes:
+            shape += (shapes.split_regions,)
         mark = ("unscaled",) if _has_pnm_file(entry) else ()
         content = entry.key, entry.images, entry.annotations, entry.label, entry.source_id, *mark
         settings = self._annotated if entry.annotations else self._settings

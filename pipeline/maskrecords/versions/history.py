@@ -10,7 +10,7 @@ from maskrecords.records.manifest import Manifest, read_manifest
 from maskrecords.records.slices import paired_samples
 from maskrecords.versions.stored_shards import StoredShard
 
-_COMPARED = ("is_unknown", "metadata", *SUMMARY_COLUMNS)
+_COMPARED = ("is_unknown", "fold", "metadata", *SUMMARY_COLUMNS)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -18,8 +18,8 @@ class History:
     """The differences from an earlier version. The tiles of one image count as one sample.
 
     The first four lists hold keys. A sample is `changed` if its image, masks, labels or metadata
-    differ, and `moved` if it is in another split. `new_names` are classes and labels, and `options`
-    holds the earlier and the present value of each option that differs.
+    differ, and `moved` if it is in another split or fold. `new_names` are classes and labels, and
+    `options` holds the earlier and the present value of each option that differs.
     """
 
     earlier: Manifest
@@ -64,7 +64,8 @@ def compare_with_previous(dataset: StoredDataset) -> History | None:
         elif not new:
             removed.append(key)
         else:
-            if {row.pop("split") for row in old} != {row.pop("split") for row in new}:
+            folds = {row.pop("fold") for row in (*old, *new)} - {None}
+            if len({row.pop("split") for row in (*old, *new)}) > 1 or len(folds) > 1:
                 moved.append(key)
             if old != new:
                 changed.append(key)

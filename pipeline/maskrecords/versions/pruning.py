@@ -116,7 +116,7 @@ def _merge_small_shards(root: str, confirm_lock: Callable[[], None]) -> int:
     with console.progress("Merging shards", len(small)) as advance:
         for batch in _batches([inventory.shards.pop(name) for name in small]):
             held = (sample for stored in batch for sample in stored.held_samples())
-            moves = [Move(one.key, one.shard, one.tags) for one in held]
+            moves = [Move(one.stored_key, one.shard, one.tags) for one in held]
             sources = {stored.name: stored for stored in batch}
             for stored in copy_samples(workspace, batch[0].split, moves, sources):
                 inventory.add_written(stored)

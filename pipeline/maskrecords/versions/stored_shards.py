@@ -15,12 +15,16 @@ from maskrecords.records.dataset import read_record
 from maskrecords.records.manifest import Shard
 from maskrecords.records.receipts import Receipt, read_receipt
 from maskrecords.records.stored_samples import Tags
+from maskrecords.samples.regions import image_of_region
 
 _HELD_COLUMNS = ("sample", "filename", "fingerprint", "has_labels", *Tags._fields)
 
 
 class HeldSample(NamedTuple):
-    """What an update needs to know of a stored sample. `offset` and `length` are of a record."""
+    """What an update needs to know of a stored sample. `offset` and `length` are of a record.
+
+    A region has the `key` of its image, and is stored under that with the suffix `region`.
+    """
 
     key: str
     filename: str | None
@@ -34,6 +38,11 @@ class HeldSample(NamedTuple):
     shard: str
     offset: int
     length: int
+    region: str = ""
+
+    @property
+    def stored_key(self) -> str:
+        return self.key + self.region
 
     @property
     def split(self) -> str:
@@ -97,10 +106,12 @@ class StoredShard:
         table = self.read([*_HELD_COLUMNS, "num_ignored", "offset", "length"])
         rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
         held = []
-        for _, tiles in itertools.groupby(rows, lambda row: row[0]):
-            (*fields, ignored, offset, length), *others = tiles
-            has_ignored = bool(ignored) or any(row[len(fields)] for row in others)
-            held.append(HeldSample._make((*fields, has_ignored, self.name, offset, length)))
+        for stored_key, tiles in itertools.groupby(rows, lambda row: row[0]):
+            (_, *fields, ignored, offset, length), *others = tiles
+            has_ignored = bool(ignored) or any(row[-3] for row in others)
+            key = image_of_region(stored_key)
+            place = self.name, offset, length, stored_key.removeprefix(key)
+            held.append(HeldSample._make((key, *fields, has_ignored, *place)))
         return held
 
     def with_filenames(self, held: Sequence[HeldSample]) -> list[HeldSample]:

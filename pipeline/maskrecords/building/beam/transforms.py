@@ -6,6 +6,7 @@ The graph is linear and has no side input, because some runners can do no more. 
 travels in the same collection as the samples, and every transform passes it on.
 """
 
+import dataclasses
 import os
 import pickle
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,7 +22,7 @@ from maskrecords.building.planning import Plan
 from maskrecords.building.scanning.dividing import claim_files
 from maskrecords.building.scanning.scanner import LOOK
 from maskrecords.building.sharding import Sharding
-from maskrecords.building.splits import SplitRule
+from maskrecords.building.splits.rule import SplitRule
 from maskrecords.building.writing import write_shard
 from maskrecords.errors import Rejection, SampleError
 from maskrecords.formats.detection import survey_source
@@ -224,7 +225,12 @@ def _by_shard(item: Any, rule: SplitRule, sharding: Sharding) -> tuple[str, Any]
         return "rejected/", item
     if isinstance(item, Entry | Sample):
         item = Resizable(item, _OWN_SHAPE)
-    return sharding.shard_of(item.key, rule.split_of(item.item)), item
+    split, fold = rule.slot_of(sample := item.item)
+    if fold != sample.fold and isinstance(sample, Entry):
+        item = item._replace(item=sample._replace(fold=fold))
+    elif fold != sample.fold:
+        item = item._replace(item=dataclasses.replace(sample, fold=fold))
+    return sharding.shard_of(item.key, split), item
 
 
 def _write(

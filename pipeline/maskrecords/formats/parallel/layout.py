@@ -129,7 +129,7 @@ class ParallelFolders(Layout):
 
     def _note_shared_folders(self, entries: list[Entry]) -> None:
         """A few volumes that carry their folder's name, as ACDC's do, are one patient's."""
-        keeps_splits = self.source.keeps_splits
+        keeps_splits = self.source.keeps_splits and not getattr(self.source.options, "folds", None)
         to_split = (one for one in entries if one.annotations and not (one.split and keeps_splits))
         counts = collections.Counter(
             names.folder_of(path)

@@ -3,7 +3,8 @@ import collections
 import pytest
 
 from maskrecords.building.sharding import Sharding
-from maskrecords.building.splits import SplitRule, parse_shares
+from maskrecords.building.splits.options import parse_shares
+from maskrecords.building.splits.rule import SplitRule
 from maskrecords.decoding.pixel_types import PixelFormat
 from maskrecords.layouts import Entry, File
 from maskrecords.samples.geometry import ShapeOptions
