@@ -118,6 +118,16 @@ def transpose(image: tf.Tensor, is_transposed: tf.Tensor) -> tf.Tensor:
     return _with_size(turned, image, (None, None))
 
 
+def taken_from(maps: tf.Tensor, sources: tf.Tensor) -> tf.Tensor:
+    """Moves the pixels of `[B, H, W]`.
+
+    For each pixel, `sources` holds 1 + the flat index, within its map, of the pixel that it takes,
+    or 0 if it is to be 0.
+    """
+    numbered = tf.pad(tf.reshape(maps, [tf.shape(maps)[0], -1]), [[0, 0], [1, 0]])
+    return tf.gather(numbered, sources, batch_dims=1)
+
+
 @plain_python
 def resize(
     image: tf.Tensor, size: SizeLike, mode: Mode = "fit", *, method: Method = "bilinear"

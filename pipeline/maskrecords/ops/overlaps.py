@@ -3,7 +3,7 @@
 All rectangles here are lines: one pixel high, and not empty.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -42,16 +42,13 @@ def _within(
     )
 
 
-def follow(lines: Rectangles, sources: tf.Tensor) -> Rectangles:
-    """Moves masks as an image was moved.
-
-    `sources` is `[frames, H, W]`. For each pixel it holds 1 + the flat index, within its frame,
-    of the pixel that it came from, or 0 if it came from none.
-    """
-    frames, height, width = shape = tf.unstack(tf.shape(sources, tf.int64))
+def follow(
+    lines: Rectangles, shape: Sequence[Any], move: Callable[[tf.Tensor], tf.Tensor]
+) -> Rectangles:
+    """Moves masks as `move` moves int32 maps of the shape `[B, H, W]`. It must fill with 0."""
+    _, height, width = shape
     regions, owners, members = _regions(lines, shape)
-    numbered = tf.pad(tf.reshape(regions, [frames, -1]), [[0, 0], [1, 0]])
-    moved = tf.reshape(tf.gather(numbered, sources, batch_dims=1), [-1, width])
+    moved = tf.reshape(move(tf.reshape(regions, shape)), [-1, width])
 
     is_first = moved != tf.pad(moved[:, :-1], [[0, 0], [1, 0]], constant_values=-1)
     begins = tf.where(tf.reshape(is_first, [-1]))[:, 0]

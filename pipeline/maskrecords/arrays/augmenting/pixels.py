@@ -24,7 +24,6 @@ def augment_pixels(
     if augment.warps:
         image, sources = warp(image, is_known, augment, draws)
         frame, is_known = _follow(frame, sources), taken_from(is_known, sources)
-        image = np.where(is_known[..., None], image, 0)
     if augment.changes_color:
         image = jitter_color(image, is_known, augment, draws)
     if augment.degrades:

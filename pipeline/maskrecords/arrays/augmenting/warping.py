@@ -1,9 +1,11 @@
 """Free rotation and elastic bending, as one resampling of the image."""
 
 import math
+from typing import Any
 
 import numpy as np
 
+from maskrecords.arrays.frames import taken_from
 from maskrecords.planning.augment import KNOTS, Augment
 from maskrecords.planning.draws import Draws
 from maskrecords.samples.resizing import as_type
@@ -29,14 +31,20 @@ def warp(
     is_inside = (row >= 0) & (row < height) & (column >= 0) & (column < width)
     sources = (row * width + column + 1) * is_inside
 
-    planes = np.zeros((height + 2, width + 2, image.shape[2] + 1), np.float32)
-    planes[1:-1, 1:-1] = np.dstack([image * is_known[..., None], is_known])
-    pixels, sums = planes.reshape(-1, planes.shape[2]), np.zeros_like(planes[1:-1, 1:-1])
     columns = _neighbours(x, width)
-    for row, first in _neighbours(y, height):
-        for column, second in columns:
-            sums += pixels.take(row * (width + 2) + column, axis=0) * (first * second)[..., None]
-    return as_type(sums[..., :-1] / np.maximum(sums[..., -1:], 1e-30), image.dtype), sources
+    corners = [
+        (row * (width + 2) + column, first * second)
+        for row, first in _neighbours(y, height)
+        for column, second in columns
+    ]
+
+    def blend(plane: np.ndarray) -> Any:
+        padded = np.pad(plane, 1)
+        return sum(padded.take(at) * weight for at, weight in corners)
+
+    weights = np.where(taken_from(is_known, sources), blend(is_known), np.inf)
+    planes = (blend(plane * is_known) / weights for plane in np.unstack(image, axis=-1))
+    return np.dstack([as_type(plane, image.dtype) for plane in planes]), sources
 
 
 def _knot_weights(length: int) -> np.ndarray:
@@ -48,5 +56,5 @@ def _knot_weights(length: int) -> np.ndarray:
 def _neighbours(places: np.ndarray, length: int) -> list[tuple[np.ndarray, np.ndarray]]:
     """Returns the index on each side of the places, in an axis padded by one, and its weight."""
     before = np.floor(places)
-    index, share = before.astype(np.int32) + 1, (places - before).astype(np.float32)
+    index, share = before.astype(np.intp) + 1, (places - before).astype(np.float32)
     return [(index.clip(0, length + 1), 1 - share), ((index + 1).clip(0, length + 1), share)]

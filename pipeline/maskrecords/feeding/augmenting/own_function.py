@@ -23,7 +23,7 @@ def apply_function(
     """Runs a user's `Augment.function` on each of `[B, H, W, C]` images.
 
     `is_content` is false on padding, and `shapes` holds each image's own shape if they differ.
-    Returns the images, and where their pixels came from, as `overlaps.follow` takes it.
+    Returns the images, and where their pixels came from, as `taken_from` takes it.
     """
     canvas = tf.shape(images, tf.int64)[1:3]
     numbers = tf.reshape(tf.range(tf.cast(tf.reduce_prod(canvas), tf.int32)) + 1, canvas)

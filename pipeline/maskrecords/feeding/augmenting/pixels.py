@@ -10,8 +10,10 @@ from maskrecords.feeding.augmenting.degrading import degrade
 from maskrecords.feeding.augmenting.draws import Draws
 from maskrecords.feeding.augmenting.own_function import apply_function
 from maskrecords.feeding.augmenting.warping import warp
+from maskrecords.feeding.compiling import call
 from maskrecords.feeding.loaded import LoadedBatch
 from maskrecords.ops import no_data, overlaps
+from maskrecords.ops.geometry import taken_from
 from maskrecords.planning.epochs import EpochPlan
 
 
@@ -26,8 +28,7 @@ def augment_pixels(
         images, is_known = no_data.blanked(images, missing), is_known & ~missing[..., 0]
     if augment.warps:
         images, sources = warp(images, is_known, shapes, augment, draws, use_xla)
-        loaded, is_known = _follow(loaded, sources), _moved(is_known, sources)
-        images = no_data.blanked(images, ~is_known[..., None])
+        loaded, is_known = _follow(loaded, is_known, sources, use_xla)
     if augment.changes_color:
         images = jitter_color(images, is_known, augment, draws, use_xla)
     if augment.degrades:
@@ -37,22 +38,21 @@ def augment_pixels(
         images, sources = apply_function(
             augment.function, images, loaded.is_content, own_shapes, draws
         )
-        loaded, is_known = _follow(loaded, sources), _moved(is_known, sources)
+        loaded, is_known = _follow(loaded, is_known, sources, use_xla)
     if pixels.may_lack_data:
         is_missing = (loaded.is_content & ~is_known)[..., None]
         images = tf.where(is_missing, no_data.marker(pixels.no_data, images.dtype), images)
     return dataclasses.replace(loaded, images=images)
 
 
-def _follow(loaded: LoadedBatch, sources: tf.Tensor) -> LoadedBatch:
-    return dataclasses.replace(
-        loaded,
-        is_content=_moved(loaded.is_content, sources),
-        masks=overlaps.follow(loaded.masks, sources),
-        ignored=overlaps.follow(loaded.ignored, sources),
-    )
+def _follow(
+    loaded: LoadedBatch, is_known: tf.Tensor, sources: tf.Tensor, use_xla: bool
+) -> tuple[LoadedBatch, tf.Tensor]:
+    def move(maps: tf.Tensor) -> tf.Tensor:
+        return tf.ensure_shape(call(taken_from, maps, sources, use_xla=use_xla), sources.shape)
 
-
-def _moved(flags: tf.Tensor, sources: tf.Tensor) -> tf.Tensor:
-    numbered = tf.pad(tf.reshape(flags, [tf.shape(flags)[0], -1]), [[0, 0], [1, 0]])
-    return tf.ensure_shape(tf.gather(numbered, sources, batch_dims=1), sources.shape)
+    shape = tf.unstack(tf.shape(sources, tf.int64))
+    masks, ignored = (overlaps.follow(one, shape, move) for one in (loaded.masks, loaded.ignored))
+    is_content = move(loaded.is_content)
+    moved = dataclasses.replace(loaded, is_content=is_content, masks=masks, ignored=ignored)
+    return moved, move(is_known)

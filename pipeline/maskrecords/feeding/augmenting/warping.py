@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from maskrecords.feeding.augmenting.draws import Draws
 from maskrecords.feeding.compiling import call
-from maskrecords.ops.geometry import as_type
+from maskrecords.ops.geometry import as_type, taken_from
 from maskrecords.planning.augment import KNOTS, Augment
 
 
@@ -20,7 +20,7 @@ def warp(
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """Warps `[B, H, W, C]` images, each within its own shape. Only known pixels are blended.
 
-    Returns the images, and where their pixels came from, as `overlaps.follow` takes it.
+    Returns the images, with 0 where no known pixel lands, and the sources for `taken_from`.
     """
     sides, most = tf.cast(shapes, tf.float64), math.radians(augment.rotate)
     angles, knots = draws.uniform("rotate", -most, most)[..., None], None
@@ -55,18 +55,22 @@ def _warp(
     is_inside &= (row >= 0) & (row < height) & (column >= 0) & (column < width)
     sources = tf.where(is_inside, row * width + column + 1, 0)
 
-    known = tf.cast(is_known, tf.float32)[..., None]
-    planes = tf.concat([tf.cast(images, tf.float32) * known, known], axis=-1)
-    planes = tf.pad(planes, [[0, 0], [1, 1], [1, 1], [0, 0]])
-    pixels = tf.reshape(planes, [-1, planes.shape[-1]])
     firsts = tf.range(batch)[:, None, None] * (height + 2)
-    sums = sum(
-        tf.gather(pixels, (firsts + row) * (width + 2) + column) * (first * second)[..., None]
+    corners = [
+        ((firsts + row) * (width + 2) + column, first * second)
         for row, first in _neighbours(y, height)
         for column, second in _neighbours(x, width)
-    )
-    blended = tf.math.divide_no_nan(*tf.split(sums, [images.shape[-1], 1], axis=-1))
-    return as_type(blended, images.dtype), sources
+    ]
+
+    # XLA is twice as fast plane by plane as with whole pixels.
+    def blend(plane: tf.Tensor) -> tf.Tensor:
+        flat = tf.reshape(tf.pad(plane, [[0, 0], [1, 1], [1, 1]]), [-1])
+        return sum(tf.cast(tf.gather(flat, at), tf.float32) * weight for at, weight in corners)
+
+    known = tf.cast(is_known, images.dtype)
+    weights = tf.where(taken_from(is_known, sources), blend(known), math.inf)
+    planes = (blend(plane * known) / weights for plane in tf.unstack(images, axis=-1))
+    return tf.stack([as_type(plane, images.dtype) for plane in planes], axis=-1), sources
 
 
 def _knot_weights(places: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
