@@ -11,6 +11,10 @@ from tests.support.batches import EVERYTHING, assert_matches, rows_of, samples_i
 from tests.support.dense import Dense, build_dense, cut, follow_the_image, random_dense
 
 
+def standardized(image):
+    return (image - image.mean()) / image.std()
+
+
 def slant(image, mask, seed):
     """Shears by a random step, and doubles the width."""
     step = np.random.default_rng(seed).integers(1, 4)
@@ -167,8 +171,11 @@ def test_noise_is_gaussian_in_both_readers_and_does_not_depend_on_the_batch(mixe
         (lambda image, mask, seed: (image[1:], mask), "move both alike"),
         (lambda image, mask, seed: (image / 255, mask), "range of values"),
         (lambda image, mask, seed: (image, mask + 0.5), "nearest neighbour"),
-        (lambda image, mask, seed: (image, mask.astype(np.uint8)), "keep the mask's indices"),
-        (lambda image, mask, seed: (image, mask - 2), "pad it with 0"),
+        (lambda *given: [ndimage.rotate(one, 20, order=1) for one in given[:2]], "found blends"),
+        (lambda *given: [ndimage.zoom(one, (2, 2, 1)) for one in given[:2]], "nearest neighbour"),
+        (lambda image, mask, seed: (standardized(image == image[0, 0]), mask), "range of values"),
+        (lambda image, mask, seed: (image, mask.astype(np.uint8)), "keep the mask's numbers"),
+        (lambda image, mask, seed: (image, -mask), "pad it with 0"),
     ],
 )
 def test_what_a_function_gets_wrong_is_named(clips, function, said):

@@ -15,6 +15,7 @@ FIELDS = {
     "a": {
         "age": 47,
         "visits": 2,
+        "visit": 20240101123,
         "dose": 0.5,
         "site": "007",
         "ill": True,
@@ -27,6 +28,7 @@ FIELDS = {
 EXPECTED = {
     "age": np.array([47, 2**40, -3]),
     "visits": np.float32([2, np.nan, 1]),
+    "visit": np.array([20240101123, np.nan, np.nan]),
     "dose": np.float32([0.5, np.nan, 2]),
     "site": np.array(["007", "é", ""]),
     "ill": np.array([True, False, True]),
@@ -57,6 +59,14 @@ def test_each_field_has_its_values_in_one_type_whichever_samples_are_read(out, r
     assert found[0]["count"].ndim == 3
 
 
+def test_a_missing_number_is_not_learned(out):
+    ((_, targets, weights),) = input_fn(out, targets=("dose", "at", "age"), as_supervised=True)
+    assert targets["dose"].numpy().tolist() == [0.5, 0, 2]
+    assert targets["at"].numpy().tolist() == [[1, 2], [0, 0], [3.5, 4]]
+    found = {name: value.numpy().tolist() for name, value in weights.items()}
+    assert found == {"dose": [1, 0, 1], "at": [1, 0, 1], "age": [1, 1, 1]}
+
+
 def test_a_misspelt_field_is_answered_with_the_fields(out):
-    with pytest.raises(UsageError, match=r"metadata 'age', 'at',.* found 'Age'"):
+    with pytest.raises(UsageError, match=r"metadata 'age', 'at', 'metadata.count',.* found 'Age'"):
         ArrayDataset(out, targets="Age")

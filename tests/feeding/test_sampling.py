@@ -121,6 +121,11 @@ def test_weights_come_by_key_or_in_the_order_of_the_keys(skewed):
     expected = pytest.approx({"ant": 0.75, "bee": 0, "cat": 0.25})
     for sampling in (table["weight"], [1, 3, 0], table.set_index("key")["weight"]):
         assert shares(skewed, sampling, keys=table["key"]) == expected
+    assert shares(skewed, table["weight"], keys=table["key"].sort_values()) == expected
+    assert shares(skewed, table["weight"], keys=table["key"][1:]) == {"ant": 1, "bee": 0}
+    for keys, weights in ((set(table["key"]), [1, 3, 0]), (table["key"][:2], table["weight"][1:])):
+        with pytest.raises(UsageError, match="without keys"):
+            shares(skewed, weights, keys=keys)
 
 
 @pytest.mark.parametrize(

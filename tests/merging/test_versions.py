@@ -107,6 +107,12 @@ def test_a_merge_of_a_merge_serves_the_other_commands():
     assert {one["key"]: one["known_classes"].tolist() for one in found} == {
         key: known[key.rpartition("/")[0]] for key in samples
     }
+    classes = {"cell": "part", "dust": "part", "hair": "hair"}
+    options = {"size": 8, "batch_size": 99, "targets": ("key", "known_classes")}
+    known = {"both/new": [1, 1, 1], "both/old": [1, 0, 1], "third": [1, 0, 1]}
+    (batch,) = maskrecords.input_fn("out", "all", classes=classes, **options)
+    expected = [known[key.decode().rpartition("/")[0]] for key in batch["key"].numpy()]
+    assert batch["known_classes"].numpy().tolist() == expected
 
     assert maskrecords.check("out").samples == 31
     maskrecords.report("out", "report")

@@ -116,6 +116,7 @@ def test_a_samples_key_chooses_all_its_tiles(samples, tmp_path):
         ({"classes": ["and"]}, "Did you mean 'ant'"),
         ({"classes": [1, 2]}, "expected text"),
         ({"classes": {"ant": None, "bee": "background"}}, "expected a class to keep"),
+        ({"classes": {"ant": "__ignore__"}}, "--map when you build"),
         ({"classes": []}, "expected a class to keep"),
         ({"classes": ["ant", "day"]}, "found both"),
         ({"fold": 0}, "Build again with --folds"),

@@ -32,9 +32,15 @@ def make_batch(loaded: LoadedBatch, request: Request, scale: Scaling) -> Any:
     if "label" in values:
         # Keras's losses refuse the label -1, even if its weight is 0.
         values["label"] = tf.maximum(values["label"], 0)
+    weights = {name: _weights_of(name, targets) for name in names if request.is_weighted}
+    for name in (name for name in names if name in request.facts and request.facts[name].has_gaps):
+        is_missing = tf.math.is_nan(values[name])
+        values[name] = tf.where(is_missing, tf.zeros_like(values[name]), values[name])
+        has_gap = tf.reduce_any(is_missing, axis=list(range(1, is_missing.shape.rank)))
+        weights[name] = "", tf.cast(~has_gap, tf.float32)
     parts = [{name: finish(name, value) for name, value in values.items()}]
     if request.is_weighted:
-        parts.append({name: finish(*_weights_of(name, targets)) for name in names})
+        parts.append({name: finish(*weights[name]) for name in names})
     return image, *(part if len(names) > 1 else part[names[0]] for part in parts)
 
 

@@ -25,7 +25,10 @@ from maskrecords.versions.describing import extend_table
 _LOG = logging.getLogger(__name__)
 
 _FIELD = "part"
-_FORMS = {"map": "OLD=NEW or PART:OLD=NEW", "absent": "CLASS or PART:CLASS"}
+_FORMS = {
+    "map": "[PART:]OLD=NEW, where OLD is a class or label of the parts",
+    "absent": "[PART:]CLASS, with a class of the parts",
+}
 _SHOWN_NAMES = 20
 
 

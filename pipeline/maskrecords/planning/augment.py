@@ -24,8 +24,8 @@ RESCALED = (
     "normalize=."
 )
 BLENDED = (
-    "augment: expected the function to move the mask's whole numbers, found fractions. Each value "
-    "is a pixel's index, so resample the mask by nearest neighbour."
+    "augment: expected the function to move the mask's whole numbers, found blends of them. Each "
+    "value stands for a pixel, so resample the mask by nearest neighbour."
 )
 
 # Their transforms take any arguments, and would not move the mask as a mask.
@@ -60,7 +60,7 @@ class Augment(KeywordOptions):
         paste: The share of samples onto which each object of another sample is pasted, with a
             chance of one half.
         rotate: Rotate about the centre by up to this many degrees, either way.
-        elastic: Bend smoothly, moving pixels by up to this fraction of the shorter side.
+        elastic: Bend smoothly, by up to this fraction of the shorter side along each axis.
         brightness: Multiply by a factor within this much of 1.
         contrast: Multiply the distance from the image's mean by a factor within this much of 1.
         saturation: Multiply the distance from grey by a factor within this much of 1.
@@ -74,7 +74,7 @@ class Augment(KeywordOptions):
             not the labels: it is int32 `[H, W, 1]`, and each value is that pixel's index from 1.
             Move it as you move the image, without blending and with 0 for padding. Every target
             is then moved in the same way. `ArrayDataset` gives NumPy arrays and a whole number,
-            and lets the function change the size.
+            spaces the indices out so as to notice blending, and lets the function change the size.
     """
 
     scale: tuple[Positive, Positive] | None = None

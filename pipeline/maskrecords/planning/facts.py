@@ -1,5 +1,6 @@
 """The targets that come from the receipts and not from the records: metadata and known classes."""
 
+import logging
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -13,6 +14,9 @@ from maskrecords.records.arrow import as_numpy, lengths
 from maskrecords.records.dataset import StoredDataset
 from maskrecords.records.index import Index
 from maskrecords.records.manifest import Manifest
+from maskrecords.text import listed
+
+_LOG = logging.getLogger(__name__)
 
 _PREFIX = "metadata."
 
@@ -22,6 +26,10 @@ class Fact(NamedTuple):
 
     values: np.ndarray
     numbers: np.ndarray
+
+    @property
+    def has_gaps(self) -> bool:
+        return self.values.dtype.kind == "f" and bool(np.isnan(self.values).any())
 
 
 def metadata_targets(manifest: Manifest, taken: Iterable[str]) -> dict[str, str]:
@@ -33,7 +41,7 @@ def metadata_targets(manifest: Manifest, taken: Iterable[str]) -> dict[str, str]
 def metadata_fact(dataset: StoredDataset, index: Index, field: str) -> Fact:
     """Gives numbers that are missing as NaN, and text as the empty string.
 
-    Whole numbers and booleans become float32 if any sample of the data set lacks them, whichever
+    Whole numbers and booleans become floats if any sample of the data set lacks them, whichever
     samples are read, so that every split has one type.
     """
     types = {field: dataset.manifest.metadata[field]}
@@ -50,7 +58,10 @@ def metadata_fact(dataset: StoredDataset, index: Index, field: str) -> Fact:
         values[as_numpy(column.is_valid())] = given.reshape(len(column) - column.null_count, width)
         return Fact(values, numbers)
     if everyone.null_count or pa.types.is_floating(column.type):
-        return Fact(as_numpy(column.cast(pa.float32(), safe=False).fill_null(np.nan)), numbers)
+        is_whole = pa.types.is_integer(column.type)
+        is_large = is_whole and np.abs(as_numpy(everyone.drop_null())).max(initial=0) > 2**24
+        fractions = column.cast(pa.float64() if is_large else pa.float32(), safe=False)
+        return Fact(as_numpy(fractions.fill_null(np.nan)), numbers)
     return Fact(as_numpy(column), numbers)
 
 
@@ -63,6 +74,11 @@ def known_classes(manifest: Manifest, index: Index, ids: Mapping[str, int], coun
     values = np.zeros((len(labelled), 1 + count), np.uint8)
     for row, names in zip(values, labelled, strict=True):
         row[[0, *(ids.get(name, 0) for name in names)]] = 1
+    if nowhere := [name for name, id_ in ids.items() if not values[:, id_].any()]:
+        _LOG.warning(
+            f"No part labels all of {listed(map(repr, nowhere))}, so no background counts against "
+            "that. If its classes are names for one thing, join them with `merge --map`."
+        )
     numbers = [np.empty(0, np.uint8)]
     for _, table in index.parts("key"):
         parts = np.zeros(len(table), np.int64)

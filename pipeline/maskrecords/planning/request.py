@@ -113,6 +113,7 @@ def make_request(dataset: StoredDataset, plan: EpochPlan, vocabulary: Vocabulary
         "weights" in names
         or options.class_weights
         or lacks_labels
+        or any(fact.has_gaps for fact in facts.values())
         or has_unknown_samples
         or (has_maps and (has_unlabelled or plan.may_pad))
     )
@@ -140,10 +141,8 @@ def _names(
             expected = f"some of {list(_BUILT_IN)}"
             if outputs:
                 expected += f", or of the tf.Transform graph's outputs {outputs}"
-            if fields:
-                expected += (
-                    f", or of the metadata {listed(map(repr, sorted({*fields.values()})), 20)}"
-                )
+            if spellings := {field: target for target, field in fields.items()}:
+                expected += f", or of the metadata {listed(map(repr, spellings.values()), 20)}"
             raise UsageError(f"targets: expected {expected}, found {name!r}.")
     companions = (other for name in targets for other in _COMPANIONS.get(name, ()))
     return tuple(dict.fromkeys([*targets, *companions]))

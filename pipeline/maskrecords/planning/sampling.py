@@ -11,6 +11,7 @@ from maskrecords.errors import UsageError
 from maskrecords.planning.epochs import EpochPlan
 from maskrecords.planning.totals import list_instances
 from maskrecords.records.arrow import as_numpy
+from maskrecords.records.choice import Choice
 from maskrecords.records.dataset import StoredDataset
 from maskrecords.records.index import Index
 from maskrecords.samples.regions import image_of_region
@@ -27,7 +28,7 @@ def entry_weights(dataset: StoredDataset, plan: EpochPlan, sampling: Any) -> np.
     index, positions = dataset.index(plan.options.split), plan.items.positions
     items_of = np.bincount(positions, minlength=len(index))
     if not isinstance(sampling, str):
-        weights = _given(index, items_of > 0, _by_key(sampling, dataset.view.choice.keys))
+        weights = _given(index, items_of > 0, _by_key(sampling, dataset.view.choice))
     elif sampling == "balanced":
         by_label = "label" in plan.options.targets or not plan.totals.classes
         names = dataset.manifest.label_names if by_label else dataset.manifest.class_names[1:]
@@ -78,18 +79,26 @@ def _balanced(positions: np.ndarray, classes: np.ndarray, items_of: np.ndarray) 
     return np.where(shares > 0, shares * (1 - for_empty) / present, for_empty / max(empty, 1))
 
 
-def _by_key(sampling: Any, keys: tuple[str, ...] | None) -> Mapping[str, Any]:
-    """Takes a mapping, a Series with keys as its index, or weights in the order of `keys`."""
+def _pairs(sampling: Any, choice: Choice) -> list[tuple[str, Any]]:
+    """Takes weights by key, by the rows of the table that the keys came from, or in their order."""
     pairs = list(sampling.items()) if hasattr(sampling, "items") else []
-    if not pairs or not all(isinstance(key, str) for key, _ in pairs):
-        if keys is None or np.shape(sampling) != (len(keys),):
-            raise UsageError(
-                f"{_EXPECTED} whose index is the keys, found a {type(sampling).__name__} without "
-                'keys. Give table.set_index("key")["weight"], or as many weights as keys=.'
-            )
-        pairs = list(zip(keys, sampling, strict=True))
+    if pairs and all(isinstance(key, str) for key, _ in pairs):
+        return pairs
+    keys, rows, by_row = choice.keys or (), choice.key_rows, dict(pairs)
+    if pairs and rows and rows != tuple(row for row, _ in pairs):
+        if len(by_row) == len(pairs) and by_row.keys() >= set(rows):
+            return [(key, by_row[row]) for key, row in zip(keys, rows, strict=True)]
+    elif keys and choice.is_ordered and np.shape(sampling) == (len(keys),):
+        return list(zip(keys, [weight for _, weight in pairs] or sampling, strict=True))
+    raise UsageError(
+        f"{_EXPECTED} whose index is the keys, found a {type(sampling).__name__} without keys. "
+        'Give table.set_index("key")["weight"].'
+    )
+
+
+def _by_key(sampling: Any, choice: Choice) -> Mapping[str, float]:
     weights: dict[str, float] = {}
-    for key, given in pairs:
+    for key, given in _pairs(sampling, choice):
         weight = _as_weight(key, given)
         if weights.setdefault(key, weight) != weight:
             raise UsageError(

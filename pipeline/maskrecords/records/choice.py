@@ -3,7 +3,7 @@
 import dataclasses
 import difflib
 import numbers
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 from maskrecords.errors import UsageError
@@ -50,11 +50,15 @@ class Choice:
         keys: Those of records, or of samples with all their tiles and slices.
         classes: The new name of each class or label that is named, or None to drop it.
         fold: The fold that is read as `eval`.
+        key_rows: The index of the pandas Series that held the keys, if one did.
+        is_ordered: The keys came in an order, as they do from anything but a set.
     """
 
     keys: tuple[str, ...] | None = None
     classes: dict[str, str | None] | None = None
     fold: int | None = None
+    key_rows: tuple[Hashable, ...] | None = dataclasses.field(default=None, compare=False)
+    is_ordered: bool = dataclasses.field(default=True, compare=False)
 
     @classmethod
     def parse(cls, keys: Keys = None, classes: Classes = None, fold: int | None = None) -> Self:
@@ -64,6 +68,10 @@ class Choice:
             None if keys is None else _texts("keys", keys, 'such as table["key"]'),
             None if classes is None else _renames(classes),
             None if fold is None else int(fold),
+            key_rows=tuple(rows)
+            if isinstance(rows := getattr(keys, "index", 0), Iterable)
+            else None,
+            is_ordered=not isinstance(keys, set | frozenset),
         )
 
     def check_fold(self, root: str, manifest: Manifest) -> None:
@@ -88,8 +96,8 @@ class Choice:
         classes, labels = manifest.class_names[1:], manifest.label_names
         _check_known(root, self.classes, classes, labels)
         # A label may well be called "background", but for a class that means to drop it.
-        to_classes = {old: new for old, new in self.classes.items() if new and new != "background"}
         to_labels = {old: new for old, new in self.classes.items() if new}
+        to_classes = {old: new for old, new in to_labels.items() if not _is_background(new)}
         found = (
             to_classes if self.classes.keys() <= set(classes) else None,
             to_labels if self.classes.keys() <= set(labels) else None,
@@ -117,7 +125,16 @@ def _renames(classes: Any) -> dict[str, str | None]:
     if not isinstance(classes, Mapping):
         return {name: name for name in _texts("classes", classes, example)}
     _texts("classes", [*classes, *(new for new in classes.values() if new is not None)], example)
+    if ignored := [old for old, new in classes.items() if new == "__ignore__"]:
+        raise UsageError(
+            f"classes: expected a new name or None for {ignored[0]!r}, found '__ignore__'. To mark "
+            "a class as not labelled, give that name to --map when you build."
+        )
     return dict(classes)
+
+
+def _is_background(name: str) -> bool:
+    return name.strip("_").lower() == "background"
 
 
 def _check_known(

@@ -48,7 +48,9 @@ def _table(stored: Sequence[ClassEntry], renames: Renames, first_id: int) -> tup
 
 
 def _part(part: MergedPart, renames: Renames) -> MergedPart:
-    classes = dict.fromkeys(renames[name] for name in part.classes if name in renames)
+    """A part labels a new class only if it labels all that are merged into it."""
+    lacking = {new for old, new in renames.items() if old not in part.classes}
+    classes = dict.fromkeys(new for new in renames.values() if new not in lacking)
     return part.model_copy(update={"classes": tuple(classes)})
 
 

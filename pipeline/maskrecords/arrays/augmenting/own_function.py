@@ -10,27 +10,40 @@ from maskrecords.planning.augment import BLENDED, RESCALED
 from maskrecords.planning.draws import Draws
 from maskrecords.samples.resizing import as_type
 
+# Libraries warp masks as float32, which has every whole number up to this.
+_EXACT = 2**24
+
 
 def apply_function(
     function: Callable[..., Any], image: np.ndarray, is_content: np.ndarray, draws: Draws
 ) -> tuple[np.ndarray, np.ndarray]:
     """Returns the new image, of any size, and each pixel's source, counted from 1."""
-    numbers = np.arange(1, is_content.size + 1, dtype=np.int32).reshape(is_content.shape)
+    # The pixels' numbers lie far apart, so that a blend of them shows even if it was rounded.
+    step = max(1, _EXACT // is_content.size)
+    highest = step * is_content.size
+    numbers = np.arange(step, highest + 1, step, dtype=np.int32).reshape(is_content.shape)
     seed = int(draws.integers("function", 1)[0]) % 2**32
     found = function(image.copy(), (numbers * is_content)[..., None], seed)
     changed, mask = _as_arrays(found, image.shape[2])
-    if changed.dtype.kind == "f" and image.dtype.kind != "f":
-        peak = np.abs(changed).max()
-        if peak < 8 and image.max() > 16 * max(peak, 1) and (changed != changed.round()).any():
-            raise UsageError(RESCALED)
-    if mask.dtype.kind == "f" and (mask != mask.round()).any():
-        raise UsageError(BLENDED)
-    if mask.min() < 0 or mask.max() > numbers.size or not _holds(mask.dtype, numbers.size):
+    if changed.dtype.kind == "f" and image.dtype.kind != "f" and _is_rescaled(image, changed):
+        raise UsageError(RESCALED)
+    if mask.min() < 0 or mask.max() > highest or not _holds(mask.dtype, highest):
         raise UsageError(
-            f"augment: expected the function to keep the mask's indices, 1 to {numbers.size:,}, "
-            f"and to pad it with 0, found {mask.dtype} from {mask.min()} to {mask.max()}."
+            f"augment: expected the function to keep the mask's numbers, which go up to "
+            f"{highest:,}, and to pad it with 0, found {mask.dtype} from {mask.min()} to "
+            f"{mask.max()}. Move it by nearest neighbour, and keep its type."
         )
-    return as_type(changed, image.dtype), mask[..., 0].astype(np.int32, copy=False)
+    sources = mask[..., 0].astype(np.int32, copy=False) // step
+    if (sources * step != mask[..., 0]).any():
+        raise UsageError(BLENDED)
+    return as_type(changed, image.dtype), sources
+
+
+def _is_rescaled(image: np.ndarray, changed: np.ndarray) -> bool:
+    peak = np.abs(changed).max()
+    if peak < 8 and image.max() > 16 * max(peak, 1):
+        return bool((changed != changed.round()).any())
+    return bool(abs(changed.mean()) < 1e-3 and abs(changed.std() - 1) < 1e-3)
 
 
 def _as_arrays(found: Any, channels: int) -> tuple[np.ndarray, np.ndarray]:
