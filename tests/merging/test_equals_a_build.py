@@ -11,7 +11,7 @@ from tests.support.sources import SHAPES, random_mask, random_truth, save_image,
 pytestmark = pytest.mark.slow
 
 SPLITS = ("train", "train", "eval", "test")
-HEADER = "path,mask,label,split,patient,age,part"
+HEADER = "path,mask,label,split,fold,patient,age,part"
 
 
 def samples_of(rng):
@@ -41,9 +41,11 @@ def table(rng, src, classes):
     for n, split in samples_of(rng):
         save_image(src / f"{n}.jpg", random_truth(rng, SHAPES[n % 4], 0).image)
         save_image(src / f"{n}_mask.png", random_mask(rng, SHAPES[n % 4]))
-        line = (
-            f"@{n}.jpg,@{n}_mask.png,{rng.choice(classes)},{split},@{split}{n % 2},{20 + n},arm\n"
-        )
+        fold = "" if split == "test" else n % 2
+        # The parts have patients of one name in different splits.
+        patient = f"p{(SPLITS.index(split) + len(src.name)) % 4}-{n % 2}"
+        files = f"@{n}.jpg,@{n}_mask.png"
+        line = f"{files},{rng.choice(classes)},{split},{fold},@{patient},{20 + n},arm\n"
         rows.append(line.replace("@", ""))
         shared.append(line.replace("@", f"{src.name}/"))
     (src.parent / f"{src.name}.rows").write_text("".join(shared))
@@ -53,7 +55,16 @@ def table(rng, src, classes):
 def described(out):
     """Returns all that the receipts say of each record but its place and its fingerprint."""
     return [
-        (row.summary, row.shard.split, one.key, one.group, one.filename, one.kind, one.tallies)
+        (
+            row.summary,
+            row.shard.split,
+            one.key,
+            one.group,
+            one.fold,
+            one.filename,
+            one.kind,
+            one.tallies,
+        )
         for row in maskrecords.open_dataset(out).rows()
         for one in [row.source]
     ]
@@ -99,11 +110,14 @@ def test_a_merge_equals_a_build_of_both_sources(seed, write, options, tmp_path):
     same = {
         *("classes", "labels", "statistics", "splits", "shapes", "max_instances", "tallies"),
         *("channels", "depth", "dtype", "no_data", "image_formats", "rejected", "split_by"),
+        "folds",
     }
     assert ours.manifest.model_dump(include=same) == theirs.manifest.model_dump(include=same)
     assert [r.path for r in ours.rejections()] == [r.path for r in theirs.rejections()]
     for name in ("size", "resize", "overlap"):
         assert ours.manifest.options[name] == theirs.manifest.options[name]
+    assert len(result.folds) == 2 * (write is table)
+    assert any("same patient" in warning for warning in result.warnings) == (write is table)
     field = "part_2" if write is table else "part"
     assert {one.key: one.metadata for one in maskrecords.read_samples(merged)} == {
         f"{name}/{one.key}": one.metadata | {field: name}
