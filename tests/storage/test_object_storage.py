@@ -67,3 +67,10 @@ def test_a_merge_reads_and_writes_object_storage(s3, prefix, url, built):
     samples = (one for one in maskrecords.read_samples(f"{url}/out") if one.key.startswith("new/"))
     assert_samples_equal_truths(samples, {f"new/{key}": one for key, one in built.truths.items()})
     wait_for_copies()
+
+
+def test_a_table_of_metadata_in_object_storage(s3, prefix, url, built):
+    rows = [f"{key},{age}" for age, key in enumerate(built.truths)]
+    s3.put_object(Bucket="data", Key=f"{prefix}/ages.csv", Body="\n".join(["key,age", *rows]))
+    maskrecords.build(built.src, f"{url}/out", metadata=f"{url}/ages.csv", workers=0)
+    assert list(maskrecords.open_dataset(f"{url}/out").table()["age"]) == list(range(20))
