@@ -99,3 +99,11 @@ def test_indices_are_not_blended_and_land_on_their_pixels(transform, monkeypatch
 def test_a_bare_transform_is_refused_with_the_page_that_shows_the_way(records, transform):
     with pytest.raises(UsageError, match=r"docs/pytorch\.md"):
         ArrayDataset(records, augment=transform)
+
+
+def test_albumentations_own_result_is_refused_with_what_to_return(records):
+    def augment(image, mask, seed):
+        return albumentations.HorizontalFlip()(image=image, mask=mask)
+
+    with pytest.raises(UsageError, match=r'return result\["image"\], result\["mask"\]'):
+        ArrayDataset(records, augment=augment)[0]

@@ -48,6 +48,11 @@ def _is_rescaled(image: np.ndarray, changed: np.ndarray) -> bool:
 
 def _as_arrays(found: Any, channels: int) -> tuple[np.ndarray, np.ndarray]:
     """OpenCV drops an axis of one channel, so that may be missing."""
+    if isinstance(found, dict):
+        raise UsageError(
+            "augment: expected the function to return (image, mask), found a dict. For "
+            'Albumentations, return result["image"], result["mask"].'
+        )
     parts = [np.asarray(part) for part in found] if isinstance(found, tuple | list) else []
     parts = [part[..., None] if part.ndim == 2 else part for part in parts]
     shapes = [part.shape for part in parts]
