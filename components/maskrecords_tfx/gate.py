@@ -8,7 +8,7 @@ from tfx.dsl.component.experimental.annotations import InputArtifact
 from tfx.types.standard_artifacts import ExampleAnomalies, Examples, Schema
 
 from maskrecords import DataError, StoredDataset, open_dataset
-from maskrecords.integration import storage
+from maskrecords.integration import how_to_get_train_and_eval, storage
 from maskrecords_tfx import folders
 from maskrecords_tfx.internals import component
 from maskrecords_tfx.schema import FILE_PROPERTY, read_schema, uses_by_name
@@ -35,8 +35,7 @@ def AnomalyGate(
     if not {"train", "eval"} <= dataset.manifest.splits.keys():
         raise DataError(
             "Expected samples in the splits train and eval, to train a model and to judge it, "
-            f"found only {', '.join(dataset.manifest.splits)}. Add samples, or give, for "
-            "example, --splits train=0.7,eval=0.3."
+            f"found only {', '.join(dataset.manifest.splits)}. {how_to_get_train_and_eval(dataset)}"
         )
     if found := list(_read_anomalies(anomalies)):
         raise DataError(_explain(found, schema, dataset))

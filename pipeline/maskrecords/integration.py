@@ -20,6 +20,7 @@ from maskrecords.lazy import lazy_exports
 from maskrecords.options import Options, PathText, load_callable, option
 from maskrecords.records import paths
 from maskrecords.records.dataset import StoredDataset
+from maskrecords.records.split_advice import how_to_get_train_and_eval
 from maskrecords.sources.hashing import serialize
 from maskrecords.storage import local, ownership
 from maskrecords.training.options import TrainOptions
@@ -35,6 +36,7 @@ __all__ = [
     "check_beam_args",
     "fast_imports",
     "flags",
+    "how_to_get_train_and_eval",
     "in_split_order",
     "is_same_model",
     "judge",

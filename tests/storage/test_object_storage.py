@@ -48,6 +48,14 @@ def test_build_update_read_verify_repair_and_prune(s3, prefix, built):
     assert_samples_equal_truths(maskrecords.read_samples(out), truths)
 
 
+def test_records_are_copied_to_their_folds(s3, prefix, built):
+    out = f"s3://data/{prefix}/out"
+    assert maskrecords.build(built.src, out, folds=4, stratify=True, workers=0).folds == [5] * 4
+    assert_samples_equal_truths(maskrecords.read_samples(out), built.truths)
+    stored = s3.list_objects_v2(Bucket="data", Prefix=f"{prefix}/out/shards/")["Contents"]
+    assert len(stored) == 2 * len(maskrecords.open_dataset(out).shards())
+
+
 def test_wrong_keys_fail_at_once_and_name_the_path(s3, cli, monkeypatch):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
     outcome = cli("verify", "s3://data/records")

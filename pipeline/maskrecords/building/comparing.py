@@ -107,7 +107,7 @@ class Comparer:
         by_key = collections.defaultdict(list)
         for sample in held:
             by_key[sample.key].append(sample)
-        before = {sample.key: sample for sample in held if sample.shard in self.published}
+        before = [sample for sample in held if sample.shard in self.published]
 
         tasks, failures, failed_files, former = [], [], 0, set()
         source_bytes: collections.Counter[str] = collections.Counter()
@@ -144,11 +144,11 @@ class Comparer:
             source_bytes=source_bytes,
             held=collections.Counter(sample.shard for sample in held),
             splits=SplitCounts.of(survey.entries, self.rule, former),
-            losses=Losses.of(list(before.values()), has_labels, survey.left_out),
+            losses=Losses.of(before, has_labels, survey.left_out),
             strays=[StoredRejection(**one._asdict()) for one in survey.rejections],
             failures=failures,
             failed_files=failed_files,
-            gone=list(before.keys() - has_labels.keys()) if self.lists_gone else [],
+            gone=list({one.key for one in before} - has_labels.keys()) if self.lists_gone else [],
         )
 
     def _task(

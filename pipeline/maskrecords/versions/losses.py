@@ -57,14 +57,15 @@ class Losses:
         before = [sample for sample in held if sample.key not in left_out]
         gone = {s.key for s in before if s.key not in has_labels}
         stripped = {s.key for s in before if s.has_labels and has_labels.get(s.key) is False}
+        keys = {sample.key for sample in before}  # The regions of an image share one.
         return cls(
-            samples=len(before),
-            labelled=sum(sample.has_labels for sample in before),
+            samples=len(keys),
+            labelled=len({sample.key for sample in before if sample.has_labels}),
             gone=Examples.of(gone),
             stripped=Examples.of(stripped),
             splits={sample.split for sample in before},
             left={s.split for s in before if s.key not in gone and s.key not in stripped},
-            unchosen=len(held) - len(before),
+            unchosen=len({sample.key for sample in held}) - len(keys),
         )
 
     @property

@@ -111,6 +111,11 @@ def test_regions_stay_where_they_are_through_a_repair_an_edit_and_another_scan(a
     assert all(after[key][0] == split for key, (split, _) in before.items())
     assert {split for key, (split, _) in after.items() if key not in before} == {"train", "eval"}
 
+    for name in added:
+        (folder / "src" / name).unlink()
+    forecast = maskrecords.update(out, dry_run=True, max_removed=0.5)
+    assert (forecast.removed, forecast.problems) == (1, [])
+
 
 @pytest.mark.slow
 def test_only_the_regions_that_go_to_train_lose_empty_tiles(tmp_path):
