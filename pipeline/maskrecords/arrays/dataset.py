@@ -14,6 +14,7 @@ from maskrecords.arrays.loading import FrameLoader
 from maskrecords.arrays.scaling import Scaler
 from maskrecords.arrays.targets import Targets
 from maskrecords.errors import UsageError
+from maskrecords.planning.allocator import expect_any_batches
 from maskrecords.planning.augment import Augment
 from maskrecords.planning.epochs import plan_epoch
 from maskrecords.planning.options import EPOCHS, InputOptions
@@ -114,6 +115,8 @@ class ArrayDataset:
         entry = operator.index(index)
         if not -len(self) <= entry < len(self):
             raise IndexError(f"Expected an index below {len(self)}, found {entry}.")
+        # This is done here, since a worker that was given a pickle never ran `__init__`.
+        expect_any_batches()
         rows = []
         for frame in self._loader.load(entry % len(self), _checked(epoch)):
             targets = Targets(frame, self._request, self._dataset.manifest)

@@ -7,7 +7,6 @@ from typing import Any
 import tensorflow as tf
 
 from maskrecords.errors import UsageError
-from maskrecords.feeding.allocator import expect_blocks
 from maskrecords.feeding.batches import make_batch
 from maskrecords.feeding.loading import BatchLoader
 from maskrecords.feeding.lookup import Lookup
@@ -15,6 +14,7 @@ from maskrecords.feeding.order import batch_indices
 from maskrecords.feeding.scaling import make_scaling
 from maskrecords.ops.geometry import SizeLike, plain_python
 from maskrecords.ops.scaling import Scaler
+from maskrecords.planning.allocator import expect_blocks
 from maskrecords.planning.epochs import EpochPlan, plan_epoch
 from maskrecords.planning.options import InputOptions
 from maskrecords.planning.request import Request, make_request

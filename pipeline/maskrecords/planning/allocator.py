@@ -1,5 +1,7 @@
 """Keeps the C library from giving back, after each batch, the memory that the next one needs."""
 
+import functools
+
 import numpy as np
 
 # glibc adapts to blocks of less than 32 MiB only.
@@ -14,3 +16,9 @@ def expect_blocks(size: int) -> None:
     page fault. The block is never written, so it takes no memory, and other allocators ignore it.
     """
     np.empty(min(size, _LARGEST_BLOCK), np.uint8)
+
+
+@functools.cache
+def expect_any_batches() -> None:
+    """Prepares this process, once, for batches whose size only the caller knows."""
+    expect_blocks(_LARGEST_BLOCK)
