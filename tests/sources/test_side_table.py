@@ -57,6 +57,7 @@ def test_what_is_not_joined_is_said(tmp_path):
     found = described(tmp_path, "key,age,site\na,40,x\na,41,x\nc,1,y")
     assert metadata_of(found) == {"a": {"site": "x"}, "b é": None}
     assert "about.csv has 3 rows, and describes 1 sample." in found.notes
+    assert "No sample fits 1 row of about.csv: 'c'." in found.notes
     assert "about.csv has no row for 1 sample: b é." in found.notes
     assert "'age' is left out of 1 sample whose rows disagree on it: a." in found.notes
 
@@ -122,9 +123,10 @@ def test_it_is_joined_in_parts(tmp_path, in_folders, is_inside):
         files = {f"{k}/images/image.png": PHOTO for k in keys}
         files |= {f"{k}/masks/0.png": block() for k in keys}
     rows = [f"{key},p{n // 2},{n},{n},x" for n, key in enumerate(keys[:-3])]
+    others = ["s37,p0,0.5,007,x", "s1,,9,,", "s38,p0,,,", "s39,p0,,,"]
     table = tmp_path / ("src/about.csv" if is_inside else "about.csv")
     write(tmp_path / "src", files)
-    table.write_text("\n".join(["id,patient,age,code,label", *rows, "s37,p0,0.5,007,x", "s1,,9,,"]))
+    table.write_text("\n".join(["id,patient,age,code,label", *rows, *others]))
     whole, _ = scanned(tmp_path / "src", metadata=table, group_by="patient")
     with small_limits():
         divided, parts = scanned(tmp_path / "src", metadata=table, group_by="patient")

@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from maskrecords.errors import Rejection
@@ -11,6 +11,7 @@ from maskrecords.sources.entry import Entry
 from maskrecords.sources.hashing import serialize
 from maskrecords.sources.metadata.fields import joined
 from maskrecords.sources.options import Unlabelled
+from maskrecords.sources.remarks import COUNT, EXAMPLES, Remark
 from maskrecords.text import listed
 
 
@@ -55,6 +56,24 @@ class Grouping:
         fix = "Add it, or give --unlabelled skip, or --unlabelled empty if it shows no object."
         reason = f"expected a mask or label for this image, found none. {fix}"
         return Rejection(key, paths[0], reason)
+
+
+def describe_empty_groups(
+    grouping: Grouping, found: Mapping[str, Sequence[Entry | Rejection]], entries: Iterable[Entry]
+) -> Remark:
+    """Names the samples for which the column or the match of `--group-by` is empty."""
+    if pattern := grouping.group_pattern:
+        keys = [one.key for one in entries if not one.group and re.search(pattern, one.key)]
+        fix = "Give an expression that matches some text in each key."
+    else:
+        parts = ((one.key, found[one.key]) for one in entries)
+        keys = [k for k, own in parts if not any(isinstance(p, Entry) and p.group for p in own)]
+        fix = "Fill in its column on each row. A spreadsheet saves merged cells on the first only."
+    text = (
+        f"--group-by gives no group to {COUNT}, so related samples may land in different splits: "
+        f"{EXAMPLES}. {fix}"
+    )
+    return Remark(text, keys, "sample")
 
 
 def _merge_parts(key: str, parts: list[Entry | Rejection]) -> Entry | Rejection:

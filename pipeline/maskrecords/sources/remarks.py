@@ -2,7 +2,7 @@
 
 import dataclasses
 import heapq
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Self
 
 from maskrecords.errors import UsageError
@@ -46,6 +46,8 @@ class Remark:
             there are.
         recurs: An item is something, such as a folder, that several parts may each find.
         if_all: The error to stop with if its items are all of the source's samples.
+        conclude: Takes the items of all remarks by their texts, once those are added up. It
+            raises, or returns the text to say instead, which may be empty. It must pickle.
     """
 
     text: str
@@ -54,6 +56,7 @@ class Remark:
     shown: int = 3
     recurs: bool = False
     if_all: str = ""
+    conclude: Callable[[Mapping[str, Examples]], str] | None = None
 
     def without(self, others: Iterable["str | Remark"], keys: Collection[str]) -> "Remark":
         """Leaves out some keys, and the items that a remark with the same text has."""
@@ -96,12 +99,11 @@ class Notes:
                 raise UsageError(form.if_all.replace(EXAMPLES, self._examples[text].listed()))
 
     def sentences(self) -> list[str]:
-        return [
-            _filled(form, self._examples[text]) if form else text
-            for text, form in self._forms.items()
-        ]
+        said = (_filled(form, self._examples) if form else t for t, form in self._forms.items())
+        return list(filter(None, said))
 
 
-def _filled(form: Remark, examples: Examples) -> str:
+def _filled(form: Remark, totals: Mapping[str, Examples]) -> str:
+    text, examples = form.conclude(totals) if form.conclude else form.text, totals[form.text]
     named = examples.first[0] if form.shown == 1 else examples.listed(form.shown)
-    return form.text.replace(COUNT, counted(examples.count, form.noun)).replace(EXAMPLES, named)
+    return text.replace(COUNT, counted(examples.count, form.noun)).replace(EXAMPLES, named)

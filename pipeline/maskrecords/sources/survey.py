@@ -13,7 +13,7 @@ from maskrecords.sources.decisions import Decision
 from maskrecords.sources.declared import Declared, Place, distinct
 from maskrecords.sources.dicom_headers import group_by_series
 from maskrecords.sources.entry import Entry
-from maskrecords.sources.grouping import Grouping, Skipped
+from maskrecords.sources.grouping import Grouping, Skipped, describe_empty_groups
 from maskrecords.sources.label_tables import fit_table_to_labels
 from maskrecords.sources.last_version import LastVersion
 from maskrecords.sources.layout import Layout, SourceClass
@@ -110,6 +110,8 @@ def survey_layout(layout: Layout, is_excused: Excuse, negatives: Negatives | Non
     grouping = Grouping(options.unlabelled or layout.unlabelled, _group_pattern(layout))
     merged = [grouping.merge(key, found[key]) for key in sorted(found)]
     entries = describer.describe(found, [one for one in merged if isinstance(one, Entry)])
+    if options.group_by:
+        layout.notes.append(describe_empty_groups(grouping, found, entries))
     rejections = [one for one in merged if isinstance(one, Rejection)]
     skipped = [one.key for one in merged if isinstance(one, Skipped)]
     globs = GlobChoice.of(layout.source, found)

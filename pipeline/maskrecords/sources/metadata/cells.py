@@ -40,13 +40,16 @@ class Column:
         forms: The ways in which it writes numbers or booleans, each with its least example. One
             that ends in `?` has a point or a comma that need not mark decimals.
         words: Some of its other cells. Once they are many, no further cell is looked at.
+        has_semicolons: Semicolons part its cells from the others.
     """
 
     forms: dict[str, str] = dataclasses.field(default_factory=dict)
     words: set[str] = dataclasses.field(default_factory=set)
+    has_semicolons: bool = False
 
     def add(self, cells: Iterable[str], separator: str = ",") -> None:
         """Semicolons part the cells in the countries that write 1.234,5."""
+        self.has_semicolons |= separator == ";"
         for cell in set(cells) - {""}:
             if len(self.words) > _MOST_WORDS:
                 return
@@ -62,6 +65,7 @@ class Column:
 
     def join(self, other: "Column") -> None:
         self.words |= other.words
+        self.has_semicolons |= other.has_semicolons
         for form, cell in other.forms.items():
             self._add_form(form, cell)
 
@@ -94,9 +98,10 @@ class Column:
                 "cells or leave them empty"
             )
         marked = sorted(cell for form, cell in numbers.items() if form not in _NUMBERS)
+        also = ", and put commas between the cells" if self.has_semicolons else ""
         return (
             f"{listed(map(repr, marked))} can be read in two ways. To have numbers, write them as "
-            "in 1234.5, and put commas between the cells"
+            f"in 1200 or 1234.5, with no mark between the thousands{also}"
         )
 
 

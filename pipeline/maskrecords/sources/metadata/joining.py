@@ -1,29 +1,32 @@
 """Gives each sample the rows of the table of `--metadata` that name it, or that name its group."""
 
 import collections
-import re
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 
 from maskrecords import storage
 from maskrecords.errors import Rejection, UsageError
-from maskrecords.sources import names, tabular, texts
+from maskrecords.sources import tabular, texts
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.layout import Layout
 from maskrecords.sources.lister import IndivisibleError
-from maskrecords.sources.matching.by_reference import key_of_written, plain_path
 from maskrecords.sources.metadata.fields import describe_disputes, joined
+from maskrecords.sources.metadata.naming import Numbers, Samples, stem_of
+from maskrecords.sources.metadata.rivals import count_rivals
 from maskrecords.sources.metadata.side_table import (
+    ID_HEADINGS,
     SAMPLE_HEADINGS,
     Row,
     SideTable,
     read_side_table,
 )
-from maskrecords.sources.remarks import COUNT, EXAMPLES, Remark
-from maskrecords.sources.splits import split_in
-from maskrecords.text import counted, fold, listed
+from maskrecords.sources.remarks import COUNT, EXAMPLES, Examples, Remark
+from maskrecords.text import counted, listed
 
 _Found = Mapping[str, list[Entry | Rejection]]
 _Rows = dict[str, list[Row]]
+
+_USED_ROWS, _UNGROUPED = "\0used rows", "\0ungrouped"
 
 
 class Describer:
@@ -49,8 +52,8 @@ class Describer:
     def describe(self, found: _Found, entries: list[Entry]) -> list[Entry]:
         """Returns the merged `entries` with their rows, which are added to `found` too."""
         if (table := self._table) is not None:
-            rows = (self._by_group if table.names_groups else self._by_name)(table, entries)
-            self._layout.notes += self._notes(table, entries, rows)
+            rows, names_groups = self._join(table, entries)
+            self._layout.notes += self._notes(table, entries, rows, names_groups)
             entries = [
                 self._with_rows(entry, rows[entry.key], found) if entry.key in rows else entry
                 for entry in entries
@@ -58,14 +61,40 @@ class Describer:
         self._layout.notes += describe_disputes(found, entries)
         return entries
 
+    def _join(self, table: SideTable, entries: Sequence[Entry]) -> tuple[_Rows, bool]:
+        """Returns each sample's rows, and whether those name its group."""
+        if table.names_groups:
+            return self._by_group(table, entries), True
+        source = self._layout.source
+        samples = Samples(source, entries, by_id=texts.heading(table.heading) in ID_HEADINGS)
+        rows = self._by_name(table, samples)
+        may_name_groups = source.options.group_by and not table.has_groups
+        if not rows and may_name_groups and (of_groups := self._by_group(table, entries)):
+            return of_groups, True
+        self._layout.notes += count_rivals(self._path, table, samples, rows.keys())
+        return rows, False
+
     def _by_group(self, table: SideTable, entries: Sequence[Entry]) -> _Rows:
-        rows = collections.defaultdict(list)
-        for row in table.rows({entry.group for entry in entries if entry.group}):
-            rows[row.name].append(row)
+        groups = {entry.group for entry in entries if entry.group}
+        numbers, rows = Numbers((group, group) for group in groups), collections.defaultdict(list)
+        for row in table.rows(set(map(stem_of, groups))):
+            meant = {row.name} & groups or numbers.find(row.name)
+            if len(meant) > 1:
+                raise UsageError(
+                    f"{self._path}: expected one group for {row.name!r} on line {row.line}, found "
+                    f"{listed(sorted(meant), 3)}. Write it with its leading zeros."
+                )
+            for group in meant:
+                if group != row.name and not numbers.are_padded_alike:
+                    self._refuse_part("leaves out zeros that may tell its groups apart")
+                rows[group].append(row)
         return {one.key: rows[one.group] for one in entries if one.group and one.group in rows}
 
-    def _by_name(self, table: SideTable, entries: Sequence[Entry]) -> _Rows:
-        layout, samples = self._layout, _Samples(self._layout.source.root, entries)
+    def _refuse_part(self, reason: str) -> None:
+        if self._layout.source.lister.is_part:
+            raise IndivisibleError(f"{self._path} {reason}")
+
+    def _by_name(self, table: SideTable, samples: Samples) -> _Rows:
         is_known = texts.heading(table.heading) in SAMPLE_HEADINGS
         if not is_known and len(samples.find(table.heading)[0]) == 1:
             raise UsageError(
@@ -73,16 +102,19 @@ class Describer:
                 f"{table.heading!r} in its place. Add the header."
             )
         rows = collections.defaultdict(list)
-        for row in table.rows(samples.spellings):
-            keys, is_whole = samples.find(layout.source.relative(plain_path(row.name)))
+        for row in table.rows(samples.stems):
+            keys, is_whole = samples.find(row.name)
             if len(keys) > 1:
                 raise UsageError(
                     f"{self._path}: expected one sample for {row.name!r} on line {row.line}, found "
-                    f"{listed(sorted(keys), 3)}. Write its key, or its image's path from SRC."
+                    f"{listed(sorted(keys), 3)}. Write its image's path from SRC, or its key in a "
+                    "column called `key`. If each row is about a group, call that column `group`."
                 )
             # Only labels that pair by name make sure that namesakes lie in one part.
-            if keys and not is_whole and layout.source.lister.is_part and not layout.pairs_by_name:
-                raise IndivisibleError(f"{self._path} gives only the ends of its samples' keys")
+            if keys and not is_whole and not self._layout.pairs_by_name:
+                self._refuse_part("gives only the ends of its samples' keys")
+            if keys and samples.may_be_another(row.name):
+                self._refuse_part("leaves out zeros that may tell its samples apart")
             for key in keys:
                 rows[key].append(row)
         return dict(rows)
@@ -107,9 +139,9 @@ class Describer:
         return entry._replace(group=group or entry.group, metadata=metadata)
 
     def _notes(
-        self, table: SideTable, entries: Sequence[Entry], rows: _Rows
+        self, table: SideTable, entries: Sequence[Entry], rows: _Rows, names_groups: bool
     ) -> Iterator[str | Remark]:
-        path, what = self._path, "groups" if table.names_groups else "samples"
+        path, what = self._path, "groups" if names_groups else "samples"
         yield Remark(
             f"{path} has {counted(len(table), 'row')}, and describes {COUNT}. Its column "
             f"{table.heading!r} names the {what}.",
@@ -124,9 +156,12 @@ class Describer:
                 f"{path}: expected its column {table.heading!r} to name the {what}, whose keys are "
                 f"such as {EXAMPLES}, found {listed(map(repr, table.first_names()))}. Name the "
                 "column of keys or image paths with --metadata-column. If each row is about a "
-                "group, give --group-by, and call that column `group`."
+                f"group, {self._advise_on_groups()}."
             ),
         )
+        yield from self._describe_spare_rows(table, rows, names_groups)
+        if self._gives_groups:
+            yield self._require_groups(entries, rows)
         yield from table.notes
         if (place := texts.column(table.fields, (*tabular.SPLIT, "fold", "label"))) is not None:
             yield (
@@ -142,47 +177,44 @@ class Describer:
             text = f"{path} replaces the source's own {name!r} in {COUNT}: {EXAMPLES}."
             yield Remark(text, keys, "sample")
 
+    def _advise_on_groups(self) -> str:
+        if not (given := self._layout.source.options.group_by):
+            return "give --group-by"
+        return f"that column must hold the groups just as --group-by {given!r} finds them"
 
-class _Samples:
-    """Finds samples by their keys and their images' paths, with or without the extension."""
+    def _describe_spare_rows(
+        self, table: SideTable, rows: _Rows, names_groups: bool
+    ) -> Iterator[Remark]:
+        """Parts can only count the rows, and not even that if several may use one row."""
+        lines, examples = {row.line for found in rows.values() for row in found}, ""
+        if not self._layout.source.lister.is_part:
+            first = map(repr, table.first_names(but=lines))
+            examples = f": {listed(first, 3, len(table) - len(lines))}"
+        elif names_groups:
+            return
+        conclude = functools.partial(_describe_spare, self._path, len(table), examples)
+        yield Remark(_USED_ROWS, [f"\0{line}" for line in lines], conclude=conclude)
 
-    def __init__(self, root: str, entries: Sequence[Entry]) -> None:
-        self._split = split_in(names.name_of(root))
-        self._paths = {_bare(entry.images[0].path) for entry in entries}
-        self.spellings: dict[str, set[str]] = collections.defaultdict(set)
-        self._whole: dict[str, set[str]] = collections.defaultdict(set)
-        self._endings: dict[str, set[str]] = collections.defaultdict(set)
-        for entry in entries:
-            for name in (entry.key, entry.images[0].path):
-                self.spellings[name].add(entry.key)
-                self._whole[_bare(name)].add(entry.key)
-            for name in (entry.key, storage.join(root, entry.images[0].path)):
-                for ending in _endings(_bare(name)):
-                    self._endings[ending].add(entry.key)
-
-    def find(self, name: str) -> tuple[set[str], bool]:
-        """Returns the keys that a name may mean, and whether it is a whole key or path.
-
-        A path may also start from another folder than SRC, or be one on another machine.
-        """
-        bare = _bare(name)
-        if keys := self.spellings.get(name) or self._whole.get(bare):
-            return keys, True
-        if keys := self._endings.get(bare):
-            return keys, False
-        path = next((one for one in _endings(bare) if one in self._paths), None)
-        if path is None or not re.match(r"/|\w+:/", name):
-            return set(), False
-        # `/data/test/a.png` is not the `a.png` of a source called `train`.
-        split = split_in(names.parent_name(bare.removesuffix(path)))
-        return self._whole[path] if split in (None, self._split) else set(), True
+    def _require_groups(self, entries: Sequence[Entry], rows: _Rows) -> Remark:
+        """A test set that the source holds apart is not divided, and so needs no groups."""
+        source = self._layout.source
+        divided = (e.key for e in entries if not (source.keeps_splits and e.split == "test"))
+        alone = [key for key in divided if not any(row.group for row in rows.get(key, ()))]
+        conclude = functools.partial(_refuse_ungrouped, self._path, str(source.options.group_by))
+        return Remark(_UNGROUPED, alone, conclude=conclude)
 
 
-def _bare(name: str) -> str:
-    return fold(key_of_written(name))
+def _describe_spare(path: str, rows: int, examples: str, totals: Mapping[str, Examples]) -> str:
+    spare = rows - totals[_USED_ROWS].count
+    return f"No sample fits {counted(spare, 'row')} of {path}{examples}." if spare else ""
 
 
-def _endings(path: str) -> Iterator[str]:
-    """Yields what is left of a path as one folder after the other is taken from its start."""
-    while path := path.partition("/")[2]:
-        yield path
+def _refuse_ungrouped(path: str, column: str, totals: Mapping[str, Examples]) -> str:
+    alone = totals[_UNGROUPED]
+    raise UsageError(
+        f"{path}: expected a {column!r} for each sample, as --group-by asks, found an empty cell "
+        f"or no row for {counted(alone.count, 'sample')}: {alone.listed()}. Related samples could "
+        "land in different splits. Fill in that cell on each sample's row, since a spreadsheet "
+        "saves merged cells on their first row only. Give a sample that is related to no other a "
+        "value of its own."
+    )

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import itertools
 import json
+import operator
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -15,20 +16,21 @@ import pyarrow.compute as pc
 from maskrecords.errors import DataError, UsageError
 from maskrecords.sources import names, tabular, texts
 from maskrecords.sources.listing import start_of
-from maskrecords.sources.matching.by_reference import key_of_written, plain_path
 from maskrecords.sources.metadata import cells
 from maskrecords.sources.metadata.fields import other_fields
+from maskrecords.sources.metadata.naming import is_number, stem_of
 from maskrecords.sources.parts.cutting import open_text
 from maskrecords.storage.local import File
-from maskrecords.text import fold, listed
+from maskrecords.text import listed
 
 SAMPLE_HEADINGS = ("key", *tabular.PATH, "sample", "sampleid")
+ID_HEADINGS = ("imageid", "imgid")
 
 _START_BYTES = 1 << 20
 _ROWS_AT_ONCE = 10_000
-_SCHEMA = pa.schema(
-    {"stem": pa.string(), "line": pa.int64(), "name": pa.string(), "content": pa.string()}
-)
+_LONGEST_NAME = 1024
+_VAGUE_HEADINGS = ("id", "idcode", "name", "sample", "sampleid")
+_MEASURE = re.compile(r"-?\d*[.,]\d+(e[-+]?\d+)?|-\d+", re.IGNORECASE)
 
 
 class Row(NamedTuple):
@@ -38,6 +40,14 @@ class Row(NamedTuple):
     name: str
     group: str
     metadata: dict[str, Any]
+
+
+class Rival(NamedTuple):
+    """A column that is not the one to join by, but looks as if it could be."""
+
+    place: int
+    heading: str
+    has_numbers: bool
 
 
 class _Wishes(NamedTuple):
@@ -68,6 +78,8 @@ class SideTable:
         names_groups: That column names groups, and not samples.
         has_groups: Another column is the one that `--group-by` names.
         fields: The names of the columns that are metadata.
+        rivals: There are none if `--metadata-column` is given.
+        cell: Gives the text at a place in a row's content.
     """
 
     heading: str
@@ -76,26 +88,33 @@ class SideTable:
     fields: Sequence[str]
     notes: Sequence[str]
     stored: pa.Table
+    rivals: Sequence[Rival]
+    cell: Callable[[Any, int], str]
     read: Callable[[Any], tuple[str, dict[str, Any]]]
 
     def __len__(self) -> int:
         return len(self.stored)
 
-    def rows(self, near: Collection[str]) -> Iterator[Row]:
-        """Yields the rows whose names end like some keys, paths or groups."""
-        stems = pa.array({"", *map(_stem_of, near)}, pa.string())
-        found = self.stored.filter(pc.is_in(self.stored["stem"], stems)).to_pydict()
+    def rows(self, stems: Collection[str]) -> Iterator[Row]:
+        """Yields the rows whose names have some stems."""
+        found = self._having("stem", stems)
         for line, name, content in zip(found["line"], found["name"], found["content"], strict=True):
             yield Row(line, name, *self.read(json.loads(content)))
 
-    def first_names(self) -> list[str]:
-        return self.stored["name"][:3].to_pylist()
+    def cells_of(self, rival: Rival, stems: Collection[str]) -> Iterator[tuple[str, str]]:
+        """Yields the cells of a column that have some stems, each after the name of its row."""
+        found = self._having(f"stem {rival.place}", stems)
+        for name, content in zip(found["name"], found["content"], strict=True):
+            yield name, self.cell(json.loads(content), rival.place)
 
+    def _having(self, column: str, stems: Collection[str]) -> dict[str, list[Any]]:
+        is_wanted = pc.is_in(self.stored[column], pa.array(stems, pa.string()))
+        return dict(self.stored.select(["line", "name", "content"]).filter(is_wanted).to_pydict())
 
-def _stem_of(name: str) -> str:
-    """Returns the last part of a name that tells it from others: `a` for `a/images/image.png`."""
-    parts = reversed(fold(key_of_written(plain_path(name))).split("/"))
-    return next((part for part in parts if part not in names.IMAGE_WORDS), "")
+    def first_names(self, but: Collection[int] = ()) -> list[str]:
+        """Returns the names of the first few rows, other than those on some lines."""
+        is_left_out = pc.is_in(self.stored["line"], pa.array(but, pa.int64()))
+        return self.stored["name"].filter(pc.invert(is_left_out))[:3].to_pylist()
 
 
 @functools.lru_cache(maxsize=1)
@@ -141,16 +160,17 @@ def _read_cells(path: str, start: str, lines: Iterable[str], wishes: _Wishes) ->
     place, names_groups, group = _choose_column(path, header, wishes)
     columns = [cells.Column() for _ in header]
 
-    def checked() -> Iterator[tuple[int, str, Any]]:
+    def checked() -> Iterator[tuple[int, Any]]:
         for line, row in cells.watched(rows, columns, found[1]):
             if any(row[len(header) :]):
                 raise DataError(
                     f"{path}: expected {len(header)} cells on line {line}, found {len(row)}. Put "
                     "quotation marks around a cell that holds the separator."
                 )
-            yield line, row[place], row
+            yield line, row
 
-    stored = _stored(path, checked())
+    others = () if wishes.column or names_groups else _other_places(header, place, group)
+    stored, rivals = _stored(path, header, checked(), operator.getitem, place, others)
     is_repeated = not names_groups or texts.heading(header[place]) == "group"
     kept = (n for n, name in enumerate(header) if name and not (n == place and is_repeated))
     fields = cells.field_names(header, kept)
@@ -163,6 +183,8 @@ def _read_cells(path: str, start: str, lines: Iterable[str], wishes: _Wishes) ->
         list(by_name),
         cells.describe_doubts(by_name),
         stored,
+        rivals,
+        operator.getitem,
         lambda row: ("" if group is None else row[group], read(row)),
     )
 
@@ -178,7 +200,8 @@ def _read_json_lines(path: str, lines: Iterable[str], wishes: _Wishes) -> SideTa
         value = None if place is None else record.get(header[place])
         return "" if value is None else texts.as_text(value)
 
-    rows = ((line, text(one, place), one) for line, one in itertools.chain([first], records))
+    others = () if wishes.column or names_groups else _other_places(header, place, group)
+    stored, rivals = _stored(path, header, itertools.chain([first], records), text, place, others)
     used = ["group"] if names_groups else [header[place]]
     return SideTable(
         header[place],
@@ -186,7 +209,9 @@ def _read_json_lines(path: str, lines: Iterable[str], wishes: _Wishes) -> SideTa
         group is not None,
         [name for name in header if name not in used],
         (),
-        _stored(path, rows),
+        stored,
+        rivals,
+        text,
         lambda record: (text(record, group), other_fields(record, used)),
     )
 
@@ -224,15 +249,63 @@ def _choose_column(
     return place, False, group
 
 
-def _stored(path: str, rows: Iterator[tuple[int, str, Any]]) -> pa.Table:
-    batches = []
-    while batch := list(itertools.islice(rows, _ROWS_AT_ONCE)):
-        lines, written, contents = zip(*batch, strict=True)
-        spelled = [unicodedata.normalize("NFC", name) for name in written]
-        columns = [list(map(_stem_of, spelled)), lines, spelled, list(map(json.dumps, contents))]
-        batches.append(pa.record_batch(columns, schema=_SCHEMA))
-    if not batches:
+def _other_places(header: Sequence[str], place: int, group: int | None) -> list[int]:
+    return [n for n, name in enumerate(header) if name and n not in (place, group)]
+
+
+def _rivals(
+    header: Sequence[str], place: int, others: Iterable[int], values: Callable[[int], set[str]]
+) -> Iterator[Rival]:
+    """Judges by the `values` in the first rows, so that a wide table stays quick to read.
+
+    Whole numbers rival only whole numbers whose heading leaves open what they count.
+    """
+    heading, own = texts.heading(header[place]), values(place)
+    is_vague = heading in _VAGUE_HEADINGS or heading not in SAMPLE_HEADINGS
+    may_count_rows = is_vague and _are_mostly_numbers(own)
+    for other in others:
+        found = values(other)
+        if found and all(_MEASURE.fullmatch(cell) or len(cell) > _LONGEST_NAME for cell in found):
+            continue
+        has_numbers = _are_mostly_numbers(found)
+        if not has_numbers or (may_count_rows and 2 * len(found) >= len(own)):
+            yield Rival(other, header[other], has_numbers)
+
+
+def _are_mostly_numbers(values: Collection[str]) -> bool:
+    return 2 * sum(is_number(one) or bool(_MEASURE.fullmatch(one)) for one in values) > len(values)
+
+
+def _stored(
+    path: str,
+    header: Sequence[str],
+    rows: Iterator[tuple[int, Any]],
+    cell: Callable[[Any, int], str],
+    place: int,
+    others: Iterable[int],
+) -> tuple[pa.Table, list[Rival]]:
+    """Returns the rows, with the stems of the column at `place` and its rivals among `others`."""
+    batch, batches = list(itertools.islice(rows, _ROWS_AT_ONCE)), []
+    if not (first := [row for _, row in batch]):
         raise DataError(
             f"{path}: expected rows of metadata, found only the header. Copy or export it again."
         )
-    return pa.Table.from_batches(batches)
+    rivals = list(_rivals(header, place, others, lambda n: {cell(row, n) for row in first} - {""}))
+    while batch:
+        spelled = [unicodedata.normalize("NFC", cell(row, place)) for _, row in batch]
+        columns = {
+            "stem": _stems(spelled),
+            "line": pa.array([line for line, _ in batch], pa.int64()),
+            "name": pa.array(spelled, pa.string()),
+            "content": pa.array([json.dumps(row) for _, row in batch], pa.string()),
+        }
+        for rival in rivals:
+            columns[f"stem {rival.place}"] = _stems([cell(row, rival.place) for _, row in batch])
+        batches.append(pa.record_batch(columns))
+        batch = list(itertools.islice(rows, _ROWS_AT_ONCE))
+    return pa.Table.from_batches(batches), rivals
+
+
+def _stems(written: Sequence[str]) -> pa.Array:
+    stems = {name: stem_of(name) for name in set(written) if name}
+    return pa.array(map(stems.get, written), pa.string())
