@@ -113,6 +113,8 @@ def test_a_merge_of_a_merge_serves_the_other_commands():
     (batch,) = maskrecords.input_fn("out", "all", classes=classes, **options)
     expected = [known[key.decode().rpartition("/")[0]] for key in batch["key"].numpy()]
     assert batch["known_classes"].numpy().tolist() == expected
+    synonyms = {"targets": "known_classes", "classes": {"dust": "dirt", "speck": "dirt"}}
+    assert all(one["known_classes"].all() for one in maskrecords.ArrayDataset("out", **synonyms))
 
     assert maskrecords.check("out").samples == 31
     maskrecords.report("out", "report")

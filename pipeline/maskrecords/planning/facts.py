@@ -75,9 +75,10 @@ def known_classes(manifest: Manifest, index: Index, ids: Mapping[str, int], coun
     for row, names in zip(values, labelled, strict=True):
         row[[0, *(ids.get(name, 0) for name in names)]] = 1
     if nowhere := [name for name, id_ in ids.items() if not values[:, id_].any()]:
+        # Otherwise nothing would keep a model from finding such a class everywhere.
+        values[:, [ids[name] for name in nowhere]] = 1
         _LOG.warning(
-            f"No part labels all of {listed(map(repr, nowhere))}, so no background counts against "
-            "that. If its classes are names for one thing, join them with `merge --map`."
+            f"No part labels {listed(map(repr, nowhere))} in full, so it counts as known in all."
         )
     numbers = [np.empty(0, np.uint8)]
     for _, table in index.parts("key"):
