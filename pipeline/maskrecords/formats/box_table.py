@@ -13,7 +13,7 @@ import numpy as np
 from maskrecords.errors import Rejection, SampleError, UsageError
 from maskrecords.samples.geometry import Shape
 from maskrecords.samples.sample import DEFAULT_CLASS
-from maskrecords.sources import tabular, texts
+from maskrecords.sources import table_cells, texts
 from maskrecords.sources.decisions import Evidence
 from maskrecords.sources.drawings.drawing import Drawing, DrawnShape
 from maskrecords.sources.drawings.figures import Box, Polygon, packed
@@ -23,7 +23,8 @@ from maskrecords.sources.layout import Rank, SourceClass
 from maskrecords.sources.listing import is_picture
 from maskrecords.sources.matching import by_reference
 from maskrecords.sources.source import choose
-from maskrecords.sources.tabular import Cells, Tabular
+from maskrecords.sources.table_cells import Cells
+from maskrecords.sources.tabular import Tabular
 from maskrecords.sources.texts import Table
 from maskrecords.storage.local import File
 
@@ -115,12 +116,12 @@ class BoxTable(Tabular):
     rank = Rank.BOXES
     spells_classes = True
     columns = {  # noqa: RUF012
-        "path": (*tabular.PATH, "patientid"),
-        "label": (*tabular.LABEL, "name"),
-        "split": tabular.SPLIT,
+        "path": (*table_cells.PATH, "patientid"),
+        "label": (*table_cells.LABEL, "name"),
+        "split": table_cells.SPLIT,
         "crowd": ("iscrowd", "isgroupof"),
         "angle": ("angle", "rotation", "theta"),
-        **tabular.SIZE_COLUMNS,
+        **table_cells.SIZE_COLUMNS,
     }
 
     def places(self, header: Sequence[str]) -> dict[str, int]:
@@ -157,7 +158,7 @@ class BoxTable(Tabular):
         return self.tables[0].path if self.tables else None
 
     def class_order(self, name: str) -> tuple[int, str]:
-        return tabular.in_number_order(name)
+        return table_cells.in_number_order(name)
 
     def entries(self, table: Table, rows: list[tuple[int, Cells]]) -> Iterator[Entry | Rejection]:
         self._name_classes(table, [row for _, row in rows])
@@ -169,7 +170,7 @@ class BoxTable(Tabular):
                     boxes[path].append((row, numbers))
                     self._check(table, line, row)
             except ValueError as error:
-                where = tabular.at(table, line)
+                where = table_cells.at(table, line)
                 row.setdefault(
                     "fault", f"expected a box {where}, found a fault ({error}). Mend it."
                 )
@@ -186,7 +187,7 @@ class BoxTable(Tabular):
                 for row, box in boxes.get(path, ())
             )
             # A table without any box, as for a test split, does not say that images are empty.
-            size = tabular.size_in(own[0][1])
+            size = table_cells.size_in(own[0][1])
             annotations = (_BoxRows(drawn, size, are_fractions),) if boxes else ()
             yield from self.entries_of_image(table, own, path, files.get(path, []), annotations)
         yield from self.unlisted_images(table, files)
@@ -197,7 +198,7 @@ class BoxTable(Tabular):
         if float(row.get("angle") or 0):
             raise UsageError(
                 f"{table.path}: expected upright boxes or four corners, found an angle "
-                f"{tabular.at(table, line)}, whose unit and pivot tools disagree on. Write each "
+                f"{table_cells.at(table, line)}, whose unit and pivot tools disagree on. Write each "
                 f"box's corners into the columns {_QUADRILATERAL.replace(' ', ',')}."
             )
 

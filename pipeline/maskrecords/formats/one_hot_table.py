@@ -7,11 +7,12 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from maskrecords.errors import Rejection, SampleError
-from maskrecords.sources import tabular, texts
+from maskrecords.sources import table_cells, texts
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.layout import Rank, SourceClass
 from maskrecords.sources.matching import by_reference
-from maskrecords.sources.tabular import Cells, Tabular
+from maskrecords.sources.table_cells import Cells
+from maskrecords.sources.tabular import Tabular
 from maskrecords.sources.texts import Table
 from maskrecords.text import listed
 
@@ -30,13 +31,15 @@ class OneHotTable(Tabular):
     # Such a table often comes with masks, as further facts about their images.
     rank = Rank.BOXES
     chosen_by = ("path_column",)
-    columns = {"path": tabular.PATH, "split": tabular.SPLIT}  # noqa: RUF012
+    columns = {"path": table_cells.PATH, "split": table_cells.SPLIT}  # noqa: RUF012
 
     def is_complete(self, roles: Collection[str]) -> bool:
         return "path" in roles
 
     def is_header(self, cells: list[str]) -> bool:
-        is_other = texts.column(cells, tabular.LABEL) is not None or tabular.box_columns(cells)
+        is_other = texts.column(cells, table_cells.LABEL) is not None or table_cells.box_columns(
+            cells
+        )
         return len(cells) > 2 and not is_other and super().is_header(cells)
 
     def find_header(self, start: bytes) -> tuple[int, str] | None:
@@ -106,7 +109,7 @@ class OneHotTable(Tabular):
             marked = {table.header[p]: cells[p] for p in places if _mark(cells[p]) is not False}
             if len(marked) != 1 or not _mark(min(marked.values())):
                 found = listed(f"{cell!r} for {name}" for name, cell in marked.items()) or "only 0"
-                reason = f"expected a 1 for one class {tabular.at(table, line)}, found {found}."
+                reason = f"expected a 1 for one class {table_cells.at(table, line)}, found {found}."
                 row.setdefault("fault", f"{reason} A sample has one label, so mark just one.")
             entry = self.start_entry(table, line, row, path, files.get(path, []))
             if isinstance(entry, Rejection):

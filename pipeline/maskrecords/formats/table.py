@@ -4,13 +4,14 @@ from collections.abc import Collection, Iterator
 
 from maskrecords.errors import Rejection, UsageError
 from maskrecords.options import flag
-from maskrecords.sources import names, tabular, texts
+from maskrecords.sources import names, table_cells, texts
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.layout import Rank, SourceClass
 from maskrecords.sources.masks.mask_files import MaskFiles
 from maskrecords.sources.matching import by_reference
 from maskrecords.sources.matching.by_reference import ImagesByReference
-from maskrecords.sources.tabular import Cells, Tabular
+from maskrecords.sources.table_cells import Cells
+from maskrecords.sources.tabular import Tabular
 from maskrecords.sources.texts import Table
 from maskrecords.storage.local import File
 from maskrecords.text import listed
@@ -25,10 +26,10 @@ class PathTable(Tabular):
     name = "table"
     looks_for = "a table with a column of image paths and one of labels or masks, such as path,kind"
     columns = {  # noqa: RUF012
-        "path": tabular.PATH,
-        "label": tabular.LABEL,
+        "path": table_cells.PATH,
+        "label": table_cells.LABEL,
         "mask": _MASK,
-        "split": tabular.SPLIT,
+        "split": table_cells.SPLIT,
     }
 
     def is_complete(self, roles: Collection[str]) -> bool:
@@ -40,7 +41,7 @@ class PathTable(Tabular):
         if source.named or source.frame is not None:
             if all(map(self._holds_boxes, self.tables)):
                 self.rank = Rank.FALLBACK  # If nothing else fits, `scan` says what the table lacks.
-            return source.named.path if source.named else tabular.FRAME
+            return source.named.path if source.named else table_cells.FRAME
         others = (table for table in self.tables if not self._holds_boxes(table))
         if naming_images := list(filter(self.names_images, others)):
             self.tables = naming_images
@@ -49,7 +50,9 @@ class PathTable(Tabular):
         return next((flag(name) for name in self.chosen_by if getattr(source.options, name)), None)
 
     def _holds_boxes(self, table: Table) -> bool:
-        return bool(tabular.box_columns(table.header)) and "mask" not in self.places(table.header)
+        return bool(table_cells.box_columns(table.header)) and "mask" not in self.places(
+            table.header
+        )
 
     def entries(self, table: Table, rows: list[tuple[int, Cells]]) -> Iterator[Entry | Rejection]:
         for _, row in rows:
@@ -65,7 +68,7 @@ class PathTable(Tabular):
         for line, row in rows:
             path, mask = row["path"], row.get("mask")
             entry = self.start_entry(table, line, row, path, images.get(path, []))
-            where = tabular.at(table, line)
+            where = table_cells.at(table, line)
             annotations = (MaskFiles(tuple(masks[mask])),) if mask and masks[mask] else ()
             if isinstance(entry, Rejection):
                 yield entry
@@ -98,7 +101,7 @@ class PathTable(Tabular):
 
     def _check_for_boxes(self, table: Table, rows: list[tuple[int, Cells]]) -> None:
         """Raises if the labels are those of boxes, unless the user asked for whole images'."""
-        columns = tabular.box_columns(table.header)
+        columns = table_cells.box_columns(table.header)
         if not columns or any("mask" in row for _, row in rows):
             return
         has_one_row_each = len({row["path"] for _, row in rows}) == len(rows)
@@ -106,7 +109,7 @@ class PathTable(Tabular):
             whole = " If only each image's class is wanted, give --layout table."
             raise UsageError(
                 f"{table.path}: expected a label for each whole image, found the columns "
-                f"{listed(columns)}. {tabular.BOXES_WAY_OUT}.{whole if has_one_row_each else ''}"
+                f"{listed(columns)}. {table_cells.BOXES_WAY_OUT}.{whole if has_one_row_each else ''}"
             )
 
     def _declare_labels(self, table: Table, found: set[str]) -> None:

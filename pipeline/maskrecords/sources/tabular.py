@@ -2,16 +2,13 @@
 
 import abc
 import functools
-import itertools
 import re
-import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from maskrecords import storage
 from maskrecords.errors import DataError, Rejection, UsageError
 from maskrecords.options import flag
-from maskrecords.samples.geometry import Shape
 from maskrecords.sources import names, texts
 from maskrecords.sources.entry import Annotation, Entry
 from maskrecords.sources.layout import Layout
@@ -33,44 +30,21 @@ from maskrecords.sources.parts.cutting import Cut, Cuts, open_text
 from maskrecords.sources.parts.naming import BY_STEM
 from maskrecords.sources.source import Source, choose
 from maskrecords.sources.splits import read_cells, split_of_path, with_image_folder_splits
+from maskrecords.sources.table_cells import (
+    FOLD,
+    FRAME,
+    Cells,
+    at,
+    box_columns,
+    frame_table,
+    tidy_labels,
+)
 from maskrecords.sources.texts import Table
 from maskrecords.storage.local import File
 from maskrecords.text import listed
 
-PATH = texts.headings(
-    "path imagepath imgpath filepath filepaths paths filename filenames file imagefile imagename "
-    "imgname image images img imageid imgid satimagepath fname idcode id name"
-)
-LABEL = texts.headings(
-    "kind label labels class classname labelname category classid categoryid target species breed "
-    "diagnosis celltype type"
-)
-SPLIT = ("split", "set", "subset", "partition", "dataset", "datasets", "isvalid")
-_FOLD = ("fold", "kfold", "cvfold", "foldid", "folds")
 _IS_VALID = {"true": "eval", "1": "eval", "false": "train", "0": "train"}
 _START_BYTES = 1 << 16
-FRAME = "the DataFrame"
-SIZE_COLUMNS = {
-    "height": ("height", "imgheight", "imageheight"),
-    "width": ("width", "imgwidth", "imagewidth"),
-}
-BOXES_WAY_OUT = (
-    "Give it a row for each box, with the columns path,label,xmin,ymin,xmax,ymax, and give "
-    "--layout box-table"
-)
-_SHAPE_COLUMN = re.compile(
-    r"b?box(es)?|boundingbox(es)?|polygons?|points|geometry|regionshapeattributes"
-)
-_BOX_PREFIXES = ("", "box", "bbox", "roi")
-_BOX_PAIRS = [
-    pair.split("/")
-    for pair in texts.headings(
-        "x/y x0/y0 x1/y1 xmin/ymin minx/miny xtl/ytl left/top cx/cy xc/yc xcenter/ycenter "
-        "centerx/centery"
-    )
-]
-
-Cells = dict[str, str]
 
 
 class _Heading(NamedTuple):
@@ -112,7 +86,7 @@ class Tabular(Layout):
         options, free, found = self.source.options, list(header), {}
         given = {role: getattr(options, f"{role}_column", None) for role in self.columns}
         given |= {"fold": options.fold_column, "group": options.group_by}
-        usual = {**self.columns, "fold": _FOLD, "group": ("group",)}
+        usual = {**self.columns, "fold": FOLD, "group": ("group",)}
         for role in sorted(given, key=lambda role: not given[role]):
             name = given[role]
             headings = [texts.heading(name)] if name else usual[role]
@@ -169,7 +143,7 @@ class Tabular(Layout):
     def tables(self) -> list[Table]:
         source = self.source
         if source.frame is not None:
-            table = _frame_table(source.frame)
+            table = frame_table(source.frame)
             return [table] if self.is_header(list(table.header)) else []
         tables: list[Table] = []
         for file in [source.named] if source.named else source.documents("csv", "tsv"):
@@ -197,13 +171,13 @@ class Tabular(Layout):
                 )
             rows.append((line, row))
         heading = texts.heading(table.header[places["split"]]) if "split" in places else None
-        for _, row in rows if heading in ("isvalid", *_FOLD) else ():
+        for _, row in rows if heading in ("isvalid", *FOLD) else ():
             if heading == "isvalid":
                 row["split"] = _IS_VALID.get(row["split"].lower(), row["split"])
             elif row["split"][:1].isdecimal():
                 row["fold"], row["split"] = row["split"], ""
         if "label" in places:
-            _tidy_labels([row for _, row in rows if row["label"]])
+            tidy_labels([row for _, row in rows if row["label"]])
         return rows
 
     def scan(self) -> list[Entry | Rejection]:
@@ -355,48 +329,3 @@ class Tabular(Layout):
             key = self.images.key_of(files[0].path)
         group = row.get("group") or None
         return Entry(key, tuple(files), split=split, group=group, origin=table.path, fold=fold)
-
-
-def box_columns(header: Sequence[str]) -> list[str]:
-    """Returns the columns that say where in an image its object is."""
-    by_heading = {texts.heading(cell): cell for cell in header}
-    found = [name for name in by_heading if _SHAPE_COLUMN.fullmatch(name)]
-    has_size = not {"w", "width"}.isdisjoint(by_heading)
-    # A column such as `left` or `x1` may mean anything without its counterpart.
-    for prefix, (across, down) in itertools.product(_BOX_PREFIXES, _BOX_PAIRS):
-        pair = [prefix + across, prefix + down]
-        if set(pair) <= by_heading.keys() and (pair != ["x", "y"] or has_size):
-            found += pair
-    return [by_heading[name] for name in found]
-
-
-def size_in(row: Cells) -> Shape | None:
-    """Returns the (height, width) that a row gives its image."""
-    sides = [row.get(side, "").removesuffix(".0") for side in SIZE_COLUMNS]
-    return (int(sides[0]), int(sides[1])) if all(map(str.isdecimal, sides)) else None
-
-
-def in_number_order(name: str) -> tuple[int, str]:
-    """Sorts names alphabetically, and after them numbers by their value."""
-    return len(name) if name.isdecimal() else 0, name
-
-
-def at(table: Table, line: int) -> str:
-    return f"in row {line} of {FRAME}" if table.path == FRAME else f"on line {line} of {table.path}"
-
-
-def _tidy_labels(rows: list[Cells]) -> None:
-    """Gives each label one spelling: accents can be coded in two ways, and pandas writes 1.0."""
-    are_whole = all(re.fullmatch(r"\d+(\.0)?", row["label"]) for row in rows)
-    for row in rows:
-        label = unicodedata.normalize("NFC", row["label"])
-        row["label"] = label.removesuffix(".0") if are_whole else label
-
-
-def _frame_table(frame: Any) -> Table:
-    columns = [
-        [texts.as_text(value) for value in column.astype(object).where(column.notna(), "")]
-        for _, column in frame.items()
-    ]
-    rows = [(line, cells) for line, cells in enumerate(zip(*columns, strict=True)) if any(cells)]
-    return Table(FRAME, [str(name) for name in frame.columns], rows)

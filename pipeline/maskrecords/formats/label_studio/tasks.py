@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from maskrecords.samples.metadata import cleaned
-from maskrecords.sources import names, tabular, texts
+from maskrecords.sources import names, table_cells, texts
 from maskrecords.sources.drawings.drawing import filled_fields
 from maskrecords.sources.listing import is_picture
 from maskrecords.sources.metadata.cells import typed
@@ -20,7 +20,7 @@ _TASK_FIELDS = _BOOKKEEPING | names.vocabulary(
     "data annotations completions file_upload inner_id total_annotations cancelled_annotations "
     "total_predictions project updated_by allow_skip state"
 )
-_CHOICE_FIELDS = ("choice", "choices", *tabular.LABEL)
+_CHOICE_FIELDS = ("choice", "choices", *table_cells.LABEL)
 
 
 class Submission(NamedTuple):

@@ -8,13 +8,14 @@ from maskrecords.errors import Rejection, SampleError
 from maskrecords.formats.rle_csv import run_lengths
 from maskrecords.formats.rle_csv.run_lengths import RunLengths
 from maskrecords.samples.sample import DEFAULT_CLASS
-from maskrecords.sources import tabular, texts
+from maskrecords.sources import table_cells, texts
 from maskrecords.sources.decisions import Evidence
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.layout import SourceClass
 from maskrecords.sources.matching import by_reference
 from maskrecords.sources.source import choose
-from maskrecords.sources.tabular import Cells, Tabular
+from maskrecords.sources.table_cells import Cells
+from maskrecords.sources.tabular import Tabular
 from maskrecords.sources.texts import Table
 from maskrecords.storage.local import File
 
@@ -30,11 +31,11 @@ class RunLengthTable(Tabular):
     looks_for = "a table with the columns ImageId,EncodedPixels"
     refines = ("table",)
     columns = {  # noqa: RUF012
-        "path": (*_JOINED, *tabular.PATH),
+        "path": (*_JOINED, *table_cells.PATH),
         "mask": (*_CODES, *_MAYBE_CODES),
-        "label": tabular.LABEL,
-        "split": tabular.SPLIT,
-        **tabular.SIZE_COLUMNS,
+        "label": table_cells.LABEL,
+        "split": table_cells.SPLIT,
+        **table_cells.SIZE_COLUMNS,
     }
 
     def is_complete(self, roles: Collection[str]) -> bool:
@@ -53,7 +54,7 @@ class RunLengthTable(Tabular):
         return " " in first and first.replace(" ", "").isdecimal()
 
     def class_order(self, name: str) -> tuple[int, str]:
-        return tabular.in_number_order(name)
+        return table_cells.in_number_order(name)
 
     def entries(self, table: Table, rows: list[tuple[int, Cells]]) -> Iterator[Entry | Rejection]:
         is_joined = texts.heading(table.header[self.places(table.header)["path"]]) in _JOINED
@@ -79,7 +80,7 @@ class RunLengthTable(Tabular):
         for path, own in by_image.items():
             drawn = [(line, row) for line, row in own if row["mask"].lower() not in _NONE]
             masks = tuple((row.get("label", DEFAULT_CLASS), row["mask"]) for _, row in drawn)
-            shape = tabular.size_in(own[0][1])
+            shape = table_cells.size_in(own[0][1])
             # A table without any mask, as for a test split, does not say that images are empty.
             annotations = (
                 (RunLengths(masks, str(self.decisions.made["rle_order"].value), shape),)
@@ -89,7 +90,7 @@ class RunLengthTable(Tabular):
             parts = self.entries_of_image(table, own, path, files.get(path, []), annotations)
             for line, row in drawn:
                 if row.get("label") == "":
-                    where = tabular.at(table, line)
+                    where = table_cells.at(table, line)
                     reason = f"expected a class {where}, found an empty cell. Add it."
                     yield Rejection(parts[0].key, table.path, reason)
             yield from parts

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from maskrecords.sources import names, tabular, texts
+from maskrecords.sources import names, table_cells, texts
 from maskrecords.sources.accounting import unread_formats
 from maskrecords.sources.accounting.images import KnownImages
 from maskrecords.sources.accounting.unread_formats import UNKNOWN, UnreadFormat
@@ -18,7 +18,7 @@ LABEL_WORDS = (names.MASK_WORDS - {"manual", "target", "targets"}) | names.vocab
 
 _SPLIT_WORDS = names.vocabulary("split splits")
 _NEVER_EMPTY = LABEL_WORDS.union(names.SPLIT_WORDS, ("data", "dataset"))
-_LABEL_HEADINGS = {*tabular.LABEL, "mask", "rle", "encodedpixels"} - {"type"}
+_LABEL_HEADINGS = {*table_cells.LABEL, "mask", "rle", "encodedpixels"} - {"type"}
 _SHAPE_FIELD = re.compile(
     r"""(?i)["<](segmentations?|polygons?|b?box(es|2d)?|bndbox|points|coordinates|regions|shapes"""
     r"""|rle|poly2d)("\s*:\s*[\[{]|[ >])"""
@@ -95,7 +95,7 @@ def _gives_splits(file: File, rows: list[list[str]], wanted: set[str]) -> bool:
     cells = {part for row in rows for cell in row for part in (cell, cell.strip("-:[] "))}
     # The whole numbers in a log of losses are epochs, and no images' names.
     is_log = any(re.fullmatch(r"\d*\.\d+", cell) for cell in cells)
-    if is_log and texts.column(rows[0], tabular.PATH) is None:
+    if is_log and texts.column(rows[0], table_cells.PATH) is None:
         cells = {cell for cell in cells if not cell.isdigit()}
     named = len(_stems_in(cells) & wanted)
     if named < max(1, min(len(rows) / 2, len(wanted) / 2, _ENOUGH_NAMES)):
@@ -118,7 +118,7 @@ def _as_list_of_images(
     """Judges a document by the images that it names, and by what it says of them."""
     header = {texts.heading(cell) for cell in rows[0]}
     # A bare number is an image's name only under a heading that says so.
-    has_heading = not header.isdisjoint(tabular.PATH)
+    has_heading = not header.isdisjoint(table_cells.PATH)
     values = {cell for cells in rows for cell in cells if has_heading or not cell.isdigit()}
     stems = _stems_in(values)
     are_labelled = [images.has_labels[stem] for stem in stems & images.has_labels.keys()]
@@ -128,7 +128,7 @@ def _as_list_of_images(
     is_named = names.says(names.name_of(file.path), LABEL_WORDS)
     # Where nothing else has labels, a row for each image will do, however it refers to them.
     names_images |= images.are_plain and is_named and 2 * len(rows) > len(images.has_labels)
-    boxes = tabular.box_columns(rows[0]) if is_table else []
+    boxes = table_cells.box_columns(rows[0]) if is_table else []
 
     if boxes or _LABEL_FIELD.search(text) or (is_table and header & _LABEL_HEADINGS):
         is_suspect = names_images or bool(_PICTURE_NAME.search(text))
@@ -141,7 +141,7 @@ def _as_list_of_images(
     if not is_suspect:
         return None
     if boxes:
-        return UnreadFormat(f"a table of boxes, with {listed(boxes)}", tabular.BOXES_WAY_OUT)
+        return UnreadFormat(f"a table of boxes, with {listed(boxes)}", table_cells.BOXES_WAY_OUT)
     if not is_table:
         return UNKNOWN
     if _is_one_hot(rows):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from maskrecords import storage
 from maskrecords.errors import Rejection, UsageError
-from maskrecords.sources import tabular, texts
+from maskrecords.sources import table_cells, texts
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.layout import Layout
 from maskrecords.sources.lister import IndivisibleError
@@ -163,7 +163,7 @@ class Describer:
         if self._gives_groups:
             yield self._require_groups(entries, rows)
         yield from table.notes
-        if (place := texts.column(table.fields, (*tabular.SPLIT, "fold", "label"))) is not None:
+        if (place := texts.column(table.fields, (*table_cells.SPLIT, "fold", "label"))) is not None:
             yield (
                 f"The column {table.fields[place]!r} of {path} is only metadata, and sets no "
                 "split, fold or label."

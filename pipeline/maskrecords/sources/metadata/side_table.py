@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from maskrecords.errors import DataError, UsageError
-from maskrecords.sources import names, tabular, texts
+from maskrecords.sources import names, table_cells, texts
 from maskrecords.sources.listing import start_of
 from maskrecords.sources.metadata import cells
 from maskrecords.sources.metadata.fields import other_fields
@@ -23,7 +23,7 @@ from maskrecords.sources.parts.cutting import open_text
 from maskrecords.storage.local import File
 from maskrecords.text import listed
 
-SAMPLE_HEADINGS = ("key", *tabular.PATH, "sample", "sampleid")
+SAMPLE_HEADINGS = ("key", *table_cells.PATH, "sample", "sampleid")
 ID_HEADINGS = ("imageid", "imgid")
 
 _START_BYTES = 1 << 20
