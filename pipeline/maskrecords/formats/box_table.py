@@ -198,8 +198,8 @@ class BoxTable(Tabular):
         if float(row.get("angle") or 0):
             raise UsageError(
                 f"{table.path}: expected upright boxes or four corners, found an angle "
-                f"{table_cells.at(table, line)}, whose unit and pivot tools disagree on. Write each "
-                f"box's corners into the columns {_QUADRILATERAL.replace(' ', ',')}."
+                f"{table_cells.at(table, line)}, whose unit and pivot tools disagree on. Write "
+                f"each box's corners into the columns {_QUADRILATERAL.replace(' ', ',')}."
             )
 
     def _name_classes(self, table: Table, rows: list[Cells]) -> None:
