@@ -109,7 +109,8 @@ class PathTable(Tabular):
             whole = " If only each image's class is wanted, give --layout table."
             raise UsageError(
                 f"{table.path}: expected a label for each whole image, found the columns "
-                f"{listed(columns)}. {table_cells.BOXES_WAY_OUT}.{whole if has_one_row_each else ''}"
+                f"{listed(columns)}. {table_cells.BOXES_WAY_OUT}."
+                f"{whole if has_one_row_each else ''}"
             )
 
     def _declare_labels(self, table: Table, found: set[str]) -> None:

@@ -32,6 +32,11 @@ def split_of_path(path: str) -> str | None:
     return next(filter(None, map(split_in, reversed(path.split("/")))), None)
 
 
+def is_fold(cell: str) -> bool:
+    """Whether a column of folds can hold this."""
+    return not cell or cell.lower() in names.SPLIT_WORDS or bool(_FOLD.fullmatch(cell.lower()))
+
+
 def read_cells(split: str, fold: str, where: str) -> tuple[str | None, int | None]:
     """Returns a row's split and fold, or raises `ValueError` with the reason to reject it."""
     name = split.lower()

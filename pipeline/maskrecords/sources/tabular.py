@@ -29,7 +29,7 @@ from maskrecords.sources.parts.claims import Claims
 from maskrecords.sources.parts.cutting import Cut, Cuts, open_text
 from maskrecords.sources.parts.naming import BY_STEM
 from maskrecords.sources.source import Source, choose
-from maskrecords.sources.splits import read_cells, split_of_path, with_image_folder_splits
+from maskrecords.sources.splits import is_fold, read_cells, split_of_path, with_image_folder_splits
 from maskrecords.sources.table_cells import (
     FOLD,
     FRAME,
@@ -319,8 +319,13 @@ class Tabular(Layout):
             return Rejection(key, table.path, row["fault"])
         if not files:
             return Rejection(key, path, by_reference.missing_image(path, f" {at(table, line)}"))
+        cell = row.get("fold", "")
+        if not (self.source.options.fold_column or is_fold(cell)):
+            # Nobody asked for this column, so it costs no sample.
+            self.unread_fields["the table"].add("the folds that are no number from 0 up")
+            cell = ""
         try:
-            split, fold = read_cells(row.get("split", ""), row.get("fold", ""), at(table, line))
+            split, fold = read_cells(row.get("split", ""), cell, at(table, line))
         except ValueError as error:
             return Rejection(key, files[0].path, str(error))
         if not split and "split" not in row:

@@ -134,8 +134,12 @@ def write_table(src, heading, cells):
 def test_a_column_of_folds(tmp_path, heading, options):
     found = read(write_table(tmp_path, heading, ["0", "2.0", "", "Test", "-1"]), **options)
     slots = [(entry.split, entry.fold) for entry in found.entries.values()]
-    assert slots == [(None, 0), (None, 2), (None, None), ("test", None)]
-    assert "on line 6 of t.csv, found '-1'" in found.rejected["a4.png"]
+    assert slots[:4] == [(None, 0), (None, 2), (None, None), ("test", None)]
+    if options:
+        assert "on line 6 of t.csv, found '-1'" in found.rejected["a4.png"]
+    else:
+        assert slots[4:] == [(None, None)]
+        assert "the folds that are no number" in " ".join(found.notes)
 
 
 def test_numbers_are_folds_only_where_that_is_said(tmp_path):
