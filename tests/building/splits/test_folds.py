@@ -139,7 +139,7 @@ def test_a_column_of_folds(tmp_path, heading, options):
         assert "on line 6 of t.csv, found '-1'" in found.rejected["a4.png"]
     else:
         assert slots[4:] == [(None, None)]
-        assert "the folds that are no number" in " ".join(found.notes)
+        assert "the folds that are no number" in found.notes
 
 
 def test_numbers_are_folds_only_where_that_is_said(tmp_path):
