@@ -35,7 +35,7 @@ def require(module: str, purpose: str) -> Any:
 
 def check_full_install(purpose: str, libraries: Sequence[str] = _FULL_INSTALL) -> None:
     """Raises an error with the command for the full install if one is missing. Loads nothing."""
-    if missing := [name for name in libraries if importlib.util.find_spec(name) is None]:
+    if missing := _missing(libraries):
         raise MissingExtraError(
             f"{purpose} needs the full install of maskrecords, and this environment lacks "
             f"{', '.join(missing)}. The light install only reads data sets. For the full one, use "
@@ -45,5 +45,17 @@ def check_full_install(purpose: str, libraries: Sequence[str] = _FULL_INSTALL) -
 
 def import_own(module: str, purpose: str) -> ModuleType:
     """Imports a module of this project, or says that the light install is not enough for it."""
-    check_full_install(purpose, _NEEDS.get(module.split(".")[1], _FULL_INSTALL))
+    check_full_install(purpose, _needs(module))
     return importlib.import_module(module)
+
+
+def can_import_own(module: str) -> bool:
+    return not _missing(_needs(module))
+
+
+def _needs(module: str) -> Sequence[str]:
+    return _NEEDS.get(module.split(".")[1], _FULL_INSTALL)
+
+
+def _missing(libraries: Sequence[str]) -> list[str]:
+    return [name for name in libraries if importlib.util.find_spec(name) is None]

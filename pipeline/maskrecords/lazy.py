@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from maskrecords.extras import import_own
+from maskrecords.extras import can_import_own, import_own
 
 
 def lazy_exports(
@@ -23,4 +23,8 @@ def lazy_exports(
             return getattr(import_own(f"{package}.{homes[name]}", f"{package}.{name}"), name)
         raise AttributeError(f"module {package!r} has no attribute {name!r}")
 
-    return public, load, public.copy
+    def usable() -> list[str]:
+        """`help` loads all of these, so it leaves out what the light install lacks."""
+        return [name for name in public if can_import_own(f"{package}.{homes.get(name, name)}")]
+
+    return public, load, usable

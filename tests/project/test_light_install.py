@@ -106,6 +106,14 @@ def test_all_but_reading_names_the_command_for_the_full_install(light):
 
 
 @pytest.mark.slow
+def test_help_describes_what_can_be_used(light):
+    text = found_by(
+        light / "python", "import pydoc; found = pydoc.render_doc(maskrecords)", "", "-I"
+    )
+    assert "A map-style data set" in text
+
+
+@pytest.mark.slow
 def test_the_command_names_it_too_without_a_traceback(light):
     ended = subprocess.run([light / "maskrecords", "build"], env={}, capture_output=True, text=True)
     assert ended.returncode == 1

@@ -164,6 +164,8 @@ class Contents:
         self.note(self.totals.padded, "image", "The padding of {} is exported as black background.")
         if self.manifest.metadata and self.options.format not in _WITH_METADATA:
             self.notes.append(f"The metadata is left out: {listed(self.manifest.metadata)}.")
+        if self.manifest.folds:
+            self.notes.append("The folds are left out. To export one as eval, give --fold.")
         unlabelled = 0 if self.keeps_unlabelled_apart else self.totals.unlabelled
         self.note(
             unlabelled if unlabelled < len(self._index) else 0,

@@ -139,8 +139,13 @@ def plan_epoch(dataset: StoredDataset, options: InputOptions) -> EpochPlan:
 
 
 def _check_choice(dataset: StoredDataset, split: str) -> None:
-    """Says so if the split leaves out some of the keys that were chosen."""
+    """Says so if the split leaves out some of the chosen keys, or has nothing of the fold."""
     read, chosen = len(dataset.index(split)), len(dataset.index())
+    if not read and dataset.view.choice.keys is None and dataset.view.choice.fold is not None:
+        raise UsageError(
+            f"{dataset.root}: expected samples in the split {split!r} with fold="
+            f"{dataset.view.choice.fold}, found none. Choose another fold, or build with --folds."
+        )
     if dataset.view.choice.keys is None or read == chosen:
         return
     where = listed(name for name, found in dataset.manifest.splits.items() if found.samples)

@@ -37,7 +37,8 @@ def split_names(root: str, split: Splits, stored: Collection[str]) -> tuple[str,
     if unknown or not names:
         raise UsageError(
             f"{root}: expected one of the splits {[*stored, ALL]}, found "
-            f"{listed(unknown) or 'none'}. Name one of those, or build again with --splits."
+            f"{listed(unknown) or 'none'}. Name one of those, or build again with --splits. In "
+            "a data set with folds, choose a fold to serve as eval."
         )
     return tuple(name for name in stored if ALL in found or name in found.values())
 
