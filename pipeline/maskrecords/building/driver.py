@@ -31,7 +31,7 @@ from maskrecords.building.runners.helper_process import HelperProcess
 from maskrecords.building.scanning.listings import Listings
 from maskrecords.building.scanning.scanner import Scan, Scanner
 from maskrecords.building.scanning.unchanged import describe_scan, is_unchanged, seems_changed
-from maskrecords.building.splits.moving import settle_splits
+from maskrecords.building.splits.moving import describe_new_division, settle_splits
 from maskrecords.building.updating import Update, update_shards
 from maskrecords.building.writing import WriteJob
 from maskrecords.errors import UsageError
@@ -131,10 +131,10 @@ def update(out: PathLike, *, dry_run: bool = False, **options: Any) -> BuildResu
             f"{root}: expected a data set that knows its source, found one that was built from a "
             "DataFrame or by maskrecords 0.1. Run `maskrecords build SRC OUT` with its options."
         )
-    given = BuildOptions.from_keywords(**options)
-    values = {name: getattr(given, name) for name in given.model_fields_set}
+    # One option may need another that is stored, so `build` checks them only once they are joined.
+    values = BuildOptions.with_config(**options)
     stored = stored_options(manifest.options)
-    if given.reset:
+    if values.get("reset"):
         stored = {name: value for name, value in stored.items() if name not in KEPT_OPTIONS}
     for name in ("layout", "preprocessing_fn"):
         if name in stored and name not in values and not is_loadable(stored[name]):
@@ -142,10 +142,11 @@ def update(out: PathLike, *, dry_run: bool = False, **options: Any) -> BuildResu
                 f"{root} was built with the Python object {stored[name]}, which cannot be stored. "
                 f"Give it again, as {name}= or as {flag(name)} module:name."
             )
-    if "size" in values or "resize" in values:
-        stored.pop("overlap", None)
     if values.get("resize", "tile") != "tile":
+        stored.pop("overlap", None)
         stored.pop("split_regions", None)
+    if "size" in values:
+        stored.pop("overlap", None)
     return build(find_source(manifest.source, root), root, dry_run=dry_run, **stored | values)
 
 
@@ -237,7 +238,9 @@ def _build(
         elif not update.damaged:
             rejections = _check_update(start, plan, scan, update, contents, decoded)
             last = LastSplits.at(start, plan.source_root)
-            settled = settle_splits(update.shards, plan, last, start.inventory, jobs)
+            settled = settle_splits(
+                update.shards, plan, last, start.inventory, jobs, start.previous
+            )
             if not settled.damaged:
                 break
         plan, scan = scan_and_plan(src, start, scanner, pixels)
@@ -254,4 +257,7 @@ def _build(
     result = publish_shards(root, plan, contents, rejections, analyzer, confirm_lock)
     history = compare_with_previous(open_dataset(root)) if result.changed else None
     summary = history.summary() if history else {}
-    return plan, dataclasses.replace(result, decoded=decoded, removed=removed, changes=summary)
+    notes = [*result.notes, *(describe_new_division(history, plan) if history else ())]
+    return plan, dataclasses.replace(
+        result, decoded=decoded, removed=removed, changes=summary, notes=notes
+    )

@@ -90,11 +90,17 @@ class BuildOptions(SplitOptions, SourceOptions, ShapeOptions):
         return self
 
     @classmethod
-    def from_keywords(cls, **keywords: Any) -> Self:
-        """Adds the options in the file `config`. Keywords that are not ours must be Beam's."""
+    def with_config(cls, **keywords: Any) -> dict[str, Any]:
+        """Replaces the keyword `config` by the options in that file, and checks no value."""
         if config := keywords.pop("config", None):
             given = {name: value for name, value in keywords.items() if value is not None}
             keywords = read_config(config, cls.model_fields) | given
+        return keywords
+
+    @classmethod
+    def from_keywords(cls, **keywords: Any) -> Self:
+        """Adds the options in the file `config`. Keywords that are not ours must be Beam's."""
+        keywords = cls.with_config(**keywords)
         others = [name for name in keywords if name not in cls.model_fields]
         beam_args = [*keywords.pop("beam_args", ())]
         for name in others:

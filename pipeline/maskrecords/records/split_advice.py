@@ -9,7 +9,6 @@ import pyarrow as pa
 from maskrecords.records.dataset import StoredDataset
 from maskrecords.records.slices import ShardRows
 from maskrecords.samples.geometry import Shape
-from maskrecords.samples.regions import region_starts
 
 _COLUMNS = ("sample", "group", "is_unknown", "original_height", "original_width")
 _ADVISED_REGIONS = 25
@@ -77,5 +76,6 @@ def _region_side(shape: Shape, tile: Shape, overlap: int, parts: int) -> int | N
     side, wanted = max(tile), max(_ADVISED_REGIONS, parts)
     steps = (math.isqrt(math.prod(shape) // wanted) - side) // (side - overlap)
     side += max(steps, 0) * (side - overlap)
-    starts = (region_starts(length, one, side) for length, one in zip(shape, tile, strict=True))
-    return side if math.prod(map(len, starts)) >= parts else None
+    # A rest that is smaller than a tile is too little for a split, so it is not counted.
+    counts = (max(length - one, 0) // side + 1 for length, one in zip(shape, tile, strict=True))
+    return side if math.prod(counts) >= parts else None

@@ -14,13 +14,12 @@ def image_of_region(key: str) -> str:
     return _REGION.sub("", key) if "@region" in key else key
 
 
-def region_starts(length: int, tile: int, region: int) -> range:
-    """Returns where the regions start along an axis. A rest smaller than a tile joins the last."""
-    return range(0, max(length - tile, 0) + 1, region)
-
-
 class RegionShapes(ShapeOptions):
-    """Tiles within square regions of the side `split_regions`."""
+    """Tiles within square regions of the side `split_regions`.
+
+    A pixel's region depends on its position alone, so that it is the same in images of other
+    sizes. A rest at the edge is therefore a region too, even if its tiles have to be padded.
+    """
 
     size: Shape
     split_regions: int
@@ -37,14 +36,9 @@ class RegionShapes(ShapeOptions):
             )
         return cls(**dict(shapes), split_regions=side)
 
-    def _starts(self, shape: Shape) -> list[range]:
-        sides = zip(shape, self.size, strict=True)
-        return [region_starts(length, tile, self.split_regions) for length, tile in sides]
-
     def geometries(self, shape: Shape) -> list[Geometry]:
         rows, columns = (
-            itertools.pairwise([*starts, length])
-            for starts, length in zip(self._starts(shape), shape, strict=True)
+            itertools.pairwise([*range(0, length, self.split_regions), length]) for length in shape
         )
         return [
             Geometry(shape, shape, (top + tile.origin[0], left + tile.origin[1]), self.size)
@@ -52,11 +46,8 @@ class RegionShapes(ShapeOptions):
             for tile in tiles((bottom - top, right - left), self.size, self.overlap)
         ]
 
-    def region_of(self, tile_key: str, shape: Shape) -> str:
+    def region_of(self, tile_key: str) -> str:
         """Returns the suffix `@region<top>_<left>` of the region that holds a tile of an image."""
         origin = map(int, tile_key.rpartition("@")[2].split("_"))
-        top, left = (
-            starts[min(place // self.split_regions, len(starts) - 1)]
-            for place, starts in zip(origin, self._starts(shape), strict=True)
-        )
+        top, left = (place - place % self.split_regions for place in origin)
         return f"@region{top}_{left}"

@@ -1,6 +1,7 @@
 """One large scan is divided by regions, and no pixel is in two of them."""
 
 import collections
+import dataclasses
 import re
 import shutil
 
@@ -40,8 +41,9 @@ def test_each_pixel_is_in_the_tiles_of_exactly_one_region(shape, size, overlap, 
     shapes = BuildOptions(size=size, resize="tile", overlap=overlap, split_regions=side).shapes()
     regions = collections.defaultdict(list)
     for tile in shapes.geometries(shape):
-        regions[shapes.region_of(tile.tile_key("a@b"), shape)].append(tile)
-        assert tile.content == tuple(np.minimum(shape, size))
+        regions[name := shapes.region_of(tile.tile_key("a@b"))].append(tile)
+        for corner in (tile.origin, np.add(tile.origin, tile.content) - 1):
+            assert name == "@region{}_{}".format(*(place // side * side for place in corner))
     assert (times_covered(shape, regions) == 1).all()
 
 
@@ -68,8 +70,10 @@ def assert_no_pixel_is_shared(out, field):
     for sample in maskrecords.read_samples(out):
         tiles[getattr(sample, field)].append(sample.geometry)
         window = tuple(slice(start, start + 16) for start in sample.geometry.origin)
-        np.testing.assert_array_equal(sample.image, SCAN[window])
-        np.testing.assert_array_equal(sample.instances[0].to_mask(), MASK[window] > 0)
+        padding = [(0, 16 - length) for length in MASK[window].shape]
+        np.testing.assert_array_equal(sample.image, np.pad(SCAN[window], [*padding, (0, 0)]))
+        found = sum((one.to_mask() for one in sample.instances), np.zeros((16, 16)))
+        np.testing.assert_array_equal(found, np.pad(MASK[window] > 0, padding))
     assert (times_covered(MASK.shape, tiles) == 1).all()
     return {name: len(found) for name, found in tiles.items()}
 
@@ -90,9 +94,12 @@ def test_regions_go_to_folds_without_decoding_and_the_statistics_follow(advised,
     sizes = assert_no_pixel_is_shared(out, "fold")
     assert (result.decoded, result.folds) == (0, [sizes[fold] for fold in range(5)])
     assert max(result.folds) - min(result.folds) <= 4
-    train = [sample.image for sample in maskrecords.read_samples(out, "train")]
+    train = [
+        sample.image[tuple(map(slice, sample.geometry.content))].reshape(-1, 3)
+        for sample in maskrecords.read_samples(out, "train")
+    ]
     statistics = maskrecords.open_dataset(out).manifest.statistics
-    np.testing.assert_allclose(statistics.mean, np.mean(train, axis=(0, 1, 2)), rtol=1e-5)
+    np.testing.assert_allclose(statistics.mean, np.concatenate(train).mean(axis=0), rtol=1e-5)
 
 
 @pytest.mark.slow
@@ -127,3 +134,60 @@ def test_only_the_regions_that_go_to_train_lose_empty_tiles(tmp_path):
     assert maskrecords.build(src, out, **options).splits == {"train": 20, "eval": 5 * 4}
     result = maskrecords.update(out, workers=0, max_rejected=0.5)
     assert (result.decoded, result.changed) == (0, False)
+
+
+def scans(folder, **shapes):
+    files = {}
+    for name, (height, width) in shapes.items():
+        files[f"images/{name}.png"] = SCAN[:height, :width]
+        files[f"masks/{name}.png"] = MASK[:height, :width]
+    return write(folder / "src", files)
+
+
+def tiles_by_split(out):
+    tiles = collections.defaultdict(list)
+    for sample in maskrecords.read_samples(out):
+        geometry = sample.geometry
+        tiles[sample.split].append(dataclasses.replace(geometry, size=geometry.content))
+    return tiles
+
+
+def warns_of_a_leak(result):
+    return any("may have seen" in note for note in result.notes)
+
+
+@pytest.mark.slow
+def test_a_place_has_one_split_in_images_of_other_sizes_and_after_they_grow(tmp_path):
+    src, out = scans(tmp_path, x_1=(100, 100), x_2=(110, 118)), tmp_path / "out"
+    maskrecords.build(src, out, split_regions=32, group_by="^(x)_", **TILES)
+    before = tiles_by_split(out)
+    scans(tmp_path, x_1=(150, 171))
+    assert not warns_of_a_leak(maskrecords.update(out, workers=0))
+    both = {split: before[split] + tiles for split, tiles in tiles_by_split(out).items()}
+    assert (times_covered(MASK.shape, both) == 1).all()
+
+
+@pytest.mark.slow
+def test_an_update_joins_its_flags_to_the_stored_ones_and_warns_of_a_new_division(tmp_path):
+    src, out = scans(tmp_path, scan=(96, 96)), tmp_path / "out"
+    maskrecords.build(src, out, size=16, workers=0)
+    for change, warns in [
+        ({"resize": "tile"}, False),
+        ({"overlap": 2}, False),
+        ({"split_regions": 32, "splits": "train=0.7,test=0.3"}, True),
+        ({"resize": "tile"}, False),
+        ({"split_regions": 16}, True),
+        ({"split_seed": 1}, True),
+    ]:
+        assert warns_of_a_leak(maskrecords.update(out, workers=0, **change)) == warns, change
+    assert maskrecords.open_dataset(out).manifest.options["overlap"] == 2
+
+
+@pytest.mark.slow
+def test_a_build_that_leaves_out_the_tiles_is_told_to_give_them_again(advised, tmp_path):
+    folder = shutil.copytree(advised[0], tmp_path / "copy")
+    notes = maskrecords.build(folder / "src", folder / "out", workers=0).notes
+    flags = re.search(r"Build again with (.*)\.", "\n".join(notes))[1]
+    options = {name.replace("-", "_"): value for name, value in re.findall(r"--(\S+) (\S+)", flags)}
+    again = maskrecords.build(folder / "src", folder / "out", workers=0, **options)
+    assert again.splits == advised[1].splits

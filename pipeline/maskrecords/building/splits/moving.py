@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from maskrecords.building.continuing import SPLIT_OPTIONS, as_flags
 from maskrecords.building.jobs.job import Job, Save
 from maskrecords.building.jobs.running import Jobs, lost_work
 from maskrecords.building.planning import LastSplits, Plan
@@ -20,9 +21,12 @@ from maskrecords.building.splits.members import Member, members_in
 from maskrecords.building.splits.rule import FOLDED_SPLITS, UNASSIGNED
 from maskrecords.building.writing import MOST_COPIES_HERE, Written, copy_shard
 from maskrecords.errors import DataError
+from maskrecords.records.manifest import Manifest
 from maskrecords.records.split_advice import how_to_cut, how_to_divide
+from maskrecords.samples.regions import RegionShapes
 from maskrecords.text import listed
 from maskrecords.versions.copying import Move
+from maskrecords.versions.history import History
 from maskrecords.versions.inventory import Inventory
 from maskrecords.versions.shards import batch_shards
 from maskrecords.versions.stored_shards import StoredShard
@@ -63,12 +67,17 @@ class _MoveJob(Job[Written]):
 
 
 def settle_splits(
-    written: Sequence[StoredShard], plan: Plan, last: LastSplits, inventory: Inventory, jobs: Jobs
+    written: Sequence[StoredShard],
+    plan: Plan,
+    last: LastSplits,
+    inventory: Inventory,
+    jobs: Jobs,
+    previous: Manifest | None = None,
 ) -> Settled:
     """Replaces the shards whose samples lack a split or a fold, and adds the new to `inventory`."""
     rule, shards = plan.split_rule, sorted(written, key=lambda shard: shard.name)
     if not rule.balances:
-        return Settled(shards, list(_describe_empty_splits(shards, plan)))
+        return Settled(shards, list(_describe_empty_splits(shards, plan, previous)))
 
     lengths = []
 
@@ -83,7 +92,9 @@ def settle_splits(
     assignment = Assignment(members(), rule, (one.split for one in [*shards, *replaced]), former)
     if problem := too_few_groups(assignment, plan):
         folded = [one for one in shards if one.split in (*FOLDED_SPLITS, UNASSIGNED)]
-        advice = how_to_cut(folded, dict(plan.options), rule.folds)
+        advice = _how_to_keep_regions(plan, previous) or how_to_cut(
+            folded, dict(plan.options), rule.folds
+        )
         raise DataError(f"{problem} {advice}" if assignment.folded_groups else problem)
 
     kept, lots = _sort_out(shards, lengths, assignment)
@@ -100,7 +111,10 @@ def settle_splits(
         moved += result.samples
     if moved != (expected := sum(len(lot.places) for _, lot in roots)):
         raise lost_work("samples", expected, moved)
-    notes = [*_describe_empty_splits(kept, plan), *assignment.notes(plan.split_by != "source")]
+    notes = [
+        *_describe_empty_splits(kept, plan, previous),
+        *assignment.notes(plan.split_by != "source"),
+    ]
     if rule.folds and plan.options.drop_empty:
         notes.append(
             "--drop-empty thins the stored train split, so scores on its folds leave out the empty "
@@ -145,8 +159,38 @@ def _batched(split: str, lots: Sequence[tuple[_Lot, int]]) -> Iterator[tuple[str
     return ((f"{split}/{number}", lot) for number, (lot, _) in zip(numbers, lots, strict=True))
 
 
-def _describe_empty_splits(shards: Sequence[StoredShard], plan: Plan) -> Iterator[str]:
+def _describe_empty_splits(
+    shards: Sequence[StoredShard], plan: Plan, previous: Manifest | None
+) -> Iterator[str]:
     shares, found = plan.split_rule.ordered_shares, {shard.split for shard in shards}
     if plan.split_by != "source" and (empty := [name for name in shares if name not in found]):
-        advice = how_to_divide(shards, dict(plan.options), len(shares))
+        advice = _how_to_keep_regions(plan, previous) or how_to_divide(
+            shards, dict(plan.options), len(shares)
+        )
         yield f"No sample went to {listed(empty)}. {advice}"
+
+
+def _how_to_keep_regions(plan: Plan, previous: Manifest | None) -> str | None:
+    """Returns advice if the last version had regions, and this build makes no tiles."""
+    stored = previous.options if previous else {}
+    if not stored.get("split_regions") or plan.options.resize == "tile":
+        return None
+    flags = as_flags({name: stored[name] for name in RegionShapes.model_fields if stored[name]})
+    return (
+        "The version before was divided by regions, which need tiles, and only `update` keeps the "
+        f"options for tiles. Build again with {flags}."
+    )
+
+
+def describe_new_division(history: History, plan: Plan) -> Iterator[str]:
+    """Yields a warning if changed options may have put earlier training data in another split."""
+    if not plan.options.reset and history.options.keys().isdisjoint(SPLIT_OPTIONS):
+        return
+    # A sample that has a new key does not count as moved, wherever it went.
+    has_new_keys = "split_regions" in history.options or (history.added and history.removed)
+    if history.moved or (has_new_keys and (plan.split_by != "source" or plan.split_rule.folds)):
+        yield (
+            "The samples were divided anew, so a model that was trained on version "
+            f"{history.earlier.version} or earlier may have seen what is now in eval or test. "
+            "Train a new one before you trust a score."
+        )

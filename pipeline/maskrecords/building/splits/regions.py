@@ -15,7 +15,7 @@ def by_region(encoded: EncodedSample, shapes: RegionShapes) -> Iterator[EncodedS
     """Shares an image's records out. Each region's fingerprint says how many regions there are."""
     regions: dict[str, list[tuple[bytes, Summary]]] = collections.defaultdict(list)
     for record, summary in encoded.records:
-        regions[shapes.region_of(summary.key, summary.original)].append((record, summary))
+        regions[shapes.region_of(summary.key)].append((record, summary))
     whole = encoded.sample
     for region, records in regions.items():
         sample = dataclasses.replace(
