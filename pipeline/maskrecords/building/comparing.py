@@ -10,6 +10,7 @@ from maskrecords.building.jobs.job import Save, Saved
 from maskrecords.building.splits.counts import SplitCounts
 from maskrecords.building.splits.regions import stored_regions
 from maskrecords.building.splits.rule import Slot, SplitRule
+from maskrecords.building.splits.spellings import Spellings
 from maskrecords.records import metadata
 from maskrecords.records.rejections import StoredRejection
 from maskrecords.records.stored_samples import Tags
@@ -90,6 +91,7 @@ class Comparer:
         usable: Those of all shards that are believed to be intact.
         keeps_splits: A sample keeps its split and its fold, unless the source gives it others.
         held_back: The last version did not divide the samples whose labels were not known.
+        spellings: How the last version wrote its groups.
         rejections: Those of earlier runs, by key.
     """
 
@@ -100,6 +102,7 @@ class Comparer:
     usable: frozenset[str] = frozenset()
     keeps_splits: bool = False
     held_back: bool = False
+    spellings: Spellings = dataclasses.field(default_factory=Spellings)
     rejections: Mapping[str, StoredRejection] = dataclasses.field(default_factory=dict)
     lists_gone: bool = False
 
@@ -112,9 +115,16 @@ class Comparer:
         tasks, failures, failed_files, former = [], [], 0, set()
         source_bytes: collections.Counter[str] = collections.Counter()
         fingerprints, rule = self.encoder.fingerprints, self.rule
+        shifts: collections.Counter[int] = collections.Counter()
+        respells = bool(self.spellings)
         for entry in survey.entries:
             fingerprint = fingerprints.of_entry(entry, self.shapes)
             copies = by_key.get(entry.key, ())
+            if respells:
+                published = (one for one in copies if one.shard in self.published)
+                entry = self.spellings.applied(entry, published)
+            if rule.first_fold == 0:
+                shifts.update(self._shift(entry, copies))
             if rule.by_regions and (regions := self._regions(entry, fingerprint, copies)):
                 tasks += regions
                 continue
@@ -143,7 +153,7 @@ class Comparer:
             places=collections.Counter(task.place for task in tasks),
             source_bytes=source_bytes,
             held=collections.Counter(sample.shard for sample in held),
-            splits=SplitCounts.of(survey.entries, self.rule, former),
+            splits=SplitCounts.of(survey.entries, self.rule, former, shifts),
             losses=Losses.of(before, has_labels, survey.left_out),
             strays=[StoredRejection(**one._asdict()) for one in survey.rejections],
             failures=failures,
@@ -168,6 +178,12 @@ class Comparer:
         regions = stored_regions(held, current, self.encoder.fingerprints)
         tasks = [self._task(entry, fingerprint, copies, name) for name, copies in regions.items()]
         return tasks if all(task.place.usable for task in tasks) else []
+
+    def _shift(self, entry: Entry, copies: Sequence[HeldSample]) -> list[int]:
+        """Returns how far the source's fold lies above the stored one, if there are both."""
+        stored = (one.fold for one in copies if self.keeps_splits and one.shard in self.published)
+        fold, former = self.rule.given_fold(entry), next(stored, None)
+        return [] if fold is None or former is None else [fold - former]
 
     def _former_slot(self, copies: Sequence[HeldSample], group: str | None) -> Slot | None:
         for old in copies if self.keeps_splits else ():

@@ -20,6 +20,7 @@ from maskrecords.building.selecting.selection import Selection
 from maskrecords.building.selecting.unsplit_masks import describe_unsplit, find_unsplit
 from maskrecords.building.sharding import Sharding
 from maskrecords.building.splits.rule import SplitRule, given_folds
+from maskrecords.building.splits.spellings import Spellings
 from maskrecords.decoding.array_options import ArrayOptions
 from maskrecords.decoding.pixel_types import PixelFormat
 from maskrecords.formats.division import Division
@@ -119,6 +120,7 @@ def scan_and_plan(
             usable=frozenset(inventory.shards),
             keeps_splits=bool(last.shards),
             held_back=last.held_back,
+            spellings=_spellings(start, last, survey.grouping),
             rejections=inventory.rejections,
             lists_gone=lists_gone,
         )
@@ -159,7 +161,7 @@ def scan_and_plan(
         labels=selector.label_table(account.labels, scan.census),
         files=account.files,
         unused=scan.unused,
-        notes=(*notes, *splits.notes(comparer.rule)),
+        notes=(*notes, *splits.notes(comparer.rule), *comparer.spellings.notes(comparer.rule.seed)),
         skipped=account.skipped.count,
         run=inventory.run,
         division=scanner.division,
@@ -167,6 +169,13 @@ def scan_and_plan(
         selection=selection,
     )
     return plan, scan
+
+
+def _spellings(start: Start, last: LastSplits, grouping: Grouping) -> Spellings:
+    """Reads the stored groups only if a table may have given them, and they may decide a split."""
+    previous = start.previous
+    matter = start.options.group_by or last.folds or (previous and previous.split_by == "group")
+    return Spellings.of(last.shards if matter and not grouping.group_pattern else ())
 
 
 def _unsplit_note(start: Start, scanner: Scanner) -> list[str]:

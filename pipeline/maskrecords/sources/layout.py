@@ -95,6 +95,7 @@ class Layout(abc.ABC):
         labels: The whole-image labels that the source declares, in its order.
         has_other_classes: Annotations may turn out to name classes that `classes` lacks.
         has_groups: `--group-by` named a column, and the entries have their groups.
+        has_folds: Its own table has the column of folds.
         convention: What the layout knows about its labels.
         notes: Sentences for the user about what the scan found.
         decisions: Settles what the source leaves open.
@@ -121,6 +122,7 @@ class Layout(abc.ABC):
     labels: Sequence[SourceClass] = ()
     has_other_classes: bool = True
     has_groups: bool = False
+    has_folds: bool = False
     convention: Convention = Convention()
 
     def __init__(self, source: Source) -> None:

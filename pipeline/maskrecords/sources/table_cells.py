@@ -32,6 +32,7 @@ BOXES_WAY_OUT = (
 _SHAPE_COLUMN = re.compile(
     r"b?box(es)?|boundingbox(es)?|polygons?|points|geometry|regionshapeattributes"
 )
+_WHOLE_FLOAT = re.compile(r"-?[0-9]+\.0+")
 _BOX_PREFIXES = ("", "box", "bbox", "roi")
 _BOX_PAIRS = [
     pair.split("/")
@@ -61,6 +62,11 @@ def size_in(row: Cells) -> Shape | None:
     """Returns the (height, width) that a row gives its image."""
     sides = [row.get(side, "").removesuffix(".0") for side in SIZE_COLUMNS]
     return (int(sides[0]), int(sides[1])) if all(map(str.isdecimal, sides)) else None
+
+
+def group_in(cell: str) -> str:
+    """Gives a whole number one spelling. pandas writes 7.0 once a column has an empty cell."""
+    return cell.partition(".")[0] if _WHOLE_FLOAT.fullmatch(cell) else cell
 
 
 def in_number_order(name: str) -> tuple[int, str]:

@@ -37,6 +37,7 @@ from maskrecords.sources.table_cells import (
     at,
     box_columns,
     frame_table,
+    group_in,
     tidy_labels,
 )
 from maskrecords.sources.texts import Table
@@ -191,9 +192,11 @@ class Tabular(Layout):
         parts: list[Entry | Rejection] = []
         described: dict[str, list[str]] = {}
         self._read_metadata()
+        self.has_folds = any("fold" in self.places(table.header) for table in self.tables)
+        leaves_folds = self.source.options.metadata and not self.has_folds
         for table in self.tables:
             places = self.places(table.header)
-            for role in (*self.columns, "fold"):
+            for role in self.columns if leaves_folds else (*self.columns, "fold"):
                 given = getattr(self.source.options, f"{role}_column", None)
                 if given and role not in places and (role, given) != ("fold", "none"):
                     raise UsageError(
@@ -332,5 +335,5 @@ class Tabular(Layout):
             split = split_of_path(table.path)
         if len(self.tables) > 1 and "/" not in path and self._has_namesakes:
             key = self.images.key_of(files[0].path)
-        group = row.get("group") or None
+        group = group_in(row.get("group", "")) or None
         return Entry(key, tuple(files), split=split, group=group, origin=table.path, fold=fold)

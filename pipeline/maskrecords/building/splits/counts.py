@@ -1,5 +1,6 @@
 """How the samples of a source come by their splits and folds, and the notes that say so."""
 
+import collections
 import dataclasses
 from collections.abc import Collection, Iterator, Sequence
 from typing import Literal, Self
@@ -23,6 +24,7 @@ class SplitCounts:
         given: The splits that the others have from the source.
         folds: The numbers that the source gives its folds.
         without_fold: The samples that need a fold, where the source gives one only to others.
+        shifts: How many samples' folds lie how far above those of the last version.
     """
 
     divided: Examples
@@ -30,11 +32,18 @@ class SplitCounts:
     given: set[str]
     folds: set[int]
     without_fold: Examples
+    shifts: collections.Counter[int]
     has_groups: bool
     has_own_splits: bool
 
     @classmethod
-    def of(cls, entries: Sequence[Entry], rule: SplitRule, former: Collection[str]) -> Self:
+    def of(
+        cls,
+        entries: Sequence[Entry],
+        rule: SplitRule,
+        former: Collection[str],
+        shifts: collections.Counter[int],
+    ) -> Self:
         divided = [entry for entry in entries if rule.is_divided(entry) and entry.key not in former]
         without_fold = []
         if rule.first_fold is not None:
@@ -50,6 +59,7 @@ class SplitCounts:
             given={entry.split for entry in entries if entry.split and not rule.is_divided(entry)},
             folds=given_folds(entries),
             without_fold=Examples.of(without_fold),
+            shifts=shifts,
             has_groups=rule.by_regions or any(entry.group for entry in divided),
             has_own_splits=any(entry.split and not rule.is_held_back(entry) for entry in entries),
         )
@@ -60,6 +70,7 @@ class SplitCounts:
         self.given |= other.given
         self.folds |= other.folds
         self.without_fold += other.without_fold
+        self.shifts.update(other.shifts)
         self.has_groups |= other.has_groups
         self.has_own_splits |= other.has_own_splits
 
@@ -85,7 +96,12 @@ class SplitCounts:
                 f"The source no longer gives a split to {counted(former.count, 'sample')}, such as "
                 f"{former.first[0]}. Such samples stay in the split that they were in."
             )
-        elif (divided := self.divided) and self.has_own_splits and not rule.shares:
+        elif (
+            (divided := self.divided)
+            and self.has_own_splits
+            and not rule.shares
+            and rule.first_fold is None
+        ):
             yield (
                 f"The source's splits leave out {counted(divided.count, 'sample')}, such as "
                 f"{divided.first[0]}. Such samples were shared out between train and eval."
@@ -98,9 +114,10 @@ class SplitCounts:
             "--split-regions": rule.by_regions,
         }
         if is_idle and (flags := [name for name, is_given in asked.items() if is_given]):
+            fix = f"--folds {rule.folds}" if has_own_folds else "--splits or --folds"
             yield (
                 f"The source's own {'folds' if has_own_folds else 'splits'} hold, in spite of "
-                f"{' and '.join(flags)}. To divide the samples anew, give --splits or --folds."
+                f"{' and '.join(flags)}. To divide the samples anew, give {fix}."
             )
 
     def _describe_folds(self, rule: SplitRule) -> Iterator[str]:
@@ -111,6 +128,12 @@ class SplitCounts:
             yield (
                 f"The source has no fold 0, so its folds 1 to {rule.folds} are stored as 0 to "
                 f"{rule.folds - 1}."
+            )
+        if 2 * self.shifts[1] > self.shifts.total():
+            yield (
+                "The source now has a fold 0, so its folds keep their numbers. That puts "
+                f"{counted(self.shifts[1], 'sample')} one fold higher than in the last version, "
+                "which may change their splits too. If the folds count from 1, mend the 0."
             )
         if left := self.without_fold:
             yield (

@@ -2,7 +2,9 @@
 
 import collections
 import functools
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from maskrecords import storage
 from maskrecords.errors import Rejection, UsageError
@@ -11,7 +13,7 @@ from maskrecords.sources.entry import Entry
 from maskrecords.sources.layout import Layout
 from maskrecords.sources.lister import IndivisibleError
 from maskrecords.sources.metadata.fields import describe_disputes, joined
-from maskrecords.sources.metadata.naming import Numbers, Samples, stem_of
+from maskrecords.sources.metadata.naming import Numbers, Samples, is_number, stem_of
 from maskrecords.sources.metadata.rivals import count_rivals
 from maskrecords.sources.metadata.side_table import (
     ID_HEADINGS,
@@ -21,6 +23,7 @@ from maskrecords.sources.metadata.side_table import (
     read_side_table,
 )
 from maskrecords.sources.remarks import COUNT, EXAMPLES, Examples, Remark
+from maskrecords.sources.splits import is_fold, read_cells
 from maskrecords.text import counted, listed
 
 _Found = Mapping[str, list[Entry | Rejection]]
@@ -38,13 +41,21 @@ class Describer:
     def __init__(self, layout: Layout) -> None:
         self._layout, self._table = layout, None
         source, options = layout.source, layout.source.options
+        is_settled = layout.has_folds or options.fold_column == "none"
+        folds = None if is_settled else options.fold_column
         if not options.metadata:
+            if folds:
+                raise UsageError(
+                    f"--fold-column: expected a table with the column {folds!r}, but the layout "
+                    f"{layout.name} reads no folds. Give the table as --metadata FILE, or give "
+                    "--fold-column none."
+                )
             return
         if not (file := source.side_table):
             raise UsageError(f"--metadata: expected a file, found none at {options.metadata!r}.")
         self._path = file.path
         located = file._replace(path=storage.join(source.root, file.path))
-        self._table = read_side_table(located, options.metadata_column, options.group_by)
+        self._table = read_side_table(located, options.metadata_column, options.group_by, folds)
         self._gives_groups = self._table.has_groups and not layout.has_groups
         layout.has_groups |= self._gives_groups
         layout.use(file)
@@ -77,15 +88,17 @@ class Describer:
     def _by_group(self, table: SideTable, entries: Sequence[Entry]) -> _Rows:
         groups = {entry.group for entry in entries if entry.group}
         numbers, rows = Numbers((group, group) for group in groups), collections.defaultdict(list)
-        for row in table.rows(set(map(stem_of, groups))):
-            meant = {row.name} & groups or numbers.find(row.name)
+        spellings = groups | {f"{group}.0" for group in groups if is_number(group)}
+        for row in table.rows(set(map(stem_of, spellings))):
+            name = row.name if row.name in groups else table_cells.group_in(row.name)
+            meant = {name} & groups or numbers.find(name)
             if len(meant) > 1:
                 raise UsageError(
                     f"{self._path}: expected one group for {row.name!r} on line {row.line}, found "
                     f"{listed(sorted(meant), 3)}. Write it with its leading zeros."
                 )
             for group in meant:
-                if group != row.name and not numbers.are_padded_alike:
+                if group != name and not numbers.are_padded_alike:
                     self._refuse_part("leaves out zeros that may tell its groups apart")
                 rows[group].append(row)
         return {one.key: rows[one.group] for one in entries if one.group and one.group in rows}
@@ -127,16 +140,37 @@ class Describer:
                 f"{self._path}: expected one group for {entry.key!r}, found {given}. Keep one."
             )
         group, fields = min(groups, default=None), {name for row in rows for name in row.metadata}
+        slot = self._slot(entry, rows)
 
         def giving_way(part: Entry) -> Entry:
             own = {name: v for name, v in (part.metadata or {}).items() if name not in fields}
-            return part._replace(metadata=own or None, group=None if group else part.group)
+            return part._replace(metadata=own or None, group=None if group else part.group, **slot)
 
         parts = found[entry.key]
         parts[:] = [giving_way(part) if isinstance(part, Entry) else part for part in parts]
         parts += [Entry(entry.key, group=group, metadata=row.metadata) for row in rows]
         metadata, _ = joined(part.metadata for part in parts if isinstance(part, Entry))
-        return entry._replace(group=group or entry.group, metadata=metadata)
+        return entry._replace(group=group or entry.group, metadata=metadata, **slot)
+
+    def _slot(self, entry: Entry, rows: list[Row]) -> dict[str, Any]:
+        """Returns the split and the fold that the column of `--fold-column` gives a sample."""
+        slots = {}
+        is_folded = entry.split in (None, "train", "eval")
+        for row in rows:
+            if row.fold and (is_folded or is_fold(row.fold)):
+                try:
+                    slots[read_cells("", row.fold, f"on line {row.line}")] = row
+                except ValueError as error:
+                    raise UsageError(f"{self._path}: {error}") from None
+        if len(slots) > 1:
+            given = listed(f"{row.fold!r} on line {row.line}" for row in slots.values())
+            raise UsageError(
+                f"{self._path}: expected one fold for {entry.key!r}, found {given}. Keep one."
+            )
+        if not slots:
+            return {}
+        split, fold = next(iter(slots))
+        return {"split": split or entry.split, "fold": fold if is_folded else None}
 
     def _notes(
         self, table: SideTable, entries: Sequence[Entry], rows: _Rows, names_groups: bool
@@ -163,11 +197,7 @@ class Describer:
         if self._gives_groups:
             yield self._require_groups(entries, rows)
         yield from table.notes
-        if (place := texts.column(table.fields, (*table_cells.SPLIT, "fold", "label"))) is not None:
-            yield (
-                f"The column {table.fields[place]!r} of {path} is only metadata, and sets no "
-                "split, fold or label."
-            )
+        yield from self._describe_idle_columns(table)
         replaced = collections.defaultdict(set)
         for entry in (entry for entry in entries if entry.metadata):
             given, _ = joined(row.metadata for row in rows.get(entry.key, ()))
@@ -176,6 +206,19 @@ class Describer:
         for name, keys in sorted(replaced.items()):
             text = f"{path} replaces the source's own {name!r} in {COUNT}: {EXAMPLES}."
             yield Remark(text, keys, "sample")
+
+    def _describe_idle_columns(self, table: SideTable) -> Iterator[str]:
+        headings = (*table_cells.SPLIT, *table_cells.FOLD, "label")
+        if not (idle := [name for name in table.fields if texts.heading(name) in headings]):
+            return
+        named = f"{listed(map(repr, idle), len(idle))} of {self._path}"
+        note = f"The column {named} is only metadata, and sets no split, fold or label."
+        if len(idle) > 1:
+            note = f"The columns {named} are only metadata, and set no split, fold or label."
+        place, layout = texts.column(idle, table_cells.FOLD), self._layout
+        if place is not None and not (layout.has_folds or layout.source.options.fold_column):
+            note += f" To use its folds, give --fold-column {shlex.quote(idle[place])}."
+        yield note
 
     def _advise_on_groups(self) -> str:
         if not (given := self._layout.source.options.group_by):

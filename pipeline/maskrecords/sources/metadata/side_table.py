@@ -34,11 +34,12 @@ _MEASURE = re.compile(r"-?\d*[.,]\d+(e[-+]?\d+)?|-\d+", re.IGNORECASE)
 
 
 class Row(NamedTuple):
-    """`name` says what the row is about, and `group` is its cell in the column of `--group-by`."""
+    """`name` says what the row is about, and `group` and `fold` are its cells for those options."""
 
     line: int
     name: str
     group: str
+    fold: str
     metadata: dict[str, Any]
 
 
@@ -51,10 +52,21 @@ class Rival(NamedTuple):
 
 
 class _Wishes(NamedTuple):
-    """The values of `--metadata-column` and `--group-by`."""
+    """The values of `--metadata-column`, `--group-by` and `--fold-column`."""
 
     column: str | None
     group_by: str | None
+    fold_column: str | None
+
+    def fold_place(self, path: str, header: Sequence[str]) -> int | None:
+        if not self.fold_column:
+            return None
+        if (place := texts.column(header, [texts.heading(self.fold_column)])) is None:
+            raise UsageError(
+                f"--fold-column: expected one of the columns of {path}, {listed(header, 20)}, "
+                f"found {self.fold_column!r}."
+            )
+        return place
 
     def group_place(self, header: Sequence[str]) -> int | None:
         if not self.group_by or self.group_by in header:
@@ -90,7 +102,7 @@ class SideTable:
     stored: pa.Table
     rivals: Sequence[Rival]
     cell: Callable[[Any, int], str]
-    read: Callable[[Any], tuple[str, dict[str, Any]]]
+    read: Callable[[Any], tuple[str, str, dict[str, Any]]]
 
     def __len__(self) -> int:
         return len(self.stored)
@@ -118,9 +130,11 @@ class SideTable:
 
 
 @functools.lru_cache(maxsize=1)
-def read_side_table(file: File, column: str | None, group_by: str | None) -> SideTable:
+def read_side_table(
+    file: File, column: str | None, group_by: str | None, fold_column: str | None
+) -> SideTable:
     """Takes the file with its location as its path. Each part of a large source asks for it."""
-    path, wishes = file.path, _Wishes(column, group_by)
+    path, wishes = file.path, _Wishes(column, group_by, fold_column)
     start = start_of(path, _START_BYTES)
     if start.startswith((b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0")):
         raise UsageError(
@@ -158,6 +172,7 @@ def _read_cells(path: str, start: str, lines: Iterable[str], wishes: _Wishes) ->
         )
     header, rows = texts.stream_table(path, lines, *found)
     place, names_groups, group = _choose_column(path, header, wishes)
+    fold = wishes.fold_place(path, header)
     columns = [cells.Column() for _ in header]
 
     def checked() -> Iterator[tuple[int, Any]]:
@@ -169,10 +184,10 @@ def _read_cells(path: str, start: str, lines: Iterable[str], wishes: _Wishes) ->
                 )
             yield line, row
 
-    others = () if wishes.column or names_groups else _other_places(header, place, group)
+    others = () if wishes.column or names_groups else _other_places(header, place, group, fold)
     stored, rivals = _stored(path, header, checked(), operator.getitem, place, others)
     is_repeated = not names_groups or texts.heading(header[place]) == "group"
-    kept = (n for n, name in enumerate(header) if name and not (n == place and is_repeated))
+    kept = _other_places(header, place if is_repeated else None, fold)
     fields = cells.field_names(header, kept)
     by_name = {name: columns[n] for n, name in fields.items()}
     read = cells.row_reader(fields, by_name)
@@ -185,7 +200,11 @@ def _read_cells(path: str, start: str, lines: Iterable[str], wishes: _Wishes) ->
         stored,
         rivals,
         operator.getitem,
-        lambda row: ("" if group is None else row[group], read(row)),
+        lambda row: (
+            "" if group is None else table_cells.group_in(row[group]),
+            "" if fold is None else row[fold],
+            read(row),
+        ),
     )
 
 
@@ -195,14 +214,16 @@ def _read_json_lines(path: str, lines: Iterable[str], wishes: _Wishes) -> SideTa
         raise DataError(f"{path}: expected fields on its first line, found none. Export it again.")
     header = list(first[1])
     place, names_groups, group = _choose_column(path, header, wishes)
+    fold = wishes.fold_place(path, header)
 
     def text(record: dict[str, Any], place: int | None) -> str:
         value = None if place is None else record.get(header[place])
         return "" if value is None else texts.as_text(value)
 
-    others = () if wishes.column or names_groups else _other_places(header, place, group)
+    others = () if wishes.column or names_groups else _other_places(header, place, group, fold)
     stored, rivals = _stored(path, header, itertools.chain([first], records), text, place, others)
     used = ["group"] if names_groups else [header[place]]
+    used += [] if fold is None else [header[fold]]
     return SideTable(
         header[place],
         names_groups,
@@ -212,7 +233,11 @@ def _read_json_lines(path: str, lines: Iterable[str], wishes: _Wishes) -> SideTa
         stored,
         rivals,
         text,
-        lambda record: (text(record, group), other_fields(record, used)),
+        lambda record: (
+            table_cells.group_in(text(record, group)),
+            text(record, fold),
+            other_fields(record, used),
+        ),
     )
 
 
@@ -249,8 +274,8 @@ def _choose_column(
     return place, False, group
 
 
-def _other_places(header: Sequence[str], place: int, group: int | None) -> list[int]:
-    return [n for n, name in enumerate(header) if name and n not in (place, group)]
+def _other_places(header: Sequence[str], *used: int | None) -> list[int]:
+    return [n for n, name in enumerate(header) if name and n not in used]
 
 
 def _rivals(
