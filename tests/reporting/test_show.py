@@ -102,3 +102,36 @@ def test_another_picture_is_not_replaced(cli, built, tmp_path):
 def test_wrong_calls(batch, options, message):
     with pytest.raises(maskrecords.UsageError, match=message):
         maskrecords.show(batch, **options)
+
+
+def test_a_folder_is_shown_with_the_choices_that_input_fn_takes(cli, built, tmp_path):
+    weights = {"s001": 0.25, "s002": 0, "s003": 1.5, "s007": 1}
+    choice = {"split": "all", "keys": list(weights), "classes": {"dust": "dirt"}}
+    options = {"size": SIZE, "targets": ("semantic", "key"), "sampling": weights}
+    batches = maskrecords.input_fn(built.out, **choice, **options, batch_size=4, training=True)
+    rows = "".join(f"{key};{weight}\n".replace(".", ",") for key, weight in weights.items())
+    (tmp_path / "keys.csv").write_text(f"key;Weight\n{rows}")
+    flags = ["--split", "all", "--keys", tmp_path / "keys.csv", "--sampling", "weight"]
+    flags += [
+        "--map",
+        "dust=dirt",
+        "--keep",
+        "dirt",
+        "--size",
+        "24x32",
+        "--targets",
+        "semantic,key",
+    ]
+
+    cli("show", built.out, "--out", tmp_path / "sheet.png", *flags)
+
+    expected = maskrecords.show(batches, classes=["background", "dirt"])
+    np.testing.assert_array_equal(Image.open(tmp_path / "sheet.png"), expected)
+    np.testing.assert_array_equal(maskrecords.show(built.out, **choice, **options), expected)
+    np.testing.assert_array_equal(maskrecords.show(batches, classes=choice["classes"]), expected)
+
+
+def test_a_folder_still_takes_names_by_id(built):
+    sheet = maskrecords.show(built.out, n=2, classes=["background", "cell", "dust"])
+
+    np.testing.assert_array_equal(sheet, maskrecords.show(built.out, n=2))

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from scipy.special import log_softmax
+from scipy.special import expit, log_softmax, softmax
 
 from maskrecords import ops
 from maskrecords.training.tasks import losses
@@ -81,3 +81,68 @@ def test_images_with_no_label_teach_the_classifier_nothing(rng):
 
     assert value == pytest.approx(-log_softmax(logits, axis=1)[[0, 2], [2, 0]].mean())
     assert slopes.any(axis=1).tolist() == [True, False, True]
+
+
+KNOWN = np.uint8([[1, 1, 0], [1, 1, 1]])
+
+
+def assert_equals_oracle(loss, oracle, logits, batch):
+    """Compares the values, and the gradient with central differences in float64."""
+    value, slopes = gradient(loss, logits, batch)
+    steps = 1e-5 * np.eye(logits.size).reshape(-1, *logits.shape)
+    expected = [(oracle(logits + step) - oracle(logits - step)) / 2e-5 for step in steps]
+    assert value == pytest.approx(oracle(logits), rel=1e-5)
+    np.testing.assert_allclose(slopes.ravel(), expected, atol=1e-5)
+
+
+def test_the_marginal_segment_loss_and_its_gradient_equal_numpy(rng):
+    batch = maps(rng) | {"known_classes": KNOWN}
+    batch["semantic"][0] %= 2
+    kept, truth = batch["weights"] > 0, np.eye(3)[batch["semantic"]]
+
+    def oracle(logits):
+        chances, is_background = softmax(logits, axis=-1), batch["semantic"][0] == 0
+        chances[0, is_background] = chances[0, is_background] @ np.eye(3)[[0, 1, 0]]
+        found, true = chances[kept], truth[kept]
+        dice = 2 * (found * true).sum(0) / (found.sum(0) + true.sum(0) + 1)
+        return -np.log((found * true).sum(1)).mean() + 1 - dice[1:].mean()
+
+    assert_equals_oracle(losses.segment, oracle, rng.normal(size=(2, 6, 7, 3)), batch)
+
+
+def test_the_marginal_objectness_loss_and_its_gradient_equal_numpy(rng):
+    grid = np.zeros((2, 3, 3, 1, 7), np.float32)
+    batch = {"grid": grid, "weights": np.ones((2, 6, 6), np.float32), "known_classes": KNOWN}
+
+    def oracle(logits):
+        of_known = (softmax(logits[..., 5:], axis=-1) * KNOWN[:, None, None, None, 1:]).sum(-1)
+        wrong = expit(logits[..., 4]) * of_known
+        return -(wrong**2 * np.log(1 - wrong)).sum()
+
+    assert_equals_oracle(losses.detect, oracle, rng.normal(size=grid.shape), batch)
+
+
+@pytest.mark.parametrize("task", ["segment", "instances", "detect"])
+def test_only_where_a_class_is_unknown_is_finding_it_on_the_background_free(rng, task):
+    semantic = np.zeros((2, 16, 16), np.int32)
+    semantic[:, :4, :4] = 1
+    boxes = [[[0, 0, 0.25, 0.25]]] * 2
+    grid = ops.encode_grid(boxes, [[1]] * 2, size=4, anchors=[[0.2, 0.2]], num_classes=2).numpy()
+    batch = {"semantic": semantic, "boundary": 0 * semantic, "grid": grid}
+    batch["weights"] = np.ones(semantic.shape, np.float32)
+    nothing, found = {
+        "segment": ([30, 0, 0], [0, 0, 30]),
+        "instances": ([30, 0, 0, -30], [0, 0, 30, 30]),
+        "detect": ([0, 0, 0, 0, -30, 0, 0], [0, 0, 0, 0, 10, 0, 30]),
+    }[task]
+    logits = rng.normal(size=grid.shape if task == "detect" else (2, 16, 16, len(found)))
+    logits[:, -1] = nothing
+
+    def loss(sample=(), **known):
+        changed = logits.copy()
+        changed[list(sample), -1] = found
+        return gradient(getattr(losses, task), changed, batch | known)[0]
+
+    assert loss([0], known_classes=KNOWN) == pytest.approx(loss(known_classes=KNOWN), abs=1e-4)
+    assert loss([1], known_classes=KNOWN) > loss(known_classes=KNOWN) + 0.5
+    assert loss([0], known_classes=KNOWN | 1) == pytest.approx(loss([0]), rel=1e-5)

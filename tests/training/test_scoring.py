@@ -151,3 +151,17 @@ def test_accuracy_leaves_out_images_with_no_label():
 
     assert overall == pytest.approx({"accuracy": 3 / 4, "balanced_accuracy": 5 / 6})
     assert per_class == {"a": {"accuracy": 2 / 3}, "b": {"accuracy": 1}}
+
+
+@pytest.mark.parametrize("score", [scoring.segment, scoring.instances, scoring.detect])
+def test_predicting_a_class_that_a_sample_does_not_label_is_no_error(score):
+    left, right = box(0, 0, 9, 9), box(20, 20, 30, 30)
+    answer = answer_of([left, right], [1, 2], [0.5, 0.9]) | {"class_map": left + 2 * right}
+    partly = sample_of([instance_of("a", left)])
+    fully = sample_of([instance_of("a", left), instance_of("b", right)])
+    cases = [(partly, answer), (fully, answer)]
+
+    excused = score(cases, NAMES, lambda sample: [2] if sample is partly else [])
+
+    assert set(excused.overall.values()) == {1}
+    assert set(score(cases, NAMES).per_class["b"].values()) == {0.5}

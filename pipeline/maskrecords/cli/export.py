@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from maskrecords.cli.choosing.flags import choice_flags, pop_choice
 from maskrecords.cli.flags import flags_of, given
 from maskrecords.cli.running import output_options, print_result, version_option
 from maskrecords.exporting.options import ExportOptions
@@ -14,6 +15,7 @@ from maskrecords.text import counted
 @click.argument("out")
 @click.argument("folder", metavar="DIR")
 @flags_of(ExportOptions)
+@choice_flags("Export only these splits.")
 @version_option
 @output_options
 def command(out: str, folder: str, as_json: bool, **options: Any) -> None:
@@ -24,12 +26,13 @@ def command(out: str, folder: str, as_json: bool, **options: Any) -> None:
     \b
     Examples:
       maskrecords export records/ coco/ --format coco
-      maskrecords export records/ yolo/ --format yolo
+      maskrecords export records/ yolo/ --format yolo --fold 0 --keep person
       maskrecords export records/ garden/ --format model-garden --version 3
     """
     from maskrecords.exporting.driver import export
 
-    result = export(out, folder, **given(options))
+    choice = pop_choice(out, options["version"], options)
+    result = export(out, folder, **choice, **given(options))
     lines = [
         f"Exported {counted(result.samples, 'sample')} and {counted(result.instances, 'instance')} "
         f"of version {result.version} to {result.path} as {result.format}",

@@ -8,10 +8,11 @@ import click
 from rich.console import Console
 from rich.table import Column, Table
 
+from maskrecords.cli.choosing.flags import choice_flags, pop_choice
 from maskrecords.cli.running import output_options, print_result, version_option
-from maskrecords.records.dataset import ALL, open_dataset
+from maskrecords.records.dataset import StoredDataset, open_dataset
 from maskrecords.records.index import Row
-from maskrecords.records.manifest import Manifest
+from maskrecords.samples import runs
 
 _MAX_CLASSES = 4
 
@@ -26,19 +27,22 @@ _MAX_CLASSES = 4
     metavar="N",
     help="Samples to show.  [default: 5]",
 )
-@click.option("--split", default=ALL, metavar="NAME", help="Show this split only.")
+@choice_flags("Show only these splits.")
 @version_option
 @output_options
-def command(out: str, count: int, split: str, version: int | None, as_json: bool) -> None:
+def command(out: str, count: int, version: int | None, as_json: bool, **flags: Any) -> None:
     """Show the first samples of the data set in OUT, in the order of their keys.
 
     \b
-    Example:
+    Examples:
       maskrecords head records/ -n 10 --split eval
+      maskrecords head records/ --keys chosen.csv --keep person
     """
-    dataset = open_dataset(out, version)
+    choice = pop_choice(out, version, flags)
+    split = choice.pop("split", None)
+    dataset = open_dataset(out, version, **choice)
     index = dataset.index(split)
-    samples = [_describe(row, dataset.manifest) for row in index.rows(index.key_order()[:count])]
+    samples = [_describe(row, dataset) for row in index.rows(index.key_order()[:count])]
     if as_json:
         result = {"version": dataset.manifest.version, "total": len(index), "samples": samples}
         print_result([], result, as_json)
@@ -48,8 +52,8 @@ def command(out: str, count: int, split: str, version: int | None, as_json: bool
     click.echo(f"{len(samples):,} of {len(index):,} samples, version {dataset.manifest.version}.")
 
 
-def _describe(row: Row, manifest: Manifest) -> dict[str, Any]:
-    summary = row.summary
+def _describe(row: Row, dataset: StoredDataset) -> dict[str, Any]:
+    summary, manifest = row.summary, dataset.manifest
     return {
         "key": summary.key,
         "split": row.shard.split,
@@ -61,8 +65,17 @@ def _describe(row: Row, manifest: Manifest) -> dict[str, Any]:
         "label": summary.label,
         "instances": len(summary.classes),
         "classes": dict(collections.Counter(summary.classes).most_common()),
-        "foreground": 1 - (summary.num_background + summary.num_ignored) / summary.num_pixels,
+        "foreground": 1 - (_background(row, dataset) + summary.num_ignored) / summary.num_pixels,
     }
+
+
+def _background(row: Row, dataset: StoredDataset) -> int:
+    """Only the record shows how many pixels the classes that are dropped give back."""
+    if dataset.view.classes is None:
+        return row.summary.num_background
+    sample = dataset.sample(row)
+    covered = runs.union([sample.ignore, *(one.runs for one in sample.instances)])
+    return row.summary.num_pixels - runs.area(covered)
 
 
 def _cells(sample: dict[str, Any]) -> dict[str, str]:

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from maskrecords import storage
+from maskrecords.cli.choosing.flags import choice_flags, pop_choice
 from maskrecords.cli.flags import flags_of, given
 from maskrecords.cli.running import loading_tensorflow, output_options, print_result, version_option
 from maskrecords.planning.augment import Augment
@@ -30,6 +31,7 @@ from maskrecords.reporting.options import ShowOptions
     metavar="N",
     help="Samples to draw.  [default: 16]",
 )
+@choice_flags("The splits to draw from; train, if there is one.", sampling=True)
 @flags_of(ShowOptions)
 @version_option
 @output_options
@@ -40,11 +42,13 @@ def command(out: str, path: str, n: int, version: int | None, as_json: bool, **f
     Examples:
       maskrecords show records/
       maskrecords show records/ --size 256 --augment flip,scale,color --out augmented.png
+      maskrecords show records/ --keep person --sampling balanced
     """
-    options = ShowOptions(**given(flags)).model_dump(exclude_unset=True)
+    choice = pop_choice(out, version, flags)
+    options = ShowOptions(**given(flags)).model_dump(exclude_unset=True) | choice
     # A wrong call is refused before the seconds that TensorFlow takes to load.
     Augment.parse(options.get("augment"))
-    open_dataset(out, version).shards(options.get("split"))
+    open_dataset(out, version, fold=choice.get("fold")).shards(choice.get("split"))
     with loading_tensorflow():
         importlib.import_module("maskrecords.feeding.inputs")
         from maskrecords.reporting.showing import show

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from maskrecords.cli.choosing.flags import choice_flags, pop_choice
 from maskrecords.cli.flags import flags_of, given
 from maskrecords.cli.running import loading_tensorflow, output_options, print_result, version_option
 from maskrecords.training.options import TrainOptions
@@ -15,6 +16,12 @@ _SHOWN_CLASSES = 20
 @click.argument("out")
 @click.argument("model_dir", metavar="MODEL")
 @flags_of(TrainOptions)
+@choice_flags("The splits to train on.  [default: train]", sampling=True)
+@click.option(
+    "--known-classes",
+    is_flag=True,
+    help="In a merged data set, leave the classes that a part never labelled out of its loss.",
+)
 @version_option
 @output_options
 def command(out: str, model_dir: str, as_json: bool, **options: Any) -> None:
@@ -26,10 +33,12 @@ def command(out: str, model_dir: str, as_json: bool, **options: Any) -> None:
     Examples:
       maskrecords train records/ model/ --size 128
       maskrecords train records/ model/ --task instances --augment flip,turn --resume
+      maskrecords train records/ model/ --fold 0 --map car=vehicle --map bus=vehicle
     """
     from maskrecords.training.planning import plan_training
 
-    plan = plan_training(out, model_dir, **given(options))
+    choice = pop_choice(out, options["version"], options)
+    plan = plan_training(out, model_dir, **choice, **given(options))
     with loading_tensorflow():
         from maskrecords.training.driver import run
 

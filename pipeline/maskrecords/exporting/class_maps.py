@@ -15,7 +15,8 @@ from maskrecords.storage.destination import Destination
 
 def write(contents: Contents, destination: Destination) -> None:
     totals, names = contents.totals, contents.manifest.class_names
-    if totals.box_only == totals.instances:
+    # Samples that were chosen for having no object get blank maps.
+    if totals.box_only == totals.instances and (totals.box_only or len(names) == 1):
         raise UsageError(
             "--format class-maps needs masks, found only boxes or whole-image labels. Export as "
             "yolo, coco or cvat."

@@ -30,7 +30,7 @@ def write(contents: Contents, destination: Destination) -> None:
 
     # pycocotools takes an annotation id of 0 for "no match".
     numbers = itertools.count(1)
-    for split in contents.manifest.splits:
+    for split in contents.splits:
         # The lists of a large split would fill the memory, so the second waits in a file.
         with (
             destination.open(f"annotations/instances_{split}.json") as file,

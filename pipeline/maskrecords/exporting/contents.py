@@ -19,6 +19,7 @@ from maskrecords.exporting.totals import Totals
 from maskrecords.records import codec, examples, images, metadata
 from maskrecords.records.dataset import StoredDataset
 from maskrecords.records.manifest import ClassEntry
+from maskrecords.records.unknown_classes import describe_unknown_classes
 from maskrecords.samples.sample import Sample
 from maskrecords.text import counted, listed
 
@@ -50,20 +51,26 @@ class ExportedSample(NamedTuple):
 
 
 class Contents:
-    """One version of a data set for a writer, with `notes` on what the export changes or loses.
+    """Some splits of a data set for a writer, with `notes` on what the export changes or loses.
 
     A record is named by its position in the index, and `lengths` holds the bytes of each.
     """
 
     def __init__(
-        self, dataset: StoredDataset, options: ExportOptions, advance: Callable[[int], None]
+        self,
+        dataset: StoredDataset,
+        splits: Sequence[str],
+        options: ExportOptions,
+        advance: Callable[[int], None],
     ) -> None:
         self.manifest = dataset.manifest
+        self.splits = splits
+        self.has_chosen_classes = dataset.view.classes is not None
         self.options = options
         self.notes: list[str] = []
         self.keeps_unlabelled_apart = False
         self._dataset = dataset
-        self._index = dataset.index()
+        self._index = dataset.index(splits)
         self.totals = Totals.of(self._index)
         self._order = self._index.key_order()
         self._groups = self._index.table("group")["group"].combine_chunks()
@@ -71,7 +78,9 @@ class Contents:
         self._offsets, self.lengths, self._is_unknown, tiles = self._index.arrays(
             "offset", "length", "is_unknown", "tile"
         )
-        self._is_tile = (tiles > 0) | (np.roll(tiles, -1) > 0)
+        # A choice may leave out the record that follows in the shard.
+        has_next = self._offsets + self.lengths == np.roll(self._offsets, -1)
+        self._is_tile = (tiles > 0) | (has_next & (np.roll(tiles, -1) > 0))
         self._advance = advance
         self._ids: dict[str | None, set[int]] = collections.defaultdict(set)
         self._renumbered = 0
@@ -93,6 +102,7 @@ class Contents:
                 is_labelled=not self._is_unknown[position],
                 metadata=metadata.decode(*(texts[position].as_py() for texts in self._metadata)),
             )
+            sample = self._dataset.view.sample(sample)
             if self.options.format == "model-garden":  # It has no way to mark missing pixels.
                 sample = dataclasses.replace(sample, no_data=None)
             image = _image_file(sample, codec.stored_image(examples.Parsed(record)))
@@ -177,6 +187,8 @@ class Contents:
             "image",
             "New ids went to {} that shared one, as the tiles of an image do.",
         )
+        if unknown := describe_unknown_classes(self.manifest, self._index):
+            self.notes.append(f"Other readers will take a class as absent, although {unknown}.")
         self.note(
             self.manifest.rejected, "rejected input", "Not in the data set or its export: {}."
         )

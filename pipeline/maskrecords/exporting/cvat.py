@@ -50,7 +50,7 @@ def _with_texts(parent: Element, tag: str, **texts: str) -> Element:
 
 def _meta(contents: Contents) -> Element:
     manifest, totals, meta = contents.manifest, contents.totals, Element("meta")
-    subsets = [*map(trees.folder_of, manifest.splits), *[UNLABELLED] * bool(totals.unlabelled)]
+    subsets = [*trees.split_folders(contents).values(), *[UNLABELLED] * bool(totals.unlabelled)]
     project = _with_texts(
         meta, "project", name="maskrecords", subsets="\n".join(dict.fromkeys(subsets))
     )

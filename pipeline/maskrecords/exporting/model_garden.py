@@ -36,7 +36,7 @@ def write(contents: Contents, destination: Destination) -> None:
         if ids:
             destination.write(name, _label_map(ids))
     has_masks = totals.box_only < totals.instances
-    for split in manifest.splits:
+    for split in contents.splits:
         positions = contents.positions(split)
         count = min(len(positions), math.ceil(contents.lengths[positions].sum() / _SHARD_BYTES))
         for number in range(count):

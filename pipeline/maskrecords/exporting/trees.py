@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from maskrecords.exporting.contents import Contents, ExportedSample
+from maskrecords.records.choice import find_split
 from maskrecords.sources import names
 from maskrecords.sources.listing import is_picture
 from maskrecords.sources.splits import UNLABELLED
@@ -10,8 +11,10 @@ from maskrecords.sources.splits import UNLABELLED
 _ROLES = ("images", "labels", "masks")
 
 
-def folder_of(split: str) -> str:
-    return "val" if split == "eval" else split
+def split_folders(contents: Contents) -> dict[str, str]:
+    """Returns each split's folder. The eval split's is `val`, under whichever name it is stored."""
+    held_out = find_split("val", contents.splits)
+    return {split: "val" if split == held_out else split for split in contents.splits}
 
 
 def placed_items(contents: Contents) -> Iterator[tuple[ExportedSample, str, str]]:
@@ -20,11 +23,12 @@ def placed_items(contents: Contents) -> Iterator[tuple[ExportedSample, str, str]
     A sample whose labels are not known goes to a folder apart, so that nothing learns from it.
     """
     stems = contents.renamed_keys(lambda name: is_picture(name) or name in _ROLES)
+    folders = split_folders(contents)
     contents.keeps_unlabelled_apart = True
     for item in contents.items(contents.positions()):
         sample = item.sample
         is_apart = not sample.is_labelled and contents.manifest.has_labels
-        folder = UNLABELLED if is_apart else folder_of(str(sample.split))
+        folder = UNLABELLED if is_apart else folders[str(sample.split)]
         yield item, folder, stems.get(sample.key, sample.key)
     if stems:
         example = next(iter(stems.items()))

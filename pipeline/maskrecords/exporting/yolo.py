@@ -15,7 +15,7 @@ from maskrecords.storage.destination import Destination
 
 def write(contents: Contents, destination: Destination) -> None:
     manifest, totals = contents.manifest, contents.totals
-    if manifest.labels and not totals.instances:
+    if manifest.labels and not totals.instances and not contents.has_chosen_classes:
         return _write_class_folders(contents, destination)
     ids = {entry.name: number for number, entry in enumerate(manifest.classes)}
     has_masks, folders = totals.box_only < totals.instances, set()

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,13 @@ def fit_anchors(
 def anchors_of(dataset: StoredDataset, count: int, shape: ShapeOptions) -> np.ndarray:
     """Fits anchors to the splits that the graph was analyzed on, whichever samples are read."""
     dataset = dataset.whole()
-    indices = [dataset.index(split) for split in dataset.manifest.statistics.splits]
+    return anchors_in(dataset, dataset.manifest.statistics.splits, count, shape)
+
+
+def anchors_in(
+    dataset: StoredDataset, splits: Sequence[str], count: int, shape: ShapeOptions
+) -> np.ndarray:
+    indices = [dataset.index(split) for split in splits]
     candidates = [_with_boxes(index) for index in indices]
     if not (total := sum(map(len, candidates))):
         raise UsageError(

@@ -28,7 +28,7 @@ def entry_weights(dataset: StoredDataset, plan: EpochPlan, sampling: Any) -> np.
     index, positions = dataset.index(plan.options.split), plan.items.positions
     items_of = np.bincount(positions, minlength=len(index))
     if not isinstance(sampling, str):
-        weights = _given(index, items_of > 0, _by_key(sampling, dataset.view.choice))
+        weights = _given(index, items_of > 0, weights_by_key(sampling, dataset.view.choice))
     elif sampling == "balanced":
         by_label = "label" in plan.options.targets or not plan.totals.classes
         names = dataset.manifest.label_names if by_label else dataset.manifest.class_names[1:]
@@ -96,7 +96,7 @@ def _pairs(sampling: Any, choice: Choice) -> list[tuple[str, Any]]:
     )
 
 
-def _by_key(sampling: Any, choice: Choice) -> Mapping[str, float]:
+def weights_by_key(sampling: Any, choice: Choice) -> Mapping[str, float]:
     weights: dict[str, float] = {}
     for key, given in _pairs(sampling, choice):
         weight = _as_weight(key, given)

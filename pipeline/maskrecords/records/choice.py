@@ -4,7 +4,7 @@ import dataclasses
 import difflib
 import numbers
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from maskrecords.errors import UsageError
 from maskrecords.options import as_names
@@ -16,7 +16,20 @@ Splits = str | Sequence[str] | None
 """A split's name or several. "all" and None stand for every split."""
 
 Keys = Iterable[str] | None
-Classes = Mapping[str, str | None] | Iterable[str] | None
+
+
+class NewNames(NamedTuple):
+    """What `classes` comes to in one data set: the new name of each class and label that stays.
+
+    None keeps them all. With `drops_samples`, only the samples with such a label are read.
+    """
+
+    classes: dict[str, str] | None = None
+    labels: dict[str, str] | None = None
+    drops_samples: bool = False
+
+
+Classes = Mapping[str, str | None] | Iterable[str] | NewNames | None
 
 _EVAL_NAMES = ("eval", "val", "valid", "validation")
 
@@ -56,7 +69,7 @@ class Choice:
     """
 
     keys: tuple[str, ...] | None = None
-    classes: dict[str, str | None] | None = None
+    classes: dict[str, str | None] | NewNames | None = None
     fold: int | None = None
     key_rows: tuple[Hashable, ...] | None = dataclasses.field(default=None, compare=False)
     is_ordered: bool = dataclasses.field(default=True, compare=False)
@@ -67,13 +80,17 @@ class Choice:
             raise UsageError(f"fold: expected a whole number from 0 up, found {fold!r}.")
         return cls(
             None if keys is None else _texts("keys", keys, 'such as table["key"]'),
-            None if classes is None else _renames(classes),
+            classes if isinstance(classes, NewNames | None) else _renames(classes),
             None if fold is None else int(fold),
             key_rows=tuple(rows)
             if isinstance(rows := getattr(keys, "index", 0), Iterable)
             else None,
             is_ordered=not isinstance(keys, set | frozenset),
         )
+
+    def keywords(self, **changes: Any) -> dict[str, Any]:
+        """Returns the arguments that make this choice again, with some changed or added."""
+        return {"keys": self.keys, "classes": self.classes, "fold": self.fold, **changes}
 
     def check_fold(self, root: str, manifest: Manifest) -> None:
         if self.fold is None or 0 <= self.fold < manifest.folds:
@@ -85,15 +102,10 @@ class Choice:
             "--folds 5, for example."
         )
 
-    def renames(
-        self, root: str, manifest: Manifest
-    ) -> tuple[dict[str, str] | None, dict[str, str] | None]:
-        """Returns the new names of the classes that stay, and of the labels. None keeps them all.
-
-        The names apply to the classes if all are classes, and to the labels if all are labels.
-        """
-        if self.classes is None:
-            return None, None
+    def renames(self, root: str, manifest: Manifest) -> NewNames:
+        """The names apply to the classes if all are classes, and to labels if all are labels."""
+        if isinstance(self.classes, NewNames | None):
+            return self.classes or NewNames()
         classes, labels = manifest.class_names[1:], manifest.label_names
         _check_known(root, self.classes, classes, labels)
         # A label may well be called "background", but for a class that means to drop it.
@@ -108,7 +120,7 @@ class Choice:
                 f"classes: expected a class to keep, found none in {self.classes}. Name the "
                 "classes that you want; all others become background."
             )
-        return found
+        return NewNames(*found, drops_samples=found[0] is None)
 
 
 def _texts(name: str, given: Any, example: str) -> tuple[str, ...]:

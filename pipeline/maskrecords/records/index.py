@@ -15,6 +15,7 @@ from maskrecords.records.manifest import Shard
 from maskrecords.records.sorting import sorted_positions
 from maskrecords.records.stored_samples import StoredSample
 from maskrecords.records.summaries import Summary
+from maskrecords.samples.regions import image_of_region
 from maskrecords.samples.sample import Sample
 
 _ROWS_AT_ONCE = 10_000
@@ -91,6 +92,13 @@ class Index:
         """Returns all positions, sorted by the records' keys."""
         return sorted_positions(table["key"] for _, table in self.parts("key"))
 
+    def find(self, keys: Iterable[str]) -> set[str]:
+        """Returns those of some keys that name any record."""
+        wanted, found = set(keys), set[str]()
+        for _, table in self.parts("key", "sample"):
+            found.update(*map(wanted.intersection, keys_of(table)))
+        return found
+
     def rows(self, positions: Iterable[int]) -> list[Row]:
         """Returns a few records as objects, and reads each receipt at most once for that."""
         return self.rows_from(self.receipt, positions)
@@ -108,6 +116,12 @@ class Index:
             rows = _rows_at(self.shards[number], receipt(number), wanted[numbers == number] - start)
             found |= {start + place: row for place, row in rows}
         return [found[position] for position in wanted.tolist()]
+
+
+def keys_of(table: pa.Table) -> tuple[list[str], ...]:
+    """Returns the keys that name each record: its own, its sample's and its whole image's."""
+    samples = table["sample"].to_pylist()
+    return table["key"].to_pylist(), samples, list(map(image_of_region, samples))
 
 
 def _rows_at(shard: Shard, table: pa.Table, places: np.ndarray) -> Iterator[tuple[int, Row]]:

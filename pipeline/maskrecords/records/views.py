@@ -13,9 +13,9 @@ import pyarrow as pa
 from maskrecords.errors import UsageError
 from maskrecords.records import renaming
 from maskrecords.records.arrow import as_numpy, lengths
-from maskrecords.records.choice import Choice
+from maskrecords.records.choice import Choice, find_split
+from maskrecords.records.index import keys_of
 from maskrecords.records.manifest import Manifest, Shard, Split
-from maskrecords.samples.regions import image_of_region
 from maskrecords.samples.sample import Sample
 from maskrecords.text import counted, listed
 
@@ -31,6 +31,7 @@ class View:
     Attributes:
         classes: The new name of each stored class that stays.
         labels: The same for whole-image labels.
+        drops_samples: Only the samples with one of `labels` are chosen.
         rows: Which rows of its receipt are chosen, by a shard's name and split. With a fold, one
             stored shard appears in two splits.
     """
@@ -38,6 +39,7 @@ class View:
     choice: Choice = dataclasses.field(default_factory=Choice)
     classes: Mapping[str, str] | None = None
     labels: Mapping[str, str] | None = None
+    drops_samples: bool = False
     rows: Mapping[tuple[str, str], np.ndarray] = dataclasses.field(default_factory=dict)
 
     def columns(self, read: ReadColumns, shard: Shard, names: Sequence[str] | None) -> pa.Table:
@@ -68,7 +70,8 @@ def make_view(
     choice.check_fold(root, manifest)
     view = View(choice, *choice.renames(root, manifest))
     keys = _KeyFinder(choice.keys) if choice.keys is not None else None
-    names = [*([_TRAIN, _EVAL] if choice.fold is not None else []), *manifest.splits]
+    held_out = find_split(_EVAL, manifest.splits) or _EVAL
+    names = [*([_TRAIN, held_out] if choice.fold is not None else []), *manifest.splits]
     counts = {name: collections.Counter(samples=0, instances=0) for name in names}
     shards, rows = [], {}
     for shard in manifest.shards:
@@ -76,9 +79,9 @@ def make_view(
             read, shard, ("key", "sample", "fold", "label", "is_unknown", "classes")
         )
         is_chosen = keys.find(table) if keys else np.ones(len(table), bool)
-        if view.labels is not None and view.classes is None:
+        if view.drops_samples:
             is_chosen &= as_numpy(table["label"].is_valid())
-        for split, is_in_split in _splits_of(table, shard.split, choice.fold).items():
+        for split, is_in_split in _splits_of(table, shard.split, choice.fold, held_out).items():
             if not (samples := int((is_in := is_chosen & is_in_split).sum())):
                 continue
             shards.append(shard.model_copy(update={"split": split, "samples": samples}))
@@ -96,12 +99,14 @@ def make_view(
     return renamed, dataclasses.replace(view, rows=rows)
 
 
-def _splits_of(table: pa.Table, stored: str, fold: int | None) -> dict[str, np.ndarray]:
+def _splits_of(
+    table: pa.Table, stored: str, fold: int | None, held_out: str
+) -> dict[str, np.ndarray]:
     """Returns which rows belong in each split. A sample that is in no fold stays where it is."""
     if fold is None:
         return {stored: np.ones(len(table), bool)}
     folds = as_numpy(table["fold"].fill_null(-1))
-    splits = {_TRAIN: (folds >= 0) & (folds != fold), _EVAL: folds == fold}
+    splits = {_TRAIN: (folds >= 0) & (folds != fold), held_out: folds == fold}
     return splits | {stored: splits.get(stored, False) | (folds < 0)}
 
 
@@ -114,8 +119,7 @@ class _KeyFinder:
 
     def find(self, table: pa.Table) -> np.ndarray:
         found = np.zeros(len(table), bool)
-        samples = table["sample"].to_pylist()
-        for names in (table["key"].to_pylist(), samples, list(map(image_of_region, samples))):
+        for names in keys_of(table):
             found |= np.fromiter(map(self._keys.__contains__, names), bool, len(names))
             self._missing.difference_update(names)
         return found

@@ -16,9 +16,8 @@ class ReportOptions(FindingOptions):
 
 
 class ShowOptions(ShapeOptions):
-    """The arguments of `input_fn` that `maskrecords show` takes."""
+    """The arguments of `input_fn` that `maskrecords show` takes, besides the choice of data."""
 
-    split: str | None = option(None, "The split to draw from; train, if there is one.", "NAME")
     augment: str | None = option(
         None,
         "Random changes, such as flip,turn,scale,color or flip=both,crop=96,foreground.",

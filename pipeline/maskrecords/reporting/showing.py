@@ -11,9 +11,13 @@ from PIL import Image, PngImagePlugin
 from maskrecords import storage
 from maskrecords.checks.vectors import lengths_of
 from maskrecords.errors import UsageError
-from maskrecords.records.dataset import ALL, StoredDataset, open_dataset
+from maskrecords.planning.sampling import weights_by_key
+from maskrecords.records.choice import ALL, Classes, NewNames
+from maskrecords.records.dataset import StoredDataset, open_dataset
+from maskrecords.records.manifest import Manifest
 from maskrecords.reporting import panels
 from maskrecords.reporting.contact_sheet import draw_sheet
+from maskrecords.sources.masks.meaning import BACKGROUND
 from maskrecords.sources.names import extension_of
 from maskrecords.storage import ownership
 
@@ -25,7 +29,7 @@ def show(
     batch: Any,
     *,
     n: int = 16,
-    classes: Sequence[str] = (),
+    classes: Classes = None,
     labels: Sequence[str] = (),
     path: str | os.PathLike[str] | None = None,
     **options: Any,
@@ -38,36 +42,58 @@ def show(
         batch: A batch of `input_fn` in any form, or a `tf.data.Dataset` of them, or a data set's
             folder, from which one training batch is drawn.
         n: The greatest number of samples to show.
-        classes: Names by id, as in a manifest's `class_names`. A folder has its own.
+        classes: For a folder, the classes to keep or to rename, as for `input_fn`. For a batch,
+            the names by id, as in a manifest's `class_names`, or the dict that `input_fn` got.
         labels: The names of whole-image labels by id.
         path: A PNG file to write. An existing file is replaced only if `show` wrote it.
-        **options: For a folder, those of `input_fn`, such as `size` and `augment`.
+        **options: For a folder, those of `input_fn`, such as `keys`, `size` and `augment`.
     """
     if not isinstance(n, int) or not 1 <= n <= _MOST_PANELS:
         raise UsageError(f"n: expected 1 to {_MOST_PANELS} samples, found {n!r}.")
     target = None if path is None else _check_path(storage.locate(path))
     if isinstance(batch, str | os.PathLike):
-        dataset = open_dataset(batch, options.get("version"))
-        classes = classes or dataset.manifest.class_names
+        version, keys, fold = (options.pop(name, None) for name in ("version", "keys", "fold"))
+        by_id = _names_by_id(classes, open_dataset(batch, version).manifest)
+        chosen = None if by_id is not None else classes
+        dataset = open_dataset(batch, version, keys=keys, classes=chosen, fold=fold)
+        names = by_id or dataset.manifest.class_names
         labels = labels or dataset.manifest.label_names
+        if not isinstance(sampling := options.get("sampling"), str | None):
+            options["sampling"] = weights_by_key(sampling, dataset.view.choice)
         batch = _training_batches(dataset, n, options)
     elif options:
         raise UsageError(
             f"Expected options such as {next(iter(options))!r} only with a data set's folder, "
             "found a batch. Give them to `input_fn`."
         )
+    elif isinstance(classes, Mapping):
+        new_names = list(dict.fromkeys(filter(None, classes.values())))
+        names = [BACKGROUND, *(name for name in new_names if name != BACKGROUND)]
+        labels = labels or new_names
+    else:
+        names = [] if classes is None else [*map(str, classes)]
     if hasattr(batch, "element_spec"):
         batch = next(iter(batch), None)
 
     parts = panels.named_parts(batch)
     shown = panels.make_panels(parts, n)
-    sheet = draw_sheet(shown, _heading(parts, shown), classes, labels)
+    sheet = draw_sheet(shown, _heading(parts, shown), names, labels)
     if target:
         file, text = io.BytesIO(), PngImagePlugin.PngInfo()
         text.add_text(*_SIGNATURE)
         sheet.save(file, "PNG", pnginfo=text)
         storage.write_bytes(target, file.getvalue())
     return sheet
+
+
+def _names_by_id(classes: Classes, manifest: Manifest) -> list[str] | None:
+    """Tells a list of names by id from a choice. Only the former has a name for the background."""
+    if isinstance(classes, NewNames) or not isinstance(classes, list | tuple):
+        return None
+    if not classes:
+        return []
+    has_background = classes[0] == BACKGROUND or len(classes) > len(manifest.classes) > 0
+    return list(classes) if has_background and not {*classes} <= {*manifest.label_names} else None
 
 
 def _check_path(path: str) -> str:
@@ -111,6 +137,8 @@ def _training_batches(dataset: StoredDataset, n: int, options: Mapping[str, Any]
         "batching": "fixed" if is_uniform else "ragged",
         "training": has_known or not manifest.has_labels,
         "device": None,
+        "version": manifest.version,
+        **dataset.view.choice.keywords(),
     }
     return input_fn(dataset.root, **{**defaults, **options})
 

@@ -10,6 +10,7 @@ from maskrecords.decoding.array_options import ArrayOptions
 from maskrecords.decoding.pixel_types import PixelFormat, unsigned_type
 from maskrecords.errors import DataError, UsageError
 from maskrecords.samples.geometry import Shape, ShapeOptions
+from maskrecords.serving.choices import TrainedChoice
 from maskrecords.serving.tasks import TaskName
 
 DESCRIPTION = "maskrecords.json"
@@ -47,6 +48,10 @@ class Description(pydantic.BaseModel, frozen=True, use_attribute_docstrings=True
     """A detector's (height, width) priors, in pixels of its input."""
     dataset: str
     dataset_version: int
+    dataset_analysis: str | None = None
+    """That version's `analysis`, by which the data set is known after it has moved."""
+    dataset_folds: int = 0
+    choice: TrainedChoice = TrainedChoice()
     files: tuple[_Inside, ...] = ()
     """The files of the SavedModel, relative to its folder."""
 

@@ -6,12 +6,13 @@ from collections.abc import Collection, Iterator
 
 from maskrecords import storage
 from maskrecords.errors import DataError, UsageError
+from maskrecords.serving.choices import KEYS
 from maskrecords.serving.description import DESCRIPTION, Description, read_description
 from maskrecords.storage import ownership
 
 GRAPH = "saved_model.pb"
 
-_NAMES = (GRAPH, "fingerprint.pb", "variables/variables.index")
+_NAMES = (GRAPH, "fingerprint.pb", "variables/variables.index", KEYS)
 
 
 def check(folder: str, names: Collection[str] = _NAMES) -> Collection[str]:
@@ -41,7 +42,8 @@ def publish(saved: str, folder: str, description: Description) -> None:
 @contextlib.contextmanager
 def local_copy(folder: str, description: Description) -> Iterator[str]:
     """Yields a local folder with the model: its own, or a temporary copy."""
-    for name in description.files:
+    names = [name for name in description.files if name != KEYS]
+    for name in names:
         if not storage.stat(storage.join(folder, name)):
             raise DataError(
                 f"{folder}: expected a whole model, found no {name}. Copy the whole folder, or "
@@ -51,6 +53,6 @@ def local_copy(folder: str, description: Description) -> Iterator[str]:
         yield folder
         return
     with tempfile.TemporaryDirectory() as copy:
-        for name in description.files:
+        for name in names:
             storage.copy(storage.join(folder, name), storage.join(copy, name))
         yield copy

@@ -7,12 +7,14 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from maskrecords import storage
 from maskrecords.ops.decoding import dtype_of
 from maskrecords.ops.graph import TransformGraph
 from maskrecords.ops.scaling import Scaler
 from maskrecords.serving import model_folder, payloads
 from maskrecords.serving.answers import Answer
 from maskrecords.serving.batches import Batches
+from maskrecords.serving.choices import KEYS
 from maskrecords.serving.description import Description
 from maskrecords.serving.tasks import TASKS
 from maskrecords.serving.views import Views
@@ -26,6 +28,7 @@ def export(
     model: Description,
     interpret: Callable[[Batches, Description], Answer],
     folder: str,
+    key_file: bytes | None = None,
 ) -> None:
     """Writes the model to a folder. docs/training.md lists its signatures."""
     image = tf.TensorSpec([None, None, model.channels], dtype_of(model.pixels), "pixels")
@@ -65,6 +68,8 @@ def export(
     with tempfile.TemporaryDirectory() as scratch:
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         tf.saved_model.save(saved, scratch, signatures, options)
+        if key_file:
+            storage.write_bytes(storage.join(scratch, KEYS), key_file, durable=False)
         model_folder.publish(scratch, folder, model)
 
 

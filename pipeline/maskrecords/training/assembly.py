@@ -1,6 +1,5 @@
 """Makes the parts of a training run from its plan: its classes, batches and network."""
 
-import logging
 from typing import Any
 
 import keras
@@ -14,22 +13,21 @@ from maskrecords.options import load_callable
 from maskrecords.planning.augment import Augment
 from maskrecords.samples.geometry import Shape
 from maskrecords.serving.description import Description
-from maskrecords.serving.exported import ExportedModel
 from maskrecords.serving.tasks import TASKS
+from maskrecords.training.choices import TRAIN
 from maskrecords.training.options import TrainOptions
-from maskrecords.training.planning import TRAIN, TrainingPlan
+from maskrecords.training.planning import TrainingPlan
 from maskrecords.training.tasks.functions import FUNCTIONS
 from maskrecords.training.tasks.networks import Dimensions
 
-_LOG = logging.getLogger(__name__)
-
 
 def describe(plan: TrainingPlan, graph: TransformGraph) -> Description:
-    """Returns the model's description, with the class ids that the graph gives."""
+    """Returns the model's description, with the class ids that the graph gives unless chosen."""
     model = plan.description
-    if not plan.transform:
+    has_labels = TASKS[model.task].unit == "image"
+    if not plan.transform or (model.choice.labels if has_labels else model.choice.classes):
         return model
-    if TASKS[model.task].unit == "image":
+    if has_labels:
         count = len(graph.constant("label_weights")) if "label_weights" in graph.output_names else 0
         names = {int(graph.label_id(name)): name for name in model.classes}
     else:
@@ -43,17 +41,23 @@ def describe(plan: TrainingPlan, graph: TransformGraph) -> Description:
 def make_batches(
     plan: TrainingPlan, model: Description, split: str, skip: int = 0
 ) -> tf.data.Dataset:
-    """Returns endless, augmented batches of the train split, or one pass over another split."""
+    """Returns endless, augmented batches for `TRAIN`, or one pass over the held-out split."""
     task, options = TASKS[model.task], plan.options
     arguments: dict[str, Any] = {"targets": task.targets, **dict(model.geometry[-1])}
     if plan.has_regions:
         arguments["targets"] += task.region_targets
+    if model.choice.known_classes:
+        arguments["targets"] += ("known_classes",)
     if "grid" in task.targets:
         arguments["grid_size"] = FUNCTIONS[model.task].output_shape(model, plan.frame)[:2]
         arguments["anchors"] = np.divide(model.anchors, plan.frame)
+    if split == TRAIN:
+        arguments |= plan.dataset.view.choice.keywords(split=plan.data.splits)
+        arguments["sampling"] = plan.data.sampling
+    else:
+        arguments |= (plan.held_out or plan.dataset).view.choice.keywords(split=split)
     return input_fn(
         plan.dataset.root,
-        split,
         batch_size=options.batch_size,
         training=split == TRAIN,
         augment=plan.augment if split == TRAIN else Augment(crop=plan.augment.crop),
@@ -102,17 +106,3 @@ def _users_network(
     if shape != output_shape:
         raise UsageError(f"{expected}, found {shape}. Give its last layer that shape.")
     return network
-
-
-def warm_start(network: keras.Model, model_dir: str) -> None:
-    """Copies each weight of an exported model that has the same position and shape."""
-    pairs = zip(network.weights, ExportedModel(model_dir).weights, strict=False)
-    fitting = [(weight, value) for weight, value in pairs if tuple(weight.shape) == value.shape]
-    if not fitting:
-        raise UsageError(
-            f"--warm-start: expected weights that fit this network, found none in {model_dir}. "
-            "Give the --width or --model that it was trained with."
-        )
-    for weight, value in fitting:
-        weight.assign(value)
-    _LOG.info("Copied %d of %d weights from %s.", len(fitting), len(network.weights), model_dir)

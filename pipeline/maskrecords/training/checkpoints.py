@@ -24,6 +24,10 @@ def _read_settings(path: str) -> dict[str, Any] | None:
     return None
 
 
+def _shown(setting: Any) -> str:
+    return "the default" if setting is None else repr(setting)
+
+
 class CheckpointFile:
     """The checkpoint in a folder. It can be resumed only by a run with the same `settings`."""
 
@@ -37,7 +41,7 @@ class CheckpointFile:
         if self._found is None:
             return False
         changes = [
-            f"{name} {self._found.get(name)!r}, now {value!r}"
+            f"{name} {_shown(self._found.get(name))}, now {_shown(value)}"
             for name, value in self._settings.items()
             if self._found.get(name) != value
         ]

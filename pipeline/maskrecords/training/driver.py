@@ -13,20 +13,30 @@ from maskrecords import console
 from maskrecords.building.selecting.unsplit_masks import find_unsplit
 from maskrecords.errors import UsageError
 from maskrecords.ops.graph import TransformGraph
+from maskrecords.records.choice import Classes, Keys, Splits
 from maskrecords.serving import saving
+from maskrecords.serving.choices import TrainedChoice
 from maskrecords.serving.description import Description
 from maskrecords.serving.exported import ExportedModel
 from maskrecords.serving.tasks import TASKS
 from maskrecords.text import counted
 from maskrecords.training import assembly, loop, planning
 from maskrecords.training.checkpoints import CheckpointFile
+from maskrecords.training.choices import EVAL, TRAIN
 from maskrecords.training.learner import Learner
 from maskrecords.training.model_scoring import score_model
-from maskrecords.training.planning import EVAL, TRAIN, TrainingPlan
+from maskrecords.training.planning import TrainingPlan
 from maskrecords.training.tasks.functions import FUNCTIONS
 from maskrecords.training.tasks.metrics import Scores
+from maskrecords.training.warm_start import warm_start
 
 _LOG = logging.getLogger(__name__)
+
+_CHOICE_NAMES = {
+    "classes": "chosen classes",
+    "labels": "chosen labels",
+    "keys_sha256": "the checksum of keys and weights",
+}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -58,6 +68,12 @@ def train(
     out: str | os.PathLike[str],
     model_dir: str | os.PathLike[str],
     *,
+    split: Splits = TRAIN,
+    keys: Keys = None,
+    classes: Classes = None,
+    fold: int | None = None,
+    sampling: Any = None,
+    known_classes: bool = False,
     version: int | None = None,
     transform: str | os.PathLike[str] | None = None,
     **options: Any,
@@ -67,14 +83,24 @@ def train(
     Args:
         out: The data set's folder.
         model_dir: The folder that becomes a SavedModel.
+        split: The split to train on, or several.
+        keys: Train only on these records or samples. If any is in the eval split, only those are
+            scored, and otherwise all of that split is.
+        classes: The names of the classes to keep, or a dict that gives each a new name.
+        fold: Hold out this fold as the eval split, and train on the other folds.
+        sampling: How often each sample is drawn: "balanced" by class, or a weight for each key.
+        known_classes: In a merged data set, do not take the background of a sample as free of the
+            classes that its part never labelled.
         version: The current version unless an earlier one is named.
         transform: The folder of another tf.Transform output, to train with and to export.
-        **options: The options of `maskrecords train`, as keywords.
+        **options: The other options of `maskrecords train`, as keywords.
 
     Raises:
         UsageError: The options do not suit each other or the data set.
         MaskRecordsError: A file is damaged, or the run failed.
     """
+    options |= {"split": split, "keys": keys, "classes": classes, "fold": fold}
+    options |= {"sampling": sampling, "known_classes": known_classes}
     plan = planning.plan_training(out, model_dir, version=version, transform=transform, **options)
     return run(plan)
 
@@ -88,7 +114,7 @@ def run(plan: TrainingPlan) -> TrainResult:
     _announce(plan)
     done = loop.steps_done(checkpoint) if is_resumed else 0
     batches = assembly.make_batches(plan, model, TRAIN, skip=done)
-    held_out = assembly.make_batches(plan, model, EVAL) if plan.has_eval else None
+    held_out = assembly.make_batches(plan, model, EVAL) if plan.held_out else None
 
     keras.utils.set_random_seed(options.seed)
     channels = batches.element_spec["image"].shape[-1]
@@ -104,16 +130,17 @@ def run(plan: TrainingPlan) -> TrainResult:
             f"{model.size}, found other shapes. Pool before dense layers, or leave out the crop."
         )
     if options.warm_start and not is_resumed:
-        assembly.warm_start(learner.network, options.warm_start)
+        warm_start(learner.network, model, options.warm_start)
 
     with loop.tensorboard(plan.logs) as record:
         steps, loss = loop.fit(plan, learner, batches, held_out, checkpoint, record)
         served.set_weights(learner.network.get_weights())
         with console.progress("Exporting"):
-            saving.export(served, graph, model, task.answer, plan.model_dir)
+            saving.export(served, graph, model, task.answer, plan.model_dir, plan.data.key_file())
         scores = Scores({}, {})
-        if plan.has_eval:
-            scores = score_model(ExportedModel(plan.model_dir), plan.dataset, EVAL)
+        if plan.held_out:
+            exported, known_classes = ExportedModel(plan.model_dir), model.choice.known_classes
+            scores = score_model(exported, plan.held_out, EVAL, known_classes=known_classes)
             record(steps, {f"eval/{name}": value for name, value in scores.overall.items()})
     return TrainResult(
         task=model.task,
@@ -137,11 +164,8 @@ def _announce(plan: TrainingPlan) -> None:
     if TASKS[plan.options.task].unit == "object":
         for note in find_unsplit(plan.dataset.manifest.notes):
             _LOG.warning(note)
-    if not plan.has_eval:
-        _LOG.warning(
-            f"{plan.dataset.root} has no labelled eval split, so the model will not be scored; no "
-            "other split is used in its place. Build with --splits train=0.8,eval=0.2 for metrics."
-        )
+    for warning in plan.warnings:
+        _LOG.warning(warning)
 
 
 def _settings(plan: TrainingPlan, model: Description) -> dict[str, Any]:
@@ -151,10 +175,14 @@ def _settings(plan: TrainingPlan, model: Description) -> dict[str, Any]:
         include={"task", "batch_size", "augment", "seed", "width", "model", "precision"},
         fallback=lambda value: getattr(value, "__qualname__", type(value).__name__),
     )
+    # A default is stored as None, which is also what an older checkpoint has for the setting.
+    given = model.model_dump(mode="json", include={"normalize", "choice"}, exclude_defaults=True)
+    choice = given.get("choice", {})
     return {
         **options,
         **model.model_dump(mode="json", include={"geometry", "classes"}),
-        **model.model_dump(mode="json", include={"normalize"}, exclude_defaults=True),
+        "normalize": given.get("normalize"),
+        **{_CHOICE_NAMES.get(name, name): choice.get(name) for name in TrainedChoice.model_fields},
         "version": model.dataset_version,
         "data set": plan.dataset.manifest.analysis,
     }

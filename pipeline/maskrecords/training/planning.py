@@ -3,26 +3,29 @@
 import dataclasses
 import math
 import os
+from collections.abc import Iterator
 from typing import Any
 
 from maskrecords import storage
 from maskrecords.decoding.array_options import ArrayOptions
 from maskrecords.errors import UsageError
 from maskrecords.options import as_names
-from maskrecords.planning.anchors import anchors_of
+from maskrecords.planning.anchors import anchors_in
 from maskrecords.planning.augment import Augment
 from maskrecords.planning.totals import Totals, add_up
+from maskrecords.records.choice import Choice, Classes, Keys, Splits, find_split
 from maskrecords.records.dataset import StoredDataset, open_dataset
+from maskrecords.records.split_advice import how_to_get_train_and_eval
+from maskrecords.records.unknown_classes import describe_unknown_classes
 from maskrecords.samples import geometry
 from maskrecords.samples.geometry import Shape, ShapeOptions
 from maskrecords.samples.normalization import Normalization
 from maskrecords.serving import model_folder
 from maskrecords.serving.description import Description, read_description
 from maskrecords.serving.tasks import TASKS, TaskName
-from maskrecords.text import counted
+from maskrecords.text import counted, listed
+from maskrecords.training.choices import EVAL, TRAIN, ChosenData
 from maskrecords.training.options import TrainOptions
-
-TRAIN, EVAL = "train", "eval"
 
 _AS_FLOATS = "mean=0,deviation=1"
 _DEFAULT_SIDE = 256
@@ -45,11 +48,12 @@ class TrainingPlan:
         augment: The augmentation asked for, plus a crop if the resized images differ in shape.
         samples: The number of samples in an epoch. Each tile counts as one.
         has_regions: Whether some instances in the train split are class-map regions.
-        has_eval: Whether there is an eval split with labels for this task.
+        held_out: The data set whose eval split scores the model, if that has labels for the task.
+        warnings: What the user should know before the run.
     """
 
     options: TrainOptions
-    dataset: StoredDataset
+    data: ChosenData
     transform: str | None
     model_dir: str
     description: Description
@@ -57,7 +61,12 @@ class TrainingPlan:
     samples: int
     epochs: int
     has_regions: bool
-    has_eval: bool
+    held_out: StoredDataset | None
+    warnings: tuple[str, ...]
+
+    @property
+    def dataset(self) -> StoredDataset:
+        return self.data.dataset
 
     @property
     def steps(self) -> int:
@@ -81,25 +90,31 @@ def plan_training(
     out: str | os.PathLike[str],
     model_dir: str | os.PathLike[str],
     *,
+    split: Splits = TRAIN,
+    keys: Keys = None,
+    classes: Classes = None,
+    fold: int | None = None,
+    sampling: Any = None,
+    known_classes: bool = False,
     version: int | None = None,
     transform: str | os.PathLike[str] | None = None,
     **keywords: Any,
 ) -> TrainingPlan:
     """Takes the arguments of `train`, and raises `UsageError` for a run that cannot succeed."""
-    options, dataset = TrainOptions(**keywords), open_dataset(out, version)
+    options = TrainOptions(**keywords)
+    dataset = open_dataset(out, version, keys=keys, classes=classes, fold=fold)
     task, manifest, model_dir = TASKS[options.task], dataset.manifest, storage.locate(model_dir)
     model_folder.check(model_dir)
     if options.warm_start:
         read_description(options.warm_start)
-    totals, held_out = (_learnable(dataset, split) for split in (TRAIN, EVAL))
-    if not totals.samples:
-        found = {name: split.samples for name, split in manifest.splits.items()}
-        raise UsageError(
-            f"{dataset.root}: expected samples in a split named {TRAIN!r}, found the splits "
-            f"{found}. Build again with --splits train=0.8,eval=0.2, or train=1."
-        )
-    _check_something_to_learn(dataset.root, options.task, totals)
-    check_masks(dataset.root, options.task, totals, held_out)
+    data = ChosenData.of(dataset, split, sampling)
+    totals = _learnable(dataset, data.splits) if data.splits else Totals()
+    _check_samples(data, totals)
+    _check_something_to_learn(data, options.task, totals)
+    held_out = data.held_out()
+    eval_totals = _learnable(held_out, EVAL) if held_out else Totals()
+    check_masks(dataset.root, options.task, totals, eval_totals)
+    held_out = held_out if task.is_labelled(eval_totals) else None
 
     Normalization.parse(options.normalize).for_images(manifest.channels, manifest.dtype)
     steps = _geometry(dataset, options, totals)
@@ -120,9 +135,12 @@ def plan_training(
         geometry=steps,
         dataset=dataset.root,
         dataset_version=manifest.version,
+        dataset_analysis=manifest.analysis,
+        dataset_folds=manifest.folds,
+        choice=data.remembered(known_classes=bool(known_classes) and task.unit != "image"),
     )
     if "grid" in task.targets:
-        anchors = anchors_of(dataset, 1, steps[-1]) * description.size
+        anchors = anchors_in(dataset, data.splits, 1, steps[-1]) * description.size
         description = description.model_copy(update={"anchors": (tuple(anchors[0].tolist()),)})
     augment = Augment.parse(options.augment)
     if steps[-1].resize == "short-side" and not augment.crop:
@@ -132,7 +150,7 @@ def plan_training(
     )
     return TrainingPlan(
         options=options,
-        dataset=dataset,
+        data=data,
         transform=os.fspath(transform) if transform else None,
         model_dir=model_dir,
         description=description,
@@ -140,16 +158,52 @@ def plan_training(
         samples=samples,
         epochs=options.epochs or _default_epochs(options, samples),
         has_regions=totals.has_regions,
-        has_eval=task.is_labelled(held_out),
+        held_out=held_out,
+        warnings=tuple(_warnings(data, description, is_scored=held_out is not None)),
     )
 
 
-def _learnable(dataset: StoredDataset, split: str) -> Totals:
+def _learnable(dataset: StoredDataset, split: Splits) -> Totals:
     """A split with no labelled sample is counted whole, so that the message says what it lacks."""
-    if split not in dataset.manifest.splits:
-        return Totals()
     labelled = add_up(dataset.index(split), labelled_only=True)
     return labelled if labelled.samples else add_up(dataset.index(split))
+
+
+def _check_samples(data: ChosenData, totals: Totals) -> None:
+    if totals.samples:
+        return
+    dataset, names = data.dataset, " or ".join(map(repr, data.splits or [TRAIN]))
+    found = {name: split.samples for name, split in dataset.manifest.splits.items()}
+    is_chosen = dataset.view.choice != Choice()
+    advice = "Choose other samples." if is_chosen else how_to_get_train_and_eval(dataset)
+    raise UsageError(
+        f"{dataset.root}: expected samples in a split named {names}, found the splits {found}. "
+        f"{advice} To train on another split, name it with --split."
+    )
+
+
+def _warnings(data: ChosenData, model: Description, *, is_scored: bool) -> Iterator[str]:
+    root, manifest = data.dataset.root, data.dataset.manifest
+    is_chosen = data.dataset.view.choice != Choice()
+    if data.trains_on_eval:
+        yield "The eval split is trained on, so the model will not be scored."
+    elif not is_scored and is_chosen and find_split(EVAL, manifest.splits):
+        yield (
+            f"What is chosen of {root} has no labels for this task in the eval split, so the model "
+            "will not be scored; no other split is used in its place."
+        )
+    elif not is_scored:
+        yield (
+            f"{root} has no labelled eval split, so the model will not be scored; no other split "
+            f"is used in its place. {how_to_get_train_and_eval(data.dataset)}"
+        )
+    if model.choice.known_classes or TASKS[model.task].unit == "image":
+        return
+    if unknown := describe_unknown_classes(manifest, data.dataset.index(data.splits)):
+        yield (
+            f"In {root}, {unknown}. Any such object in its images will be learned as background. "
+            "Give --known-classes to leave those classes out of the loss there."
+        )
 
 
 def check_masks(root: str, task: TaskName, *splits: Totals) -> None:
@@ -164,12 +218,19 @@ def check_masks(root: str, task: TaskName, *splits: Totals) -> None:
         )
 
 
-def _check_something_to_learn(root: str, task: TaskName, totals: Totals) -> None:
-    labels = totals.labels - {None}
+def _check_something_to_learn(data: ChosenData, task: TaskName, totals: Totals) -> None:
+    root, view, labels = data.dataset.root, data.dataset.view, totals.labels - {None}
+    where, is_chosen = f"the {' and '.join(data.splits)} split", view.choice != Choice()
     if TASKS[task].unit == "image" and len(labels) == 1:
+        fix = "Choose more" if is_chosen else "Add images of another class, and build again"
         raise UsageError(
-            f"{root}: expected at least two labels in the train split for --task {task}, found "
-            f"only {labels.pop()!r}. Add images of another class, and build again."
+            f"{root}: expected at least two labels in {where} for --task {task}, found only "
+            f"{labels.pop()!r}. {fix}."
+        )
+    if TASKS[task].unit == "image" and labels and view.classes and not view.labels:
+        raise UsageError(
+            f"{root}: expected a choice of whole-image labels for --task {task}, found only object "
+            f"classes. Name some of {listed(map(repr, data.dataset.manifest.label_names), 20)}."
         )
     if TASKS[task].is_labelled(totals):
         return
@@ -179,9 +240,11 @@ def _check_something_to_learn(root: str, task: TaskName, totals: Totals) -> None
         if other.is_labelled(totals) and not (totals.box_only and other.mask_output)
     )
     needs, fix = _NEEDS[TASKS[task].unit]
+    if is_chosen:
+        fix = f"choose other samples or classes, or {fix}"
     advice = f"Use {others}, or {fix}" if others else fix.capitalize()
     raise UsageError(
-        f"{root}: expected {needs} in the train split for --task {task}, found none. {advice}."
+        f"{root}: expected {needs} in {where} for --task {task}, found none. {advice}."
     )
 
 

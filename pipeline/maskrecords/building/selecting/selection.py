@@ -1,7 +1,6 @@
 """Checks that each glob and class name meant something, and says what was left out."""
 
 import dataclasses
-import difflib
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, Self
 
@@ -12,10 +11,11 @@ from maskrecords.errors import UsageError
 from maskrecords.options import flag
 from maskrecords.samples.sample import DEFAULT_CLASS
 from maskrecords.sources.selection.census import Census
+from maskrecords.sources.selection.classes import hint_at
 from maskrecords.sources.selection.objects import SPLIT
 from maskrecords.sources.selection.options import SelectionOptions
 from maskrecords.sources.selection.selector import BY_LABEL, Selector
-from maskrecords.text import counted, fold, listed
+from maskrecords.text import counted, listed
 from maskrecords.versions.contents import Contents
 
 _OF_SAMPLES = ("include", "exclude", "limit")
@@ -117,7 +117,7 @@ class Selection:
                 is_open = census.has_other_classes or name == DEFAULT_CLASS
                 if is_early == (census.has_annotations and is_open):
                     continue
-                hint = _hint(name, names)
+                hint = hint_at(name, names)
                 if name in proven or not (is_early or (is_complete and not may_lack)):
                     yield f"{flag(option)} names {name!r}, which was found in no sample. {hint}"
                     continue
@@ -125,13 +125,3 @@ class Selection:
                 raise UsageError(
                     f"{flag(option)}: expected a class or label of {holder}, found {name!r}. {hint}"
                 )
-
-
-def _hint(name: str, names: Collection[str]) -> str:
-    """Returns a sentence with the names that were probably meant, or else with any."""
-    folded = {fold(one): one for one in sorted(names)}
-    if "," in name and all(part.strip() in names for part in name.split(",")):
-        return "Give the flag once for each."
-    if near := difflib.get_close_matches(fold(name), folded):
-        return f"Did you mean {' or '.join(repr(folded[one]) for one in near)}?"
-    return f"There are {listed(map(repr, sorted(names)), 12)}." if names else "There is none."

@@ -2,7 +2,8 @@
 
 import collections
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+import difflib
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from maskrecords.samples import runs
 from maskrecords.samples.sample import Instance
@@ -10,6 +11,7 @@ from maskrecords.sources.declared import distinct
 from maskrecords.sources.entry import Labels
 from maskrecords.sources.layout import SourceClass
 from maskrecords.sources.masks.meaning import MaskMeaning
+from maskrecords.text import fold, listed
 
 FORMER_CLASS = "instances renamed or dropped from the class "
 """The start of a sample's tallies by class, which show that a name was spelt as in the source."""
@@ -83,3 +85,13 @@ def _with_united_regions(instances: Iterable[Instance], names: set[str]) -> list
         else first
         for first, *rest in groups.values()
     ]
+
+
+def hint_at(name: str, names: Collection[str]) -> str:
+    """Returns a sentence with the names that were probably meant, or else with any."""
+    folded = {fold(one): one for one in sorted(names)}
+    if "," in name and all(part.strip() in names for part in name.split(",")):
+        return "Give the flag once for each."
+    if near := difflib.get_close_matches(fold(name), folded):
+        return f"Did you mean {' or '.join(repr(folded[one]) for one in near)}?"
+    return f"There are {listed(map(repr, sorted(names)), 12)}." if names else "There is none."

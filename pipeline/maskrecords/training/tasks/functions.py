@@ -18,6 +18,10 @@ from maskrecords.training.tasks.networks import Dimensions
 
 _GRID_STRIDES = (4, 8, 16)
 _CELLS_PER_OBJECT = 3
+_BOX_CHANNELS = tuple(("box", name) for name in ("y", "x", "height", "width", "objectness"))
+
+Channel = str | tuple[str, str]
+"""What one logit stands for: a class, by its name, or something that no class can be called."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,6 +30,7 @@ class TaskFunctions:
 
     Attributes:
         output_shape: Returns the shape of the logits for an input of some (height, width).
+        channels: Returns what lies along the last axis of the logits.
         network: Builds the reference network from its input shape, output shape and width.
         loss: Returns the loss of the logits on a batch.
         answer: Returns the exported model's outputs for one image.
@@ -33,10 +38,11 @@ class TaskFunctions:
     """
 
     output_shape: Callable[[Description, Shape], Dimensions]
+    channels: Callable[[Description], Sequence[Channel]]
     network: Callable[[Dimensions, Dimensions, int], keras.Model]
     loss: Callable[[tf.Tensor, losses.Batch], tf.Tensor]
     answer: Callable[[Batches, Description], answers.Answer]
-    score: Callable[[scoring.Predictions, Sequence[str]], Scores]
+    score: Callable[[scoring.Predictions, Sequence[str], scoring.UnknownIds], Scores]
 
 
 def _grid_shape(model: Description, frame: Shape) -> Dimensions:
@@ -50,6 +56,7 @@ def _grid_shape(model: Description, frame: Shape) -> Dimensions:
 FUNCTIONS: dict[TaskName, TaskFunctions] = {
     "segment": TaskFunctions(
         output_shape=lambda model, frame: (*frame, len(model.classes)),
+        channels=lambda model: model.classes,
         network=networks.unet,
         loss=losses.segment,
         answer=answers.segment,
@@ -57,6 +64,7 @@ FUNCTIONS: dict[TaskName, TaskFunctions] = {
     ),
     "instances": TaskFunctions(
         output_shape=lambda model, frame: (*frame, len(model.classes) + 1),
+        channels=lambda model: (*model.classes, ("object", "core")),
         network=networks.unet,
         loss=losses.instances,
         answer=answers.instances,
@@ -64,6 +72,7 @@ FUNCTIONS: dict[TaskName, TaskFunctions] = {
     ),
     "detect": TaskFunctions(
         output_shape=_grid_shape,
+        channels=lambda model: (*_BOX_CHANNELS, *model.classes[1:]),
         network=networks.detector,
         loss=losses.detect,
         answer=answers.detect,
@@ -71,6 +80,7 @@ FUNCTIONS: dict[TaskName, TaskFunctions] = {
     ),
     "classify": TaskFunctions(
         output_shape=lambda model, frame: (len(model.classes),),
+        channels=lambda model: model.classes,
         network=networks.classifier,
         loss=losses.classify,
         answer=answers.classify,

@@ -1,4 +1,8 @@
-"""Each task's loss on one batch of `input_fn`. What has weight 0 does not count."""
+"""Each task's loss on one batch of `input_fn`. What has weight 0 does not count.
+
+If the batch has `known_classes`, a sample's background may hold any class that is unknown in it.
+The loss there is marginal: it asks only that background and those classes together be likely.
+"""
 
 from collections.abc import Mapping
 
@@ -7,6 +11,8 @@ import tensorflow as tf
 Batch = Mapping[str, tf.Tensor]
 
 _NEIGHBOUR_WEIGHT = 0.25
+# Minus infinity would make the gradient of an empty sum NaN.
+_LOG_OF_ZERO = -1e9
 
 
 def segment(logits: tf.Tensor, batch: Batch) -> tf.Tensor:
@@ -15,8 +21,12 @@ def segment(logits: tf.Tensor, batch: Batch) -> tf.Tensor:
     # TensorFlow's kernels are slow along a short last axis, and fast along a first one.
     logits, truth = (tf.transpose(tensor, [3, 0, 1, 2]) for tensor in (logits, truth))
     logs = logits - tf.reduce_logsumexp(logits, axis=0)
-    entropy = _mean(-tf.reduce_sum(truth * logs, axis=0), weights)
-    return entropy + _dice(tf.exp(logs[1:]), truth[1:], weights)
+    if "known_classes" in batch:
+        excused = tf.transpose(_unknown(batch))[..., None, None] * truth[0]
+        entropy, chances = -_log_sum(logs, truth + excused, axis=0), tf.exp(logs) * (1 - excused)
+    else:
+        entropy, chances = -tf.reduce_sum(truth * logs, axis=0), tf.exp(logs)
+    return _mean(entropy, weights) + _dice(chances[1:], truth[1:], weights)
 
 
 def instances(logits: tf.Tensor, batch: Batch) -> tf.Tensor:
@@ -28,8 +38,11 @@ def instances(logits: tf.Tensor, batch: Batch) -> tf.Tensor:
         semantic = tf.where(is_object, semantic, 0)
     cores = tf.cast((semantic > 0) & (batch["boundary"] == 0), tf.float32)
     core_logits = logits[..., -1]
+    if "known_classes" in batch:
+        may_hide_objects = tf.reduce_max(_unknown(batch), axis=1)[:, None, None]
+        weights *= 1 - may_hide_objects * tf.cast(semantic == 0, tf.float32)
     return (
-        segment(logits[..., :-1], {"semantic": semantic, "weights": weights})
+        segment(logits[..., :-1], {**batch, "semantic": semantic})
         + _mean(tf.nn.sigmoid_cross_entropy_with_logits(cores, core_logits), weights)
         + _dice(tf.sigmoid(core_logits)[None], cores[None], weights)
     )
@@ -40,14 +53,21 @@ def detect(logits: tf.Tensor, batch: Batch) -> tf.Tensor:
     grid = batch["grid"]
     is_object, objectness = grid[..., 4], logits[..., 4]
     weights = tf.maximum(is_object, _at_cell_centres(batch["weights"], grid.shape[1:3])[..., None])
-    focus = tf.square(is_object - tf.sigmoid(objectness))
+    miss, class_logs = is_object - tf.sigmoid(objectness), tf.nn.log_softmax(logits[..., 5:])
     entropy = tf.nn.sigmoid_cross_entropy_with_logits(is_object, objectness)
+    if "known_classes" in batch:
+        # An empty cell is wrong only by the chance of an object whose class is known.
+        excused = _unknown(batch)[:, None, None, None, 1:] * (1 - is_object[..., None])
+        log_excused = _log_sum(class_logs, excused, axis=-1)
+        miss *= 1 - tf.exp(log_excused)
+        entropy -= tf.nn.softplus(objectness + log_excused)
+    focus = tf.square(miss)
     focal = tf.reduce_sum(weights * focus * entropy) / tf.maximum(tf.reduce_sum(is_object), 1)
 
     spread = _spread(grid)
     shares = weights * spread[..., 4] * tf.maximum(is_object, _NEIGHBOUR_WEIGHT)
     distance = tf.reduce_sum(tf.abs(logits[..., :4] - spread[..., :4]) * [0.5, 0.5, 1, 1], axis=-1)
-    confusion = -tf.reduce_sum(spread[..., 5:] * tf.nn.log_softmax(logits[..., 5:]), axis=-1)
+    confusion = -tf.reduce_sum(spread[..., 5:] * class_logs, axis=-1)
     return focal + _mean(distance + confusion, shares)
 
 
@@ -56,6 +76,16 @@ def classify(logits: tf.Tensor, batch: Batch) -> tf.Tensor:
     truth = tf.one_hot(batch["label"], logits.shape[-1])
     entropy = -tf.reduce_sum(truth * tf.nn.log_softmax(logits), axis=-1)
     return _mean(entropy, tf.reduce_sum(truth, axis=-1))
+
+
+def _unknown(batch: Batch) -> tf.Tensor:
+    """Returns float32 `[B, 1 + classes]`, which is 1 where a sample does not label a class."""
+    return 1 - tf.cast(batch["known_classes"], tf.float32)
+
+
+def _log_sum(logs: tf.Tensor, counted: tf.Tensor, axis: int) -> tf.Tensor:
+    """Returns the logarithm of the summed probabilities of the classes where `counted` is 1."""
+    return tf.reduce_logsumexp(logs + (1 - counted) * _LOG_OF_ZERO, axis=axis)
 
 
 def _mean(values: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:

@@ -3,7 +3,7 @@
 Classes are matched by name: `names` lists the model's classes, then those that only the data has.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -14,8 +14,15 @@ from maskrecords.training.tasks.metrics import Agreement, AveragePrecision, Over
 Predictions = Iterable[tuple[Sample, Mapping[str, np.ndarray]]]
 """Samples without their padding, each with the model's answer."""
 
+UnknownIds = Callable[[Sample], Sequence[int]]
+"""Gives the classes that a sample does not label. Predicting one on its background is no error."""
 
-def segment(predictions: Predictions, names: Sequence[str]) -> Scores:
+
+def _none(sample: Sample) -> Sequence[int]:
+    return ()
+
+
+def segment(predictions: Predictions, names: Sequence[str], unknown: UnknownIds = _none) -> Scores:
     agreement, ids = Agreement(names), {name: id for id, name in enumerate(names)}
     for sample, answer in predictions:
         height, width = sample.image.shape[:2]
@@ -24,11 +31,15 @@ def segment(predictions: Predictions, names: Sequence[str]) -> Scores:
             truth.put(runs.flat_indices(instance.runs, width), ids[instance.label])
         unlabelled = runs.union([sample.ignore, *(i.runs for i in sample.instances if i.is_crowd)])
         is_scored = ~runs.to_mask(unlabelled, (height, width))
+        if unknown_ids := unknown(sample):
+            is_scored &= (truth > 0) | ~np.isin(answer["class_map"], unknown_ids)
         agreement.add(truth[is_scored], answer["class_map"][is_scored])
     return agreement.iou()
 
 
-def instances(predictions: Predictions, names: Sequence[str]) -> Scores:
+def instances(
+    predictions: Predictions, names: Sequence[str], unknown: UnknownIds = _none
+) -> Scores:
     precision = AveragePrecision()
     for sample, answer in predictions:
         objects, count = _objects(sample), len(answer["scores"])
@@ -44,11 +55,11 @@ def instances(predictions: Predictions, names: Sequence[str]) -> Scores:
             for each in (numbers, answer["instance_map"])
         )
         overlaps = Overlaps(shared[1:-1], areas, shared[:-1].sum(axis=0), 1 - areas / whole)
-        _add(precision, answer, names, objects, overlaps)
+        _add(precision, answer, names, objects, overlaps, unknown(sample))
     return precision.scores("mask_ap")
 
 
-def detect(predictions: Predictions, names: Sequence[str]) -> Scores:
+def detect(predictions: Predictions, names: Sequence[str], unknown: UnknownIds = _none) -> Scores:
     precision = AveragePrecision()
     for sample, answer in predictions:
         objects, shape = _objects(sample), sample.image.shape[:2]
@@ -62,11 +73,11 @@ def detect(predictions: Predictions, names: Sequence[str]) -> Scores:
             (true[:, 2:] - true[:, :2]).prod(axis=1),
             _ignored_shares(sample, found),
         )
-        _add(precision, answer, names, objects, overlaps)
+        _add(precision, answer, names, objects, overlaps, unknown(sample))
     return precision.scores("box_map")
 
 
-def classify(predictions: Predictions, names: Sequence[str]) -> Scores:
+def classify(predictions: Predictions, names: Sequence[str], unknown: UnknownIds = _none) -> Scores:
     agreement, ids = Agreement(names), {name: id for id, name in enumerate(names)}
     for sample, answer in predictions:
         if sample.label is not None:
@@ -84,13 +95,15 @@ def _add(
     names: Sequence[str],
     objects: Sequence[Instance],
     overlaps: Overlaps,
+    unknown_ids: Sequence[int],
 ) -> None:
+    unlabelled = np.where(np.isin(answer["classes"], unknown_ids), 1, overlaps.unlabelled)
     precision.add(
         [names[id] for id in answer["classes"]],
         answer["scores"],
         [instance.label for instance in objects],
         np.array([instance.is_crowd for instance in objects], bool),
-        overlaps,
+        overlaps._replace(unlabelled=unlabelled),
     )
 
 

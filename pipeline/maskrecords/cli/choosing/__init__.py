@@ -1,0 +1,1 @@
+"""Choosing samples and classes on the command line."""
