@@ -191,3 +191,10 @@ def test_a_build_that_leaves_out_the_tiles_is_told_to_give_them_again(advised, t
     options = {name.replace("-", "_"): value for name, value in re.findall(r"--(\S+) (\S+)", flags)}
     again = maskrecords.build(folder / "src", folder / "out", workers=0, **options)
     assert again.splits == advised[1].splits
+
+
+@pytest.mark.slow
+def test_a_note_names_the_split_that_got_the_slivers(tmp_path):
+    src = scans(tmp_path, scan=(65, 65))
+    result = maskrecords.build(src, tmp_path / "out", split_regions=32, **TILES | {"overlap": 0})
+    assert any("edge leave eval with fewer pixels" in note for note in result.notes)

@@ -18,6 +18,7 @@ from maskrecords.building.selecting.empty_records import Thinning
 from maskrecords.building.splits.assigning import Assignment
 from maskrecords.building.splits.balancing import OPEN
 from maskrecords.building.splits.members import Member, members_in
+from maskrecords.building.splits.regions import describe_thin_parts
 from maskrecords.building.splits.rule import FOLDED_SPLITS, UNASSIGNED
 from maskrecords.building.writing import MOST_COPIES_HERE, Written, copy_shard
 from maskrecords.errors import DataError
@@ -115,6 +116,8 @@ def settle_splits(
         *_describe_empty_splits(kept, plan, previous),
         *assignment.notes(plan.split_by != "source"),
     ]
+    if rule.by_regions:
+        notes += describe_thin_parts(kept)
     if rule.folds and plan.options.drop_empty:
         notes.append(
             "--drop-empty thins the stored train split, so scores on its folds leave out the empty "

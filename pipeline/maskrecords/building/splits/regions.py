@@ -6,9 +6,12 @@ from collections.abc import Collection, Iterable, Iterator
 
 from maskrecords.records.summaries import Summary
 from maskrecords.samples.regions import RegionShapes
+from maskrecords.text import listed
 from maskrecords.versions.fingerprints import Fingerprints
 from maskrecords.versions.shards import EncodedSample
-from maskrecords.versions.stored_shards import HeldSample
+from maskrecords.versions.stored_shards import HeldSample, StoredShard
+
+_LEAST_FILL = 0.75
 
 
 def by_region(encoded: EncodedSample, shapes: RegionShapes) -> Iterator[EncodedSample]:
@@ -43,3 +46,23 @@ def stored_regions(
             regions[one.region].append(copy)
             count = int(mark.rpartition("/")[2])
     return regions if len(regions) == count else {}
+
+
+def describe_thin_parts(shards: Iterable[StoredShard]) -> Iterator[str]:
+    """Yields a note if the tiles of a split or fold hold far fewer pixels than the others do."""
+    tiles, pixels = collections.Counter[str](), collections.Counter[str]()
+    for shard in shards:
+        table = shard.read(("fold", "num_pixels"))
+        for fold, count in zip(
+            *(table[name].to_pylist() for name in ("fold", "num_pixels")), strict=True
+        ):
+            for part in [shard.split] if fold is None else [shard.split, f"fold {fold}"]:
+                tiles[part] += 1
+                pixels[part] += count
+    fills = {part: pixels[part] / tiles[part] for part in sorted(tiles)}
+    if thin := [part for part, fill in fills.items() if fill < _LEAST_FILL * max(fills.values())]:
+        yield (
+            f"Padded tiles from an image's edge leave {listed(thin)} with fewer pixels than the "
+            "number of tiles suggests. Choose a --split-regions whose rest at each edge is either "
+            "nothing or at least a tile."
+        )
