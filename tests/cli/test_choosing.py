@@ -89,6 +89,10 @@ def test_keep_and_map_mean_what_they_do_for_a_build(built, cli, tmp_path, flags)
 
 
 @pytest.mark.slow
+def test_a_second_file_of_keys_does_not_replace_the_first(built, cli):
+    assert "expected one file" in cli("head", built.out, "--keys", "a.txt", "--keys", "b.txt").err
+
+
 def test_labels_are_renamed_and_a_dropped_one_takes_its_images_along(cli, tmp_path):
     for label in ("ant", "bee", "cat"):
         save_image(tmp_path / f"src/{label}/1.png", np.zeros((4, 4, 3), np.uint8))

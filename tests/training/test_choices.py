@@ -68,6 +68,16 @@ def test_arguments_override_what_a_model_remembers(folded, chosen, tmp_path, cap
     assert "held out fold 1" in caplog.text
 
 
+def test_samples_that_a_later_build_moved_to_eval_are_pointed_out(folded, chosen, tmp_path, caplog):
+    out = shutil.copytree(folded, tmp_path / "out")
+    maskrecords.evaluate(chosen[0], out)
+    assert "too high" not in caplog.text
+    maskrecords.update(out, split_seed=5, workers=0)
+    learned = set(keys_of(folded, "train", fold=1)) & set(chosen[2]["keys"])
+    maskrecords.evaluate(chosen[0], out)
+    assert f"trained on {len(learned & set(keys_of(out, 'eval', fold=1)))} of the" in caplog.text
+
+
 def test_only_the_classes_hold_for_another_data_set(chosen, tmp_path):
     write_source(tmp_path / "src", 20, seed=1, classes=["thing"])
     maskrecords.build(tmp_path / "src", tmp_path / "out", workers=0, splits="val=1")

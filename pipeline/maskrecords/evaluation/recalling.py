@@ -3,6 +3,9 @@
 import enum
 import logging
 
+import pyarrow.compute as pc
+
+from maskrecords.errors import MaskRecordsError
 from maskrecords.records.choice import Classes, Keys, Splits, find_split, split_names
 from maskrecords.records.dataset import StoredDataset, open_dataset
 from maskrecords.records.manifest import read_manifest
@@ -45,14 +48,16 @@ def open_for_model(
     dataset = open_dataset(root, version, keys=given, classes=classes, fold=fold)
     if is_own:
         _warn_if_trained_on(dataset, model, split)
-    if not isinstance(keys, Remembered) or model.choice.keys is None:
-        return dataset
-    if not is_own:
+    has_own_keys = isinstance(keys, Remembered) and model.choice.keys is not None
+    if has_own_keys and not is_own:
         _LOG.info(f"The model's keys are those of {model.dataset}, and do not apply to {root}.")
-        return dataset
-    if found := dataset.index(split).find(read_keys(folder, model.choice) or ()):
+    elif has_own_keys and (
+        found := dataset.index(split).find(read_keys(folder, model.choice) or ())
+    ):
         _LOG.info("Scoring only the samples that the model's keys name. keys=None scores all.")
-        return open_dataset(root, version, **dataset.view.choice.keywords(keys=found))
+        dataset = open_dataset(root, version, **dataset.view.choice.keywords(keys=found))
+    if is_own:
+        _warn_of_learned_samples(folder, model, dataset, split)
     return dataset
 
 
@@ -91,4 +96,26 @@ def _warn_if_trained_on(dataset: StoredDataset, model: Description, split: Split
         _LOG.warning(
             f"The model held out {held_out}, so with fold={fold} it may be scored on samples that "
             "it was trained on."
+        )
+
+
+def _warn_of_learned_samples(
+    folder: str, model: Description, dataset: StoredDataset, split: Splits
+) -> None:
+    """Compares the keys with those of the training, since a later build may have moved samples."""
+    choice, version = model.choice, model.dataset_version
+    try:
+        keys = read_keys(folder, choice)
+        trained = open_dataset(dataset.root, version, keys=keys, fold=choice.fold)
+        learned = trained.index(choice.splits).table("key")["key"]
+    except MaskRecordsError as error:
+        _LOG.info(f"It is not known which samples the model was trained on. {error}")
+        return
+    scored = dataset.index(split).table("key")["key"]
+    if count := len(scored.filter(pc.is_in(scored, learned))):
+        is_later = version != dataset.manifest.version
+        advice = f" Give version={version} for the splits that it had." if is_later else ""
+        _LOG.warning(
+            f"The model was trained on {count:,} of the {len(scored):,} samples that are scored, "
+            f"so its scores are too high.{advice}"
         )

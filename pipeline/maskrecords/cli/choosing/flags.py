@@ -19,6 +19,7 @@ _Command = Callable[..., Any]
 _FLAGS = (
     click.option(
         "--keys",
+        multiple=True,
         metavar="FILE",
         help="Read only these samples: a key on each line, or a CSV file with a column `key`.",
     ),
@@ -67,7 +68,10 @@ def pop_choice(out: str, version: int | None, flags: dict[str, Any]) -> dict[str
     if keep or renames:
         choice["classes"] = new_names(open_dataset(out, version).manifest, keep, renames)
     if "keys" in choice:
-        file = KeyFile(choice["keys"], open_dataset(out, version))
+        path, *others = choice["keys"]
+        if others:
+            raise UsageError(f"--keys: expected one file, found {others[0]} too. Join them.")
+        file = KeyFile(path, open_dataset(out, version))
         choice["keys"] = file.keys
         if sampling != _BALANCED:
             choice["sampling"] = file.weights(sampling)

@@ -90,9 +90,10 @@ class KeyFile:
             place for place, cell in enumerate(header) if texts.heading(cell) == texts.heading(name)
         ]
         if len(places) != 1:
+            fix = "Give just one column that name" if places else "Add it, or name another"
             raise UsageError(
                 f"{self._path}: expected one column {name!r}, found the columns "
-                f"{listed(map(repr, filter(None, header)), 20)}. Give just one column that name."
+                f"{listed(map(repr, filter(None, header)), 20)}. {fix}."
             )
         return places[0]
 
@@ -119,9 +120,12 @@ class KeyFile:
     def _describe_unknown(self, others: Sequence[tuple[int, str]]) -> str:
         example = f", such as {self._index.rows([0])[0].summary.key!r}" if len(self._index) else ""
         found = listed((f"{key[:200]!r} on line {line}" for line, key in others), 3)
+        fix = f"Write a whole key on each line, or a CSV file with a column {_KEY}"
+        if all(key.isdecimal() for _, key in others):
+            fix = "Excel and pandas drop zeros in front, so have them read the keys as text"
         return (
-            f"{self._path}: expected keys of the data set{example}, found {found}. Write a key on "
-            f"each line, or a CSV file with a column {_KEY}. `maskrecords head` shows the keys."
+            f"{self._path}: expected keys of the data set{example}, found {found}. {fix}. "
+            "`maskrecords head` shows the keys."
         )
 
 
