@@ -43,7 +43,7 @@ def test_a_dry_run_writes_nothing(cli):
         ("new old out --names a", "expected 2 names"),
         ("new old out --names a,b/c", "without a slash"),
         ("new old out --map cel=x", "the names are 'cell', 'dust'"),
-        ("new old out --map cell", "expected OLD=NEW"),
+        ("new old out --map cell", "OLD=NEW, where OLD"),
         ("new old out --map dust=background", "only renames"),
         ("new old out --map dust=a --map dust=b", "one new name for 'dust'"),
         ("new old out --absent other:dust", "The parts are new, old"),

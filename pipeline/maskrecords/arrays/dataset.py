@@ -20,7 +20,7 @@ from maskrecords.planning.epochs import plan_epoch
 from maskrecords.planning.options import EPOCHS, InputOptions
 from maskrecords.planning.request import Vocabulary, make_request
 from maskrecords.planning.sampling import entry_weights
-from maskrecords.records.choice import Classes, Keys, Splits
+from maskrecords.records.choosing.choice import Classes, Keys, Splits
 from maskrecords.records.dataset import open_dataset
 from maskrecords.text import counted
 

@@ -9,9 +9,9 @@ from maskrecords.errors import UsageError
 from maskrecords.evaluation.recalling import AS_TRAINED, Remembered, open_for_model
 from maskrecords.options import as_names
 from maskrecords.planning.totals import add_up
-from maskrecords.records.choice import ALL, Classes, Keys, Splits
+from maskrecords.records.choosing.choice import ALL, Classes, Keys, Splits
+from maskrecords.records.choosing.unknown_classes import describe_unknown_classes
 from maskrecords.records.dataset import open_dataset
-from maskrecords.records.unknown_classes import describe_unknown_classes
 from maskrecords.serving.description import read_description
 from maskrecords.serving.exported import ExportedModel
 from maskrecords.serving.tasks import TASKS

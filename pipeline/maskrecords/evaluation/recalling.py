@@ -6,7 +6,7 @@ import logging
 import pyarrow.compute as pc
 
 from maskrecords.errors import MaskRecordsError
-from maskrecords.records.choice import Classes, Keys, Splits, find_split, split_names
+from maskrecords.records.choosing.choice import Classes, Keys, Splits, find_split, split_names
 from maskrecords.records.dataset import StoredDataset, open_dataset
 from maskrecords.records.manifest import read_manifest
 from maskrecords.serving.choices import read_keys

@@ -17,9 +17,9 @@ from maskrecords.exporting.file_names import safe_paths
 from maskrecords.exporting.options import ExportOptions
 from maskrecords.exporting.totals import Totals
 from maskrecords.records import codec, examples, images, metadata
+from maskrecords.records.choosing.unknown_classes import describe_unknown_classes
 from maskrecords.records.dataset import StoredDataset
 from maskrecords.records.manifest import ClassEntry
-from maskrecords.records.unknown_classes import describe_unknown_classes
 from maskrecords.samples.sample import Sample
 from maskrecords.text import counted, listed
 

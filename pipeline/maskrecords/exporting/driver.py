@@ -9,7 +9,7 @@ from maskrecords.errors import UsageError
 from maskrecords.exporting import class_maps, coco, cvat, folders, model_garden, yolo
 from maskrecords.exporting.contents import Contents
 from maskrecords.exporting.options import ExportOptions
-from maskrecords.records.choice import Classes, Keys, Splits, split_names
+from maskrecords.records.choosing.choice import Classes, Keys, Splits, split_names
 from maskrecords.records.dataset import StoredDataset, open_dataset
 from maskrecords.records.manifest import Split
 from maskrecords.storage.destination import writing_to

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from maskrecords.exporting.contents import Contents, ExportedSample
-from maskrecords.records.choice import find_split
+from maskrecords.records.choosing.choice import find_split
 from maskrecords.sources import names
 from maskrecords.sources.listing import is_picture
 from maskrecords.sources.splits import UNLABELLED

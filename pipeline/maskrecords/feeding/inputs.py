@@ -19,7 +19,7 @@ from maskrecords.planning.epochs import EpochPlan, plan_epoch
 from maskrecords.planning.options import InputOptions
 from maskrecords.planning.request import Request, make_request
 from maskrecords.planning.sampling import entry_weights
-from maskrecords.records.choice import Classes, Keys, Splits
+from maskrecords.records.choosing.choice import Classes, Keys, Splits
 from maskrecords.records.dataset import open_dataset
 
 # Fewer batches are made ahead where they would take more memory than this.

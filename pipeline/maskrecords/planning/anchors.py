@@ -11,7 +11,7 @@ from maskrecords.errors import UsageError
 from maskrecords.planning.options import ShapeKeywords
 from maskrecords.planning.totals import OBJECT_COLUMNS, count_objects
 from maskrecords.records import examples, keys
-from maskrecords.records.choice import Classes
+from maskrecords.records.choosing.choice import Classes
 from maskrecords.records.dataset import StoredDataset, open_dataset
 from maskrecords.records.index import Index, Row
 from maskrecords.samples.geometry import ShapeOptions

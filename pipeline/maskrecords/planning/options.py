@@ -8,7 +8,7 @@ import pydantic
 from maskrecords.errors import UsageError
 from maskrecords.options import KeywordOptions, PathText, as_names
 from maskrecords.planning.augment import Augment, Positive
-from maskrecords.records.choice import ALL
+from maskrecords.records.choosing.choice import ALL
 from maskrecords.samples.geometry import ShapeOptions, Size
 from maskrecords.samples.normalization import NormalizationText
 

@@ -11,7 +11,7 @@ from maskrecords.errors import UsageError
 from maskrecords.planning.epochs import EpochPlan
 from maskrecords.planning.totals import list_instances
 from maskrecords.records.arrow import as_numpy
-from maskrecords.records.choice import Choice
+from maskrecords.records.choosing.choice import Choice
 from maskrecords.records.dataset import StoredDataset
 from maskrecords.records.index import Index
 from maskrecords.samples.regions import image_of_region

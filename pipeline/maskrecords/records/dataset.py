@@ -10,15 +10,15 @@ import pyarrow as pa
 from maskrecords import storage
 from maskrecords.errors import DamagedFileError, DataError
 from maskrecords.records import framing, remote_records
-from maskrecords.records.choice import ALL as ALL
-from maskrecords.records.choice import Choice, Classes, Keys, Splits, split_names
+from maskrecords.records.choosing.choice import ALL as ALL
+from maskrecords.records.choosing.choice import Choice, Classes, Keys, Splits, split_names
+from maskrecords.records.choosing.views import View, make_view
 from maskrecords.records.index import Index, Row, Rows
 from maskrecords.records.manifest import Manifest, Shard, list_versions, read_manifest
 from maskrecords.records.receipts import read_receipt
 from maskrecords.records.rejections import StoredRejection, read_lines
 from maskrecords.records.summaries import Summary
 from maskrecords.records.table import make_table
-from maskrecords.records.views import View, make_view
 from maskrecords.samples.sample import Sample
 from maskrecords.storage import cache
 

@@ -12,7 +12,7 @@ from maskrecords import storage
 from maskrecords.checks.vectors import lengths_of
 from maskrecords.errors import UsageError
 from maskrecords.planning.sampling import weights_by_key
-from maskrecords.records.choice import ALL, Classes, NewNames
+from maskrecords.records.choosing.choice import ALL, Classes, NewNames
 from maskrecords.records.dataset import StoredDataset, open_dataset
 from maskrecords.records.manifest import Manifest
 from maskrecords.reporting import panels

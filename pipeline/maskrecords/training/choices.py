@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from maskrecords.errors import UsageError
 from maskrecords.planning.sampling import weights_by_key
-from maskrecords.records.choice import NewNames, Splits, find_split, split_names
+from maskrecords.records.choosing.choice import NewNames, Splits, find_split, split_names
 from maskrecords.records.dataset import StoredDataset, open_dataset
 from maskrecords.records.manifest import Manifest
 from maskrecords.serving.choices import TrainedChoice, encode_keys

@@ -13,7 +13,7 @@ from maskrecords import console
 from maskrecords.building.selecting.unsplit_masks import find_unsplit
 from maskrecords.errors import UsageError
 from maskrecords.ops.graph import TransformGraph
-from maskrecords.records.choice import Classes, Keys, Splits
+from maskrecords.records.choosing.choice import Classes, Keys, Splits
 from maskrecords.serving import saving
 from maskrecords.serving.choices import TrainedChoice
 from maskrecords.serving.description import Description

@@ -5,10 +5,10 @@ import dataclasses
 from maskrecords import console
 from maskrecords.decoding.pictures import Picture
 from maskrecords.planning.items import list_items
-from maskrecords.records.choice import Splits
+from maskrecords.records.choosing.choice import Splits
+from maskrecords.records.choosing.unknown_classes import labelled_classes
 from maskrecords.records.codec import decode_sample
 from maskrecords.records.dataset import StoredDataset
-from maskrecords.records.unknown_classes import labelled_classes
 from maskrecords.samples.geometry import ShapeOptions
 from maskrecords.samples.sample import Sample
 from maskrecords.serving.exported import ExportedModel

@@ -13,10 +13,10 @@ from maskrecords.options import as_names
 from maskrecords.planning.anchors import anchors_in
 from maskrecords.planning.augment import Augment
 from maskrecords.planning.totals import Totals, add_up
-from maskrecords.records.choice import Choice, Classes, Keys, Splits, find_split
+from maskrecords.records.choosing.choice import Choice, Classes, Keys, Splits, find_split
+from maskrecords.records.choosing.unknown_classes import describe_unknown_classes
 from maskrecords.records.dataset import StoredDataset, open_dataset
 from maskrecords.records.split_advice import how_to_get_train_and_eval
-from maskrecords.records.unknown_classes import describe_unknown_classes
 from maskrecords.samples import geometry
 from maskrecords.samples.geometry import Shape, ShapeOptions
 from maskrecords.samples.normalization import Normalization

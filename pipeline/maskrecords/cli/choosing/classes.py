@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from maskrecords.errors import UsageError
-from maskrecords.records.choice import NewNames
+from maskrecords.records.choosing.choice import NewNames
 from maskrecords.records.manifest import Manifest
 from maskrecords.sources.masks.meaning import IGNORE, is_background_name
 from maskrecords.sources.selection.classes import ClassChoice, hint_at

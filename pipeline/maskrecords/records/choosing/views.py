@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from maskrecords.errors import UsageError
-from maskrecords.records import renaming
 from maskrecords.records.arrow import as_numpy, lengths
-from maskrecords.records.choice import Choice, find_split
+from maskrecords.records.choosing import renaming
+from maskrecords.records.choosing.choice import Choice, find_split
 from maskrecords.records.index import keys_of
 from maskrecords.records.manifest import Manifest, Shard, Split
 from maskrecords.samples.sample import Sample

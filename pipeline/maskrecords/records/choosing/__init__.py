@@ -1,0 +1,1 @@
+"""Reading a part of a data set, or its classes under other names, without a rebuild."""
