@@ -68,7 +68,7 @@ def test_a_class_seen_only_in_eval_gets_an_id(own):
 def test_without_a_train_split_the_rest_is_analyzed_and_the_note_says_so(own):
     result = maskrecords.build(own.src, own.out, splits={"eval": 1}, workers=0)
     pixels = np.concatenate([truth.image.reshape(-1, 3) for truth in own.truths.values()])
-    assert "no train split" in result.notes[-1]
+    assert "There is no train split, so the statistics are those of eval." in result.notes
     statistics = maskrecords.open_dataset(own.out).manifest.statistics
     assert statistics.mean == pytest.approx(pixels.mean(axis=0), rel=1e-6)
 

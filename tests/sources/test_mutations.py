@@ -1,5 +1,7 @@
 """Whatever happens to a valid source, a build is exact, or stops, or names the file or field.
 
+A field that no format defines may also be kept, as metadata.
+
 `MASKRECORDS_SEEDS` sets the number of seeds for each format and mutation.
 """
 
@@ -49,7 +51,8 @@ def check(layout, scene, files, mutation, reading):
     assert reading.counts.listed == len(files)
     unused = {one.path for one in survey.unused}
     said = "\n".join([reading.notes, *unused, *reading.rejected, *reading.rejected.values()])
-    assert mutation.must_name in said or mutation.must_name in reading.images
+    kept = {name for entry in reading.entries.values() for name in entry.metadata or ()}
+    assert mutation.must_name in said or mutation.must_name in {*reading.images, *kept}
     is_named = any(path in said for path in mutation.touched)
     is_gone = not any(path in files for path in mutation.touched)
 
