@@ -79,6 +79,7 @@ class PipelineConfig(Options):
             raise ValueError("Expected SRC and ROOT, found an empty path.")
         if storage.locate(self.src) == storage.locate(self.root):
             raise ValueError(f"Expected a ROOT other than SRC, found {self.root!r} for both.")
+        self.blessing.check_task(self.train.task)
         for name in SET_BY_TRAINER:
             if name in self.train.model_fields_set:
                 raise ValueError(f"The pipeline sets {self.spell(name)} itself. Leave it out.")

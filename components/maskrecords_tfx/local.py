@@ -98,7 +98,7 @@ def _record(result: RunResult, step: str, state: str, outputs: dict[str, Artifac
         verdict = json.loads(storage.read_bytes(path))
         candidate, baseline = verdict["candidate"], verdict["baseline"]
         result.blessed, result.reasons = verdict["blessed"], verdict["reasons"]
-        result.main_metric = candidate["main_metric"]
+        result.main_metric = verdict.get("metric", candidate["main_metric"])
         result.metrics, result.per_class = candidate["metrics"], candidate["per_class"]
         if baseline and baseline["task"] == candidate["task"]:
             result.baseline_metrics = baseline["metrics"]

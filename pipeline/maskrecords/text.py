@@ -1,8 +1,10 @@
 """Text for messages, and ways to compare and hash text that give one result on every system."""
 
 import collections
+import csv
 import dataclasses
 import hashlib
+import io
 import itertools
 import json
 import re
@@ -11,6 +13,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 _TOKENS_AT_ONCE = 10_000
+_FORMULA = ("=", "+", "-", "@", "\t", "\r")
 # An underscore stands for a space, except in numbers such as `1_11` and `11_1`.
 _SPACING = re.compile(r"[\s\u200b\ufeff]|(?<!\d)_|_(?!\d)")
 
@@ -36,6 +39,19 @@ def json_pieces(value: Any) -> Iterator[str]:
 
 def _fields_of(value: Any) -> dict[str, Any]:
     return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+
+
+def csv_bytes(rows: Iterable[Iterable[Any]]) -> bytes:
+    """Returns a table. Text that a spreadsheet would run as a formula gets a `'` before it."""
+    file = io.StringIO()
+    csv.writer(file, lineterminator="\n").writerows(
+        (
+            f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA) else cell
+            for cell in row
+        )
+        for row in rows
+    )
+    return file.getvalue().encode(errors="backslashreplace")
 
 
 def printable(text: str) -> str:

@@ -79,6 +79,11 @@ def test_the_tutorial_and_the_reference_pages_can_be_followed(built, follow):
     assert Path("predictions/image.png").exists()
     assert Path("report/index.html").exists()
 
+    assert (
+        len(follow("docs/evaluating.md")["table"])
+        == maskrecords.evaluate("model", "records").samples
+    )
+
     train = len(list(maskrecords.read_samples("records", "train")))
     assert len(list(follow("docs/format.md")["records"])) == train
     assert follow("docs/api.md")["image"].shape == (64, 64, 3)

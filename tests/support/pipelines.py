@@ -12,15 +12,16 @@ import maskrecords_tfx
 REPOSITORY = Path(__file__).parents[2]
 TFX_BIN = Path(sys.executable).parent
 
-QUICK_FLAGS = ["--size=32", "--workers=0", "--epochs=1", "--width=4"]
+QUICK_FLAGS = ["--size=32", "--workers=0", "--epochs=1", "--width=4", "--allow-constant"]
 
 
-def quick_config(src, root, build=None, train=None, **rest):
+def quick_config(src, root, build=None, train=None, blessing=None, **rest):
     return maskrecords_tfx.PipelineConfig(
         src=src,
         root=root,
         build={"size": 32, "workers": 0, **(build or {})},
         train={"epochs": 1, "width": 4, **(train or {})},
+        blessing={"allow_constant": True} if blessing is None else blessing,
         **rest,
     )
 

@@ -103,7 +103,7 @@ def test_each_steps_own_command_runs_to_a_pushed_model(src, tmp_path):
         "root": str(root),
         "build_options": '{"size": 32, "workers": 0}',
         "train_options": '{"epochs": 2, "width": 4}',
-        "blessing_options": "{}",
+        "blessing_options": '{"allow_constant": true}',
     }
     launcher = Launcher(documents(path)[0], tmp_path / "cluster", arguments)
     launcher.run()

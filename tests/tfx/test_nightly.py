@@ -42,7 +42,8 @@ class Nights(dict):
 
     def run(self, name, train=GOOD, **settings):
         try:
-            result = run_pipeline(quick_config(self.src, self.root, train=train, **settings))
+            config = quick_config(self.src, self.root, train=train, **{"blessing": {}, **settings})
+            result = run_pipeline(config)
         except maskrecords.DataError as error:
             result = error
         trainings = len(list(self.root.glob("artifacts/trainer/model/*")))
@@ -165,7 +166,8 @@ def test_a_model_worse_than_the_last_pushed_is_not_pushed(nights):
     assert steps_that("ran", night) == ["trainer", "evaluator", "pusher"]
     assert night.serving == nights["first"].serving
     assert night.result.baseline_metrics == nights["first"].result.metrics
-    assert "for the last pushed model" in night.result.reasons[0]
+    assert "for the last pushed model" in night.result.reasons[-1]
+    assert night.result.main_metric == "mean_iou"
 
 
 def test_a_deleted_model_is_pushed_again_without_training(nights):

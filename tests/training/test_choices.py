@@ -64,7 +64,7 @@ def test_arguments_override_what_a_model_remembers(folded, chosen, tmp_path, cap
     scores = maskrecords.evaluate(model, folded, keys=None, classes=None, fold=2)
 
     assert scores.samples == len(keys_of(folded, "eval", fold=2))
-    assert scores.per_class["cell"] == {"iou": 0}
+    assert scores.per_class["cell"]["iou"] == 0
     assert "held out fold 1" in caplog.text
 
 

@@ -114,7 +114,7 @@ def test_evaluate_matches_classes_by_name(built, tmp_path):
 
     assert (scores.samples, scores.main_metric) == (len(truths), "iou")
     assert scores.per_class == {"background": {"iou": 1}, "dust": {"iou": 1}}
-    assert maskrecords.evaluate(model, built.out, "all").per_class["cell"] == {"iou": 0}
+    assert maskrecords.evaluate(model, built.out, "all").per_class["cell"]["iou"] == 0
     with pytest.raises(maskrecords.UsageError, match="expected one of the splits"):
         maskrecords.evaluate(model, tmp_path / "out")
 

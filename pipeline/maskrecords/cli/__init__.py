@@ -14,6 +14,8 @@ _COMMANDS = (
     "merge",
     "head",
     "train",
+    "evaluate",
+    "suspects",
     "predict",
     "verify",
     "prune",

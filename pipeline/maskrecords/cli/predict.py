@@ -8,7 +8,7 @@ from maskrecords.cli.flags import flags_of, given
 from maskrecords.cli.running import loading_tensorflow, output_options, print_result
 from maskrecords.decoding.limits import Limits
 from maskrecords.errors import DataError
-from maskrecords.evaluation.prediction import predict
+from maskrecords.predicting.driver import predict
 from maskrecords.serving.description import read_description
 from maskrecords.text import counted
 

@@ -1,1 +1,1 @@
-"""Uses an exported model: scores it on a data set, and writes its predictions."""
+"""Judges a model or its predictions on a data set, and the labels by the model."""

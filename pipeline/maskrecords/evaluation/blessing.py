@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import pydantic
 
 from maskrecords import storage
-from maskrecords.errors import MaskRecordsError
+from maskrecords.errors import MaskRecordsError, UsageError
 from maskrecords.options import Options, option
+from maskrecords.scoring.metrics import METRICS, Metric, of_one_class
+from maskrecords.serving.tasks import TaskName
 
 if TYPE_CHECKING:
-    from maskrecords.evaluation.evaluating import Evaluation
+    from maskrecords.scoring.results import Evaluation
 
 _EVERY_CLASS = "*"
 
@@ -31,8 +33,13 @@ _Score = Annotated[float, pydantic.Field(ge=0, le=1)]
 
 
 class BlessingOptions(Options):
-    """The scores that a model must reach on the eval split, in its task's main metric (0 to 1)."""
+    """The scores that a model must reach on the eval split, each from 0 to 1."""
 
+    metric: Metric | None = option(
+        None,
+        "The metric that the thresholds apply to. The default is iou for one class and mean_iou "
+        "for more, mask_ap, box_map, or balanced_accuracy.",
+    )
     min_score: float = option(0.0, "Do not push a model that scores below this.", ge=0, le=1)
     min_class_score: Annotated[dict[str, _Score], pydantic.BeforeValidator(_parse_floors)] = option(
         {}, "The lowest score for every class, for named classes, or both.", "X,CLASS=X,..."
@@ -44,6 +51,17 @@ class BlessingOptions(Options):
         le=1,
     )
     max_class_regression: float = option(1.0, "The same limit for each class's score.", ge=0, le=1)
+    allow_constant: bool = option(
+        False, "Push even a model that does no better than a constant answer, as for a trial run."
+    )
+
+    def check_task(self, task: TaskName) -> None:
+        """Raises `UsageError` if the task has no such metric, which is known before training."""
+        if self.metric and self.metric not in METRICS[task]:
+            raise UsageError(
+                f"--metric: expected one of {', '.join(METRICS[task])} for --task {task}, found "
+                f"{self.metric}."
+            )
 
     @property
     def compares(self) -> bool:
@@ -56,7 +74,7 @@ class Verdict:
     """Whether a candidate model is to be pushed, with a sentence for each reason not to.
 
     `baseline_model` is the folder of the last pushed model, if there is one. `baseline` holds its
-    scores on the same data, if the two were compared.
+    scores on the same data, if the two were compared. The thresholds applied to `metric`.
     """
 
     blessed: bool
@@ -64,6 +82,7 @@ class Verdict:
     candidate: "Evaluation"
     baseline: "Evaluation | None"
     baseline_model: str | None
+    metric: str
 
 
 def judge(model: str, last_pushed: str | None, out: str, options: BlessingOptions) -> Verdict:
@@ -71,6 +90,12 @@ def judge(model: str, last_pushed: str | None, out: str, options: BlessingOption
     from maskrecords.evaluation.evaluating import evaluate
 
     candidate, baseline = evaluate(model, out), None
+    metric = options.metric or candidate.judged_by
+    if metric not in candidate.metrics:
+        raise UsageError(
+            f"--metric: expected one of {', '.join(candidate.metrics)} for this model and data, "
+            f"found {metric}."
+        )
     reasons = list(shortfalls(candidate, options))
     if last_pushed and is_same_model(last_pushed, model):
         reasons.append(f"This very model is already the newest pushed one, {last_pushed}.")
@@ -81,7 +106,7 @@ def judge(model: str, last_pushed: str | None, out: str, options: BlessingOption
             reasons.append(_cannot_compare(str(error)))
         else:
             reasons += regressions(candidate, baseline, options)
-    return Verdict(not reasons, reasons, candidate, baseline, last_pushed)
+    return Verdict(not reasons, reasons, candidate, baseline, last_pushed, metric)
 
 
 def is_same_model(first: str, second: str) -> bool:
@@ -102,9 +127,17 @@ def _cannot_compare(cause: str) -> str:
 
 def shortfalls(candidate: "Evaluation", options: BlessingOptions) -> Iterator[str]:
     """Yields a sentence for each threshold that a model misses."""
-    metric = candidate.main_metric
+    # Whatever metric is named, this asks the one that suits: a constant answer has full recall.
+    suited, constant = candidate.judged_by, candidate.constant_score
+    if (score := candidate.metrics[suited]) <= constant and not options.allow_constant:
+        yield (
+            f"{suited} is {score:.4f}, which is no better than the {constant:.4f} of a constant "
+            "answer. Train for longer, or give --allow-constant."
+        )
+    metric = options.metric or suited
     if (score := candidate.metrics[metric]) < options.min_score:
         yield f"{metric} is {score:.4f}, below --min-score {options.min_score:g}."
+    metric = of_one_class(metric)
     floors = dict(options.min_class_score)
     default = floors.pop(_EVERY_CLASS, 0.0)
     for name in floors.keys() - candidate.per_class.keys():
@@ -124,17 +157,18 @@ def regressions(
     if candidate.task != baseline.task:
         yield _cannot_compare(f"its task is {baseline.task}, not {candidate.task}")
         return
-    metric = candidate.main_metric
-    pairs = [(metric, candidate.metrics, baseline.metrics, "max_regression")]
+    metric = options.metric or candidate.judged_by
+    each, before = of_one_class(metric), baseline.per_class
+    pairs = [(metric, candidate.metrics[metric], baseline.metrics[metric], "max_regression")]
     pairs += [
-        (f"{metric} of {name!r}", scores, baseline.per_class[name], "max_class_regression")
+        (f"{each} of {name!r}", scores[each], before[name][each], "max_class_regression")
         for name, scores in candidate.per_class.items()
-        if name in baseline.per_class
+        if name in before
     ]
     for subject, new, old, option_name in pairs:
         limit = getattr(options, option_name)
-        if new[metric] < old[metric] - limit:
+        if new < old - limit:
             yield (
-                f"{subject} is {new[metric]:.4f}, against {old[metric]:.4f} for the last pushed "
+                f"{subject} is {new:.4f}, against {old:.4f} for the last pushed "
                 f"model, and {options.spell(option_name)} is {limit:g}."
             )

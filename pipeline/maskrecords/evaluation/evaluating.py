@@ -1,70 +1,55 @@
-"""`evaluate`: scores an exported model on a data set, through the model's own preprocessing."""
+"""`evaluate`: scores a model, a function or predictions on a data set."""
 
+import contextlib
 import dataclasses
-import logging
 import os
+import tempfile
+from collections.abc import Sequence
+from typing import Any
 
-from maskrecords import storage
+import numpy as np
+import pandas as pd
+import scipy.optimize
+
 from maskrecords.errors import UsageError
-from maskrecords.evaluation.recalling import AS_TRAINED, Remembered, open_for_model
-from maskrecords.options import as_names
-from maskrecords.planning.totals import add_up
-from maskrecords.records.choosing.choice import ALL, Classes, Keys, Splits
-from maskrecords.records.choosing.unknown_classes import describe_unknown_classes
-from maskrecords.records.dataset import open_dataset
-from maskrecords.serving.description import read_description
-from maskrecords.serving.exported import ExportedModel
+from maskrecords.evaluation import comparing, publishing, scoping
+from maskrecords.evaluation.options import EvaluateOptions
+from maskrecords.evaluation.predictors.opening import Source, open_predictor
+from maskrecords.evaluation.predictors.predictor import Predictor, Scope
+from maskrecords.evaluation.recalling import AS_TRAINED, Remembered
+from maskrecords.records.choosing.choice import Classes, Keys, Splits
+from maskrecords.scoring.confusion import BACKGROUND, Confusion
+from maskrecords.scoring.results import Evaluation, Review, Samples, Spool
+from maskrecords.scoring.samples import scored_rows, with_progress
+from maskrecords.scoring.scorers import SCORERS, Scorer
 from maskrecords.serving.tasks import TASKS
-from maskrecords.text import counted
-from maskrecords.training.model_scoring import score_model
-from maskrecords.training.planning import check_masks
-
-_LOG = logging.getLogger(__name__)
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Evaluation:
-    """A model's scores on some samples. Each is from 0 to 1, and higher is better.
-
-    Attributes:
-        split: The split's name, or several with commas between them.
-        version: The version of the data set.
-        samples: The number of labelled records that were scored.
-        main_metric: The name of the metric to judge by: iou, mask_ap, box_map or accuracy.
-        per_class: The metrics of each class that has something to score, by class name.
-        fold: The fold that was read as the split `eval`, if any.
-    """
-
-    task: str
-    split: str
-    version: int
-    samples: int
-    main_metric: str
-    metrics: dict[str, float]
-    per_class: dict[str, dict[str, float]]
-    fold: int | None = None
+from maskrecords.text import listed
 
 
 def evaluate(
-    model_dir: str | os.PathLike[str],
+    model_dir: Source,
     out: str | os.PathLike[str],
     split: Splits = "eval",
     *,
+    against: Source | None = None,
     version: int | None = None,
     keys: Keys | Remembered = AS_TRAINED,
     classes: Classes | Remembered = AS_TRAINED,
     fold: int | Remembered | None = AS_TRAINED,
     known_classes: bool | Remembered = AS_TRAINED,
+    **options: Any,
 ) -> Evaluation:
-    """Scores a model on a split of any data set, at the size of the stored images.
+    """Scores a model or predictions on a split of any data set, at the size of the stored images.
 
     Classes are matched by name, and one that the model does not know scores 0. A choice that is
     not given is the one that the model was trained with, and None reads the data as it is stored.
 
     Args:
-        model_dir: A folder that `train` wrote.
+        model_dir: A folder that `train` wrote, a folder of label images, a COCO results file, or a
+            function from a batch of images to logits, class ids or objects.
         out: The data set's folder.
         split: A split's name, several, or "all".
+        against: Another of those, which is compared with the first sample by sample.
         version: The current version unless an earlier one is named.
         keys: Score only these records or samples. The model's own keys apply to the data set that
             it was trained on, if any of them is in the split.
@@ -72,43 +57,120 @@ def evaluate(
         fold: Read this fold as the split `eval`. The model's own applies to its own data set.
         known_classes: Count it as no error to predict a class that the data set, or a sample's
             part of it, does not label.
+        **options: The other options of `maskrecords evaluate`. A function is given its images as
+            `size`, `resize`, `overlap` and `normalize` say, which are those of `input_fn`.
 
     Raises:
-        UsageError: The split holds nothing that the model's task could be scored on.
-        DataError: A file is damaged, or the images cannot be given the model's channels.
+        UsageError: The split holds nothing to score, or the predictions can be read in two ways.
+        DataError: A file is damaged or missing, or does not fit its sample.
     """
-    stored, folder = open_dataset(out, version), storage.locate(model_dir)
-    description = read_description(folder)
-    dataset = open_for_model(folder, description, stored, split, keys, classes, fold)
-    index, task = dataset.index(split), description.task
-    totals, name = add_up(index, labelled_only=True), ALL if split is None else _joined(split)
-    if not TASKS[task].is_labelled(totals):
-        others = "keys or classes" if dataset.view.choice != stored.view.choice else "data"
-        raise UsageError(
-            f"{dataset.root}: expected labels for the task {task} in the split {name!r}, found "
-            f"none in its {counted(len(index), 'sample')}. Score another split, or other {others}."
+    sources = [model_dir] if against is None else [model_dir, against]
+    settings = EvaluateOptions(**options)
+    scope, trained = scoping.open_scope(sources, out, split, version, keys, classes, fold, settings)
+    predictors = [open_predictor(source, scope) for source in sources]
+    _check_tasks(predictors)
+    rules = scoping.rules_for(scope, predictors, known_classes, trained)
+    scorers = [SCORERS[predictor.task](rules) for predictor in predictors]
+    lacking = frozenset().union(*(predictor.lacking for predictor in predictors))
+
+    with contextlib.ExitStack() as stack:
+        spool = Spool(stack.enter_context(tempfile.TemporaryFile()))
+        tables: list[list[dict[str, Any]]] = [[] for _ in sources]
+        rows = scored_rows(scope.dataset, split, predictors[0].task)
+        for sample in with_progress(scope.dataset, rows):
+            if sample.key in lacking:
+                continue
+            pairs = zip(predictors, scorers, strict=True)
+            scored = [scorer.add(sample, one.predict(sample)) for one, scorer in pairs]
+            for table, one in zip(tables, scored, strict=True):
+                table.append({"key": sample.key, "split": sample.split, **one.figures})
+            if settings.report:
+                spool[sample.key] = scored
+        if not tables[0]:
+            raise UsageError("Expected samples that have both predictions, found none. Add some.")
+
+        result, *others = (
+            _conclude(scope, *parts) for parts in zip(predictors, scorers, tables, strict=True)
         )
-    check_masks(dataset.root, task, totals)
-    if isinstance(known_classes, Remembered):
-        known_classes = description.choice.known_classes
-        unknown = describe_unknown_classes(dataset.manifest, index)
-        if unknown and not known_classes and TASKS[task].unit != "image":
-            _LOG.warning(
-                f"In {dataset.root}, {unknown}. Predicting such a class there counts as an error, "
-                "unless you give known_classes=True."
-            )
-    scores = score_model(ExportedModel(folder), dataset, split, known_classes=known_classes)
+        result = dataclasses.replace(result, notes=scope.notes.sentences)
+        result = comparing.compare(result, others[0]) if others else result
+        column, names = "difference" if others else "score", tuple(p.name for p in predictors)
+        worst_first = result.table.sort_values(column, kind="stable", ignore_index=True)
+        review = Review(
+            scope.dataset, rules, worst_first, column, names, spool, result.notes, result
+        )
+        publishing.publish(review, settings)
+    return result
+
+
+def _check_tasks(predictors: Sequence[Predictor]) -> None:
+    """Objects with masks are scored by what they have in common with a rival's predictions."""
+    tasks = {predictor.task for predictor in predictors}
+    if len(tasks) == 1:
+        return
+    if "instances" not in tasks or "classify" in tasks:
+        first, second = predictors
+        raise UsageError(
+            f"Expected two models that can be compared, found {first.name} for {first.task} and "
+            f"{second.name} for {second.task}. Evaluate each by itself."
+        )
+    (shared,) = tasks - {"instances"}
+    predictors[0].scope.notes.add(f"Both are scored as the task {shared}, which both can do.")
+    for predictor in predictors:
+        predictor.task = shared
+
+
+def _conclude(
+    scope: Scope, predictor: Predictor, scorer: Scorer, rows: list[dict[str, Any]]
+) -> Evaluation:
+    table, scores, notes = pd.DataFrame(rows), scorer.scores(), scope.notes
+    trained_on = None
+    if (learned := predictor.learned()) is not None:
+        table["trained_on"] = table["key"].isin(learned)
+        trained_on = int(table["trained_on"].sum())
+    if trained_on:
+        notes.warn(
+            f"{predictor.name} was trained on {trained_on:,} of the {len(table):,} samples that "
+            "are scored, so its scores are too high."
+        )
+    for note in scorer.notes():
+        notes.add(f"{predictor.name}: {note}")
+    is_of_objects = TASKS[predictor.task].unit == "object"
+    if predictor.has_numbers and (swaps := _better_names(scorer.confusion, is_of_objects)):
+        notes.warn(
+            f"{predictor.name} may number its classes in another way than was taken. Most errors "
+            f"would go if {listed(f'{ours!r} were {theirs!r}' for ours, theirs in swaps)}. If so, "
+            "name its values with --values, or change the function's order."
+        )
     return Evaluation(
-        task=task,
-        split=name,
-        version=dataset.manifest.version,
-        samples=totals.samples,
-        main_metric=TASKS[task].main_metric,
+        task=predictor.task,
+        split=scoping.split_text(scope.split),
+        version=scope.dataset.manifest.version,
+        samples=Samples.of(table),
+        main_metric=TASKS[predictor.task].main_metric,
         metrics=scores.overall,
         per_class=scores.per_class,
-        fold=dataset.view.choice.fold,
+        fold=scope.dataset.view.choice.fold,
+        name=predictor.name,
+        judged_by=scorer.judged_by(),
+        constant_score=scorer.constant_score(),
+        confusion=scorer.confusion.nested(),
+        scored_at=scoping.scored_at(scope.dataset),
+        trained_on=trained_on,
     )
 
 
-def _joined(split: Splits) -> str:
-    return ",".join(as_names(split))
+def _better_names(confusion: Confusion, is_of_objects: bool) -> list[tuple[str, str]]:
+    """Returns other names for the predicted classes, if they would undo most confusions."""
+    names = [name for name in confusion.by_class() if name != BACKGROUND or not is_of_objects]
+    counts = np.zeros((len(names), len(names)), np.int64)
+    places = {name: place for place, name in enumerate(names)}
+    for (true, predicted), count in confusion.counts.items():
+        if true in places and predicted in places:
+            counts[places[predicted], places[true]] = count
+    rows, columns = scipy.optimize.linear_sum_assignment(counts, maximize=True)
+    errors, fewest = counts.sum() - counts.trace(), counts.sum() - counts[rows, columns].sum()
+    if not errors > 2 * fewest:
+        return []
+    pairs = zip(rows.tolist(), columns.tolist(), strict=True)
+    return [(names[row], names[new]) for row, new in pairs if row != new and counts[row, new]]

@@ -54,6 +54,22 @@ def instances(batches: Batches, model: Description) -> Answer:
     return {"instance_map": numbers, **_objects(boxes, classes, scores, model)}
 
 
+def probabilities(batches: Batches, model: Description) -> Answer:
+    """Returns `[H, W, K]`, the chance of each class, for a task that has logits for each pixel."""
+    kinds = len(model.classes)
+
+    def paint(piece: Piece, logits: tf.Tensor) -> list[tf.Tensor]:
+        return [piece.resample(tf.nn.softmax(logits[..., :kinds]))]
+
+    def add(strips: tf.TensorArray, top: tf.Tensor, maps: list[tf.Tensor]) -> tf.TensorArray:
+        return strips.write(strips.size(), maps[0])
+
+    none = tf.TensorArray(
+        tf.float32, 0, dynamic_size=True, infer_shape=False, element_shape=[None, None, kinds]
+    )
+    return {"probabilities": fold_strips(batches, paint, add, none).concat()}
+
+
 def detect(batches: Batches, model: Description) -> Answer:
     views, anchors = batches.views, np.divide(model.anchors, model.size)
 

@@ -51,7 +51,7 @@ class Batches:
             batch = indices[part]
 
             def compute() -> tf.Tensor:
-                return self._network(self.views.pixels(batch))
+                return self._logits_of(batch)
 
             if known is None:
                 logits = compute()
@@ -62,3 +62,18 @@ class Batches:
             )
 
         return loops.collect(loops.parts(tf.size(indices), self._size), run, at_once=2)
+
+    def _logits_of(self, indices: tf.Tensor) -> tf.Tensor:
+        return self._network(self.views.pixels(indices))
+
+
+class KnownBatches(Batches):
+    """Views whose `logits` are there already, because no graph can hold what gave them."""
+
+    def __init__(self, views: Views, logits: tf.Tensor) -> None:
+        self.views, self._logits, self._size = views, logits, 1
+        self.logits_shape = logits.shape[1:]
+        self.values_per_view = math.prod(self.logits_shape)
+
+    def _logits_of(self, indices: tf.Tensor) -> tf.Tensor:
+        return tf.gather(self._logits, indices)

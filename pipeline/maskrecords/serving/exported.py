@@ -41,3 +41,8 @@ class ExportedModel:
         """Returns the outputs for what `pixels_of` gave."""
         outputs = self._saved.signatures["pixels"](pixels=pixels)
         return {name: np.asarray(value) for name, value in outputs.items()}
+
+    def probabilities(self, pixels: tf.Tensor) -> np.ndarray | None:
+        """Returns `[H, W, K]`, or None for a task without masks and for a model of release 0.1."""
+        signature = self._saved.signatures.get("probabilities")
+        return None if signature is None else np.asarray(signature(pixels=pixels)["probabilities"])

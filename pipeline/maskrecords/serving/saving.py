@@ -11,7 +11,7 @@ from maskrecords import storage
 from maskrecords.ops.decoding import dtype_of
 from maskrecords.ops.graph import TransformGraph
 from maskrecords.ops.scaling import Scaler
-from maskrecords.serving import model_folder, payloads
+from maskrecords.serving import answers, model_folder, payloads
 from maskrecords.serving.answers import Answer
 from maskrecords.serving.batches import Batches
 from maskrecords.serving.choices import KEYS
@@ -34,13 +34,19 @@ def export(
     image = tf.TensorSpec([None, None, model.channels], dtype_of(model.pixels), "pixels")
     scaler = Scaler(model.normalize, model.pixels, graph)
 
+    # Traced by itself, the network is stored once for all signatures.
+    @_traced(tf.TensorSpec([None, *model.size, model.channels], dtype_of(scaler.pixels)))
     def logits(pixels: tf.Tensor) -> tf.Tensor:
         return tf.cast(network(scaler.scale(pixels), training=False), tf.float32)
 
     @_traced(image)
     def answer(pixels: tf.Tensor) -> Answer:
-        outputs = interpret(Batches(_views(pixels, model, scaler), logits), model)
+        outputs = interpret(Batches(views_of(pixels, model, scaler), logits), model)
         return {**outputs, "size": tf.shape(pixels)[:2], "class_names": tf.constant(model.classes)}
+
+    @_traced(image)
+    def probabilities(pixels: tf.Tensor) -> Answer:
+        return answers.probabilities(Batches(views_of(pixels, model, scaler), logits), model)
 
     @_traced(tf.TensorSpec([None], tf.string, "images"))
     def from_files(images: tf.Tensor) -> Answer:
@@ -65,6 +71,8 @@ def export(
         "pixels": answer,
         "preprocess": inputs,
     }
+    if TASKS[model.task].mask_output:
+        signatures["probabilities"] = probabilities
     with tempfile.TemporaryDirectory() as scratch:
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         tf.saved_model.save(saved, scratch, signatures, options)
@@ -76,18 +84,18 @@ def export(
 def preprocess(graph: TransformGraph, model: Description, file: tf.Tensor) -> tf.Tensor:
     """Returns float32 `[views, h, w, C]`, all that the network is shown of an image file."""
     scaler = Scaler(model.normalize, model.pixels, graph)
-    views = _views(payloads.decode_file(file, model.pixels), model, scaler)
+    views = views_of(payloads.decode_file(file, model.pixels), model, scaler)
     return scaler.scale(views.pixels(tf.range(views.count)))
 
 
-def _views(image: tf.Tensor, model: Description, scaler: Scaler) -> Views:
+def views_of(image: tf.Tensor, model: Description, scaler: Scaler) -> Views:
     covers = TASKS[model.task].unit != "image"
     return Views(
         image, model.geometry, scaler, covers=covers, is_built_to_size=model.is_built_to_size
     )
 
 
-def _traced(spec: tf.TensorSpec) -> Callable[[Callable[..., Answer]], Any]:
+def _traced(spec: tf.TensorSpec) -> Callable[[Callable[..., Any]], Any]:
     return tf.function(input_signature=[spec], autograph=False)
 
 

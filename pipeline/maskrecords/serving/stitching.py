@@ -29,13 +29,16 @@ class Piece(NamedTuple):
         return tf.stack([self.bottom - self.top, width])
 
     def resample(self, values: tf.Tensor) -> tf.Tensor:
-        """Interpolates an `[h, w]` map of the view at the pixels of this piece."""
+        """Interpolates an `[h, w]` or `[h, w, K]` map of the view at the pixels of this piece."""
+        if values.shape.rank == 2:
+            return self.resample(values[..., None])[..., 0]
         view, size = self.view, self.size
         skipped = self.top - tf.cast(view.first[0], tf.int32)
 
         def cut() -> tf.Tensor:
             corner = tf.stack([self.top, tf.cast(view.first[1], tf.int32)])
-            return tf.slice(values, corner - tf.cast(view.offset, tf.int32), size)
+            start = corner - tf.cast(view.offset, tf.int32)
+            return values[start[0] : start[0] + size[0], start[1] : start[1] + size[1]]
 
         def interpolate() -> tf.Tensor:
             # Nothing was learned on padding, so it must not blend in.
@@ -50,7 +53,8 @@ class Piece(NamedTuple):
             return _scale(tall[skipped:], size, [1, zoom[1]], [0, shift[1]])
 
         is_aligned = (view.scale == 1) & (view.offset == tf.floor(view.offset))
-        return tf.cond(tf.reduce_all(is_aligned), cut, interpolate)
+        resampled = tf.cond(tf.reduce_all(is_aligned), cut, interpolate)
+        return tf.ensure_shape(resampled, [None, None, values.shape[-1]])
 
 
 def fold_strips(
@@ -84,7 +88,7 @@ def fold_strips(
 
             def flat(view: View, logits: tf.Tensor) -> list[tf.Tensor]:
                 piece = Piece(view, views.shape, top, bottom)
-                maps = (tf.reshape(each, [-1]) for each in paint(piece, logits))
+                maps = (tf.reshape(each, [-1, *each.shape[2:]]) for each in paint(piece, logits))
                 # A slice would hold on to the whole batch, even an empty one.
                 return [tf.gather(logits[None], tf.range(copies)), piece.size[1:], *maps]
 
@@ -108,9 +112,9 @@ def _side_by_side(widths: tf.Tensor, height: tf.Tensor) -> tf.Tensor:
 
 def _scale(values: tf.Tensor, size: tf.Tensor, zoom: list, shift: list) -> tf.Tensor:
     return tf.raw_ops.ScaleAndTranslate(
-        images=values[None, :, :, None],
+        images=values[None],
         size=size,
         scale=zoom,
         translation=shift,
         kernel_type="triangle",
-    )[0, :, :, 0]
+    )[0]

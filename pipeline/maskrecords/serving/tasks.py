@@ -11,12 +11,12 @@ TaskName = Literal["segment", "instances", "detect", "classify"]
 
 @dataclasses.dataclass(frozen=True)
 class Task:
-    """One kind of model. Its network, loss and metrics are in `training.tasks.functions`.
+    """One kind of model. Its network and loss are in `training.tasks`, its metrics in `scoring`.
 
     Attributes:
         unit: What the model gives a class to.
         targets: What training asks `input_fn` for. A task that asks for "grid" gets anchors.
-        main_metric: The name of the metric to judge a model by.
+        main_metric: The name of its first metric, which each class has too.
         step_factor: The default number of steps is this times the square root of the samples.
         mask_output: The output that `predict` writes as a PNG. A task that has one needs masks.
         region_targets: Further targets that the loss needs if the data has class-map regions.

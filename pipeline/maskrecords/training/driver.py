@@ -14,6 +14,7 @@ from maskrecords.building.selecting.unsplit_masks import find_unsplit
 from maskrecords.errors import UsageError
 from maskrecords.ops.graph import TransformGraph
 from maskrecords.records.choosing.choice import Classes, Keys, Splits
+from maskrecords.scoring.confusion import Scores
 from maskrecords.serving import saving
 from maskrecords.serving.choices import TrainedChoice
 from maskrecords.serving.description import Description
@@ -27,7 +28,6 @@ from maskrecords.training.learner import Learner
 from maskrecords.training.model_scoring import score_model
 from maskrecords.training.planning import TrainingPlan
 from maskrecords.training.tasks.functions import FUNCTIONS
-from maskrecords.training.tasks.metrics import Scores
 from maskrecords.training.warm_start import warm_start
 
 _LOG = logging.getLogger(__name__)
@@ -44,13 +44,14 @@ class TrainResult:
     """The outcome of a training run.
 
     Attributes:
-        main_metric: The name of the metric to judge by.
+        main_metric: The name of the task's first metric, which each class has too.
         metrics: The exported model's scores on the eval split; empty if that has no labels.
         per_class: The metrics of each class, by class name.
         version: The version of the data set that was trained on.
         steps: The number of batches trained on, including those before a resume.
         loss: The mean training loss of the last steps.
         seconds: How long this call took.
+        judged_by: The name of the metric that suits the data set, if the model was scored.
     """
 
     task: str
@@ -62,6 +63,7 @@ class TrainResult:
     steps: int
     loss: float
     seconds: float
+    judged_by: str | None = None
 
 
 def train(
@@ -137,10 +139,10 @@ def run(plan: TrainingPlan) -> TrainResult:
         served.set_weights(learner.network.get_weights())
         with console.progress("Exporting"):
             saving.export(served, graph, model, task.answer, plan.model_dir, plan.data.key_file())
-        scores = Scores({}, {})
+        scores, judged_by = Scores({}, {}), None
         if plan.held_out:
-            exported, known_classes = ExportedModel(plan.model_dir), model.choice.known_classes
-            scores = score_model(exported, plan.held_out, EVAL, known_classes=known_classes)
+            scorer = score_model(ExportedModel(plan.model_dir), plan.held_out, EVAL)
+            scores, judged_by = scorer.scores(), scorer.judged_by()
             record(steps, {f"eval/{name}": value for name, value in scores.overall.items()})
     return TrainResult(
         task=model.task,
@@ -152,6 +154,7 @@ def run(plan: TrainingPlan) -> TrainResult:
         steps=steps,
         loss=loss,
         seconds=time.monotonic() - start,
+        judged_by=judged_by,
     )
 
 

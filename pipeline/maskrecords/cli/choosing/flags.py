@@ -1,4 +1,4 @@
-"""The flags by which `head`, `show`, `train` and `export` choose what they read."""
+"""The flags by which the commands that read a data set choose from it."""
 
 from collections.abc import Callable
 from typing import Any
@@ -36,9 +36,9 @@ _FLAGS = (
         help="Rename a class or a label. Those with one new name are merged, and OLD= drops one. "
         "May be repeated.",
     ),
-    click.option(
-        "--fold", type=int, metavar="K", help="Read this fold as eval, and the others as train."
-    ),
+)
+_FOLD = click.option(
+    "--fold", type=int, metavar="K", help="Read this fold as eval, and the others as train."
 )
 _SAMPLING = click.option(
     "--sampling",
@@ -47,10 +47,13 @@ _SAMPLING = click.option(
 )
 
 
-def choice_flags(split_help: str, *, sampling: bool = False) -> Callable[[_Command], _Command]:
+def choice_flags(
+    split_help: str, *, fold: bool = True, sampling: bool = False
+) -> Callable[[_Command], _Command]:
     """Adds the flags that `pop_choice` reads."""
     split = click.option("--split", multiple=True, metavar="NAME,...", help=split_help)
-    decorators = (split, *_FLAGS, _SAMPLING) if sampling else (split, *_FLAGS)
+    decorators = [split, *_FLAGS]
+    decorators += [flag for flag, is_taken in ((_FOLD, fold), (_SAMPLING, sampling)) if is_taken]
 
     def decorate(function: _Command) -> _Command:
         for decorator in reversed(decorators):

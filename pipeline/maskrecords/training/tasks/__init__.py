@@ -1,1 +1,1 @@
-"""Each task's network, loss and metrics."""
+"""Each task's network and loss."""

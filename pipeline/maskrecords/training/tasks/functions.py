@@ -12,8 +12,7 @@ from maskrecords.serving import answers
 from maskrecords.serving.batches import Batches
 from maskrecords.serving.description import Description
 from maskrecords.serving.tasks import TaskName
-from maskrecords.training.tasks import losses, networks, scoring
-from maskrecords.training.tasks.metrics import Scores
+from maskrecords.training.tasks import losses, networks
 from maskrecords.training.tasks.networks import Dimensions
 
 _GRID_STRIDES = (4, 8, 16)
@@ -26,7 +25,7 @@ Channel = str | tuple[str, str]
 
 @dataclasses.dataclass(frozen=True)
 class TaskFunctions:
-    """How one kind of model is built, trained, served and scored.
+    """How one kind of model is built, trained and served.
 
     Attributes:
         output_shape: Returns the shape of the logits for an input of some (height, width).
@@ -34,7 +33,6 @@ class TaskFunctions:
         network: Builds the reference network from its input shape, output shape and width.
         loss: Returns the loss of the logits on a batch.
         answer: Returns the exported model's outputs for one image.
-        score: Returns the metrics of those outputs over many samples.
     """
 
     output_shape: Callable[[Description, Shape], Dimensions]
@@ -42,7 +40,6 @@ class TaskFunctions:
     network: Callable[[Dimensions, Dimensions, int], keras.Model]
     loss: Callable[[tf.Tensor, losses.Batch], tf.Tensor]
     answer: Callable[[Batches, Description], answers.Answer]
-    score: Callable[[scoring.Predictions, Sequence[str], scoring.UnknownIds], Scores]
 
 
 def _grid_shape(model: Description, frame: Shape) -> Dimensions:
@@ -60,7 +57,6 @@ FUNCTIONS: dict[TaskName, TaskFunctions] = {
         network=networks.unet,
         loss=losses.segment,
         answer=answers.segment,
-        score=scoring.segment,
     ),
     "instances": TaskFunctions(
         output_shape=lambda model, frame: (*frame, len(model.classes) + 1),
@@ -68,7 +64,6 @@ FUNCTIONS: dict[TaskName, TaskFunctions] = {
         network=networks.unet,
         loss=losses.instances,
         answer=answers.instances,
-        score=scoring.instances,
     ),
     "detect": TaskFunctions(
         output_shape=_grid_shape,
@@ -76,7 +71,6 @@ FUNCTIONS: dict[TaskName, TaskFunctions] = {
         network=networks.detector,
         loss=losses.detect,
         answer=answers.detect,
-        score=scoring.detect,
     ),
     "classify": TaskFunctions(
         output_shape=lambda model, frame: (len(model.classes),),
@@ -84,6 +78,5 @@ FUNCTIONS: dict[TaskName, TaskFunctions] = {
         network=networks.classifier,
         loss=losses.classify,
         answer=answers.classify,
-        score=scoring.classify,
     ),
 }

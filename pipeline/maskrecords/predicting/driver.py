@@ -12,8 +12,8 @@ from maskrecords import console, storage
 from maskrecords.decoding.limits import Limits
 from maskrecords.decoding.pictures import Picture
 from maskrecords.errors import SampleError, UsageError
-from maskrecords.evaluation import prediction_files
-from maskrecords.evaluation.prediction_inputs import case_name, channel_files, read_slices
+from maskrecords.predicting import prediction_files
+from maskrecords.predicting.inputs import case_name, channel_files, read_slices
 from maskrecords.samples.slices import slice_key
 from maskrecords.serving.description import read_description
 from maskrecords.sources.array_files import without_side_arrays

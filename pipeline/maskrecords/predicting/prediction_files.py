@@ -7,7 +7,7 @@ import contextlib
 import io
 import json
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,9 @@ from maskrecords.serving.description import Description
 from maskrecords.serving.tasks import TASKS
 from maskrecords.storage import ownership
 
-_STAMP = "maskrecords"
+STAMP = "maskrecords"
+CLASSES = "classes"
+"""The note in a class map that lists the names of its ids."""
 
 
 def suffixes(model: Description) -> list[str]:
@@ -34,7 +36,8 @@ def encode(image: str, answer: Mapping[str, np.ndarray], model: Description) -> 
     task, files = TASKS[model.task], {}
     if task.mask_output:
         highest = len(answer["classes"]) if task.unit == "object" else len(model.classes) - 1
-        files[".png"] = _png(image, answer[task.mask_output], highest)
+        names = model.classes if task.unit == "pixel" else ()
+        files[".png"] = _png(image, answer[task.mask_output], highest, names)
 
     height, width = answer["size"].tolist()
     report = {"image": image, "height": height, "width": width}
@@ -68,32 +71,34 @@ def _read_stamp(path: str) -> str | None:
     with contextlib.suppress(OSError, SyntaxError, TypeError, AttributeError):
         if path.endswith(".json"):
             report = json.loads(data)
-            if report.pop(_STAMP) == _checksum(json.dumps(report).encode()):
+            if report.pop(STAMP) == _checksum(json.dumps(report).encode()):
                 return report["image"]
         else:
             # Opened by its own class, a PNG is not held to Pillow's limit on pixels.
             with PngImagePlugin.PngImageFile(io.BytesIO(data)) as png:
-                if png.info[_STAMP] == _checksum(png.tobytes()):
+                if png.info[STAMP] == _checksum(png.tobytes()):
                     return json.loads(png.info["image"])
     return None
 
 
-def _png(image: str, ids: np.ndarray, highest: int) -> bytes:
+def _png(image: str, ids: np.ndarray, highest: int, names: Sequence[str]) -> bytes:
     if highest >= 2**16:
         raise SampleError(
             image, f"expected ids that a 16-bit PNG holds, found {highest:,}. Cut the image up."
         )
     pixels = ids.astype(np.uint8 if highest < 2**8 else "<u2", order="C")
     notes = PngImagePlugin.PngInfo()
-    notes.add_text(_STAMP, _checksum(pixels.data))
+    notes.add_text(STAMP, _checksum(pixels.data))
     notes.add_text("image", json.dumps(image))
+    if names:
+        notes.add_text(CLASSES, json.dumps(names))
     file = io.BytesIO()
     Image.fromarray(pixels).save(file, "PNG", pnginfo=notes)
     return file.getvalue()
 
 
 def _json(report: dict[str, Any]) -> bytes:
-    stamped = {**report, _STAMP: _checksum(json.dumps(report).encode())}
+    stamped = {**report, STAMP: _checksum(json.dumps(report).encode())}
     return json.dumps(stamped, indent=2).encode()
 
 

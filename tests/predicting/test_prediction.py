@@ -6,7 +6,7 @@ import tifffile
 from PIL import Image, PngImagePlugin
 
 import maskrecords
-from maskrecords.evaluation import prediction_files
+from maskrecords.predicting import prediction_files
 from maskrecords.serving.description import read_description
 from tests.support.networks import brightness, export_formula
 from tests.support.sources import save_image

@@ -1,0 +1,50 @@
+"""The options of `evaluate` and `suspects`."""
+
+from typing import Any, Literal
+
+from maskrecords.options import Options, PathText, option
+from maskrecords.samples.geometry import ShapeOptions
+from maskrecords.samples.normalization import NormalizationText
+from maskrecords.scoring.rules import MIN_CONFIDENCE, Benchmark
+from maskrecords.serving.tasks import TaskName
+
+FOR_FUNCTIONS = ("size", "resize", "overlap", "normalize")
+
+
+class PredictionOptions(Options):
+    """How predictions are read and counted, and where the results go."""
+
+    task: TaskName | None = option(
+        None, "Score the predictions as this task. By default, it follows from what they hold."
+    )
+    values: Any = option(
+        None,
+        "What the values of label images, or COCO's category ids, stand for: ids, source, "
+        "from-zero, or a list such as 0=background,7=road.",
+        "READING",
+    )
+    coordinates: Literal["original", "stored"] | None = option(
+        None, "Whether COCO's boxes and polygons are in the source's pixels or the data set's."
+    )
+    missing: Literal["error", "empty", "skip"] = option(
+        "error", "What to do with a sample that has no file in a folder of predictions."
+    )
+    rules: Benchmark | None = option(
+        None, "Whose rule holds for crowds. By default, it follows from the data set's layout."
+    )
+    min_confidence: float = option(
+        MIN_CONFIDENCE, "Objects with a lower score count only for AP.", allow_inf_nan=False
+    )
+    max_detections: int | None = option(
+        None, "Count only this many objects of a class in an image. COCO's own limit is 100.", ge=1
+    )
+    csv: PathText | None = option(None, "Write the table of samples to this file.", "FILE")
+    report: PathText | None = option(
+        None, "Write a page with pictures of the samples, the worst first, to this folder.", "DIR"
+    )
+
+
+class EvaluateOptions(PredictionOptions, ShapeOptions):
+    """Adds what a function is given, which an exported model knows by itself."""
+
+    normalize: NormalizationText = "standard"

@@ -1,0 +1,1 @@
+"""`predict`: runs an exported model on images, and writes what it finds."""

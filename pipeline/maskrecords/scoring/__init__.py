@@ -1,0 +1,1 @@
+"""Compares predictions with labels, wherever the predictions come from. NumPy only."""
