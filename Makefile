@@ -112,7 +112,7 @@ fuzz: .venv/.dev .venv-clang
 pin: pin-deploy
 	$(PIN) pyproject.toml --output-file requirements.txt
 	sed -i '1i # The core, for Python 3.11 on Linux x86_64. TFX needs its own: see requirements-tfx.txt.' requirements.txt
-	$(PIN) pyproject.toml $(addprefix --extra ,dask dicom imagej nifti opencv s3) --group dev \
+	$(PIN) pyproject.toml $(addprefix --extra ,backbones dask dicom imagej nifti opencv s3) --group dev \
 	  --constraints requirements.txt \
 	  --output-file requirements-dev.txt
 	printf '%s\n' albumentations grain pycocotools pytest | $(PIN_TORCH) light/pyproject.toml - \

@@ -8,7 +8,14 @@ from typing import Any
 
 from maskrecords.errors import MaskRecordsError
 
-_EXTRAS = {"cv2": "opencv", "nibabel": "nifti", "pydicom": "dicom", "roifile": "imagej"}
+_EXTRAS = {
+    "cv2": "opencv",
+    "huggingface_hub": "backbones",
+    "nibabel": "nifti",
+    "pydicom": "dicom",
+    "roifile": "imagej",
+    "safetensors": "backbones",
+}
 _FULL_INSTALL = ("tensorflow", "apache_beam", "tensorflow_transform")
 # The packages that need less than that. Checking first matters, because the others import their
 # libraries midway, or in other processes.

@@ -23,7 +23,7 @@ def learn(out, steps, **options):
     model = plan.description
     keras.utils.set_random_seed(0)
     learner = Learner(
-        lambda precision: assembly.make_network(plan.options, model, plan.frame, 3, precision),
+        lambda precision: assembly.make_network(plan, model, plan.frame, 3, precision),
         FUNCTIONS[model.task].loss,
         plan.options,
         steps,

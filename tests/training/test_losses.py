@@ -4,6 +4,8 @@ import tensorflow as tf
 from scipy.special import expit, log_softmax, softmax
 
 from maskrecords import ops
+from maskrecords.training import assembly
+from maskrecords.training.options import TrainOptions
 from maskrecords.training.tasks import losses
 
 
@@ -28,15 +30,31 @@ def maps(rng):
     }
 
 
-def test_the_segment_loss_equals_numpy_on_the_pixels_that_have_weight(rng):
+def named(task, name):
+    return assembly.make_loss(TrainOptions(task=task, loss=name))
+
+
+@pytest.mark.parametrize(
+    ("name", "shares"),
+    [(None, (1, 1)), ("cross-entropy+dice", (1, 1)), ("cross-entropy", (1, 0)), ("dice", (0, 1))],
+)
+def test_the_losses_of_masks_equal_numpy_on_the_pixels_that_have_weight(rng, name, shares):
     batch, logits = maps(rng), rng.normal(size=(2, 6, 7, 4))
     kept = batch["weights"] > 0
     logs, truth = log_softmax(logits[kept], axis=1), np.eye(4)[batch["semantic"][kept]]
     dice = 2 * (np.exp(logs) * truth).sum(0) / (np.exp(logs).sum(0) + truth.sum(0) + 1)
+    of_classes = np.dot(shares, [-(logs * truth).sum(1).mean(), 1 - dice[1:3].mean()])
+    core_logits = rng.normal(size=(2, 6, 7, 1))
+    chances = expit(core_logits[kept][:, 0])
+    cores = ((batch["semantic"] > 0) & (batch["boundary"] == 0))[kept]
+    entropy = -np.log(np.where(cores, chances, 1 - chances)).mean()
+    dice = 2 * chances[cores].sum() / (chances.sum() + cores.sum() + 1)
 
-    value, _ = gradient(losses.segment, logits, batch)
+    segment, _ = gradient(named("segment", name), logits, batch)
+    instances, _ = gradient(named("instances", name), np.append(logits, core_logits, -1), batch)
 
-    assert value == pytest.approx(-(logs * truth).sum(1).mean() + 1 - dice[1:3].mean(), rel=1e-5)
+    assert segment == pytest.approx(of_classes, rel=1e-5)
+    assert instances == pytest.approx(of_classes + np.dot(shares, [entropy, 1 - dice]), rel=1e-5)
 
 
 @pytest.mark.parametrize(("loss", "channels"), [(losses.segment, 3), (losses.instances, 4)])

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -24,8 +25,15 @@ def test_large_images_are_scaled_down_by_default(tmp_path):
     assert plan_training(tmp_path / "out", tmp_path / "model").description.size == (192, 256)
 
 
-def test_options_survive_json():
-    options = TrainOptions(size="32x48", augment="flip,crop=16", model="nets:mine", xla=True)
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"size": "32x48", "augment": "flip,crop=16", "model": "nets:mine", "xla": True},
+        {"backbone": Path("resnet"), "steps": 7, "loss": "dice", "normalize": "standard"},
+    ],
+)
+def test_options_survive_json(given):
+    options = TrainOptions(**given)
 
     assert TrainOptions(**json.loads(options.model_dump_json())) == options
 
@@ -39,6 +47,9 @@ def test_options_survive_json():
         ),
         (["--augment", "wobble"], "--augment: Expected"),
         (["--epochs", "0"], "--epochs: expected"),
+        (["--epochs", "2", "--steps", "9"], "--epochs or --steps, found both"),
+        (["--backbone", "a/b", "--model", "c:d"], "--backbone or --model, found both"),
+        (["--loss", "dice", "--task", "detect"], "Leave out --loss"),
         (["--resize", "tile"], "needs a size"),
         (["--version", "9"], "expected one of the versions"),
         (["--warm-start", "nowhere"], "expected a model"),

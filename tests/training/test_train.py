@@ -31,6 +31,8 @@ def test_the_command_trains_a_users_model_on_mixed_sizes(built, cli, tmp_path):
 
     assert outcome.status == 0, outcome.err
     assert outcome.json["metrics"]["iou"] > 0.8
+    shown = [line.split(":")[0].strip() for line in outcome.err.splitlines() if line[:2] == "  "]
+    assert (shown[:2], len(shown)) == (["eval mean_iou", "eval iou"], 5)
     assert set(outcome.json["per_class"]) == {"background", "cell", "dust"}
     assert {path.name for path in model.iterdir()} == {
         *("saved_model.pb", "fingerprint.pb", "variables", "maskrecords.json", "notes.txt")
@@ -72,6 +74,8 @@ def test_an_interrupted_run_resumes_to_the_same_weights(built, cli, tmp_path, mo
     def save_and_interrupt(self, state):
         # Release 0.1.0 also saved its iterator, which no later input could restore.
         state.batches = iter(tf.data.Dataset.range(3))
+        # Nor did it have these settings.
+        del self._settings["backbone"], self._settings["loss"]
         save(self, state)
         raise KeyboardInterrupt
 
@@ -113,7 +117,8 @@ def test_evaluate_matches_classes_by_name(built, tmp_path):
     scores = maskrecords.evaluate(model, tmp_path / "out", "test")
 
     assert (scores.samples, scores.main_metric) == (len(truths), "iou")
-    assert scores.per_class == {"background": {"iou": 1}, "dust": {"iou": 1}}
+    ious = {name: figures["iou"] for name, figures in scores.per_class.items()}
+    assert ious == {"background": 1, "dust": 1}
     assert maskrecords.evaluate(model, built.out, "all").per_class["cell"]["iou"] == 0
     with pytest.raises(maskrecords.UsageError, match="expected one of the splits"):
         maskrecords.evaluate(model, tmp_path / "out")
@@ -149,4 +154,4 @@ def test_a_users_model_of_the_wrong_form_is_refused(built, tmp_path, model, mess
     plan = plan_training(built.out, tmp_path, model=model, size=8)
 
     with pytest.raises(maskrecords.UsageError, match=message):
-        assembly.make_network(plan.options, plan.description, plan.frame, 3, "float32")
+        assembly.make_network(plan, plan.description, plan.frame, 3, "float32")

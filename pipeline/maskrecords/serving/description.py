@@ -34,6 +34,10 @@ class Description(pydantic.BaseModel, frozen=True, use_attribute_docstrings=True
     """The value that marks a missing pixel, as NaN does too."""
     normalize: str = "standard"
     """How the model scales pixel values, in the form that `input_fn` takes."""
+    backbone: str | None = None
+    """The name or folder of the pretrained encoder that it started from."""
+    architecture: str | None = None
+    """That encoder's kind, such as "resnet18"."""
     arrays: ArrayOptions = ArrayOptions()
     """How the build read volumes and missing pixels."""
     joins_channels: bool = False

@@ -16,7 +16,7 @@ class Task:
     Attributes:
         unit: What the model gives a class to.
         targets: What training asks `input_fn` for. A task that asks for "grid" gets anchors.
-        main_metric: The name of its first metric, which each class has too.
+        headline: The metrics that `train` prints. Each class has the first one too.
         step_factor: The default number of steps is this times the square root of the samples.
         mask_output: The output that `predict` writes as a PNG. A task that has one needs masks.
         region_targets: Further targets that the loss needs if the data has class-map regions.
@@ -24,10 +24,14 @@ class Task:
 
     unit: Literal["pixel", "object", "image"]
     targets: tuple[str, ...]
-    main_metric: str
+    headline: tuple[str, ...]
     step_factor: int
     mask_output: str | None = None
     region_targets: tuple[str, ...] = ()
+
+    @property
+    def main_metric(self) -> str:
+        return self.headline[0]
 
     def class_names(self, manifest: Manifest) -> list[str]:
         return manifest.label_names if self.unit == "image" else manifest.class_names
@@ -43,16 +47,20 @@ class Task:
 
 TASKS: dict[TaskName, Task] = {
     "segment": Task(
-        "pixel", ("semantic", "weights"), "iou", step_factor=28, mask_output="class_map"
+        "pixel",
+        ("semantic", "weights"),
+        ("iou", "mean_iou"),
+        step_factor=28,
+        mask_output="class_map",
     ),
     "instances": Task(
         "object",
         ("semantic", "boundary", "weights"),
-        "mask_ap",
+        ("mask_ap", "mask_ap50"),
         step_factor=56,
         mask_output="instance_map",
         region_targets=("instance_map", "boxes"),
     ),
-    "detect": Task("object", ("grid", "weights"), "box_map", step_factor=84),
-    "classify": Task("image", ("label",), "accuracy", step_factor=84),
+    "detect": Task("object", ("grid", "weights"), ("box_map", "box_map50"), step_factor=84),
+    "classify": Task("image", ("label",), ("accuracy", "balanced_accuracy"), step_factor=84),
 }

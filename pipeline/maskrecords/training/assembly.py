@@ -1,5 +1,7 @@
-"""Makes the parts of a training run from its plan: its classes, batches and network."""
+"""Makes the parts of a training run from its plan: its classes, batches, network and loss."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -14,11 +16,13 @@ from maskrecords.planning.augment import Augment
 from maskrecords.samples.geometry import Shape
 from maskrecords.serving.description import Description
 from maskrecords.serving.tasks import TASKS
+from maskrecords.training.backbones.resnet import load_encoder
 from maskrecords.training.choices import TRAIN
 from maskrecords.training.options import TrainOptions
 from maskrecords.training.planning import TrainingPlan
 from maskrecords.training.tasks.functions import FUNCTIONS
-from maskrecords.training.tasks.networks import Dimensions
+from maskrecords.training.tasks.losses import Batch
+from maskrecords.training.tasks.networks import Dimensions, Encoder
 
 
 def describe(plan: TrainingPlan, graph: TransformGraph) -> Description:
@@ -71,18 +75,24 @@ def make_batches(
     )
 
 
+def make_loss(options: TrainOptions) -> Callable[[tf.Tensor, Batch], tf.Tensor]:
+    loss = FUNCTIONS[options.task].loss
+    return functools.partial(loss, name=options.loss) if options.loss else loss
+
+
 def make_network(
-    options: TrainOptions, model: Description, frame: Shape, channels: int, precision: str
+    plan: TrainingPlan, model: Description, frame: Shape, channels: int, precision: str
 ) -> keras.Model:
     """Returns the reference network, or the user's network after checking its shapes."""
-    task = FUNCTIONS[model.task]
+    task, options = FUNCTIONS[model.task], plan.options
     shapes = (*frame, channels), task.output_shape(model, frame)
     previous = keras.config.dtype_policy()
     keras.config.set_dtype_policy(precision)
     try:
-        if options.model is None:
-            return task.network(*shapes, options.width)
-        return _users_network(options.model, *shapes)
+        if options.model is not None:
+            return _users_network(options.model, *shapes)
+        pretrained = load_encoder(plan.backbone, channels) if plan.backbone else None
+        return task.network(*shapes, Encoder(options.width, pretrained))
     finally:
         keras.config.set_dtype_policy(previous)
 

@@ -26,6 +26,7 @@ from maskrecords.training.checkpoints import CheckpointFile
 from maskrecords.training.choices import EVAL, TRAIN
 from maskrecords.training.learner import Learner
 from maskrecords.training.model_scoring import score_model
+from maskrecords.training.options import USUAL_LOSS
 from maskrecords.training.planning import TrainingPlan
 from maskrecords.training.tasks.functions import FUNCTIONS
 from maskrecords.training.warm_start import warm_start
@@ -48,6 +49,7 @@ class TrainResult:
         metrics: The exported model's scores on the eval split; empty if that has no labels.
         per_class: The metrics of each class, by class name.
         version: The version of the data set that was trained on.
+        epochs: The number of whole passes over the data.
         steps: The number of batches trained on, including those before a resume.
         loss: The mean training loss of the last steps.
         seconds: How long this call took.
@@ -120,9 +122,12 @@ def run(plan: TrainingPlan) -> TrainResult:
 
     keras.utils.set_random_seed(options.seed)
     channels = batches.element_spec["image"].shape[-1]
-    make_network = functools.partial(assembly.make_network, options, model)
+    make_network = functools.partial(assembly.make_network, plan, model)
     learner = Learner(
-        functools.partial(make_network, plan.frame, channels), task.loss, options, plan.steps
+        functools.partial(make_network, plan.frame, channels),
+        assembly.make_loss(options),
+        options,
+        plan.steps,
     )
     # The exported network is a copy that takes uncropped inputs, in float32 and on any device.
     served = make_network(model.size, channels, "float32")
@@ -150,7 +155,7 @@ def run(plan: TrainingPlan) -> TrainResult:
         metrics=scores.overall,
         per_class=scores.per_class,
         version=model.dataset_version,
-        epochs=plan.epochs * steps // plan.steps,
+        epochs=steps // plan.steps_per_epoch,
         steps=steps,
         loss=loss,
         seconds=time.monotonic() - start,
@@ -160,10 +165,17 @@ def run(plan: TrainingPlan) -> TrainResult:
 
 def _announce(plan: TrainingPlan) -> None:
     height, width = plan.frame
+    whole, rest = divmod(plan.steps, plan.steps_per_epoch)
+    epochs = f"{plan.steps / plan.steps_per_epoch:,.2f} epochs" if rest else counted(whole, "epoch")
     _LOG.info(
         f"Training the task {plan.options.task} on {counted(plan.samples, 'sample')} of "
-        f"{height}x{width}: {counted(plan.epochs, 'epoch')}, {counted(plan.steps, 'step')}."
+        f"{height}x{width}: {epochs}, {counted(plan.steps, 'step')}."
     )
+    if plan.backbone:
+        _LOG.info(
+            f"The encoder is the {plan.backbone.architecture} of {plan.backbone.origin}, with "
+            f"--normalize {plan.description.normalize}."
+        )
     if TASKS[plan.options.task].unit == "object":
         for note in find_unsplit(plan.dataset.manifest.notes):
             _LOG.warning(note)
@@ -184,6 +196,8 @@ def _settings(plan: TrainingPlan, model: Description) -> dict[str, Any]:
     return {
         **options,
         **model.model_dump(mode="json", include={"geometry", "classes"}),
+        "backbone": plan.options.backbone,
+        "loss": None if plan.options.loss == USUAL_LOSS else plan.options.loss,
         "normalize": given.get("normalize"),
         **{_CHOICE_NAMES.get(name, name): choice.get(name) for name in TrainedChoice.model_fields},
         "version": model.dataset_version,

@@ -51,9 +51,9 @@ class Learner:
         self._loss, self._strategy = loss, make_strategy(options)
         warm_up = max(1, round(_WARM_UP_SHARE * steps))
         rate = keras.optimizers.schedules.CosineDecay(
-            options.learning_rate / warm_up,
+            options.peak_rate / warm_up,
             max(1, steps - warm_up),
-            warmup_target=options.learning_rate,
+            warmup_target=options.peak_rate,
             warmup_steps=warm_up,
         )
         with self._strategy.scope():

@@ -9,11 +9,12 @@ from collections.abc import Callable, Iterator
 
 import tensorflow as tf
 
-from maskrecords import console, storage
+from maskrecords import storage
 from maskrecords.errors import DataError, MaskRecordsError
 from maskrecords.training.checkpoints import CheckpointFile
 from maskrecords.training.learner import Learner
 from maskrecords.training.planning import TrainingPlan
+from maskrecords.training.progress import training_progress
 
 _LOG = logging.getLogger(__name__)
 
@@ -49,14 +50,12 @@ def fit(
         checkpoint.restore(state)
         _LOG.info("Resuming after step %d of %d.", step, plan.steps)
 
-    steps_per_epoch = plan.steps // plan.epochs
-    steps_per_report = steps_per_epoch * math.ceil(plan.epochs / _REPORTS)
+    steps_per_report = plan.steps_per_epoch * math.ceil(plan.epochs / _REPORTS)
     losses, deadline = [], time.monotonic() + _SECONDS_PER_CHECKPOINT
-    with console.progress("Training", plan.steps) as advance, _plain_errors():
-        advance(int(step))
+    with training_progress(plan, int(step)) as advance, _plain_errors():
         for done in range(int(step) + 1, plan.steps + 1):
             losses.append(learner.step(next(iterator)))
-            advance(1)
+            advance(losses[-1])
             is_reported = done % steps_per_report == 0 or done == plan.steps
             if not is_reported and time.monotonic() < deadline:
                 continue
@@ -67,7 +66,7 @@ def fit(
             if is_reported and held_out is not None:
                 figures["loss/eval"] = float(tf.reduce_mean([*map(learner.measure, held_out)]))
             shown = ", ".join(f"{name[5:]} loss {value:.4f}" for name, value in figures.items())
-            _LOG.info("Epoch %d of %d: %s", math.ceil(done / steps_per_epoch), plan.epochs, shown)
+            _LOG.info("Epoch %d of %d: %s", plan.epoch_of(done), plan.epochs, shown)
             record(done, figures)
             losses, deadline = [], time.monotonic() + _SECONDS_PER_CHECKPOINT
     return int(step), float(loss)

@@ -24,6 +24,7 @@ from maskrecords.serving import model_folder
 from maskrecords.serving.description import Description, read_description
 from maskrecords.serving.tasks import TASKS, TaskName
 from maskrecords.text import counted, listed
+from maskrecords.training.backbones.files import Backbone, find_backbone
 from maskrecords.training.choices import EVAL, TRAIN, ChosenData
 from maskrecords.training.options import TrainOptions
 
@@ -45,8 +46,10 @@ class TrainingPlan:
 
     Attributes:
         transform: The local folder of another tf.Transform output to train with and to export.
+        backbone: The pretrained encoder, if one was asked for.
         augment: The augmentation asked for, plus a crop if the resized images differ in shape.
         samples: The number of samples in an epoch. Each tile counts as one.
+        steps: The number of batches in the whole run, which may end within an epoch.
         has_regions: Whether some instances in the train split are class-map regions.
         held_out: The data set whose eval split scores the model, if that has labels for the task.
         warnings: What the user should know before the run.
@@ -57,9 +60,10 @@ class TrainingPlan:
     transform: str | None
     model_dir: str
     description: Description
+    backbone: Backbone | None
     augment: Augment
     samples: int
-    epochs: int
+    steps: int
     has_regions: bool
     held_out: StoredDataset | None
     warnings: tuple[str, ...]
@@ -69,8 +73,16 @@ class TrainingPlan:
         return self.data.dataset
 
     @property
-    def steps(self) -> int:
-        return self.epochs * math.ceil(self.samples / self.options.batch_size)
+    def steps_per_epoch(self) -> int:
+        return math.ceil(self.samples / self.options.batch_size)
+
+    @property
+    def epochs(self) -> int:
+        return self.epoch_of(self.steps)
+
+    def epoch_of(self, step: int) -> int:
+        """Both are counted from 1."""
+        return math.ceil(step / self.steps_per_epoch)
 
     @property
     def frame(self) -> Shape:
@@ -105,8 +117,7 @@ def plan_training(
     dataset = open_dataset(out, version, keys=keys, classes=classes, fold=fold)
     task, manifest, model_dir = TASKS[options.task], dataset.manifest, storage.locate(model_dir)
     model_folder.check(model_dir)
-    if options.warm_start:
-        read_description(options.warm_start)
+    earlier = read_description(options.warm_start) if options.warm_start else None
     data = ChosenData.of(dataset, split, sampling)
     totals = _learnable(dataset, data.splits) if data.splits else Totals()
     _check_samples(data, totals)
@@ -116,7 +127,12 @@ def plan_training(
     check_masks(dataset.root, options.task, totals, eval_totals)
     held_out = held_out if task.is_labelled(eval_totals) else None
 
-    Normalization.parse(options.normalize).for_images(manifest.channels, manifest.dtype)
+    backbone = find_backbone(options.backbone) if options.backbone else None
+    if earlier:
+        _check_same_encoder(earlier, backbone)
+    usual = backbone and backbone.normalization(manifest.channels, manifest.dtype)
+    normalize = options.normalize or usual or "standard"
+    Normalization.parse(normalize).for_images(manifest.channels, manifest.dtype)
     steps = _geometry(dataset, options, totals)
     chosen = manifest.decided.get("channel_files")
     channel_files = as_names(chosen) if chosen else ()
@@ -127,7 +143,9 @@ def plan_training(
         depth=manifest.depth,
         dtype=manifest.dtype,
         no_data=manifest.no_data,
-        normalize=_AS_FLOATS if options.normalize == "none" else options.normalize,
+        normalize=_AS_FLOATS if normalize == "none" else normalize,
+        backbone=options.backbone,
+        architecture=backbone.architecture if backbone else None,
         arrays=ArrayOptions(**{n: manifest.options.get(n) for n in ArrayOptions.model_fields}),
         joins_channels=manifest.layout == "nnunet" or len(channel_files) > 1,
         channel_files=channel_files,
@@ -154,9 +172,10 @@ def plan_training(
         transform=os.fspath(transform) if transform else None,
         model_dir=model_dir,
         description=description,
+        backbone=backbone,
         augment=augment,
         samples=samples,
-        epochs=options.epochs or _default_epochs(options, samples),
+        steps=_steps(options, samples),
         has_regions=totals.has_regions,
         held_out=held_out,
         warnings=tuple(_warnings(data, description, is_scored=held_out is not None)),
@@ -180,6 +199,17 @@ def _check_samples(data: ChosenData, totals: Totals) -> None:
         f"{dataset.root}: expected samples in a split named {names}, found the splits {found}. "
         f"{advice} To train on another split, name it with --split."
     )
+
+
+def _check_same_encoder(earlier: Description, backbone: Backbone | None) -> None:
+    """Weights are copied by position, so those of another encoder would fit only by accident."""
+    architecture = backbone.architecture if backbone else None
+    if earlier.architecture != architecture:
+        fix = f"Give --backbone {earlier.backbone}" if earlier.backbone else "Leave out --backbone"
+        raise UsageError(
+            f"--warm-start: expected a model with {architecture or 'no backbone'}, as in this run, "
+            f"found one with {earlier.architecture or 'no backbone'}. {fix}."
+        )
 
 
 def _warnings(data: ChosenData, model: Description, *, is_scored: bool) -> Iterator[str]:
@@ -263,6 +293,8 @@ def _geometry(
     return (ShapeOptions(size=bounds),)
 
 
-def _default_epochs(options: TrainOptions, samples: int) -> int:
-    steps = max(_MIN_STEPS, TASKS[options.task].step_factor * math.sqrt(samples))
-    return max(_MIN_EPOCHS, math.ceil(steps / math.ceil(samples / options.batch_size)))
+def _steps(options: TrainOptions, samples: int) -> int:
+    per_epoch = math.ceil(samples / options.batch_size)
+    wanted = max(_MIN_STEPS, TASKS[options.task].step_factor * math.sqrt(samples))
+    epochs = options.epochs or max(_MIN_EPOCHS, math.ceil(wanted / per_epoch))
+    return options.steps or epochs * per_epoch

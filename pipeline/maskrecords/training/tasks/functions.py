@@ -13,7 +13,7 @@ from maskrecords.serving.batches import Batches
 from maskrecords.serving.description import Description
 from maskrecords.serving.tasks import TaskName
 from maskrecords.training.tasks import losses, networks
-from maskrecords.training.tasks.networks import Dimensions
+from maskrecords.training.tasks.networks import Dimensions, Encoder
 
 _GRID_STRIDES = (4, 8, 16)
 _CELLS_PER_OBJECT = 3
@@ -30,15 +30,15 @@ class TaskFunctions:
     Attributes:
         output_shape: Returns the shape of the logits for an input of some (height, width).
         channels: Returns what lies along the last axis of the logits.
-        network: Builds the reference network from its input shape, output shape and width.
-        loss: Returns the loss of the logits on a batch.
+        network: Builds the reference network from its input shape, output shape and encoder.
+        loss: Returns the loss of the logits on a batch. That of masks also takes a `name`.
         answer: Returns the exported model's outputs for one image.
     """
 
     output_shape: Callable[[Description, Shape], Dimensions]
     channels: Callable[[Description], Sequence[Channel]]
-    network: Callable[[Dimensions, Dimensions, int], keras.Model]
-    loss: Callable[[tf.Tensor, losses.Batch], tf.Tensor]
+    network: Callable[[Dimensions, Dimensions, Encoder], keras.Model]
+    loss: Callable[..., tf.Tensor]
     answer: Callable[[Batches, Description], answers.Answer]
 
 

@@ -8,6 +8,8 @@ from collections.abc import Mapping
 
 import tensorflow as tf
 
+from maskrecords.training.options import USUAL_LOSS, LossName
+
 Batch = Mapping[str, tf.Tensor]
 
 _NEIGHBOUR_WEIGHT = 0.25
@@ -15,8 +17,8 @@ _NEIGHBOUR_WEIGHT = 0.25
 _LOG_OF_ZERO = -1e9
 
 
-def segment(logits: tf.Tensor, batch: Batch) -> tf.Tensor:
-    """Returns cross-entropy plus Dice loss, which keeps small classes from being neglected."""
+def segment(logits: tf.Tensor, batch: Batch, name: LossName = USUAL_LOSS) -> tf.Tensor:
+    """Returns cross-entropy, Dice loss or their sum. Dice keeps small classes from neglect."""
     weights, truth = batch["weights"], tf.one_hot(batch["semantic"], logits.shape[-1])
     # TensorFlow's kernels are slow along a short last axis, and fast along a first one.
     logits, truth = (tf.transpose(tensor, [3, 0, 1, 2]) for tensor in (logits, truth))
@@ -26,10 +28,10 @@ def segment(logits: tf.Tensor, batch: Batch) -> tf.Tensor:
         entropy, chances = -_log_sum(logs, truth + excused, axis=0), tf.exp(logs) * (1 - excused)
     else:
         entropy, chances = -tf.reduce_sum(truth * logs, axis=0), tf.exp(logs)
-    return _mean(entropy, weights) + _dice(chances[1:], truth[1:], weights)
+    return _chosen(name, _mean(entropy, weights), _dice(chances[1:], truth[1:], weights))
 
 
-def instances(logits: tf.Tensor, batch: Batch) -> tf.Tensor:
+def instances(logits: tf.Tensor, batch: Batch, name: LossName = USUAL_LOSS) -> tf.Tensor:
     """Returns `segment`, plus the same loss on the last channel, which marks objects' insides."""
     semantic, weights = batch["semantic"], batch["weights"]
     if "instance_map" in batch:
@@ -41,11 +43,10 @@ def instances(logits: tf.Tensor, batch: Batch) -> tf.Tensor:
     if "known_classes" in batch:
         may_hide_objects = tf.reduce_max(_unknown(batch), axis=1)[:, None, None]
         weights *= 1 - may_hide_objects * tf.cast(semantic == 0, tf.float32)
-    return (
-        segment(logits[..., :-1], {**batch, "semantic": semantic})
-        + _mean(tf.nn.sigmoid_cross_entropy_with_logits(cores, core_logits), weights)
-        + _dice(tf.sigmoid(core_logits)[None], cores[None], weights)
-    )
+    entropy = _mean(tf.nn.sigmoid_cross_entropy_with_logits(cores, core_logits), weights)
+    dice = _dice(tf.sigmoid(core_logits)[None], cores[None], weights)
+    of_classes = segment(logits[..., :-1], {**batch, "semantic": semantic}, name)
+    return of_classes + _chosen(name, entropy, dice)
 
 
 def detect(logits: tf.Tensor, batch: Batch) -> tf.Tensor:
@@ -76,6 +77,10 @@ def classify(logits: tf.Tensor, batch: Batch) -> tf.Tensor:
     truth = tf.one_hot(batch["label"], logits.shape[-1])
     entropy = -tf.reduce_sum(truth * tf.nn.log_softmax(logits), axis=-1)
     return _mean(entropy, tf.reduce_sum(truth, axis=-1))
+
+
+def _chosen(name: LossName, entropy: tf.Tensor, dice: tf.Tensor) -> tf.Tensor:
+    return {"cross-entropy": entropy, "dice": dice, "cross-entropy+dice": entropy + dice}[name]
 
 
 def _unknown(batch: Batch) -> tf.Tensor:
