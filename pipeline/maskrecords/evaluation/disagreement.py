@@ -17,6 +17,8 @@ from maskrecords.scoring.prediction import Prediction
 _LEAST_SUSPICION = 0.02
 # As if this share of each image agreed, so that a speck on an empty image is no total disagreement.
 _PRIOR_SHARE = 0.001
+# A model overlooks an object far more often than it invents one.
+_WEIGHT_OF_UNSEEN = 0.5
 _SEARCH_SIDE = 512
 _SEARCH_CLASSES = 6
 _MOST_SHIFT = 1 / 3
@@ -72,7 +74,8 @@ def of_pixels(maps: ClassMaps, margins: np.ndarray) -> Disagreement:
     true, predicted = maps.true * maps.is_scored, maps.predicted * maps.is_scored
     weights = np.where(true != predicted, margins**2, 0)
     total = float(weights.sum())
-    suspicion = total / (np.count_nonzero(true | predicted) + _PRIOR_SHARE * true.size)
+    evidence = total - (1 - _WEIGHT_OF_UNSEEN) * float(weights[predicted == 0].sum())
+    suspicion = evidence / (np.count_nonzero(true | predicted) + _PRIOR_SHARE * true.size)
     if suspicion < _LEAST_SUSPICION:
         return Disagreement(suspicion)
 
