@@ -231,3 +231,21 @@ def test_the_metrics_that_can_be_named_are_those_that_are_scored(task):
 
     assert sorted(overall) == sorted(METRICS[task])
     assert {of_one_class(name) for name in overall} <= per_class["a"].keys()
+
+
+def test_the_pixels_of_objects_count_under_those_of_another_class():
+    rng, cases, pixels = np.random.default_rng(0), [], []
+    for _ in range(10):
+        true, found = (np.array([random_mask(rng, SHAPE) for _ in "aab"]) for _ in range(2))
+        ignore = random_mask(rng, SHAPE)
+        sample = sample_of(map(instance_of, "aab", true), ignore=runs.from_mask(ignore))
+        cases.append((sample, objects(*zip("aab", found, [1, 1, 1], strict=True))))
+        pixels.append(np.array([true, found])[..., ~ignore])
+    pixels = np.concatenate(pixels, axis=2)
+
+    overall, per_class = scores_of("instances", cases)
+
+    for scores, rows in ((overall, [0, 1, 2]), (per_class["a"], [0, 1]), (per_class["b"], [2])):
+        pair = pixels[:, rows].any(axis=1)
+        expected = sklearn.jaccard_score(*pair), sklearn.f1_score(*pair)
+        assert (scores["iou"], scores["dice"]) == pytest.approx(expected)

@@ -146,6 +146,10 @@ def _judge(
             prediction, instances=tuple(map(_filled, prediction.instances))
         )
     maps = ClassMaps.of(sample, prediction, rules)
+    # Where labels of several classes overlap, each of them is right.
+    for one in sample.instances:
+        pixels, place = runs.flat_indices(one.runs, maps.true.shape[1]), maps.names.index(one.label)
+        maps.true.put(pixels[maps.predicted.take(pixels) == place], place)
     if chances := predictor.probabilities(sample):
         margins = disagreement.margins_of(maps, _in_chosen_classes(chances, predictor.scope))
     else:

@@ -17,9 +17,13 @@ class Scores(NamedTuple):
 class Counts(NamedTuple):
     """How often a class is true, is predicted, and is both. A share of nothing is 0."""
 
-    true: int
-    predicted: int
-    both: int
+    true: int = 0
+    predicted: int = 0
+    both: int = 0
+
+    @classmethod
+    def total(cls, parts: Iterable["Counts"]) -> "Counts":
+        return cls(*map(sum, zip(*parts, strict=True)))
 
     @property
     def iou(self) -> float:
@@ -66,7 +70,7 @@ class Confusion:
     def foreground(self) -> Counts:
         """Takes all classes but the background as one."""
         total = self.counts.total()
-        background = self.by_class().get(BACKGROUND, Counts(0, 0, 0))
+        background = self.by_class().get(BACKGROUND, Counts())
         true, predicted = total - background.true, total - background.predicted
         return Counts(true, predicted, true + predicted - (total - background.both))
 
@@ -124,8 +128,7 @@ def of_objects(confusion: Confusion) -> Scores:
 
 
 def object_counts(confusion: Confusion) -> Counts:
-    classes = [one for name, one in confusion.by_class().items() if name != BACKGROUND]
-    return Counts(*map(sum, zip(Counts(0, 0, 0), *classes, strict=True)))
+    return Counts.total(one for name, one in confusion.by_class().items() if name != BACKGROUND)
 
 
 def of_images(confusion: Confusion) -> Scores:

@@ -1,4 +1,4 @@
-"""A sample's labels and a prediction as two class maps."""
+"""Compares a sample's labels with a prediction pixel by pixel."""
 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple, Self
@@ -7,8 +7,10 @@ import numpy as np
 
 from maskrecords.samples import runs
 from maskrecords.samples.geometry import Shape
+from maskrecords.samples.runs import Runs
 from maskrecords.samples.sample import Instance, Sample
-from maskrecords.scoring.confusion import BACKGROUND, Confusion
+from maskrecords.scoring.confusion import BACKGROUND, Confusion, Counts
+from maskrecords.scoring.overlaps import intersections
 from maskrecords.scoring.prediction import Prediction
 from maskrecords.scoring.rules import Rules
 
@@ -30,9 +32,7 @@ class ClassMaps(NamedTuple):
         names = [BACKGROUND, *sorted({one.label for one in (*sample.instances, *found)})]
         places = {name: place for place, name in enumerate(names)}
         true, predicted = _paint(sample.instances, shape, places), _paint(found, shape, places)
-        crowds = [one.runs for one in sample.instances if one.is_crowd]
-        left_out = [sample.ignore, *([] if rules.benchmark == "cityscapes" else crowds)]
-        is_scored = ~runs.to_mask(runs.union(left_out), shape)
+        is_scored = ~runs.to_mask(_left_out(sample, rules), shape)
         if unknown := rules.unknown(sample.key, set(names[1:])):
             is_scored &= (true > 0) | ~np.isin(predicted, [places[name] for name in unknown])
         return cls(names, true, predicted, is_scored)
@@ -51,6 +51,33 @@ class ClassMaps(NamedTuple):
                 for pair in np.flatnonzero(counts).tolist()
             }
         )
+
+
+def covered(sample: Sample, prediction: Prediction, rules: Rules) -> dict[str | None, Counts]:
+    """Counts the pixels of each class's objects, and under None those of all objects.
+
+    Unlike in a class map, an object that lies under one of another class keeps its pixels.
+    """
+    true = [one for one in sample.instances if one.is_crowd or not one.is_region]
+    found = prediction.confident(rules.min_confidence).instances
+    unknown, left_out = (
+        rules.unknown(sample.key, {one.label for one in found}),
+        _left_out(sample, rules),
+    )
+    sides = true, [one for one in found if one.label not in unknown]
+    counts: dict[str | None, Counts] = {}
+    for name in {None, *(one.label for side in sides for one in side)}:
+        areas = [runs.union([i.runs for i in side if name in (None, i.label)]) for side in sides]
+        if len(left_out):
+            areas = [runs.without(area, left_out, prediction.shape) for area in areas]
+        shared = int(intersections(areas[:1], areas[1:])[0, 0])
+        counts[name] = Counts(runs.area(areas[0]), runs.area(areas[1]), shared)
+    return counts
+
+
+def _left_out(sample: Sample, rules: Rules) -> Runs:
+    crowds = [one.runs for one in sample.instances if one.is_crowd]
+    return runs.union([sample.ignore, *([] if rules.benchmark == "cityscapes" else crowds)])
 
 
 def _paint(instances: Iterable[Instance], shape: Shape, places: Mapping[str, int]) -> np.ndarray:

@@ -1,15 +1,15 @@
 """Each task's metrics, gathered one sample at a time. Classes are matched by name."""
 
 import abc
-import dataclasses
+import collections
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from maskrecords.samples.sample import Sample
 from maskrecords.scoring import confusion, overlaps
-from maskrecords.scoring.confusion import BACKGROUND, Confusion, Scores, mean
+from maskrecords.scoring.confusion import BACKGROUND, Confusion, Counts, Scores, mean
 from maskrecords.scoring.objects import Matcher, Outcome
-from maskrecords.scoring.pixels import ClassMaps
+from maskrecords.scoring.pixels import ClassMaps, covered
 from maskrecords.scoring.prediction import Prediction
 from maskrecords.scoring.rules import Rules
 from maskrecords.serving.tasks import TaskName
@@ -147,25 +147,24 @@ class _Instances(_Detect):
 
     def __init__(self, rules: Rules) -> None:
         super().__init__(rules)
-        self._pixels = _Segment(rules)
+        self._pixels: dict[str | None, Counts] = collections.defaultdict(Counts)
 
     def add(self, sample: Sample, prediction: Prediction) -> Scored:
-        scored = super().add(sample, prediction)
-        objects = tuple(one for one in sample.instances if one.is_crowd or not one.is_region)
-        pixels = self._pixels.add(dataclasses.replace(sample, instances=objects), prediction)
-        return scored._replace(figures=scored.figures | _overlap(pixels.figures))
+        scored, pixels = super().add(sample, prediction), covered(sample, prediction, self.rules)
+        for name, counts in pixels.items():
+            self._pixels[name] = Counts.total([self._pixels[name], counts])
+        return scored._replace(figures=scored.figures | _overlap(pixels[None].or_perfect()))
 
     def scores(self) -> Scores:
-        objects, pixels = super().scores(), self._pixels.scores()
-        per_class = {
-            name: scores | _overlap(pixels.per_class.get(name, {}))
-            for name, scores in objects.per_class.items()
-        }
-        return Scores(objects.overall | _overlap(pixels.overall), per_class)
+        overall, per_class = super().scores()
+        return Scores(
+            overall | _overlap(self._pixels[None].or_perfect()),
+            {name: scores | _overlap(self._pixels[name]) for name, scores in per_class.items()},
+        )
 
 
-def _overlap(figures: dict[str, float]) -> dict[str, float]:
-    return {name: figures.get(name, 0.0) for name in ("iou", "dice")}
+def _overlap(counts: Counts) -> dict[str, float]:
+    return {"iou": counts.iou, "dice": counts.dice}
 
 
 SCORERS: dict[TaskName, type[Scorer]] = {

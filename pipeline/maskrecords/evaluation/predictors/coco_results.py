@@ -95,8 +95,8 @@ class CocoResults(Predictor):
             )
         if others := [image for image in images if found.get(image) not in wanted]:
             self.scope.notes.add(
-                f"{self.name}: the objects of {counted(len(others), 'image')} are left out, since "
-                f"it is not among those that are scored: {listed(sorted(others, key=str), 3)}."
+                f"{self.name}: the objects of {counted(len(others), 'image')} are left out, for "
+                f"lack of a scored sample: {listed(sorted(others, key=str), 3)}."
             )
         return dict(by_key)
 
