@@ -6,22 +6,32 @@ import logging
 import os
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
+from typing import Protocol
 
 _LOG = logging.getLogger(__name__)
 
 _LINE_SECONDS = 30
 
 
+class Advance(Protocol):
+    def __call__(self, steps: int, detail: str = "", /) -> None:
+        """Adds some steps. `detail` says how far the next one has come."""
+
+
 @contextlib.contextmanager
-def progress(title: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+def progress(title: str, total: int | None = None, *, ticks: bool = False) -> Iterator[Advance]:
     """Shows a bar, or a spinner without a total, and yields a function that advances it.
 
-    Without a terminal, that function logs a line now and then.
+    Without a terminal, that function logs a line now and then. With `ticks`, a thread does so
+    during a long step too, so the block must not fork.
     """
     if not sys.stderr.isatty():
-        yield _in_lines(title, total)
+        lines = _Lines(title, total)
+        with _repeating(lines.log_if_due) if ticks else contextlib.nullcontext():
+            yield lines.advance
         return
 
     from rich import console
@@ -32,28 +42,57 @@ def progress(title: str, total: int | None = None) -> Iterator[Callable[[int], N
         bars.TextColumn("{task.description}", markup=False),
         *([bars.BarColumn(), bars.MofNCompleteColumn()] if total else []),
         bars.TimeElapsedColumn(),
+        bars.TextColumn("{task.fields[detail]}", markup=False),
     ]
     terminal = console.Console(stderr=True)
     with bars.Progress(*columns, console=terminal, transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(title, total=total)
-        yield lambda steps: bar.advance(task, steps)
+        task = bar.add_task(title, total=total, detail="")
+
+        def advance(steps: int, detail: str = "") -> None:
+            bar.update(task, advance=steps, detail=detail)
+
+        yield advance
 
 
-def _in_lines(title: str, total: int | None) -> Callable[[int], None]:
-    start = last_line = time.monotonic()
-    done = 0
+class _Lines:
+    def __init__(self, title: str, total: int | None) -> None:
+        self._title, self._total = title, total
+        self._start = self._last_line = time.monotonic()
+        self._done, self._detail = 0, ""
+        self._lock = threading.Lock()
 
-    def advance(steps: int) -> None:
-        nonlocal done, last_line
-        done += steps
-        now = time.monotonic()
-        # The lines thin out, so that a day's job leaves some hundreds.
-        if now - last_line >= min(max(_LINE_SECONDS, (now - start) / 10), 10 * _LINE_SECONDS):
-            last_line = now
-            count = f"{done:,} of {total:,}" if total else f"{done:,}" if done else "still at work"
-            _LOG.info("%s: %s after %d s.", title, count, now - start)
+    def advance(self, steps: int, detail: str = "") -> None:
+        self._done, self._detail = self._done + steps, detail
+        self.log_if_due()
 
-    return advance
+    def log_if_due(self) -> None:
+        with self._lock:
+            now, done, total = time.monotonic(), self._done, self._total
+            # The lines thin out, so that a day's job leaves some hundreds.
+            pause = min(max(_LINE_SECONDS, (now - self._start) / 10), 10 * _LINE_SECONDS)
+            if now - self._last_line < pause:
+                return
+            self._last_line = now
+        count = f"{done:,} of {total:,}" if total else f"{done:,}" if done else "still at work"
+        detail = f", now at {self._detail}" if self._detail else ""
+        _LOG.info("%s: %s after %d s%s.", self._title, count, now - self._start, detail)
+
+
+@contextlib.contextmanager
+def _repeating(action: Callable[[], None]) -> Iterator[None]:
+    has_ended = threading.Event()
+
+    def repeat() -> None:
+        while not has_ended.wait(_LINE_SECONDS / 30):
+            action()
+
+    thread = threading.Thread(target=repeat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        has_ended.set()
+        thread.join()
 
 
 @contextlib.contextmanager

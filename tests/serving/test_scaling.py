@@ -11,10 +11,10 @@ import maskrecords
 from maskrecords import ops
 from maskrecords.decoding.limits import Limits
 from maskrecords.errors import UsageError
-from maskrecords.evaluation import prediction_inputs
 from maskrecords.ops import no_data
 from maskrecords.ops.graph import TransformGraph
 from maskrecords.ops.scaling import Scaler
+from maskrecords.predicting import inputs as prediction_inputs
 from maskrecords.samples.normalization import Normalization
 from maskrecords.samples.resizing import scale_image
 from maskrecords.serving.views import Views

@@ -28,12 +28,13 @@ def pointwise(input_shape, output_shape):
     )
 
 
-def export_formula(out, model_dir, formula, *, classes=None, **options):
+def export_formula(out, model_dir, formula, *, classes=None, changes=None, **options):
     """Exports a network whose logits are `formula` of the stored pixel values `[B, H, W, C]`."""
     plan = plan_training(out, model_dir, **options)
     model, statistics = plan.description, plan.dataset.manifest.statistics
     if classes:
         model = model.model_copy(update={"classes": classes})
+    model = model.model_copy(update=changes)
     mean, deviation = np.float32(statistics.mean), np.float32(statistics.deviation)
     image = keras.Input((*model.size, model.channels))
     network = keras.Model(image, formula(image * deviation + mean))

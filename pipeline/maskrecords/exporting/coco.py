@@ -98,12 +98,18 @@ def _annotations(
             "area": area,
             "bbox": [left, top, right - left, bottom - top],
         }
-        # COCO's readers expect a crowd as RLE.
-        if instance.has_mask and as_polygons and not instance.is_crowd:
-            pieces = outlines.polygons(instance.runs)
-            annotation["segmentation"] = [piece.ravel().tolist() for piece in pieces]
-        elif instance.has_mask:
-            annotation["segmentation"] = masks.to_coco_rle(instance.runs, instance.shape)
-        if instance.is_region:
-            annotation["is_region"] = True
-        yield annotation
+        yield annotation | segmentation(instance, as_polygons)
+
+
+def segmentation(instance: Instance, as_polygons: bool) -> dict[str, Any]:
+    """Returns the fields of an annotation that hold its mask, if it has one."""
+    fields: dict[str, Any] = {}
+    # COCO's readers expect a crowd as RLE.
+    if instance.has_mask and as_polygons and not instance.is_crowd:
+        pieces = outlines.polygons(instance.runs)
+        fields["segmentation"] = [piece.ravel().tolist() for piece in pieces]
+    elif instance.has_mask:
+        fields["segmentation"] = masks.to_coco_rle(instance.runs, instance.shape)
+    if instance.is_region:
+        fields["is_region"] = True
+    return fields

@@ -2,9 +2,7 @@
 
 import collections
 import dataclasses
-import hashlib
 import io
-import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +12,7 @@ import tifffile
 from maskrecords.decoding.pixel_types import PixelFormat
 from maskrecords.decoding.tiff import NO_DATA_TAG
 from maskrecords.exporting.file_names import safe_paths
+from maskrecords.exporting.ids import ImageIds, class_ids, find_tiles
 from maskrecords.exporting.options import ExportOptions
 from maskrecords.exporting.totals import Totals
 from maskrecords.records import codec, examples, images, metadata
@@ -25,7 +24,7 @@ from maskrecords.text import counted, listed
 
 _WITH_IDS = ("coco", "model-garden", "folders")
 _WITH_METADATA = ("coco", "folders")
-_EXTENSIONS = {"png": "png", "jpeg": "jpg", "tiff": "tif"}
+EXTENSIONS = {"png": "png", "jpeg": "jpg", "tiff": "tif"}
 
 
 class ExportedSample(NamedTuple):
@@ -37,7 +36,7 @@ class ExportedSample(NamedTuple):
 
     @property
     def extension(self) -> str:
-        return _EXTENSIONS[self.image.format]
+        return EXTENSIONS[self.image.format]
 
     @property
     def metadata(self) -> dict[str, Any]:
@@ -75,14 +74,12 @@ class Contents:
         self._order = self._index.key_order()
         self._groups = self._index.table("group")["group"].combine_chunks()
         self._metadata = self._index.table(*metadata.COLUMNS).columns
-        self._offsets, self.lengths, self._is_unknown, tiles = self._index.arrays(
-            "offset", "length", "is_unknown", "tile"
+        self._offsets, self.lengths, self._is_unknown = self._index.arrays(
+            "offset", "length", "is_unknown"
         )
-        # A choice may leave out the record that follows in the shard.
-        has_next = self._offsets + self.lengths == np.roll(self._offsets, -1)
-        self._is_tile = (tiles > 0) | (has_next & (np.roll(tiles, -1) > 0))
+        self._is_tile = find_tiles(self._index)
         self._advance = advance
-        self._ids: dict[str | None, set[int]] = collections.defaultdict(set)
+        self._ids: dict[str | None, ImageIds] = collections.defaultdict(ImageIds)
         self._renumbered = 0
 
     def positions(self, split: str | None = None) -> np.ndarray:
@@ -105,7 +102,8 @@ class Contents:
             sample = self._dataset.view.sample(sample)
             if self.options.format == "model-garden":  # It has no way to mark missing pixels.
                 sample = dataclasses.replace(sample, no_data=None)
-            image = _image_file(sample, codec.stored_image(examples.Parsed(record)))
+            stored = codec.stored_image(examples.Parsed(record))
+            image = image_file(sample.image, sample.no_data, stored)
             yield ExportedSample(sample, image, self._id_of(sample, self._is_tile[position]))
             self._advance(1)
 
@@ -116,39 +114,13 @@ class Contents:
         return {key: path for key, path in paths.items() if key != path}
 
     def _id_of(self, sample: Sample, is_tile: bool) -> int:
-        """Returns the record's id or, if it is shared, a hash of the key that JSON keeps exact."""
-        used = self._ids[sample.split]
-        number, digest = sample.source_id, sample.key.encode()
-        if number is None or number in used or is_tile:
-            self._renumbered += 1
-            number = None
-        while number is None or number in used:
-            digest = hashlib.sha256(digest).digest()
-            number = int.from_bytes(digest[:8]) >> 11
-        used.add(number)
+        wanted = None if is_tile else sample.source_id
+        number = self._ids[sample.split].take(sample.key, wanted)
+        self._renumbered += number != wanted
         return number
 
     def class_ids(self, table: Sequence[ClassEntry], lowest: int) -> dict[str, int]:
-        """Returns the source's id of each class or label, or ours if the source has none.
-
-        If the source's ids start below `lowest`, they are all moved up.
-        """
-        known = {e.name: e.source_id for e in table if e.source_id is not None}
-        if not known:
-            return {entry.name: entry.id for entry in table}
-        if shift := max(0, lowest - min(known.values())):
-            self.notes.append(
-                f"Class ids are the source's plus {shift}, since this format's start at {lowest}."
-            )
-        # A renamed class has the id of its former name, which the table keeps. The later one wins.
-        owners = {number + shift: name for name, number in known.items()}
-        ids = {name: number for number, name in owners.items()}
-        if others := [entry.name for entry in table if entry.name not in ids]:
-            ids.update(zip(others, itertools.count(max(owners) + 1)))
-            self.notes.append(
-                f"New ids went to classes without one of their own: {listed(map(repr, others))}."
-            )
-        return {entry.name: ids[entry.name] for entry in table}
+        return class_ids(table, lowest, self.notes)
 
     def note(self, count: int, noun: str, text: str) -> None:
         """Adds a note about `count` things, if there are any; `{}` in the text stands for them."""
@@ -194,15 +166,17 @@ class Contents:
         )
 
 
-def _image_file(sample: Sample, stored: images.StoredImage) -> images.StoredImage:
-    """Returns the record's own file if all readers decode it alike, or else a lossless copy."""
-    image, channels = sample.image, sample.image.shape[2]
-    if sample.no_data is None:
-        if stored.format != "raw" and stored.orientation == 1:
+def image_file(
+    image: np.ndarray, no_data: float | None, stored: images.StoredImage | None
+) -> images.StoredImage:
+    """Returns an image's own file if all readers decode it alike, or else a lossless copy."""
+    channels = image.shape[2]
+    if no_data is None:
+        if stored and stored.format != "raw" and stored.orientation == 1:
             return stored
         if PixelFormat(channels, image.dtype.name).suits_png:
             return images.encode_image(image, "png")
-    tags = [] if sample.no_data is None else [(NO_DATA_TAG, "s", 0, repr(sample.no_data), True)]
+    tags = [] if no_data is None else [(NO_DATA_TAG, "s", 0, repr(no_data), True)]
     file = io.BytesIO()
     tifffile.imwrite(
         file,

@@ -17,16 +17,24 @@ _LAST_BLOCK = b"\x03\x00"
 _ADLER_MODULUS = 65521
 
 
+def flat_edges(mask: Runs, shape: Shape, *, by_column: bool) -> np.ndarray:
+    """Returns each start and stop of a non-empty mask, with the pixels numbered in one line."""
+    if by_column:
+        top, left, bottom, right = runs.measure([mask])[1][0].tolist()
+        inside = runs.to_mask(mask - (top, left, left), (bottom - top, right - left))
+        mask = runs.from_mask(inside.T) + np.array([left, top, top], np.int32)
+    lines = mask.astype(np.int64)
+    edges = lines[:, :1] * shape[0 if by_column else 1] + lines[:, 1:]
+    # Where a run goes on into the next line, its stop and the next start cancel out.
+    edges, repeats = np.unique(edges, return_counts=True)
+    return edges[repeats == 1]
+
+
 def to_coco_rle(mask: Runs, shape: Shape) -> dict[str, Any]:
     """Returns a non-empty mask as pycocotools would encode it, with its counts as text."""
     height, width = shape
-    top, left, bottom, right = runs.measure([mask])[1][0].tolist()
-    inside = runs.to_mask(mask - (top, left, left), (bottom - top, right - left))
-    columns = runs.from_mask(inside.T).astype(np.int64)
-    edges = ((columns[:, :1] + left) * height + top + columns[:, 1:]).reshape(-1)
-    # Where a run goes on into the next column, its stop and the next start cancel out.
-    edges, repeats = np.unique(edges, return_counts=True)
-    edges = edges[(repeats == 1) & (edges < height * width)]
+    edges = flat_edges(mask, shape, by_column=True)
+    edges = edges[edges < height * width]
     counts = np.diff(edges, prepend=0, append=height * width)
     encoded = coco_masks.frPyObjects({"size": shape, "counts": counts.tolist()}, height, width)
     return {"size": [height, width], "counts": encoded["counts"].decode()}

@@ -1,22 +1,61 @@
-"""Traces masks along the edges of their pixels, so that pycocotools fills them back exactly."""
+"""Traces masks as polygons, for the readers that fill them in either of two ways."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
 from maskrecords.samples import runs
 from maskrecords.samples.runs import Runs
 
+_QUARTERS = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) / 4
+
 
 def polygons(mask: Runs) -> list[np.ndarray]:
-    """Returns `[N, 2]` points (x, y) for each connected piece, with its holes joined to it."""
+    """Returns `[N, 2]` points (x, y) for each connected piece, with its holes joined to it.
+
+    They follow the edges of the pixels, so that pycocotools fills them back exactly.
+    """
+    return [np.add(joined(_rings(piece)), corner) for piece, corner in _pieces(mask)]
+
+
+def inner_polygons(mask: Runs) -> list[np.ndarray]:
+    """Does the same through the centres of the outermost pixels, which Pillow counts as inside."""
+    found = []
+    for piece, corner in _pieces(mask):
+        points = joined([_through_pixels(ring, piece) for ring in _rings(piece)]) + 0.5
+        if np.linalg.matrix_rank(points - points[0]) < 2:
+            # A dot or a straight line has no area, unless it is widened within its pixels.
+            points = points[np.lexsort(points.T)[[0, 0, -1, -1]]] + _QUARTERS
+        found.append(points + corner)
+    return found
+
+
+def _pieces(mask: Runs) -> Iterator[tuple[np.ndarray, tuple[int, int]]]:
+    """Yields each connected piece as a dense mask, with the (x, y) of its corner."""
     from scipy import ndimage
 
     top, left, bottom, right = runs.measure([mask])[1][0].tolist()
     inside = runs.to_mask(mask - (top, left, left), (bottom - top, right - left))
     pieces = ndimage.label(inside, np.ones((3, 3)))[0]
-    return [
-        np.add(joined(_rings(pieces[ys, xs] == number)), (left + xs.start, top + ys.start))
-        for number, (ys, xs) in enumerate(ndimage.find_objects(pieces), 1)
-    ]
+    for number, (ys, xs) in enumerate(ndimage.find_objects(pieces), 1):
+        yield pieces[ys, xs] == number, (left + xs.start, top + ys.start)
+
+
+def _through_pixels(ring: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """Returns the (x, y) of the mask's pixels along a ring of corners, where their path turns."""
+    ends = np.roll(ring, -1, axis=0)
+    along = np.sign(ends - ring)
+    across = along[:, ::-1] * (1, -1)
+    x, y = (ring + (along + across - 1) // 2).T
+    across = np.where(np.pad(mask, 1)[y + 1, x + 1, None], across, -across)
+    pairs = ring + (along + across - 1) // 2, ends + (across - along - 1) // 2
+    pixels = np.stack(pairs, axis=1).reshape(-1, 2)
+    moves = (pixels != np.roll(pixels, 1, axis=0)).any(axis=1)
+    if not moves.any():
+        return pixels[:1]
+    pixels = pixels[moves]
+    steps = np.sign(pixels - np.roll(pixels, 1, axis=0))
+    return pixels[(steps != np.roll(steps, -1, axis=0)).any(axis=1)]
 
 
 def joined(rings: list[np.ndarray]) -> np.ndarray:

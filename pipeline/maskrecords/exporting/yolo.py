@@ -1,6 +1,6 @@
 """YOLO as Ultralytics reads it: `data.yaml`, `images/<split>/` and `labels/<split>/`."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import numpy as np
 import yaml
@@ -8,6 +8,7 @@ import yaml
 from maskrecords.exporting import outlines, trees
 from maskrecords.exporting.contents import Contents
 from maskrecords.exporting.file_names import safe_paths
+from maskrecords.samples.geometry import Shape
 from maskrecords.samples.sample import Instance
 from maskrecords.sources.splits import UNLABELLED
 from maskrecords.storage.destination import Destination
@@ -24,7 +25,12 @@ def write(contents: Contents, destination: Destination) -> None:
         destination.write(f"images/{folder}/{stem}.{item.extension}", item.image.data)
         if item.sample.is_labelled:
             objects = (one for one in item.sample.instances if not one.is_crowd)
-            text = "".join(_line(one, ids, has_masks) for one in objects)
+            text = "".join(
+                polygon_line(ids[one.label], one)
+                if has_masks
+                else box_line(ids[one.label], one.pixel_box, one.shape)
+                for one in objects
+            )
             destination.write(f"labels/{folder}/{stem}.txt", text.encode())
 
     config: dict[str, object] = {"task": "segment" if has_masks else "detect"}
@@ -62,16 +68,21 @@ def write(contents: Contents, destination: Destination) -> None:
     return None
 
 
-def _line(instance: Instance, ids: Mapping[str, int], has_masks: bool) -> str:
-    if has_masks:
-        # Ultralytics cuts off fractions, so no corner may fall short of its pixel by rounding.
-        corners = outlines.joined(outlines.polygons(instance.runs))
-        points = np.minimum(corners + 0.01, instance.shape[::-1])
-    else:
-        top, left, bottom, right = instance.pixel_box
-        points = np.array([[(left + right) / 2, (top + bottom) / 2], [right - left, bottom - top]])
-    numbers = (points / instance.shape[::-1]).ravel().tolist()
-    return f"{ids[instance.label]} {' '.join(f'{number:.7g}' for number in numbers)}\n"
+def polygon_line(class_id: int, instance: Instance) -> str:
+    # Ultralytics cuts off fractions, so no corner may fall short of its pixel by rounding.
+    corners = outlines.joined(outlines.polygons(instance.runs))
+    return _line(class_id, np.minimum(corners + 0.01, instance.shape[::-1]), instance.shape)
+
+
+def box_line(class_id: int, box: Sequence[float], shape: Shape) -> str:
+    top, left, bottom, right = box
+    points = [[(left + right) / 2, (top + bottom) / 2], [right - left, bottom - top]]
+    return _line(class_id, np.array(points), shape)
+
+
+def _line(class_id: int, points: np.ndarray, shape: Shape) -> str:
+    numbers = (points / shape[::-1]).ravel().tolist()
+    return f"{class_id} {' '.join(f'{number:.7g}' for number in numbers)}\n"
 
 
 def _write_class_folders(contents: Contents, destination: Destination) -> None:

@@ -1,30 +1,28 @@
-"""`predict`: runs an exported model on image files, and writes label images and JSON."""
+"""`predict`: runs an exported model on images, a source or a data set, and writes what it finds."""
 
-import collections
+import contextlib
 import dataclasses
 import logging
 import os
-import posixpath
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Sequence
+from typing import Any
 
-from maskrecords import console, storage
-from maskrecords.decoding.limits import Limits
-from maskrecords.decoding.pictures import Picture
-from maskrecords.errors import SampleError, UsageError
-from maskrecords.predicting import prediction_files
-from maskrecords.predicting.inputs import case_name, channel_files, read_slices
-from maskrecords.samples.slices import slice_key
-from maskrecords.serving.description import read_description
-from maskrecords.sources.array_files import without_side_arrays
-from maskrecords.sources.entry import FileReader
-from maskrecords.sources.listing import sort_files
-from maskrecords.sources.names import without_extension
+from maskrecords import storage
+from maskrecords.errors import UsageError
+from maskrecords.predicting.answers import Renaming
+from maskrecords.predicting.finding.batch import Batch
+from maskrecords.predicting.finding.files import find_files
+from maskrecords.predicting.finding.records import find_dataset, find_records
+from maskrecords.predicting.options import PredictOptions
+from maskrecords.predicting.output_folder import adding_to
+from maskrecords.predicting.stems import file_stems
+from maskrecords.predicting.writers.choosing import writers_for
+from maskrecords.predicting.writers.writer import Run
+from maskrecords.records.choosing.choice import Classes, Keys, Splits
+from maskrecords.records.dataset import open_dataset
+from maskrecords.serving.description import Description, read_description
 from maskrecords.storage import ownership
-from maskrecords.text import counted
-
-if TYPE_CHECKING:
-    from maskrecords.serving.exported import ExportedModel
+from maskrecords.text import counted, listed
 
 _LOG = logging.getLogger(__name__)
 
@@ -37,133 +35,108 @@ class PredictResult:
 
     Attributes:
         classes: The class names, indexed by the ids in a label image of `segment`.
-        files: For each image's path, the paths of its predictions.
+        files: For each image's path, or each record's key, the paths of its predictions.
         rejections: The `path` and `reason` of each image that could not be used.
+        kept: The files that were not replaced, because someone had made or corrected them.
+        notes: What was left out or changed.
     """
 
     task: str
     classes: list[str]
     files: dict[str, list[str]]
     rejections: list[dict[str, str]]
+    kept: list[str] = dataclasses.field(default_factory=list)
+    notes: list[str] = dataclasses.field(default_factory=list)
 
 
 def predict(
-    model_dir: PathLike, images: PathLike | Iterable[PathLike], out: PathLike, **limits: Any
+    model_dir: PathLike,
+    images: PathLike | Iterable[PathLike],
+    out: PathLike,
+    *,
+    split: Splits = None,
+    keys: Keys = None,
+    classes: Classes = None,
+    fold: int | None = None,
+    version: int | None = None,
+    **options: Any,
 ) -> PredictResult:
-    """Writes `<out>/<image stem>.png`, `.json` or both, depending on the model's task.
+    """Writes a model's predictions, by default as `<out>/<stem>.png`, `.json` or both.
 
     A volume gets these for each slice, as `<stem>@z0000.png`. An image that cannot be read
     is listed in the result, and does not stop the others.
 
     Args:
         model_dir: A folder that `train` wrote.
-        images: Files in any format that `build` reads, or folders, whose structure is kept.
-        out: The folder to write to. Only earlier predictions are ever replaced in it.
-        **limits: `max_pixels` and `max_file_bytes`, as for `build`.
+        images: Image files, folders of them, anything else that `build` reads, or a data set.
+        out: The folder to write to. Only earlier, unchanged predictions are ever replaced in it.
+        split: Of a data set, take only this split, or these.
+        keys: Take only these records, or all tiles and slices of these samples.
+        classes: The names of the classes to keep, or a dict that gives each a new name.
+        fold: Read this fold as the split `eval`, and the other folds as `train`.
+        version: The data set's current version unless an earlier one is named.
+        **options: The flags of `maskrecords predict`: `format`, which is "png", "coco", "rle-csv",
+            "labelme" or "yolo", `overlay`, `probabilities`, `csv`, `min_confidence` and others.
 
     Raises:
         UsageError: An image is missing, or `out` has someone else's file in a prediction's place.
     """
-    checked, description = Limits(**limits), read_description(model_dir)
-    folder = storage.locate(out)
-    ownership.check_folder(folder, "predictions")
+    settings, description = PredictOptions(**options), read_description(model_dir)
+    kinds, root = writers_for(description.task, settings), storage.locate(out)
+    ownership.check_folder(root, "predictions")
     given = [images] if isinstance(images, str | os.PathLike) else list(images)
-    found = _names(map(storage.locate, given), folder)
-    channels = channel_files(found, description)
-    joined = {path for paths in channels.values() for path in paths}
-    stems = {
-        image: storage.join(folder, case_name(name, description) if image in channels else name)
-        for image, name in found.items()
-        if image in channels or image not in joined
-    }
-    _check_places(stems, prediction_files.suffixes(description))
+    choice = {"split": split, "keys": keys, "classes": classes, "fold": fold, "version": version}
+    notes: list[str] = []
+    batch = _find([*map(storage.locate, given)], root, description, settings, choice, notes)
+    stems = file_stems(batch.inputs, settings.format, notes)
+    renaming = Renaming(description, batch.renames)
+    model = description.model_copy(update={"classes": renaming.names})
 
-    from maskrecords.serving.exported import ExportedModel
+    with adding_to(root, "predictions") as folder, contextlib.ExitStack() as stack:
+        run = Run(model, settings, batch, stems, folder, stack, notes)
+        writers = [kind(run) for kind in kinds]
+        told = _tell(notes)
 
-    model, reader = ExportedModel(model_dir), FileReader("", checked, description.arrays)
-    files, rejections = {}, []
-    with console.progress("Predicting", len(stems)) as advance:
-        for image, stem in stems.items():
-            try:
-                pictures = read_slices(channels.get(image, [image]), reader, description)
-                files[image] = list(_write(model, image, pictures, stem))
-            except SampleError as error:
-                _LOG.warning("%s", error)
-                rejections.append({"path": error.path, "reason": error.reason})
-            advance(1)
+        from maskrecords.predicting.loop import Loop
+
+        files, rejections = Loop(model_dir, run, renaming, writers).predict_all()
+        for writer in writers:
+            writer.finish()
+    _tell(notes[told:])
+    if folder.kept:
+        _LOG.warning(
+            f"Kept {counted(len(folder.kept), 'file')} that someone had made or corrected, in "
+            f"place of a new prediction: {listed(folder.kept, 3)}."
+        )
     return PredictResult(
-        task=description.task, classes=list(description.classes), files=files, rejections=rejections
+        task=model.task,
+        classes=list(model.classes),
+        files=files,
+        rejections=rejections,
+        kept=folder.kept,
+        notes=notes,
     )
 
 
-def _write(model: "ExportedModel", image: str, pictures: list[Picture], stem: str) -> Iterator[str]:
-    """Yields the paths that it writes for an image, or for each slice of a volume.
-
-    It empties `pictures`, so that no image is in memory twice while the model runs.
-    """
-    places = [slice_key(stem, each.index) for each in pictures] if pictures[1:] else [stem]
-    for place in places:
-        encoded = prediction_files.encode(
-            image, model.answer(model.pixels_of(image, pictures.pop(0))), model.description
-        )
-        for suffix, data in encoded.items():
-            if place != stem:
-                prediction_files.predicted_image(place + suffix)
-            storage.write_bytes(place + suffix, data, durable=False)
-            yield place + suffix
+def _tell(notes: Sequence[str]) -> int:
+    for note in notes:
+        _LOG.info("%s", note)
+    return len(notes)
 
 
-def _names(paths: Iterable[str], out: str) -> dict[str, str]:
-    """Returns each image's name in the output folder, without a suffix. No two are equal."""
-    names: dict[str, str] = {}
-    for path in paths:
-        found = {path: posixpath.basename(path)} if storage.stat(path) else _pictures_in(path, out)
-        if not found:
-            raise UsageError(f"{path}: expected an image or a folder of images, found none.")
-        names |= {image: without_extension(name) for image, name in found.items()}
-
-    clashes = _clashes(names)
-    # Images of one name keep the folders that tell them apart and, if need be, their extension.
-    for keeps_extension in (False, True):
-        clashing = _clashes(names)
-        shared = os.path.commonprefix([image.split("/")[:-1] for image in clashing])  # noqa: RUF071
-        for image in clashing:
-            name = image[len("/".join(shared)) + 1 :]
-            names[image] = name if keeps_extension else without_extension(name)
-    if left := _clashes(names):
-        raise UsageError(f"Expected images whose names differ, found {left}. Rename one of them.")
-    if clashes:
-        _LOG.warning(
-            f"{len(clashes)} of {len(names)} images share a stem, so their predictions keep more "
-            f"of the path: {clashes[0]} is {names[clashes[0]]}."
-        )
-    return names
-
-
-def _pictures_in(folder: str, out: str) -> dict[str, str]:
-    listing = sort_files(storage.list_files(folder), folder, "")
-    pictures = without_side_arrays(listing, lambda _: False).pictures
-    found = {storage.join(folder, file.path): file.path for file in pictures}
-    if out.startswith(f"{folder}/"):
-        return {path: name for path, name in found.items() if not path.startswith(f"{out}/")}
-    return found
-
-
-def _clashes(names: dict[str, str]) -> list[str]:
-    counts = collections.Counter(names.values())
-    return [image for image, name in names.items() if counts[name] > 1]
-
-
-def _check_places(stems: dict[str, str], suffixes: Iterable[str]) -> None:
-    replaced = [
-        (stem + suffix, earlier)
-        for image, stem in stems.items()
-        for suffix in suffixes
-        if (earlier := prediction_files.predicted_image(stem + suffix)) not in (None, image)
-    ]
-    if replaced:
-        path, earlier = replaced[0]
-        _LOG.warning(
-            f"Replacing {counted(len(replaced), 'prediction')} for other images of the same stem, "
-            f"such as {path}, for {earlier}."
-        )
+def _find(
+    paths: Sequence[str],
+    out: str,
+    model: Description,
+    options: PredictOptions,
+    choice: dict[str, Any],
+    notes: list[str],
+) -> Batch:
+    chosen = choice | {"coordinates": options.coordinates}
+    root = find_dataset(paths, [name for name, value in chosen.items() if value is not None])
+    if root is None:
+        return find_files(paths, out, model, options, notes)
+    if options.layout:
+        raise UsageError(f"--layout: expected a source, found the data set {root}. Leave it out.")
+    split = choice.pop("split")
+    return find_records(open_dataset(root, **choice), split, model, options, notes)

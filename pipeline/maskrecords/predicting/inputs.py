@@ -13,7 +13,7 @@ from maskrecords.errors import SampleError
 from maskrecords.serving.description import Description
 from maskrecords.sources import names
 from maskrecords.sources.array_files import name_within_folder
-from maskrecords.sources.entry import FileReader
+from maskrecords.sources.entry import EmbeddedImage, FileReader, JoinedImage
 from maskrecords.sources.joined_images import ChannelFiles, by_case
 from maskrecords.storage.local import File
 
@@ -45,14 +45,27 @@ def case_name(name: str, model: Description) -> str:
 def read_slices(paths: list[str], reader: FileReader, model: Description) -> list[Picture]:
     """Returns an image, or the slices of a volume, or raises `SampleError`."""
     path, files = paths[0], tuple(File(one, _size_of(one), 0) for one in paths)
-    raster = (
-        ChannelFiles(files).read(reader)
-        if files[1:]
-        else reader.raster(path, reader.read(files[0]))
-    )
+    if files[1:]:
+        return read_held(ChannelFiles(files), reader, model)
+    data = reader.read(files[0])
+    return _slices_of(path, reader.raster(path, data), data, model)
+
+
+def read_held(
+    image: EmbeddedImage | JoinedImage, reader: FileReader, model: Description
+) -> list[Picture]:
+    """Does the same for an image that lies in another file, or in several."""
+    path = storage.join(reader.root, image.path)
+    if isinstance(image, JoinedImage):
+        return _slices_of(path, image.read(reader), None, model)
+    data = image.extract(reader)
+    return _slices_of(path, reader.raster(image.path, data), data, model)
+
+
+def _slices_of(path: str, raster: Raster, data: bytes | None, model: Description) -> list[Picture]:
     if raster.may_be_channels and len(raster.values) == model.channels:
         raster = raster.as_channels()
-    pictures = pictures_of(path, _rounded_for(model, path, raster))
+    pictures = pictures_of(path, _rounded_for(model, path, raster), data)
     kind = pictures[0].kind
     for warning in raster.warnings:
         _LOG.warning("%s", warning)

@@ -1,9 +1,11 @@
-"""The files that `predict` writes. Each is stamped, so that no other file is ever replaced.
+"""The files of the default format. Each is stamped, so that no other file is ever replaced.
 
 The stamp is a checksum of the content, so a prediction that someone has edited is kept too.
 """
 
+import colorsys
 import contextlib
+import functools
 import io
 import json
 import zlib
@@ -11,10 +13,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from PIL import Image, PngImagePlugin
+from PIL import Image, ImageColor, PngImagePlugin
 
 from maskrecords import storage
 from maskrecords.errors import SampleError
+from maskrecords.reporting.drawing import COLOURS
 from maskrecords.serving.description import Description
 from maskrecords.serving.tasks import TASKS
 from maskrecords.storage import ownership
@@ -22,6 +25,8 @@ from maskrecords.storage import ownership
 STAMP = "maskrecords"
 CLASSES = "classes"
 """The note in a class map that lists the names of its ids."""
+
+_GOLDEN_TURN = 0.381966
 
 
 def suffixes(model: Description) -> list[str]:
@@ -31,13 +36,15 @@ def suffixes(model: Description) -> list[str]:
     return found if task.unit == "pixel" else [*found, ".json"]
 
 
-def encode(image: str, answer: Mapping[str, np.ndarray], model: Description) -> dict[str, bytes]:
+def encode(
+    image: str, answer: Mapping[str, np.ndarray], model: Description, *, has_palette: bool = True
+) -> dict[str, bytes]:
     """Returns the content of each prediction file for an image, by its suffix."""
     task, files = TASKS[model.task], {}
     if task.mask_output:
         highest = len(answer["classes"]) if task.unit == "object" else len(model.classes) - 1
         names = model.classes if task.unit == "pixel" else ()
-        files[".png"] = _png(image, answer[task.mask_output], highest, names)
+        files[".png"] = _png(image, answer[task.mask_output], highest, names, has_palette)
 
     height, width = answer["size"].tolist()
     report = {"image": image, "height": height, "width": width}
@@ -81,7 +88,9 @@ def _read_stamp(path: str) -> str | None:
     return None
 
 
-def _png(image: str, ids: np.ndarray, highest: int, names: Sequence[str]) -> bytes:
+def _png(
+    image: str, ids: np.ndarray, highest: int, names: Sequence[str], has_palette: bool
+) -> bytes:
     if highest >= 2**16:
         raise SampleError(
             image, f"expected ids that a 16-bit PNG holds, found {highest:,}. Cut the image up."
@@ -92,9 +101,21 @@ def _png(image: str, ids: np.ndarray, highest: int, names: Sequence[str]) -> byt
     notes.add_text("image", json.dumps(image))
     if names:
         notes.add_text(CLASSES, json.dumps(names))
-    file = io.BytesIO()
-    Image.fromarray(pixels).save(file, "PNG", pnginfo=notes)
+    file, picture = io.BytesIO(), Image.fromarray(pixels)
+    if has_palette and pixels.dtype == np.uint8:
+        picture.putpalette(_palette())
+    picture.save(file, "PNG", pnginfo=notes)
     return file.getvalue()
+
+
+@functools.cache
+def _palette() -> bytes:
+    """Returns black, the colours of overlays, and further ones that all differ."""
+    colours: list[tuple[int, ...]] = [(0, 0, 0), *(ImageColor.getrgb(colour) for colour in COLOURS)]
+    for step in range(256 - len(colours)):
+        shares = colorsys.hsv_to_rgb(step * _GOLDEN_TURN % 1, 0.9 - step % 3 / 5, 1 - step % 2 / 4)
+        colours.append(tuple(round(255 * share) for share in shares))
+    return np.array(colours, np.uint8).tobytes()
 
 
 def _json(report: dict[str, Any]) -> bytes:

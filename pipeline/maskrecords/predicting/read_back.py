@@ -13,6 +13,7 @@ from maskrecords.decoding.label_images import read_label_images
 from maskrecords.decoding.limits import Limits
 from maskrecords.decoding.png import SIGNATURE
 from maskrecords.errors import SampleError
+from maskrecords.predicting.file_names import ANNOTATIONS, COPIES, OVERLAY, PROBABILITIES, RESULTS
 from maskrecords.predicting.prediction_files import CLASSES, STAMP
 from maskrecords.samples import runs
 from maskrecords.samples.runs import Runs
@@ -20,14 +21,19 @@ from maskrecords.samples.sample import Instance
 from maskrecords.scoring.prediction import Prediction
 from maskrecords.serving.tasks import TaskName
 from maskrecords.sources import texts
-from maskrecords.sources.names import extension_of
-
-_EXTRAS = (".overlay.jpg", ".probabilities.tif")
+from maskrecords.sources.names import extension_of, relative_to
 
 
 def is_extra(path: str) -> bool:
     """Whether a file only goes with a prediction."""
-    return path.endswith(_EXTRAS)
+    return path.endswith((OVERLAY, PROBABILITIES))
+
+
+def coco_results_in(folder: str, paths: Sequence[str]) -> str | None:
+    """Returns the results file, if these are the files of `--format coco` and no others."""
+    names = {relative_to(folder, path) for path in paths}
+    others = {name for name in names if not name.startswith(COPIES)} - {ANNOTATIONS}
+    return storage.join(folder, RESULTS) if others == {RESULTS} else None
 
 
 def task_of(paths: Sequence[str]) -> TaskName | None:

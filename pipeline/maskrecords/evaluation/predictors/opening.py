@@ -9,6 +9,7 @@ from maskrecords.errors import UsageError
 from maskrecords.evaluation.predictors.coco_results import CocoResults
 from maskrecords.evaluation.predictors.folders import PredictionFolder, prediction_files
 from maskrecords.evaluation.predictors.predictor import Predictor, Scope
+from maskrecords.predicting.read_back import coco_results_in
 from maskrecords.records.paths import MANIFEST
 from maskrecords.serving.description import DESCRIPTION
 from maskrecords.serving.model_folder import GRAPH
@@ -42,6 +43,8 @@ def open_predictor(source: Source, scope: Scope) -> Predictor:
         return CocoResults(path, scope)
     _check_folder(path)
     files = prediction_files(path)
+    if results := coco_results_in(path, files):
+        return CocoResults(results, scope)
     if len(files) == 1 and CocoResults.suits(files[0]):
         return CocoResults(files[0], scope)
     return PredictionFolder(path, files, scope)
