@@ -118,7 +118,9 @@ def test_exit_status(cli, faulty, flags, status):
 def test_the_command_names_samples_and_gives_advice(cli, faulty):
     text = cli("check", faulty).out
     assert "Error: The same image in two splits (split-leak, 6 samples)" in text
-    assert "'train/plain0', 'val/exact'" in text
+    assert "keep   'val/exact/images/image.png' (eval, 192x192)" in text
+    assert "remove 'train/plain0/images/image.png' (train, 192x192)" in text
+    assert f"maskrecords update {faulty} --exclude ./train/plain0 " in text
     assert "--group-by" in text
 
 

@@ -12,7 +12,7 @@ from scipy.sparse import csgraph
 
 from maskrecords import console
 from maskrecords.checks import near_copies, vectors
-from maskrecords.checks.findings import Case
+from maskrecords.checks.keeping import CopySet
 from maskrecords.checks.sorted_records import SortedRecords
 from maskrecords.records.digests import DIGEST, IMAGE_COLUMNS, image_digests
 from maskrecords.records.summaries import SKETCH_SIDE
@@ -28,8 +28,8 @@ class Copies:
     `unchecked` is the number of similar pairs that `max_decoded` left uncompared.
     """
 
-    leaks: list[Case]
-    duplicates: list[Case]
+    leaks: list[CopySet]
+    duplicates: list[CopySet]
     unchecked: int
 
 
@@ -46,15 +46,14 @@ def find_copies(records: SortedRecords, max_decoded: int) -> Copies:
     for members in _sets(originals, components):
         if (records.samples[members] == records.samples[members[0]]).all():
             continue
-        keys, splits = records.keys_of(members), records.splits[members].tolist()
         # One image of each split comes first, because a summary shows only the start of a set.
-        firsts = dict(zip(reversed(splits), reversed(keys), strict=True))
-        keys = tuple(dict.fromkeys([*sorted(firsts.values()), *keys]))
+        splits, firsts = np.unique(records.splits[members], return_index=True)
+        ranks = np.append(members[firsts], np.delete(members, firsts))
         is_exact = originals[members[0]] == originals[members[-1]]
         images = counted(len(members), "identical image" if is_exact else "nearly identical image")
-        detail = f"{images} in {' and '.join(records.split_names[n] for n in sorted(firsts))}"
-        cases = copies.leaks if len(firsts) > 1 else copies.duplicates
-        cases.append(Case(sys.intern(detail), keys))
+        detail = f"{images} in {' and '.join(records.split_names[n] for n in splits)}"
+        sets = copies.leaks if len(splits) > 1 else copies.duplicates
+        sets.append(CopySet(sys.intern(detail), ranks))
     return copies
 
 

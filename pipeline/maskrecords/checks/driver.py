@@ -2,11 +2,14 @@
 
 import dataclasses
 import os
+from collections.abc import Iterator
 from typing import Any
 
 from maskrecords.checks import class_faults, findings, mask_faults
-from maskrecords.checks.copies import find_copies
+from maskrecords.checks.copies import Copies, find_copies
+from maskrecords.checks.excluding import remedy_for
 from maskrecords.checks.findings import Finding
+from maskrecords.checks.keeping import Keeper
 from maskrecords.checks.options import CheckOptions, FindingOptions
 from maskrecords.checks.sorted_records import SortedRecords
 from maskrecords.records.dataset import open_dataset
@@ -63,12 +66,12 @@ def find_faults(
     copies = find_copies(records, limit(*of_copies))
     most = limit(findings.WHOLE_IMAGE_MASKS)
     inverted, large = mask_faults.whole_image_masks(records, most)
+    about_copies = list(_findings_of(copies, records, options))
+    same_images = (records.keys_of(one.ranks) for one in (*copies.leaks, *copies.duplicates))
     cases = {
-        findings.SPLIT_LEAK: copies.leaks,
-        findings.DUPLICATE_IMAGES: copies.duplicates,
         findings.DUPLICATE_MASKS: [
             *mask_faults.repeated_masks(records),
-            *mask_faults.shared_masks(records, copies.leaks + copies.duplicates),
+            *mask_faults.shared_masks(records, same_images),
         ],
         findings.WHOLE_IMAGE_MASKS: inverted,
         findings.LOST_INSTANCES: list(mask_faults.lost_instances(records)),
@@ -85,10 +88,10 @@ def find_faults(
         (findings.SPLIT_LEAK, findings.DUPLICATE_IMAGES): (copies.unchecked, "look-alike pair"),
         (findings.WHOLE_IMAGE_MASKS,): (large, "large mask"),
     }
-    found = tuple(
-        Finding.of(kind, cases[kind])
-        for kind in findings.KINDS
-        if cases[kind] and kind.name not in options.skip
+    others = (
+        Finding.of(kind, each)
+        for kind, each in cases.items()
+        if each and kind.name not in options.skip
     )
     notes = tuple(
         f"Left {counted(count, noun)} unchecked after decoding the {options.max_decoded:,} most "
@@ -96,4 +99,29 @@ def find_faults(
         for kinds, (count, noun) in unchecked.items()
         if count and any(kind.name not in options.skip for kind in kinds)
     )
-    return found, notes
+    return (*about_copies, *others), notes
+
+
+def _findings_of(
+    copies: Copies, records: SortedRecords, options: FindingOptions
+) -> Iterator[Finding]:
+    """A new `--exclude` replaces the last, so the one for duplicates covers the leaks too."""
+    kinds = (findings.SPLIT_LEAK, copies.leaks), (findings.DUPLICATE_IMAGES, copies.duplicates)
+    wanted = [(kind, sets) for kind, sets in kinds if sets and kind.name not in options.skip]
+    if not wanted:
+        return
+    keeper = Keeper(records)
+    for kind, sets in wanted:
+        covers_leaks = bool(keeper.removed)
+        cases = keeper.cases(sets)
+        remedy = remedy_for(records.dataset, keeper.removed)
+        advice = [kind.advice, remedy.advice]
+        if covers_leaks and (remedy.command or remedy.exclude):
+            advice.append("It covers the leaks too, so run it in place of the one for those.")
+        if kind == findings.SPLIT_LEAK and keeper.unmended:
+            advice.append(
+                f"In {counted(keeper.unmended, 'set')}, one file has tiles in two splits, which "
+                "only a build without --split-regions mends."
+            )
+        finding = Finding.of(kind._replace(advice=" ".join(filter(None, advice))), cases)
+        yield dataclasses.replace(finding, exclude=remedy.exclude, command=remedy.command)

@@ -20,15 +20,14 @@ SPLIT_LEAK = Kind(
     "split-leak",
     "error",
     "The same image in two splits",
-    "A model is then scored on images that it trained on. Delete all but one of each set, or keep "
-    "them in one split by building with --group-by and --splits.",
+    "A model is then scored on images that it trained on. Keep one file of each set, or keep them "
+    "all in one split by building with --group-by and --splits.",
 )
 DUPLICATE_IMAGES = Kind(
     "duplicate-images",
     "warning",
     "Duplicate images",
-    "They count more than once, and their labels may disagree. Delete all but one of each set "
-    "from the source, and build again.",
+    "They count more than once, and their labels may disagree. Keep one file of each set.",
 )
 DUPLICATE_MASKS = Kind(
     "duplicate-masks",
@@ -77,11 +76,34 @@ KINDS = (
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
+class Copy:
+    """One of a set of equal or nearly equal images.
+
+    Attributes:
+        path: The path of its file in the source. The receipts of format 1 have none.
+        height: That of the file, whatever size was stored.
+        width: The same.
+        remove: Whether it is one of those that should go.
+    """
+
+    key: str
+    path: str | None
+    split: str
+    height: int
+    width: int
+    remove: bool
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
 class Case:
-    """One occurrence of a fault: what is wrong, and the keys of the samples that show it."""
+    """One occurrence of a fault: what is wrong, and the keys of the samples that show it.
+
+    A leak or a duplicate has one of `copies` for each of its `samples`.
+    """
 
     detail: str
     samples: tuple[str, ...]
+    copies: tuple[Copy, ...] = ()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -95,6 +117,8 @@ class Finding:
         advice: Why it matters, and what to do.
         samples: The keys of all samples in `cases`, each once.
         cases: Each with a `detail` and its `samples`.
+        exclude: For copies, the value of a build's `exclude` that leaves out those to remove.
+        command: A line for a POSIX shell that makes a version without them, if there is one.
     """
 
     kind: str
@@ -103,6 +127,8 @@ class Finding:
     advice: str
     samples: tuple[str, ...]
     cases: tuple[Case, ...]
+    exclude: tuple[str, ...] = ()
+    command: str | None = None
 
     @classmethod
     def of(cls, kind: Kind, cases: Iterable[Case]) -> "Finding":

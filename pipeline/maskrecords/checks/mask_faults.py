@@ -1,7 +1,7 @@
 """Finds masks that are repeated, inverted or lost."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -51,13 +51,13 @@ def repeated_masks(records: SortedRecords) -> list[Case]:
     return sorted(cases, key=lambda case: case.samples[0])
 
 
-def shared_masks(records: SortedRecords, copies: Sequence[Case]) -> Iterator[Case]:
+def shared_masks(records: SortedRecords, copies: Iterable[Sequence[str]]) -> Iterator[Case]:
     """Yields different images that have the same masks. Copies of one image do not count."""
     ranks, firsts = _distinctive_masks(records)
     sizes = np.bincount(firsts)[firsts]
     few = np.flatnonzero((sizes > 1) & (sizes <= _MOST_SHARING) & (sizes < len(records)))
     few = few[np.argsort(firsts[few], kind="stable")]
-    image_of = {key: case.samples[0] for case in copies for key in case.samples}
+    image_of = {key: keys[0] for keys in copies for key in keys}
     for run in vectors.runs_of(firsts[few]):
         same = ranks[few[run]].tolist()
         keys = records.keys_of(same)

@@ -35,10 +35,7 @@ class SortedRecords:
         self._positions = pc.sort_indices(table["key"]).to_numpy().view(np.int64)
         self._ranks = np.empty_like(self._positions)
         self._ranks[self._positions] = np.arange(len(self))
-        self.keys, self.groups = (
-            table[name].cast(pa.large_string()).combine_chunks().take(self._positions)
-            for name in ("key", "group")
-        )
+        self.keys, self.groups = self._by_rank(table["key"]), self._by_rank(table["group"])
         self.samples = vectors.first_equals(
             np.cumsum(table["tile"].to_numpy() == 0)[self._positions]
         )
@@ -57,6 +54,17 @@ class SortedRecords:
         for shard, table in self._index.parts(*columns):
             yield self._ranks[start : start + shard.samples], table
             start += shard.samples
+
+    def texts(self, column: str) -> pa.Array:
+        """Returns a column of text, by rank."""
+        return self._by_rank(self._index.table(column)[column])
+
+    def numbers(self, *columns: str) -> list[np.ndarray]:
+        """Returns columns of numbers or booleans, by rank."""
+        return [array[self._positions] for array in self._index.arrays(*columns)]
+
+    def _by_rank(self, texts: pa.ChunkedArray) -> pa.Array:
+        return texts.cast(pa.large_string()).combine_chunks().take(self._positions)
 
     def rows(self, ranks: np.ndarray) -> Iterator[Row]:
         """Yields records as objects. Every few thousand of them cost a reading of the receipts."""
