@@ -8,7 +8,7 @@ PIN := $(BIN)/uv pip compile --quiet --no-header --no-annotate --python-version 
 PIN_TORCH := $(subst 3.11,3.13,$(PIN))
 PYTEST := $(BIN)/pytest --ignore tests/tfx --ignore tests/clusters --numprocesses 2 --dist loadfile
 
-.PHONY: help install demo test test-core test-frameworks .venv-torch quick lint s3-server benchmark fuzz pin
+.PHONY: help install demo test test-core test-frameworks .venv-torch quick lint s3-server geckodriver benchmark fuzz pin
 
 help:
 	@echo "make install             .venv, with the maskrecords command in .venv/bin"
@@ -56,7 +56,7 @@ quick test-core test-tfx test-frameworks: export OMP_NUM_THREADS = 1
 
 test: lint test-core test-tfx test-frameworks
 
-test-core: .venv/.dev s3-server
+test-core: .venv/.dev s3-server geckodriver
 	$(PYTEST)
 
 .venv-torch: .venv-torch/.ready
@@ -84,6 +84,12 @@ test-frameworks: .venv/.ready
 s3-server:
 	@if [ ! -x .venv-tools/bin/weed ] && ! command -v weed >/dev/null && command -v micromamba >/dev/null; then \
 	  micromamba create --quiet --yes --prefix "$$PWD/.venv-tools" --override-channels --channel conda-forge seaweedfs; \
+	fi
+
+# Debian has Firefox but not its driver. The tests of the report say so if they find none.
+geckodriver:
+	@if [ ! -x .venv-gecko/bin/geckodriver ] && ! command -v geckodriver >/dev/null && command -v micromamba >/dev/null; then \
+	  micromamba create --quiet --yes --prefix "$$PWD/.venv-gecko" --override-channels --channel conda-forge geckodriver; \
 	fi
 
 # DALI is only a baseline, and takes a gigabyte.

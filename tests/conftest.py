@@ -17,7 +17,11 @@ from maskrecords.cli import group
 from maskrecords.cli.running import run_command
 from tests.support.sources import write_source
 
-pytest_plugins = ["tests.support.faulty_dataset", "tests.support.trained_models"]
+pytest_plugins = [
+    "tests.support.faulty_dataset",
+    "tests.support.planted_errors",
+    "tests.support.trained_models",
+]
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=100

@@ -58,7 +58,7 @@ def test_the_report_is_the_same_with_a_shard_for_each_record(faulty, tmp_path, m
     singles = [(shard, table[n : n + 1]) for shard, table in parts for n in range(len(table))]
     serve(monkeypatch, singles[::-1])
     maskrecords.report(faulty, tmp_path / "apart", gallery=6)
-    for name in ("index.html", "findings.json"):
+    for name in ("index.html", "findings.json", "data/0.js"):
         assert (tmp_path / "apart" / name).read_text() == (tmp_path / "whole" / name).read_text()
 
 

@@ -44,7 +44,8 @@ def test_from_a_wheel_the_commands_work_without_chatter(built, tmp_path):
     maskrecords = install(next(tmp_path.glob("*.whl")), tmp_path / "site")
     assert maskrecords("build", built.src, "out").stderr == "Layout: sample-folders, 20 samples.\n"
     maskrecords("report", "out", "report")
-    assert "s000" in (tmp_path / "report" / "index.html").read_text()
+    assert "s000" in (tmp_path / "report" / "data" / "0.js").read_text()
+    assert (tmp_path / "report" / "assets" / "viewer.js").exists()
 
 
 def test_from_a_git_url(built, tmp_path):

@@ -31,7 +31,7 @@ def command(out: str, folder: str, as_json: bool, **options: Any) -> None:
     result = report(out, folder, **given(options))
     lines = [
         f"Wrote {result.path}",
-        f"  The gallery shows {result.shown:,} of {counted(result.samples, 'sample')}.",
+        f"  It lists {counted(result.samples, 'sample')}, and has pictures of {result.shown:,}.",
         *(
             f"  {found.severity.title()}: {found.title} ({counted(len(found.samples), 'sample')})"
             for found in result.findings

@@ -136,6 +136,13 @@ def instance_areas(splits: Sequence[Mapping[int, int]]) -> Histogram | None:
     return _histogram(splits, 2 ** np.arange(greatest.bit_length() + 1)) if greatest else None
 
 
+def percentages(splits: Sequence[np.ndarray]) -> Histogram:
+    """Takes each split's values from 0 to 1, and returns bars of five whole percent each."""
+    whole = [np.floor(values.round(6).clip(0, 1) * 100 + 1e-6).astype(int) for values in splits]
+    edges = np.array([*range(0, 100, 5), 101])
+    return _histogram([collections.Counter(values.tolist()) for values in whole], edges)
+
+
 def _histogram(splits: Sequence[Mapping[int, int]], edges: np.ndarray) -> Histogram:
     """Takes how often each value occurs in each split."""
     values = sorted(set().union(*splits))

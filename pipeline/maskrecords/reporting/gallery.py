@@ -1,107 +1,81 @@
-"""Chooses the samples that a report shows, and makes their pictures."""
+"""Chooses the samples of a data set that its report has pictures of."""
 
 import collections
-import dataclasses
-import io
 import itertools
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
-from PIL import Image
 
 from maskrecords.checks import vectors
 from maskrecords.checks.findings import Finding
 from maskrecords.checks.sorted_records import SortedRecords
-from maskrecords.records.index import Row
-from maskrecords.reporting import drawing
-from maskrecords.samples import no_data, runs
-from maskrecords.samples.geometry import Shape
-from maskrecords.samples.sample import Sample
-from maskrecords.storage.destination import Destination
+from maskrecords.errors import UsageError
+from maskrecords.text import listed
 
-SAMPLES_PER_CASE = 4
-
-_SIDE = 560
-_MOST_TAGS = 24
-_MOST_GAIN = 8
-# The height of a tag and the width of one of its letters, in pixels of the picture.
-_TAG_HEIGHT, _TAG_LETTER = 33, 12
+SAMPLES_PER_CASE = 6
 
 
-class Tag(NamedTuple):
-    """A class's name at the corner of its largest instance, in percent of the picture."""
-
-    name: str
-    count_text: str
-    colour: str
-    top: float
-    left: float
-
-
-@dataclasses.dataclass(frozen=True)
-class Card:
-    """One sample in the gallery.
-
-    Attributes:
-        picture: The path of its picture.
-        masks: The path of the picture of its masks, if it has any.
-        gain: The factor that would bring its brightest parts to white.
-        boxes: For each colour, an SVG path in the pixels of the sample.
-    """
-
-    number: int
-    row: Row
-    picture: str
-    masks: str | None
-    gain: float
-    boxes: Mapping[str, str]
-    tags: Sequence[Tag]
-
-
-def _in_turns(pools: Iterable[Iterable[str]]) -> Iterator[str]:
+def _in_turns(pools: Iterable[Iterable[int]]) -> Iterator[int]:
     """Yields the first of each pool, then the second of each, and so on."""
     waiting = collections.deque(map(iter, pools))
     while waiting:
         pool = waiting.popleft()
-        if (key := next(pool, None)) is not None:
+        if (rank := next(pool, None)) is not None:
             waiting.append(pool)
-            yield key
+            yield rank
 
 
-def choose(records: SortedRecords, findings: Sequence[Finding], most: int) -> list[Row]:
-    """Returns the rows to show, those with findings first.
+def named(records: SortedRecords, keys: Sequence[str]) -> list[int]:
+    """Returns the ranks of the records with these keys, and of the tiles of such samples."""
+    ranks, unknown = list[int](), []
+    for key in keys:
+        # The keys of a sample's tiles go on with `@`, and so sort before those that go on with `A`.
+        tiles = range(records.rank_of(f"{key}@"), records.rank_of(f"{key}A"))
+        rank = records.rank_of(key)
+        is_record = rank < len(records) and records.key(rank) == key
+        ranks += [rank] if is_record else tiles
+        if not is_record and not tiles:
+            unknown.append(key)
+    if unknown:
+        raise UsageError(
+            f"--draw: expected keys of samples in {records.dataset.root}, found "
+            f"{listed(map(repr, unknown))}. Search the report for the sample, and copy its key."
+        )
+    return ranks
 
-    Up to half are samples with findings. The others are taken from each split and class in turn,
-    so that rare classes appear. They are ordered by a hash, since neighbouring keys look alike.
+
+def choose(
+    records: SortedRecords, findings: Sequence[Finding], most: int, changed: Iterable[int] = ()
+) -> list[int]:
+    """Returns the ranks to draw. Those that are flagged come first, with a case's side by side.
+
+    Up to three quarters have findings or have changed. The others are taken from each split and
+    class in turn, so that rare classes appear, and by a hash, since neighbouring keys look alike.
     """
     pools = _pools(records)
-
-    def varied() -> Iterator[str]:
-        return _in_turns(map(records.key, pool) for pool in pools)
-
-    def faulty() -> Iterator[str]:
-        return _in_turns(
-            (key for case in finding.cases for key in case.samples[:SAMPLES_PER_CASE])
-            for finding in findings
-        )
-
-    chosen: dict[str, None] = {}
-    one_of_each = itertools.islice(varied(), len(pools))
-    for keys, limit in (
-        (faulty(), most // 2),
-        (one_of_each, most),
-        (faulty(), most * 3 // 4),
-        (varied(), most),
+    flagged = [
+        list(map(int, itertools.islice(ranks, most)))
+        for ranks in (*(_ranks_in(finding, records) for finding in findings), changed)
+    ]
+    chosen: dict[int, None] = {}
+    for ranks, limit in (
+        (_in_turns(flagged), most // 2),
+        (itertools.islice(_in_turns(pools), len(pools)), most),
+        (_in_turns(flagged), most * 3 // 4),
+        (_in_turns(pools), most),
     ):
-        for key in keys:
+        for rank in ranks:
             if len(chosen) >= limit:
                 break
-            chosen[key] = None
-    with_findings = set().union(*(set(chosen).intersection(one.samples) for one in findings))
-    shown = sorted(chosen, key=lambda key: key not in with_findings)
-    return list(records.rows(np.array([records.rank_of(key) for key in shown], np.int64)))
+            chosen[int(rank)] = None
+    leading = (rank for rank in itertools.chain(*flagged) if rank in chosen)
+    return list(dict.fromkeys([*leading, *chosen]))
+
+
+def _ranks_in(finding: Finding, records: SortedRecords) -> Iterator[int]:
+    keys = (key for case in finding.cases for key in case.samples[:SAMPLES_PER_CASE])
+    return map(records.rank_of, keys)
 
 
 def _pools(records: SortedRecords) -> list[np.ndarray]:
@@ -116,72 +90,3 @@ def _pools(records: SortedRecords) -> list[np.ndarray]:
     splits = [mixed(np.flatnonzero(records.splits == n)) for n in np.unique(records.splits)]
     splits.sort(key=lambda pool: (hashes[pool[0]], pool[0]))
     return [*splits, *(mixed(ranks) for names in records.holders for ranks in names.values())]
-
-
-def make_card(
-    number: int, row: Row, sample: Sample, places: Mapping[str, int], destination: Destination
-) -> Card:
-    """Writes a sample's pictures, and returns its card.
-
-    `places` holds the colour of each class. With only one class, each instance has its own.
-    """
-    source, instances = sample.geometry.size, sample.instances
-    shape = drawing.shown_shape(source, _SIDE)
-    colours = [places[one.label] if len(places) > 1 else n for n, one in enumerate(instances)]
-    pixels = no_data.as_eight_bits(drawing.visible_bands(sample.image), sample.no_data)
-    image = drawing.draw_image(pixels, shape)
-    picture = _save(image, f"samples/{number}.jpg", destination, format="JPEG", quality=88)
-
-    coloured_masks = [(i.runs, c) for i, c in zip(instances, colours, strict=True) if i.has_mask]
-    masks = None
-    if coloured_masks or len(sample.ignore):
-        overlay = drawing.draw_masks(coloured_masks, source, shape, sample.ignore, line=2)
-        masks = _save(overlay, f"samples/{number}.png", destination, format="PNG", compress_level=3)
-
-    areas, boxes = runs.measure([one.runs for one in instances])
-    paths: dict[str, str] = collections.defaultdict(str)
-    for one, colour, box in zip(instances, colours, boxes.tolist(), strict=True):
-        top, left, bottom, right = box
-        if not one.is_region:
-            paths[drawing.colour_of(colour)] += f"M{left} {top}H{right}V{bottom}H{left}Z"
-
-    counts = collections.Counter(one.label for one in instances)
-    tags: dict[str, Tag] = {}
-    for index in np.argsort(-areas, kind="stable").tolist():
-        name = instances[index].label
-        if name not in tags and len(tags) < _MOST_TAGS:
-            top, left = (100 * boxes[index, :2] / source).tolist()
-            count = f"{counts[name]:,}" if counts[name] > 1 else ""
-            tag = Tag(name, count, drawing.colour_of(colours[index]), top, left)
-            tags[name] = _clear_of(tag, tags.values(), shape)
-    return Card(number, row, picture, masks, _gain(image), paths, list(tags.values()))
-
-
-def _clear_of(tag: Tag, others: Iterable[Tag], shape: Shape) -> Tag:
-    """Moves a tag down until it covers no other, by an estimate of their sizes on a card."""
-    height, letter = 100 * _TAG_HEIGHT / shape[0], 100 * _TAG_LETTER / shape[1]
-
-    def span(one: Tag) -> tuple[float, float]:
-        width = letter * (len(one.name) + len(one.count_text) + 2)
-        left = min(one.left, 100 - width)
-        return left, left + width
-
-    (left, right), top = span(tag), max(tag.top, height)
-    for other in sorted(others, key=lambda other: other.top):
-        other_left, other_right = span(other)
-        if left < other_right and other_left < right and abs(top - other.top) < height:
-            top = other.top + height
-    return tag._replace(top=round(min(top, 100), 1), left=round(tag.left, 1))
-
-
-def _gain(image: Image.Image) -> float:
-    counts = np.cumsum(np.reshape(image.histogram(), (-1, 256)).sum(axis=0))
-    bright = int(np.searchsorted(counts, 0.999 * counts[-1]))
-    return round(min(255 / max(bright, 1), _MOST_GAIN), 2)
-
-
-def _save(image: Image.Image, path: str, destination: Destination, **options: Any) -> str:
-    file = io.BytesIO()
-    image.save(file, **options)
-    destination.write(path, file.getvalue())
-    return path

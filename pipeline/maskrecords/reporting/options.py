@@ -1,6 +1,6 @@
 """The options of `report` and `show`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import pydantic
 
@@ -8,11 +8,24 @@ from maskrecords.checks.options import FindingOptions
 from maskrecords.options import as_names, option
 from maskrecords.samples.geometry import ShapeOptions
 
+PICTURES = 1000
+"""How many samples a page has pictures of, by default."""
+
+
+def _as_keys(given: Any) -> Any:
+    """A key may hold commas, so one text is one key."""
+    return (given,) if isinstance(given, str) else given
+
 
 class ReportOptions(FindingOptions):
     """The options of `maskrecords report`."""
 
-    gallery: int = option(300, "Show at most this many samples.", ge=0, le=10_000)
+    gallery: int = option(
+        PICTURES, "Draw pictures of this many samples. All can be searched.", ge=0, le=100_000
+    )
+    draw: Annotated[tuple[str, ...], pydantic.BeforeValidator(_as_keys)] = option(
+        (), "Draw the sample with this key too. May be repeated.", "KEY"
+    )
 
 
 class ShowOptions(ShapeOptions):

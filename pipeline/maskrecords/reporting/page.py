@@ -1,31 +1,29 @@
 """The report: a static page about one version of a data set."""
 
 import dataclasses
-import importlib.resources
 import os
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import jinja2
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from maskrecords import console, storage
+from maskrecords.checks import vectors
 from maskrecords.checks.driver import find_faults
 from maskrecords.checks.findings import Finding
 from maskrecords.checks.sorted_records import SortedRecords
-from maskrecords.options import flag
 from maskrecords.records.dataset import open_dataset
-from maskrecords.reporting import counts, drawing, gallery
+from maskrecords.reporting import counts, drawing, gallery, layers, pictures, site
+from maskrecords.reporting.catalogue import Catalogue, Choice, Facet
+from maskrecords.reporting.changes import Changes, changes_in
 from maskrecords.reporting.options import ReportOptions
-from maskrecords.storage.destination import writing_to
-from maskrecords.text import counted, json_pieces
-from maskrecords.versions.history import compare_with_previous
+from maskrecords.storage.destination import Destination, writing_to
+from maskrecords.text import json_pieces
 
-_PAGE = "index.html"
 _FINDINGS = "findings.json"
-_ASSETS = ("report.css", "gallery.css", "report.js")
-_SPLIT_COLOURS = ("#4f6bed", "#f0a13a", "#2fb3a0", "#c06ad9", "#e5647a", "#8a97a8")
-_MOST_LINES = 500
 _MOST_CASES = 60
 
 
@@ -36,7 +34,7 @@ class ReportResult:
     Attributes:
         path: The path of the page.
         samples: The number of samples in the version that it describes.
-        shown: The number of samples in the gallery.
+        shown: The number of samples that it has pictures of.
         findings: The same findings as `check` returns.
         notes: What a limit left unchecked, and edited files that were left in place.
     """
@@ -62,63 +60,95 @@ def report(
         out: The data set's folder.
         folder: Where to write. Only what an earlier report wrote is replaced.
         version: The current version unless an earlier one is named.
-        **options: Those of `maskrecords report`: `gallery`, `skip` and `max_decoded`.
+        **options: Those of `maskrecords report`: `gallery`, `draw`, `skip` and `max_decoded`.
     """
     settings = ReportOptions(**options)
     dataset = open_dataset(out, version)
-    with writing_to(folder, "report") as destination:
-        records = SortedRecords(dataset)
+    records = SortedRecords(dataset)
+    named = gallery.named(records, settings.draw)
+    with writing_to(folder, site.OWNER) as destination:
         findings, notes = find_faults(records, settings)
-        shown = gallery.choose(records, findings, settings.gallery)
-        figures = _figures(records)
-        # Colours repeat, so the commonest classes get the first ones, which all differ.
-        places = {count.name: place for place, count in enumerate(figures["classes"])}
-        cards = []
-        with console.progress("Drawing the gallery", len(shown)) as advance:
-            for number, row in enumerate(shown):
-                sample = dataset.sample(row)
-                cards.append(gallery.make_card(number, row, sample, places, destination))
-                advance(1)
-
-        colours = {name: drawing.colour_of(place) for name, place in places.items()}
-        values = figures | _gallery(cards, findings)
-        page = _template().render(values, findings=findings, notes=notes, class_colours=colours)
-        destination.write(_PAGE, page.encode(errors="backslashreplace"))
         with destination.open(_FINDINGS) as file:
             file.writelines(piece.encode() for piece in json_pieces(findings))
-        for name in _ASSETS:
-            asset = importlib.resources.files(__package__) / "assets" / name
-            destination.write(f"assets/{name}", asset.read_bytes())
+        figures = _figures(records)
+        changes = changes_in(records, figures["classes"], figures["labels"])
+        chosen = gallery.choose(
+            records, findings, settings.gallery, changes.ranks if changes else ()
+        )
+        drawn = np.array(list(dict.fromkeys([*named, *chosen])), np.int64)
+        places = {count.name: place for place, count in enumerate(figures["classes"])}
+        picture_of = _draw(records, drawn, places, destination)
+        listing = _catalogue(records, figures["splits"], findings, changes).write(
+            destination, drawn
+        )
+        values = {
+            "findings": findings,
+            "notes": notes,
+            "changes": changes,
+            "catalogue": listing,
+            "row_of": records.rank_of,
+            "picture_of": picture_of,
+            "class_colours": dict(zip(places, drawing.COLOURS, strict=False)),
+            "MOST_CASES": _MOST_CASES,
+            "SAMPLES_PER_CASE": gallery.SAMPLES_PER_CASE,
+        }
+        site.write_page(destination, "dataset.html", figures | values)
     return ReportResult(
-        path=storage.join(destination.root, _PAGE),
+        path=storage.join(destination.root, site.PAGE),
         version=dataset.manifest.version,
         samples=len(records),
-        shown=len(cards),
+        shown=len(drawn),
         findings=findings,
         notes=(*notes, *destination.notes),
     )
 
 
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(number="{:,}".format, counted=counted, flag=flag, short=_short)
-    limits = {"MOST_LINES": _MOST_LINES, "MOST_CASES": _MOST_CASES}
-    environment.globals.update(limits, SAMPLES_PER_CASE=gallery.SAMPLES_PER_CASE)
-    return environment.get_template(_PAGE)
+def _draw(
+    records: SortedRecords, ranks: np.ndarray, places: Mapping[str, int], destination: Destination
+) -> dict[str, tuple[int, float]]:
+    """Returns the number of each key's picture, and the factor that brightens it."""
+    drawn = {}
+    with console.progress("Drawing the gallery", len(ranks)) as advance:
+        for number, row in enumerate(records.rows(ranks)):
+            sample = records.dataset.sample(row)
+            labels = layers.of_labels(sample, layers.class_colours(sample.instances, places))
+            gain = pictures.write_sample(destination, number, sample, {"labels": labels})
+            drawn[sample.key] = number, gain
+            advance(1)
+    return drawn
 
 
-def _short(number: float) -> str:
-    """Writes 16,384 as 16k, for an axis."""
-    for size, unit in ((10**6, "M"), (1000, "k")):
-        if number >= size:
-            return f"{number / size:.{2 if number < 100 * size else 3}g}{unit}"
-    return f"{number:g}"
+def _catalogue(
+    records: SortedRecords,
+    splits: Sequence[str],
+    findings: Sequence[Finding],
+    changes: Changes | None,
+) -> Catalogue:
+    catalogue = Catalogue(records, np.arange(len(records)), splits)
+    if records.holders[0]:
+        instances, smallest, covered = np.empty((3, len(records)))
+        for ranks, table in records.parts("areas", "num_pixels", "num_background", "num_ignored"):
+            areas = vectors.Lists.of(table["areas"])
+            pixels, background, ignored = (column.to_numpy() for column in table.columns[1:])
+            instances[ranks] = areas.lengths
+            smallest[ranks] = np.where(areas.lengths, areas.reduce(np.minimum), np.nan)
+            covered[ranks] = 1 - (background + ignored) / pixels
+        catalogue.add_figure("instances", instances)
+        catalogue.add_figure("smallest_instance", smallest)
+        catalogue.add_figure("share_labelled", covered.round(4), digits=3)
+    choices = [
+        Choice(one.kind, one.title, _ranks_of(one.samples, records), one.severity)
+        for one in findings
+    ]
+    catalogue.add_facet(Facet("finding", "Finding", choices, is_badge=True))
+    if changes:
+        catalogue.add_facet(changes.facet)
+        catalogue.add_details(changes.details)
+    return catalogue
+
+
+def _ranks_of(keys: Sequence[str], records: SortedRecords) -> np.ndarray:
+    return np.flatnonzero(pc.is_in(records.keys, pa.array(keys, pa.large_string())))
 
 
 def _figures(records: SortedRecords) -> dict[str, Any]:
@@ -126,13 +156,13 @@ def _figures(records: SortedRecords) -> dict[str, Any]:
     splits = sorted(manifest.splits, key=lambda name: name not in ("train", "eval", "test"))
     each = [counts.Frequencies(dataset.index(split)) for split in splits]
     classes, labels = records.holders
-    warnings, warning_count = counts.first_warnings(records, _MOST_LINES)
+    warnings, warning_count = counts.first_warnings(records, site.MOST_LINES)
     return {
         "name": posixpath.basename(dataset.root),
         "manifest": manifest,
         "samples": len(records),
         "splits": splits,
-        "split_colours": {s: _SPLIT_COLOURS[n % len(_SPLIT_COLOURS)] for n, s in enumerate(splits)},
+        "split_colours": site.split_colours(splits),
         "empty": {split: found.empty for split, found in zip(splits, each, strict=True)},
         "classes": counts.count_classes(classes, [found.classes for found in each]),
         "labels": counts.count_classes(labels, [found.labels for found in each]),
@@ -142,26 +172,4 @@ def _figures(records: SortedRecords) -> dict[str, Any]:
         "rejections": dataset.rejections(),
         "warnings": warnings,
         "warning_count": warning_count,
-        "history": compare_with_previous(dataset),
-    }
-
-
-def _gallery(cards: Sequence[gallery.Card], findings: Sequence[Finding]) -> dict[str, Any]:
-    """Returns the gallery's values. Classes get numbers, so that its script reads no names."""
-    by_key = {card.row.summary.key: card for card in cards}
-    names = {
-        key: {*card.row.summary.classes, *filter(None, [card.row.summary.label])}
-        for key, card in by_key.items()
-    }
-    class_names = sorted(set().union(*names.values()), key=lambda name: (name.casefold(), name))
-    numbers = {name: number for number, name in enumerate(class_names)}
-    findings_of: dict[str, list[Finding]] = {key: [] for key in by_key}
-    for finding in findings:
-        for key in by_key.keys() & finding.samples:
-            findings_of[key].append(finding)
-    return {
-        "cards": by_key,
-        "class_names": class_names,
-        "classes_of": {key: sorted(numbers[name] for name in names[key]) for key in by_key},
-        "findings_of": findings_of,
     }
