@@ -287,3 +287,15 @@ def test_labels_go_beside_the_images_that_have_none_in_the_folders_numbering(
     (tmp_path / "data.yaml").write_text(yaml.safe_dump({"names": ["green", "blue"]}))
     with pytest.raises(maskrecords.UsageError, match="the model's classes"):
         maskrecords.predict(model, tmp_path, tmp_path, format="yolo")
+
+
+@slow
+def test_predicting_twice_into_the_images_folder_copies_nothing(painted, painter, tmp_path):
+    save_image(tmp_path / "day/images/a.png", painted.truths["p00"][0])
+    for _ in range(2):
+        maskrecords.predict(painter("segment"), tmp_path, tmp_path, format="labelme")
+    with pytest.raises(maskrecords.UsageError, match="Give another folder"):
+        maskrecords.predict(painter("segment"), tmp_path, tmp_path, format="yolo")
+
+    expected = {"day/images/a.png", "day/images/a.json", ".maskrecords-predictions.json"}
+    assert file_contents(tmp_path).keys() == expected

@@ -141,3 +141,5 @@ def test_a_model_is_trained_scored_and_used(built, out, url):
     images = upload(built.src / "s000" / "images", f"{url}/images")
     maskrecords.predict(model, images, f"{url}/predictions")
     assert contents(f"{url}/predictions")["image.png"].startswith(b"\x89PNG")
+    maskrecords.predict(model, out, f"{url}/coco", format="coco", keys=["s000"], overlay=True)
+    assert contents(f"{url}/coco").keys() >= {"results.json", "s000.overlay.jpg"}

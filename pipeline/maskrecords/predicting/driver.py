@@ -87,8 +87,9 @@ def predict(
     given = [images] if isinstance(images, str | os.PathLike) else list(images)
     choice = {"split": split, "keys": keys, "classes": classes, "fold": fold, "version": version}
     notes: list[str] = []
-    batch = _find([*map(storage.locate, given)], root, description, settings, choice, notes)
-    stems = file_stems(batch.inputs, settings.format, notes)
+    paths = [*map(storage.locate, given)]
+    batch = _find(paths, root, description, settings, choice, notes)
+    stems = file_stems(batch.inputs, settings.format, notes, root if root in paths else None)
     renaming = Renaming(description, batch.renames)
     model = description.model_copy(update={"classes": renaming.names})
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from maskrecords.errors import UsageError
 from maskrecords.exporting.file_names import safe_paths
-from maskrecords.predicting.file_names import OVERLAY, PROBABILITIES
+from maskrecords.predicting.file_names import COPIES, OVERLAY, PROBABILITIES
 from maskrecords.predicting.finding.batch import Input
 from maskrecords.predicting.options import Format
 from maskrecords.sources import names
@@ -15,9 +16,16 @@ _ENDINGS = tuple(map(names.without_extension, (OVERLAY, PROBABILITIES)))
 _ROLES = ("images", "labels")
 
 
-def file_stems(inputs: Sequence[Input], format: Format, notes: list[str]) -> dict[str, str]:
-    """Returns a path without an extension for each key. It is the key, where that is safe."""
+def file_stems(
+    inputs: Sequence[Input], format: Format, notes: list[str], home: str | None = None
+) -> dict[str, str]:
+    """Returns a path without an extension for each key. It is the key, where that is safe.
+
+    `home` is the output folder, if that is the folder of the images too.
+    """
     own = {one.key: one.stem for one in inputs if one.stem and format == "png"}
+    if home and format in ("labelme", "yolo"):
+        return _in_place(inputs, f"{home}/{COPIES if format == 'yolo' else ''}")
     wanted = {one.key: one.key for one in inputs if one.key not in own}
     if format == "yolo":
         bare = {key: names.key_of(f"{key}.jpg") for key in wanted}
@@ -35,3 +43,17 @@ def file_stems(inputs: Sequence[Input], format: Format, notes: list[str]) -> dic
             f"{stems[changed[0]]} for {changed[0]!r}."
         )
     return own | stems
+
+
+def _in_place(inputs: Sequence[Input], folder: str) -> dict[str, str]:
+    """A labelling tool finds a label file by its image's path, whatever the key is."""
+    stems: dict[str, Input] = {}
+    for one in inputs:
+        stem = names.without_extension(one.origin.removeprefix(folder))
+        if not one.origin.startswith(folder) or stem in stems:
+            raise UsageError(
+                f"{one.origin}: expected each image in {folder} and with a stem of its own, so "
+                "that its labels can go with it, found this one. Give another folder as --out."
+            )
+        stems[stem] = one
+    return {one.key: stem for stem, one in stems.items()}
