@@ -65,7 +65,8 @@ def test_every_sample_is_found_and_counted_and_one_without_a_picture_says_so(des
     page.paste("it's 999")
     assert page.texts("#search-note") == ["No sample has this key or path, among all 131."]
 
-    page.click("#clear")
+    page.open(many / "index.html", "sample=gone")
+    assert "names the sample gone, which is not" in page.texts("#search-note")[0]
     page.choose("split", "eval")
     page.choose("sort", "key")
     in_eval = maskrecords.open_dataset(many / "out").table("eval")["key"].tolist()
@@ -121,7 +122,10 @@ def test_a_crowded_image_has_outlines_zoom_and_pan_with_the_switches_in_reach(pa
     )
     assert middle == pytest.approx(photo()["x"] + 4 * scale, abs=1)
 
-    page.press("0", "o")
+    page.press("0")
+    ActionChains(page.driver, duration=0).move_to_element(page.find("#stage g")).click().perform()
+    assert page.texts("#pointed")[0].startswith(f"Instance 0: {LONG_NAME}, 36 px · x=")
+    page.press("o")
     assert (photo(), page.boxes("#stage .outline")) == (fitted, [])
 
 

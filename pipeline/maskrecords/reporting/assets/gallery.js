@@ -21,10 +21,23 @@ const gallery = {
       this.describe(selection);
       this.layOut(selection.rows.slice((this.page - 1) * this.PAGE_SIZE, this.page * this.PAGE_SIZE));
     }
+    const note = this.noteOn(selection);
+    Object.assign(byId("search-note"), { textContent: note, hidden: !note });
     for (const stage of this.pictures.keys()) this.draw(stage);
   },
 
-  describe({ rows, found }) {
+  /** Says why the gallery may not show what was expected. */
+  noteOn({ rows, found }) {
+    const isUnknown = state.get("sample") && viewer.row < 0;
+    if (catalogue.size < settings.rows) return "Files of the folder data/ are missing. Copy the report's whole folder.";
+    if (isUnknown) return `The address names the sample ${state.get("sample")}, which is not on this page.`;
+    if (found && !found.rows.length) return `No sample has this key or path, among all ${numeral(catalogue.size)}.`;
+    if (rows.length) return found?.note ?? "";
+    if (found) return `The search finds ${counted(found.rows.length, "sample")}, but the other filters leave none.`;
+    return "No sample matches these filters.";
+  },
+
+  describe({ rows }) {
     const undrawn = rows.reduce((count, row) => count + (catalogue.columns.picture[row] === null), 0);
     const isFiltered = state.filters.some((name) => state.get(name));
     byId("matching").textContent =
@@ -32,14 +45,6 @@ const gallery = {
       counted(catalogue.size, "sample") +
       (undrawn ? `, ${numeral(undrawn)} without a picture` : "");
     byId("clear").hidden = !isFiltered;
-
-    let note = found?.note;
-    if (catalogue.size < settings.rows) note = "Files of the folder data/ are missing. Copy the report's whole folder.";
-    else if (found && !found.rows.length) note = `No sample has this key or path, among all ${numeral(catalogue.size)}.`;
-    else if (found && !rows.length) note = `The search finds ${counted(found.rows.length, "sample")}, but the other filters leave none.`;
-    else if (!rows.length) note = "No sample matches these filters.";
-    byId("search-note").textContent = note ?? "";
-    byId("search-note").hidden = !note;
 
     byId("pager").hidden = this.pages === 1;
     Object.assign(byId("page"), { value: this.page, max: this.pages });
@@ -93,7 +98,7 @@ const gallery = {
 
   /** Changes which samples are listed, and shows the first of them. */
   list(changes, { isStep = true, alwaysScrolls = false } = {}) {
-    state.set({ page: null, ...changes }, { isStep });
+    state.set({ page: null, sample: null, ...changes }, { isStep });
     if (alwaysScrolls || byId("gallery").getBoundingClientRect().top < 0) byId("gallery").scrollIntoView();
   },
 
@@ -120,7 +125,9 @@ const resized = new ResizeObserver((entries) => {
 
 for (const facet of catalogue.facets) {
   const select = document.querySelector(`select[data-state="${facet.name}"]`);
-  for (const { title, value, rows } of facet.choices) select.add(new Option(`${title} (${numeral(rows.length)})`, value));
+  for (const { title, value, rows } of facet.choices) {
+    select.add(new Option(`${title} (${numeral(rows.length)})`, value));
+  }
 }
 
 byId("controls").addEventListener("submit", (event) => event.preventDefault());

@@ -64,7 +64,8 @@ class Picture {
     }
     if (this.number !== number) {
       this.photo = element("img", "photo");
-      Object.assign(this.photo, { src: `samples/${number}${this.isSmall ? "-small" : ""}.jpg`, alt: "", draggable: false });
+      const src = `samples/${number}${this.isSmall ? "-small" : ""}.jpg`;
+      Object.assign(this.photo, { src, alt: "", draggable: false });
       this.photo.style.setProperty("--gain", drawing.gain);
       Object.assign(this, { number, drawing });
     }
