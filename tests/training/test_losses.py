@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from scipy.ndimage import binary_dilation
 from scipy.special import expit, log_softmax, softmax
 
 from maskrecords import ops
@@ -23,8 +24,10 @@ def gradient(loss, logits, batch):
 
 
 def maps(rng):
+    semantic = rng.integers(0, 3, (2, 6, 7), np.int32)
     return {
-        "semantic": rng.integers(0, 3, (2, 6, 7), np.int32),
+        "semantic": semantic,
+        "instance_map": np.sign(semantic),
         "boundary": rng.integers(0, 2, (2, 6, 7), np.uint8),
         "weights": rng.integers(0, 2, (2, 6, 7)).astype(np.float32),
     }
@@ -68,15 +71,33 @@ def test_pixels_of_weight_0_teach_nothing(rng, loss, channels):
     assert (value, none.any()) == (0, False)
 
 
+def test_the_gaps_between_close_objects_weigh_more_for_the_cores(rng):
+    numbers = np.zeros((1, 12, 20), np.int32)
+    numbers[0, :6, :5], numbers[0, 1:7, 5:10], numbers[0, 8:, 8:12], numbers[0, :4, 16:] = (
+        3,
+        1,
+        2,
+        4,
+    )
+    cores = (numbers > 0) & (rng.random(numbers.shape) < 0.5)
+    batch = {"semantic": np.sign(numbers), "instance_map": numbers, "boundary": np.uint8(~cores)}
+    batch["weights"] = np.ones(numbers.shape, np.float32)
+    near = sum(binary_dilation(numbers == each, np.ones((1, 5, 5))) for each in range(1, 5))
+    weights = np.where((near > 1) & ~cores, 15, 1)
+
+    _, slopes = gradient(named("instances", "cross-entropy"), np.zeros((1, 12, 20, 3)), batch)
+
+    np.testing.assert_allclose(slopes[..., -1], (0.5 - cores) * weights / weights.sum(), rtol=1e-5)
+
+
 def test_regions_are_background_to_the_instances_loss(rng):
     batch, logits = maps(rng), rng.normal(size=(2, 6, 7, 4))
     numbered = {"instance_map": batch["semantic"], "num_instances": np.int32([1, 1])}
 
     found, _ = gradient(losses.instances, logits, batch | numbered)
 
-    assert (
-        found == gradient(losses.instances, logits, batch | {"semantic": batch["semantic"] % 2})[0]
-    )
+    without = dict.fromkeys(("semantic", "instance_map"), batch["semantic"] % 2)
+    assert found == gradient(losses.instances, logits, batch | without)[0]
 
 
 def test_cells_of_weight_0_teach_the_detector_nothing(rng):
@@ -147,7 +168,7 @@ def test_only_where_a_class_is_unknown_is_finding_it_on_the_background_free(rng,
     boxes = [[[0, 0, 0.25, 0.25]]] * 2
     grid = ops.encode_grid(boxes, [[1]] * 2, size=4, anchors=[[0.2, 0.2]], num_classes=2).numpy()
     batch = {"semantic": semantic, "boundary": 0 * semantic, "grid": grid}
-    batch["weights"] = np.ones(semantic.shape, np.float32)
+    batch |= {"instance_map": semantic, "weights": np.ones(semantic.shape, np.float32)}
     nothing, found = {
         "segment": ([30, 0, 0], [0, 0, 30]),
         "instances": ([30, 0, 0, -30], [0, 0, 30, 30]),

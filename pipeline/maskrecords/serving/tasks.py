@@ -55,11 +55,11 @@ TASKS: dict[TaskName, Task] = {
     ),
     "instances": Task(
         "object",
-        ("semantic", "boundary", "weights"),
+        ("semantic", "instance_map", "boundary", "weights"),
         ("mask_ap", "mask_ap50"),
         step_factor=56,
         mask_output="instance_map",
-        region_targets=("instance_map", "boxes"),
+        region_targets=("boxes",),
     ),
     "detect": Task("object", ("grid", "weights"), ("box_map", "box_map50"), step_factor=84),
     "classify": Task("image", ("label",), ("accuracy", "balanced_accuracy"), step_factor=84),

@@ -14,7 +14,7 @@ from maskrecords.serving.tasks import TASKS, TaskName
 LossName = Literal["cross-entropy+dice", "cross-entropy", "dice"]
 USUAL_LOSS: LossName = "cross-entropy+dice"
 
-_RATE, _RATE_WITH_BACKBONE = 0.005, 0.001
+_RATE, _RATE_WITH_BACKBONE = 0.005, 0.003
 
 
 class TrainOptions(ShapeOptions):

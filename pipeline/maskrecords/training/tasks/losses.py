@@ -13,6 +13,7 @@ from maskrecords.training.options import USUAL_LOSS, LossName
 Batch = Mapping[str, tf.Tensor]
 
 _NEIGHBOUR_WEIGHT = 0.25
+_GAP_WEIGHT, _GAP_WINDOW = 15, 5
 # Minus infinity would make the gradient of an empty sum NaN.
 _LOG_OF_ZERO = -1e9
 
@@ -32,14 +33,19 @@ def segment(logits: tf.Tensor, batch: Batch, name: LossName = USUAL_LOSS) -> tf.
 
 
 def instances(logits: tf.Tensor, batch: Batch, name: LossName = USUAL_LOSS) -> tf.Tensor:
-    """Returns `segment`, plus the same loss on the last channel, which marks objects' insides."""
-    semantic, weights = batch["semantic"], batch["weights"]
-    if "instance_map" in batch:
+    """Returns `segment`, plus the same loss on the last channel, which marks objects' insides.
+
+    There the gaps between close objects weigh more. They are few pixels, but one that is missed
+    joins two objects.
+    """
+    semantic, weights, numbers = batch["semantic"], batch["weights"], batch["instance_map"]
+    if "num_instances" in batch:
         # Class-map regions are numbered after the objects. They are not objects to be found.
-        is_object = batch["instance_map"] <= batch["num_instances"][:, None, None]
-        semantic = tf.where(is_object, semantic, 0)
+        is_object = numbers <= batch["num_instances"][:, None, None]
+        semantic, numbers = tf.where(is_object, semantic, 0), tf.where(is_object, numbers, 0)
     cores = tf.cast((semantic > 0) & (batch["boundary"] == 0), tf.float32)
     core_logits = logits[..., -1]
+    weights *= tf.where(_is_near_two(numbers) & (cores == 0), float(_GAP_WEIGHT), 1.0)
     if "known_classes" in batch:
         may_hide_objects = tf.reduce_max(_unknown(batch), axis=1)[:, None, None]
         weights *= 1 - may_hide_objects * tf.cast(semantic == 0, tf.float32)
@@ -81,6 +87,16 @@ def classify(logits: tf.Tensor, batch: Batch) -> tf.Tensor:
 
 def _chosen(name: LossName, entropy: tf.Tensor, dice: tf.Tensor) -> tf.Tensor:
     return {"cross-entropy": entropy, "dice": dice, "cross-entropy+dice": entropy + dice}[name]
+
+
+def _is_near_two(numbers: tf.Tensor) -> tf.Tensor:
+    """Returns where the window around a pixel of an instance map holds several objects."""
+
+    def highest(values: tf.Tensor) -> tf.Tensor:
+        return tf.nn.max_pool2d(values[..., None], _GAP_WINDOW, 1, "SAME")[..., 0]
+
+    ids = tf.cast(numbers, tf.float32)
+    return highest(ids) > -highest(tf.where(ids > 0, -ids, ids.dtype.min))
 
 
 def _unknown(batch: Batch) -> tf.Tensor:
