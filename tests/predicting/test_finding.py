@@ -137,7 +137,7 @@ def test_predictions_score_as_their_model_does(painted, resized, painter, tmp_pa
     for number, (given, out) in enumerate([(painted.src, painted.out), (resized, resized)]):
         maskrecords.predict(model, given, tmp_path / str(number), **options)
 
-        found = maskrecords.evaluate(tmp_path / str(number), out, task=task)
+        found = maskrecords.evaluate(tmp_path / str(number), out)
         expected = maskrecords.evaluate(model, out)
         assert found.metrics == pytest.approx(expected.metrics, abs=1e-9)
         assert found.confusion == expected.confusion

@@ -163,7 +163,7 @@ def test_annotations_name_the_images_where_they_are(painted, painter, tmp_path):
 @slow
 def test_probabilities_the_table_and_pictures_agree_with_the_pixels(painted, painter, tmp_path):
     table = tmp_path / "tables/objects.csv"
-    extras = {"overlay": True, "probabilities": True, "csv": table}
+    extras = {"overlay": True, "probabilities": True, "csv": table, "palette": True}
     maskrecords.predict(painter("segment"), painted.photos, tmp_path, **extras)
 
     rows = pd.read_csv(table)
@@ -191,7 +191,7 @@ def test_probabilities_the_table_and_pictures_agree_with_the_pixels(painted, pai
         )
         np.testing.assert_array_equal(overlay[ys][:, xs, 1] > 28, ids > 0)
 
-    maskrecords.predict(painter("segment"), painted.photos / "p00.png", tmp_path, palette=False)
+    maskrecords.predict(painter("segment"), painted.photos / "p00.png", tmp_path)
     assert Image.open(tmp_path / "p00.png").mode == "L"
 
 

@@ -55,6 +55,13 @@ def command(
 
     result = predict(model_dir, images, out, **choice, **given(options))
     written = sum(map(bool, result.files.values()))
-    print_result([f"Wrote predictions for {counted(written, 'image')} to {out}"], result, as_json)
+    lines = [f"Wrote predictions for {counted(written, 'image')} to {out}"]
+    has_label_images = result.task in ("segment", "instances") and options["format"] in (
+        None,
+        "png",
+    )
+    if written and has_label_images and not (options["overlay"] or options["palette"]):
+        lines.append("Their ids look black in a viewer. To see them, give --overlay or --palette.")
+    print_result(lines, result, as_json)
     if result.rejections:
         raise DataError(f"{counted(len(result.rejections), 'image')} could not be used; see above.")

@@ -34,9 +34,7 @@ class PredictOptions(Limits):
     copy_images: bool | None = option(
         None, "Put the images beside their predictions. It is the default for labelme and yolo."
     )
-    palette: bool | None = option(
-        None, "Give label images colours, which is the default, or write them in plain grey."
-    )
+    palette: bool = option(False, "Give each id in a label image a colour, for a viewer to show.")
     rle_order: Literal["columns", "rows"] | None = option(
         None, "Whether run lengths count pixels down columns, as by default, or along rows."
     )
@@ -58,7 +56,7 @@ class PredictOptions(Limits):
     @pydantic.model_validator(mode="after")
     def _check_format(self) -> Self:
         for name, format in (("palette", "png"), ("rle_order", "rle-csv")):
-            if getattr(self, name) is not None and self.format != format:
+            if getattr(self, name) and self.format != format:
                 raise ValueError(
                     f"{self.spell(name)} applies to --format {format}, found {self.format}."
                 )

@@ -37,7 +37,7 @@ def suffixes(model: Description) -> list[str]:
 
 
 def encode(
-    image: str, answer: Mapping[str, np.ndarray], model: Description, *, has_palette: bool = True
+    image: str, answer: Mapping[str, np.ndarray], model: Description, *, has_palette: bool = False
 ) -> dict[str, bytes]:
     """Returns the content of each prediction file for an image, by its suffix."""
     task, files = TASKS[model.task], {}

@@ -53,7 +53,9 @@ class CocoResults(Predictor):
         self._by_key = self._match(detections, namer)
         self._draw = functools.lru_cache(maxsize=1)(self._draw_anew)
         found = [one for group in self._by_key.values() for one in group]
-        if all(one.mask for one in found) and (found or scope.options.task != "detect"):
+        if found and all(one.mask and one.mask.is_region for one in found):
+            self._set_task("segment")
+        elif all(one.mask for one in found) and (found or scope.options.task != "detect"):
             self._set_task("instances", scope.task_for_masks())
         else:
             self._set_task("detect")

@@ -34,7 +34,7 @@ class LabelImages(Writer):
 
     def add(self, one: Predicted) -> list[str]:
         run, paths = self.run, []
-        has_palette = run.options.palette is not False
+        has_palette = run.options.palette
         files = prediction_files.encode(one.origin, one.answer, run.model, has_palette=has_palette)
         for suffix, data in files.items():
             paths.append(run.folder.path(one.stem + suffix))
