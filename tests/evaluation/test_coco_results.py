@@ -5,6 +5,7 @@ import pytest
 
 import maskrecords
 from tests.support.detections import CATEGORIES, coco_scores, shapes_of, write_coco
+from tests.support.sources import save_image
 
 pytestmark = pytest.mark.slow
 
@@ -69,6 +70,8 @@ def test_images_and_classes_may_be_given_by_name(coco, score):
     _, annotations, results = coco
     document = json.loads(annotations.read_text())
     stems = {image["id"]: image["file_name"][:-4] for image in document["images"]}
+    by_number = score([{**one, "image_id": int(stems[one["image_id"]])} for one in results])
+    assert "taken as the images' names" in by_number.notes[0]
     by_stem = [{**one, "image_id": stems[one["image_id"]]} for one in results]
     renumbered = {
         "images": [{**image, "id": -image["id"]} for image in document["images"]],
@@ -79,6 +82,7 @@ def test_images_and_classes_may_be_given_by_name(coco, score):
         ],
     }
     assert score(by_stem).metrics == score(renumbered).metrics == score(results).metrics
+    assert by_number.metrics == score(results).metrics
 
 
 @pytest.mark.parametrize(
@@ -110,7 +114,7 @@ def test_chosen_classes_hold_for_the_results_too(coco, score):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"image_id": 5}, "expected the ids or names of the samples"),
+        ({"image_id": 55}, "expected the ids or names of the samples"),
         ({"category_id": 44}, "found 44. Give one of these"),
         ({"score": float("nan")}, "detection 1: a score or a box"),
         ({"bbox": [5, 5, -1, 2]}, "not x, y, width and height"),
@@ -125,7 +129,52 @@ def test_results_that_do_not_fit_are_refused(score, change, message):
 
 
 def test_what_is_left_out_is_said(coco, score):
-    stray = {**coco[2][0], "image_id": 1}
+    stray = {**coco[2][0], "image_id": 55}
     notes = " ".join(score([*coco[2], stray], max_detections=1).notes)
     assert "the objects of 1 image are left out" in notes
     assert "only the best 1 count" in notes
+
+
+def test_an_unknown_name_and_boxes_of_two_corners_are_pointed_out(coco, score):
+    def as_corners(box):
+        return [*box[:2], box[0] + box[2], box[1] + box[3]]
+
+    results = without("segmentation", coco[2])
+    corners = score([{**one, "bbox": as_corners(one["bbox"])} for one in results])
+    named = score([{**one, "category_name": "Ant"} for one in results])
+
+    assert "may give two corners" in corners.notes[0]
+    assert "predicts 'Ant', which the data set does not have" in named.notes[-1]
+    assert "two corners" not in " ".join(named.notes)
+
+
+def test_ids_that_may_mean_other_images_are_not_taken_in_silence(score, tmp_path):
+    results, out = {}, tmp_path / "out"
+    for split, names in (("train", "56"), ("valid", "21")):
+        images = [{"id": id, "file_name": f"{name}.png"} for id, name in enumerate(names, 1)]
+        results[split] = [
+            {"id": id, "image_id": id, "category_id": 1, "bbox": [3 * id * int(name) % 20, 2, 5, 5]}
+            for id, name in enumerate(names, 1)
+        ]
+        for name in names:
+            save_image(tmp_path / "src" / split / f"{name}.png", np.zeros((30, 30), np.uint8))
+        document = {"images": images, "annotations": results[split]}
+        document["categories"] = [{"id": 1, "name": "a"}]
+        (tmp_path / "src" / split / "_annotations.coco.json").write_text(json.dumps(document))
+    maskrecords.build(tmp_path / "src", out, workers=0)
+
+    with pytest.raises(maskrecords.UsageError, match="Give --image-ids source"):
+        score(results["valid"], out)
+    result = score(results["valid"], out, image_ids="source")
+
+    assert result.metrics["box_map"] == 1
+    assert "others have them too, such as 5." in result.notes[0]
+
+    for split, names in (("train", "56"), ("valid", "21")):
+        named = [
+            {**one, "file_name": f"{n}.png"} for one, n in zip(results[split], names, strict=True)
+        ]
+        (tmp_path / f"{split}.json").write_text(json.dumps(named))
+    files = [tmp_path / "valid.json", tmp_path / "train.json"]
+    both, one = (maskrecords.find_suspects(each, out) for each in (files, files[0]))
+    assert (both.table["suspicion"].tolist(), both.unjudged, one.unjudged) == ([0] * 4, 0, 2)

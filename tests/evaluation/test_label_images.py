@@ -3,9 +3,11 @@ import csv
 import dataclasses
 import json
 import pickle
+import shutil
 import subprocess
 import sys
 
+import nibabel
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,7 +15,7 @@ import scipy.stats
 
 import maskrecords
 from tests.support.oracles import sklearn
-from tests.support.sources import save_image
+from tests.support.sources import random_truth, save_image, write_sample
 
 IDS = {"cell": 1, "dust": 2}
 
@@ -65,7 +67,9 @@ def test_samples_is_still_a_number_and_leads_to_the_table(built, write):
         assert again.samples.set_index("key")["iou"]["s003"] == 1
 
 
-@pytest.mark.parametrize("name", ["{}.tif", "deep/er/{}.PNG", "{}_pred.png", "{}/image.png"])
+@pytest.mark.parametrize(
+    "name", ["{}.tif", "deep/er/{}.PNG", "{}_pred.png", "pred_{}.png", "{}/image.png"]
+)
 def test_files_are_found_by_their_samples_names(built, write, name):
     assert maskrecords.evaluate(write(name=name), built.out).metrics["mean_iou"] == 1
 
@@ -82,7 +86,7 @@ def test_a_missing_prediction_stops_unless_one_says_what_it_means(built, write):
 
     assert (skipped.samples, skipped.metrics["iou"]) == (19, 1)
     assert empty.table.query("iou < 1")["key"].tolist() == ["s001"]
-    assert "no sample is named by 1 file" in skipped.notes[0]
+    assert "Left out: 1 other file" in skipped.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -91,7 +95,7 @@ def test_a_missing_prediction_stops_unless_one_says_what_it_means(built, write):
         (lambda truth: class_map(truth)[1:], "{}.png", r"expected \(height, width\)"),
         (class_map, "{}.jpg", "lossy"),
         (lambda truth: class_map(truth) * 9, "{}.png", "found 0, 9, 18. Give one of these"),
-        (class_map, "x{}.png", "expected files named after the samples"),
+        (class_map, "x{}.png", "named after each sample"),
     ],
 )
 def test_files_that_do_not_fit_are_refused(built, write, make, name, message):
@@ -167,7 +171,10 @@ def test_cityscapes_counts_groups_and_asks_how_its_classes_are_numbered(tmp_path
 
     with pytest.raises(maskrecords.UsageError, match="--values from-zero: 0 is road, 10 is sky"):
         maskrecords.evaluate(tmp_path / "train", tmp_path / "out")
-    for folder, values in (("labels", None), ("train", "from-zero")):
+    colours = np.zeros((27, 3), np.uint8)
+    colours[[7, 23, 26]] = (128, 64, 128), (70, 130, 180), (0, 0, 142)
+    save_image(tmp_path / "colours/a_1_2.png", colours[label_ids])
+    for folder, values in (("labels", None), ("colours", None), ("train", "from-zero")):
         result = maskrecords.evaluate(tmp_path / folder, tmp_path / "out", values=values)
         ious = {name: scores["iou"] for name, scores in result.per_class.items()}
         assert ious == {"car": 5 / 10, "road": 7 / 12, "sky": 1}
@@ -211,3 +218,70 @@ def test_the_command_prints_its_figures_and_loads_no_tensorflow(built, write):
 def test_swapped_arguments_are_named(built, write, cli):
     outcome = cli("evaluate", built.out, write())
     assert (outcome.status, "The model comes first" in outcome.err) == (2, True)
+
+
+def test_of_several_kinds_of_files_the_masks_are_read_or_one_is_asked_for(built, write):
+    write(lambda truth: truth.image, "{}.tif")
+    folder = write(name="{}_cp_masks.png")
+    assert maskrecords.evaluate(folder, built.out).metrics["mean_iou"] == 1
+    write(shifted, "{}_pred.png")
+    with pytest.raises(maskrecords.DataError, match=r"--files '\*_cp_masks.\*'"):
+        maskrecords.evaluate(folder, built.out)
+    assert maskrecords.evaluate(folder, built.out, files="*_cp_masks.*").metrics["mean_iou"] == 1
+
+
+@pytest.mark.parametrize("values", [(3, 4, 4), (0, 1, 255)])
+def test_few_values_are_not_taken_for_objects(built, write, values):
+    folder = write(lambda truth: np.uint8(values)[class_map(truth)])
+    with pytest.raises(maskrecords.UsageError, match="--task instances: each value"):
+        maskrecords.evaluate(folder, built.out, "all", classes={"cell": "a", "dust": "a"})
+
+
+def test_each_of_two_folders_may_have_its_own_numbers(built, write):
+    other = write(lambda truth: class_map(truth, {"cell": 7, "dust": 9}), folder="other")
+    result = maskrecords.evaluate(write(), built.out, against=other, against_values="7=cell,9=dust")
+    assert result.metrics["mean_iou"] == result.against.other.metrics["mean_iou"] == 1
+
+
+@pytest.mark.slow
+def test_a_name_that_two_splits_have_is_never_paired_in_silence(tmp_path):
+    rng, out = np.random.default_rng(0), tmp_path / "out"
+    for key in (f"{split}/{number}" for split in ("train", "val") for number in range(4)):
+        write_sample(tmp_path / "src", key, truth := random_truth(rng, (20, 30), 3))
+        save_image(tmp_path / "found" / f"{key}.png", class_map(truth))
+    maskrecords.build(tmp_path / "src", out, workers=0, size=16)
+    unnamed = shutil.copytree(tmp_path / "found/val", tmp_path / "unnamed")
+
+    result = maskrecords.evaluate(unnamed, out)
+
+    assert (result.metrics["mean_iou"], "may be any of train/0, val/0" in result.notes[0]) == (
+        1,
+        True,
+    )
+    assert maskrecords.evaluate(tmp_path / "found/val", out).notes == ()
+    with pytest.raises(maskrecords.DataError, match="samples that are not scored"):
+        maskrecords.evaluate(tmp_path / "found/train", out)
+    with pytest.raises(maskrecords.DataError, match="to name one sample"):
+        maskrecords.evaluate(unnamed, out, "all", keys=["train/1", "val/2"])
+    for number in range(4):
+        save_image(tmp_path / f"stretched/val/{number}.png", np.ones((16, 16), np.uint8))
+    assert "on the padding" in maskrecords.evaluate(tmp_path / "stretched", out).notes[0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("shape", [{}, {"size": 8, "resize": "tile"}], ids=str)
+def test_a_volume_is_cut_as_the_build_cut_its_image(tmp_path, shape):
+    labels, found = np.random.default_rng(0).integers(0, 2, (2, 12, 12, 5), np.uint8)
+    for name, values in (("src/images", labels * 99), ("src/labels", labels), ("found", found)):
+        (tmp_path / name).mkdir(parents=True)
+        nibabel.save(nibabel.Nifti1Image(values, np.eye(4)), tmp_path / name / "a.nii.gz")
+    maskrecords.build(tmp_path / "src", tmp_path / "out", workers=0, **shape)
+
+    perfect, other = (
+        maskrecords.evaluate(tmp_path / name, tmp_path / "out", "all")
+        for name in ("src/labels", "found")
+    )
+
+    assert (perfect.metrics["iou"], perfect.samples) == (1, 20 if shape else 5)
+    if not shape:
+        assert other.metrics["iou"] == sklearn.jaccard_score(labels.ravel(), found.ravel())

@@ -28,6 +28,12 @@ def score(built, function, **options):
     [
         (lambda images: images[..., 0] > 127, {}),
         (lambda images: images[..., :1] / 255, {}),
+        (lambda images: (images[..., 0] > 127) * 1.0000001, {}),
+        (lambda images: np.where(images[..., 0] > 127, 26, 7), {"values": "7=background,26=dust"}),
+        (
+            lambda images: (images[..., :1] - 127.5) * [1, -1, 1],
+            {"values": ["cell", "background", "dust"]},
+        ),
         (lambda images: images[..., 0] - 127.5, TILES),
         (lambda images: (images[..., :1] - 127.5) * [-1, 1], {}),
         (lambda images: (images[..., :1] > 127).astype(int), TILES),
@@ -64,8 +70,15 @@ def as_dicts(images, field):
         spans = scipy.ndimage.find_objects(numbers)
         boxes = [(y.start, x.start, y.stop, x.stop) for y, x in spans]
         shapes = {"masks": masks, "boxes": np.reshape(boxes, (-1, 4)) / np.tile(numbers.shape, 2)}
-        found.append({field: shapes[field], "classes": np.ones(len(masks), int)})
+        shapes["masks"] = np.where(masks, 0.3, -4)
+        found.append({field: shapes[field], "classes": ["object"] * len(masks)})
     return found
+
+
+def as_torchvision(images):
+    sides = np.tile(images.shape[1:3], 2)
+    boxes = [(one["boxes"] * sides)[:, [1, 0, 3, 2]] for one in as_dicts(images, "boxes")]
+    return [{"boxes": each, "labels": np.ones(len(each), int)} for each in boxes]
 
 
 def test_a_functions_objects_are_joined_from_tiles(tmp_path):
@@ -79,6 +92,7 @@ def test_a_functions_objects_are_joined_from_tiles(tmp_path):
         (numbered, "instances"),
         (lambda images: as_dicts(images, "masks"), None),
         (lambda images: as_dicts(images, "boxes"), None),
+        (as_torchvision, None),
     ):
         for shape in ({}, {"size": 20, "resize": "tile", "overlap": 8}, {"size": (90, 126)}):
             result = maskrecords.evaluate(
@@ -104,7 +118,7 @@ def test_a_function_may_classify(lesson):
         (lambda images: {"out": images}, "found dict"),
         (lambda images: images[..., 0] * np.nan, "NaN"),
         (lambda images: [{"boxes": [[0, 0, 9, 9]]}], "Divide them"),
-        (lambda images: [{"boxes": [[0, 0, 1, 1]], "labels": [1]}], "found 'labels'"),
+        (lambda images: [{"boxes": [[0, 0, 1, 1]], "labels": [1]}], "found fractions"),
     ],
 )
 def test_other_outputs_are_refused(built, function, message):

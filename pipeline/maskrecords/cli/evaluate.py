@@ -31,6 +31,7 @@ known_classes_option = click.option(
 @click.argument("model", metavar="MODEL|PREDICTIONS")
 @click.argument("out")
 @click.option("--against", metavar="MODEL|PREDICTIONS", help="Compare with this, sample by sample.")
+@click.option("--against-values", metavar="READING", help="Its --values, if they are others.")
 @flags_of(PredictionOptions)
 @choice_flags("The splits to score.  [default: eval]")
 @known_classes_option
@@ -82,6 +83,8 @@ def _summary(result: "Evaluation", out: str) -> Iterator[str]:
     metrics = sorted(result.metrics, key=lambda name: name != result.judged_by)
     rows: list[list[Any]] = [[name, *(one.metrics[name] for one in rivals)] for name in metrics]
     yield from aligned([["", "this", "against"], *rows] if result.against else rows)
+    if result.judged_by == "mean_iou":
+        yield "iou, dice, precision and recall take all classes as one foreground."
     yield f"A constant answer has {result.judged_by} {result.constant_score:.3f}."
 
     main, classes = result.main_metric, result.per_class

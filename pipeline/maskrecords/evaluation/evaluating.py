@@ -7,23 +7,20 @@ import tempfile
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
-import scipy.optimize
 
 from maskrecords.errors import UsageError
 from maskrecords.evaluation import comparing, publishing, scoping
+from maskrecords.evaluation.doubts import raise_doubts
 from maskrecords.evaluation.options import EvaluateOptions
 from maskrecords.evaluation.predictors.opening import Source, open_predictor
 from maskrecords.evaluation.predictors.predictor import Predictor, Scope
 from maskrecords.evaluation.recalling import AS_TRAINED, Remembered
 from maskrecords.records.choosing.choice import Classes, Keys, Splits
-from maskrecords.scoring.confusion import BACKGROUND, Confusion
 from maskrecords.scoring.results import Evaluation, Review, Samples, Spool
 from maskrecords.scoring.samples import scored_rows, with_progress
 from maskrecords.scoring.scorers import SCORERS, Scorer
 from maskrecords.serving.tasks import TASKS
-from maskrecords.text import listed
 
 
 def evaluate(
@@ -32,6 +29,7 @@ def evaluate(
     split: Splits = "eval",
     *,
     against: Source | None = None,
+    against_values: Any = None,
     version: int | None = None,
     keys: Keys | Remembered = AS_TRAINED,
     classes: Classes | Remembered = AS_TRAINED,
@@ -50,6 +48,7 @@ def evaluate(
         out: The data set's folder.
         split: A split's name, several, or "all".
         against: Another of those, which is compared with the first sample by sample.
+        against_values: Its `values`, if they are not those of the first.
         version: The current version unless an earlier one is named.
         keys: Score only these records or samples. The model's own keys apply to the data set that
             it was trained on, if any of them is in the split.
@@ -67,7 +66,8 @@ def evaluate(
     sources = [model_dir] if against is None else [model_dir, against]
     settings = EvaluateOptions(**options)
     scope, trained = scoping.open_scope(sources, out, split, version, keys, classes, fold, settings)
-    predictors = [open_predictor(source, scope) for source in sources]
+    scopes = [scope, scope.with_values(against_values)]
+    predictors = [open_predictor(*pair) for pair in zip(sources, scopes, strict=False)]
     _check_tasks(predictors)
     rules = scoping.rules_for(scope, predictors, known_classes, trained)
     scorers = [SCORERS[predictor.task](rules) for predictor in predictors]
@@ -133,15 +133,7 @@ def _conclude(
             f"{predictor.name} was trained on {trained_on:,} of the {len(table):,} samples that "
             "are scored, so its scores are too high."
         )
-    for note in scorer.notes():
-        notes.add(f"{predictor.name}: {note}")
-    is_of_objects = TASKS[predictor.task].unit == "object"
-    if predictor.has_numbers and (swaps := _better_names(scorer.confusion, is_of_objects)):
-        notes.warn(
-            f"{predictor.name} may number its classes in another way than was taken. Most errors "
-            f"would go if {listed(f'{ours!r} were {theirs!r}' for ours, theirs in swaps)}. If so, "
-            "name its values with --values, or change the function's order."
-        )
+    raise_doubts(predictor, scorer)
     return Evaluation(
         task=predictor.task,
         split=scoping.split_text(scope.split),
@@ -158,19 +150,3 @@ def _conclude(
         scored_at=scoping.scored_at(scope.dataset),
         trained_on=trained_on,
     )
-
-
-def _better_names(confusion: Confusion, is_of_objects: bool) -> list[tuple[str, str]]:
-    """Returns other names for the predicted classes, if they would undo most confusions."""
-    names = [name for name in confusion.by_class() if name != BACKGROUND or not is_of_objects]
-    counts = np.zeros((len(names), len(names)), np.int64)
-    places = {name: place for place, name in enumerate(names)}
-    for (true, predicted), count in confusion.counts.items():
-        if true in places and predicted in places:
-            counts[places[predicted], places[true]] = count
-    rows, columns = scipy.optimize.linear_sum_assignment(counts, maximize=True)
-    errors, fewest = counts.sum() - counts.trace(), counts.sum() - counts[rows, columns].sum()
-    if not errors > 2 * fewest:
-        return []
-    pairs = zip(rows.tolist(), columns.tolist(), strict=True)
-    return [(names[row], names[new]) for row, new in pairs if row != new and counts[row, new]]

@@ -1,6 +1,8 @@
 """The options of `evaluate` and `suspects`."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+import pydantic
 
 from maskrecords.options import Options, PathText, option
 from maskrecords.samples.geometry import ShapeOptions
@@ -11,6 +13,10 @@ from maskrecords.serving.tasks import TaskName
 FOR_FUNCTIONS = ("size", "resize", "overlap", "normalize")
 
 
+def _as_globs(given: Any) -> Any:
+    return (given,) if isinstance(given, str) else given
+
+
 class PredictionOptions(Options):
     """How predictions are read and counted, and where the results go."""
 
@@ -19,9 +25,15 @@ class PredictionOptions(Options):
     )
     values: Any = option(
         None,
-        "What the values of label images, or COCO's category ids, stand for: ids, source, "
-        "from-zero, or a list such as 0=background,7=road.",
+        "What the values of label images, or COCO's category ids, stand for: ids, stored-ids, "
+        "source, from-zero, or a list such as 0=background,7=road.",
         "READING",
+    )
+    files: Annotated[tuple[str, ...], pydantic.BeforeValidator(_as_globs)] = option(
+        (), "In a folder of predictions, read only these files. May be repeated.", "GLOB"
+    )
+    image_ids: Literal["source", "names"] | None = option(
+        None, "Whether COCO's image ids are the source's, or the images' names."
     )
     coordinates: Literal["original", "stored"] | None = option(
         None, "Whether COCO's boxes and polygons are in the source's pixels or the data set's."

@@ -34,7 +34,7 @@ def open_scope(
 ) -> tuple[Scope, Description | None]:
     """Returns the data, and the first model among the sources, whose choices apply to it."""
     for source in sources:
-        check_exists(source)
+        check_exists(source, options.files)
     if not any(map(callable, sources)) and (given := options.model_fields_set & {*FOR_FUNCTIONS}):
         raise UsageError(
             f"{min(given)}= says what a function is given, and there is none here. Leave it out."
@@ -84,6 +84,10 @@ def rules_for(
     dataset, options = scope.dataset, scope.options
     for predictor in predictors:
         _check_labels(scope, predictor.task)
+    if options.values is not None and not any(one.has_numbers for one in predictors):
+        raise UsageError(
+            "--values: expected predictions whose classes are numbers, found none. Leave it out."
+        )
     index = dataset.index(scope.split)
     if unlabelled := len(index) - scope.totals.samples:
         scope.notes.add(f"Left out: {counted(unlabelled, 'sample')} whose labels are not known.")

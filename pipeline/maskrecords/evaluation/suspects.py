@@ -14,6 +14,7 @@ from maskrecords import console
 from maskrecords.errors import UsageError
 from maskrecords.evaluation import disagreement, publishing, scoping
 from maskrecords.evaluation.disagreement import Disagreement, Problem, Sketches
+from maskrecords.evaluation.doubts import raise_doubts
 from maskrecords.evaluation.options import EvaluateOptions
 from maskrecords.evaluation.predictors.opening import Source, open_predictor
 from maskrecords.evaluation.predictors.predictor import Predictor, Scope
@@ -32,6 +33,7 @@ from maskrecords.serving.tasks import TASKS
 from maskrecords.text import counted
 
 _FOLDS = "Build with --folds 5, train a model with each --fold, and give all five here."
+_NONE = "there is no prediction for them."
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -41,7 +43,7 @@ class Suspects:
     Attributes:
         table: `key`, `split`, `suspicion` from 0 to 1, `problem`, `detail`, and the `model` that
             judged the sample. The highest suspicion comes first.
-        unjudged: The number of samples that every model was trained on, which are not in it.
+        unjudged: The number of samples that no model could judge, which are not in it.
     """
 
     table: pd.DataFrame = dataclasses.field(repr=False, compare=False)
@@ -76,6 +78,7 @@ def find_suspects(
     predictors = [open_predictor(source, scope) for source in sources]
     rules = scoping.rules_for(scope, predictors, known_classes, trained)
     judges, unjudged = _judges(scope, predictors)
+    scorers = {predictor: SCORERS[predictor.task](rules) for predictor in predictors}
 
     with tempfile.TemporaryFile() as file:
         spool, sketches, rows = Spool(file), Sketches(), []
@@ -83,8 +86,11 @@ def find_suspects(
             prediction = predictor.predict(sample)
             found = _judge(sample, prediction, predictor, rules, sketches)
             rows.append((sample.key, sample.split, *found, predictor.name))
+            scored = scorers[predictor].add(sample, prediction)
             if settings.report:
-                spool[sample.key] = [SCORERS[predictor.task](rules).add(sample, prediction)]
+                spool[sample.key] = [scored]
+        for predictor, scorer in scorers.items():
+            raise_doubts(predictor, scorer)
         table = pd.DataFrame(rows, columns=["key", "split", *Disagreement._fields, "model"])
         table["problem"] = table["problem"].map(str)
         partners = sketches.partners()
@@ -100,26 +106,34 @@ def find_suspects(
 
 
 def _judges(scope: Scope, predictors: Sequence[Predictor]) -> tuple[dict[str, Predictor], int]:
-    """Returns the first predictor that can judge each record, and how many none can."""
-    judges, everything = dict[str, Predictor](), set[str]()
+    """Returns the first predictor that can judge each record, and how many none can.
+
+    A results file is silent both on an image without objects and on one that it is not for. It is
+    taken to be for the splits and folds of which it names any image.
+    """
+    judges, fallbacks, everything = dict[str, Predictor](), dict[str, Predictor](), set[str]()
+    trained = set[str]()
     for predictor in predictors:
         if (learned := predictor.learned()) is None:
             scope.notes.add(f"{predictor.name} is taken not to have learned from these samples.")
-        keys = [row.summary.key for row in scored_rows(scope.dataset, scope.split, predictor.task)]
-        everything.update(keys)
-        for key in set(keys) - (learned or set()) - predictor.lacking:
-            judges.setdefault(key, predictor)
+        rows = scored_rows(scope.dataset, scope.split, predictor.task)
+        parts = {row.summary.key: (row.shard.split, row.source.fold) for row in rows}
+        everything.update(parts)
+        trained.update(learned or ())
+        own = parts.keys() - (learned or set()) - predictor.lacking
+        covered = {parts[key] for key in own - predictor.silent}
+        for key in own:
+            if parts[key] in covered:
+                (fallbacks if key in predictor.silent else judges).setdefault(key, predictor)
+    judges = fallbacks | judges
+    unjudged = everything - judges.keys()
+    cause = f"every model was trained on them. {_FOLDS}" if unjudged & trained else _NONE
     if not judges:
-        raise UsageError(
-            "Expected samples that a model was not trained on, found none among "
-            f"{len(everything):,}. {_FOLDS}"
-        )
-    if unjudged := len(everything) - len(judges):
-        scope.notes.warn(
-            f"{unjudged:,} of {counted(len(everything), 'sample')} cannot be judged, since each "
-            f"model was trained on them or has no prediction for them. {_FOLDS}"
-        )
-    return judges, unjudged
+        raise UsageError(f"Expected samples to judge, found none, since {cause}")
+    if unjudged:
+        some = f"{len(unjudged):,} of {counted(len(everything), 'sample')}"
+        scope.notes.warn(f"{some} cannot be judged, since {cause}")
+    return judges, len(unjudged)
 
 
 def _judged_samples(

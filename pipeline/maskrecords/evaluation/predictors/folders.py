@@ -2,96 +2,104 @@
 
 import collections
 import functools
-import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-from maskrecords import console, storage
-from maskrecords.decoding.label_images import LabelImage, read_label_images
-from maskrecords.decoding.limits import Limits
+from maskrecords import storage
 from maskrecords.errors import DataError, SampleError, UsageError
-from maskrecords.evaluation.predictors.naming import Namer
-from maskrecords.evaluation.predictors.numbering import Numbering, UnknownValuesError, name_values
-from maskrecords.evaluation.predictors.predictor import Predictor, Scope, as_stored
+from maskrecords.evaluation.predictors.label_images import LabelImages
+from maskrecords.evaluation.predictors.naming import Namer, whole_images
+from maskrecords.evaluation.predictors.predictor import Predictor, Scope
 from maskrecords.predicting import read_back
-from maskrecords.samples import runs
-from maskrecords.samples.sample import Instance, Sample
-from maskrecords.scoring.confusion import BACKGROUND
+from maskrecords.samples.sample import Sample
+from maskrecords.samples.slices import slice_key, volume_of
 from maskrecords.scoring.prediction import Prediction
-from maskrecords.serving.tasks import TASKS, TaskName
 from maskrecords.sources import names
+from maskrecords.sources.globs import Globs
 from maskrecords.sources.listing import sort_files
-from maskrecords.sources.masks.mask_files import with_zeros
 from maskrecords.text import counted, listed
 
-# An object fills much of its box. A level of a probability map is strewn over the image.
-_LEAST_FILL = 0.4
+_NO_LABELS = ("json", "jpg", "jpeg")
 
 
-def prediction_files(folder: str) -> list[str]:
+def prediction_files(folder: str, globs: Sequence[str]) -> list[str]:
     """Returns the pictures and JSON files in a folder, but not what is only there to be seen."""
     try:
         listing = sort_files(storage.list_files(folder), folder, "")
     except FileNotFoundError:
         return []
     documents = (file for file in listing.others if names.extension_of(file.path) == "json")
-    paths = (file.path for file in (*listing.pictures, *documents))
-    return sorted(storage.join(folder, path) for path in paths if not read_back.is_extra(path))
+    paths = [f.path for f in (*listing.pictures, *documents) if not read_back.is_extra(f.path)]
+    chosen = list(filter(Globs(globs, folder).matching, paths)) if globs else paths
+    if paths and not chosen:
+        raise UsageError(
+            f"--files: expected it to match a file in {folder}, such as {paths[0]}, found none. "
+            "Give a pattern such as '*_pred.png', in quotes."
+        )
+    return sorted(storage.join(folder, path) for path in chosen)
 
 
 class PredictionFolder(Predictor):
-    """Other tools' label images are read twice, since their values are judged all together."""
-
     def __init__(self, folder: str, paths: Sequence[str], scope: Scope) -> None:
         super().__init__(folder, scope)
-        namer = Namer(scope)
+        namer = Namer(folder, scope)
         self._wholes, self._files = namer.wholes, self._match(paths, namer)
         self._read = functools.lru_cache(maxsize=1)(self._read_anew)
-        self._numbering: Numbering | None = None
         self._check_complete()
-        tasks = {key: read_back.task_of(files) for key, files in self._files.items()}
-        self._is_ours = all(tasks.values())
-        if self._is_ours:
-            self._take_own_task({task for task in tasks.values() if task})
-        else:
-            self._decide_values()
+        self._label_images: LabelImages | None = None
+        tasks = {read_back.task_of(files) for files in self._files.values()}
+        if None in tasks:
+            self._open_label_images()
+            return
+        own, *others = sorted(filter(None, tasks))
+        if others:
+            raise DataError(
+                f"{folder}: expected the predictions of one model, found some for {own} and some "
+                f"for {others[0]}. Predict into a new folder."
+            )
+        self._set_task(own)
 
     def _match(self, paths: Sequence[str], namer: Namer) -> dict[str, list[str]]:
-        """Returns the files of each record or whole image in scope."""
+        """Returns the files of each record, whole image or volume in scope."""
         by_stem = collections.defaultdict(list)
         for path in paths:
             by_stem[names.without_extension(names.relative_to(self.name, path))].append(path)
-        keys, wanted = namer.keys_of(self.name, by_stem), {*namer.wholes, *namer.wholes.values()}
-        files: dict[str, list[str]] = {}
+        keys, files = namer.keys_of(by_stem), dict[str, list[str]]()
         for stem, key in keys.items():
-            if key not in wanted:
+            if key not in namer.wanted:
                 continue
             found = [*files.get(key, []), *by_stem[stem]]
-            if key in files or _pictures(found)[1:]:
+            if key in files or _label_files(found)[1:]:
                 raise DataError(
                     f"{self.name}: expected one prediction for the sample {key!r}, found "
-                    f"{listed(names.relative_to(self.name, path) for path in found)}. Give a "
-                    "folder that holds one label image for each sample, and nothing else."
+                    f"{listed(names.relative_to(self.name, path) for path in found)}. Choose one "
+                    "kind with --files, or give a folder that holds only that."
                 )
             files[key] = found
         if not files:
-            others = f"{len(keys):,} of them belong to samples that are not scored. " * bool(keys)
+            example = min(namer.wholes.values())
+            fix = f"{len(keys):,} belong to samples that are not scored, so give another --split."
             raise DataError(
-                f"{self.name}: expected files named after the samples, as "
-                f"{min(namer.wholes.values())}.png, found {listed(by_stem, 3)}. {others}"
-                + ("Name their split with --split." if keys else "Rename them.")
+                f"{self.name}: expected a label image that is named after each sample, such as "
+                f"{volume_of(example) or example!r}, found {listed(by_stem, 3)}. "
+                + (fix if keys else "Rename them, or give objects as a COCO results file.")
             )
-        if strays := [stem for stem in by_stem if stem not in keys]:
+        if others := [stem for stem in by_stem if stem not in keys]:
             self.scope.notes.warn(
-                f"{self.name}: no sample is named by {counted(len(strays), 'file')}, such as "
-                f"{by_stem[strays[0]][0]}."
+                f"{self.name}: the predictions are files such as {min(files.values())[0]}. Left "
+                f"out: {counted(len(others), 'other file')}, such as {by_stem[others[0]][0]}. "
+                "--files chooses which are read."
             )
         return files
 
+    def _owner(self, key: str) -> str | None:
+        """Returns the key under which a record's files are."""
+        owners = key, self._wholes[key], volume_of(key)
+        return next((owner for owner in owners if owner in self._files), None)
+
     def _check_complete(self) -> None:
-        missing, files = self.scope.options.missing, self._files
-        lacking = [key for key, whole in self._wholes.items() if not {key, whole} & files.keys()]
-        if not lacking:
+        if not (lacking := [key for key in self._wholes if self._owner(key) is None]):
             return
+        missing = self.scope.options.missing
         some = f"{len(lacking):,} of {counted(len(self._wholes), 'sample')}"
         if missing == "error":
             raise DataError(
@@ -103,115 +111,51 @@ class PredictionFolder(Predictor):
         self.scope.notes.warn(f"{self.name} has no prediction for {some}, which {fate}.")
         self.lacking = frozenset(lacking if missing == "skip" else ())
 
-    def _take_own_task(self, tasks: set[TaskName]) -> None:
-        own, *others = sorted(tasks)
-        if others:
-            raise DataError(
-                f"{self.name}: expected the predictions of one model, found some for {own} and "
-                f"some for {others[0]}. Predict into a new folder."
-            )
-        self._set_task(own)
-
-    def _decide_values(self) -> None:
-        """Sets the task, and a numbering unless the values number objects."""
-        scope, task = self.scope, self.scope.options.task
-        if task == "classify":
-            raise UsageError(
-                f"{self.name}: expected the JSON files of `predict` for --task classify, found "
-                "label images. Leave out --task."
-            )
-        has_one_class = len(scope.dataset.manifest.classes) == 1
-        self.task = task or "segment"
-        if self.task == "segment":
-            found, kinds, fills = self._survey()
-            if len(kinds) > 1 and found - {0}:
-                raise DataError(
-                    f"{self.name}: expected label images of one kind, found colours in "
-                    f"{kinds[True]} and values in {kinds[False]}. Save them all alike."
+    def _open_label_images(self) -> None:
+        for key, paths in self._files.items():
+            pictures = [path for path in paths if names.extension_of(path) != "json"]
+            if not pictures:
+                raise SampleError(
+                    paths[0],
+                    "expected a label image, or JSON as `predict` writes it by default, found "
+                    "other JSON. Give the predictions as PNG, or as one COCO results file.",
                 )
-            try:
-                is_colour = True in kinds
-                self._numbering = name_values(
-                    self.name, found, scope, is_map=True, is_colour=is_colour
-                )
-            except UnknownValuesError as error:
-                may_be_objects = has_one_class and TASKS["instances"].is_labelled(scope.totals)
-                if task or not may_be_objects:
-                    raise
-                if statistics.median(fills) < _LEAST_FILL:
-                    advice = "\n  --task instances: each value is one object"
-                    advice += "\nIf they are probabilities, cut them at a threshold first."
-                    raise UsageError(f"{error}{advice}") from None
-                self.task = "instances"
-        self.has_numbers = self._numbering is not None
-        if self.has_numbers:
-            return
-        if not has_one_class:
-            raise UsageError(
-                f"{self.name}: expected a class for each object, found label images, whose values "
-                "can only number them. Give a COCO results file, or make the data set's classes "
-                "one with --keep or --map."
-            )
-        scope.notes.add(
-            f"{self.name}: each value is taken as one object. Objects have no scores to be ranked "
-            "by, so `f1` says more than AP."
-        )
-
-    def _survey(self) -> tuple[set[int], dict[bool, str], list[float]]:
-        """Returns all values, a file with and without colours, and how objects fill their boxes."""
-        found, kinds, fills = set[int](), dict[bool, str](), []
-        with console.progress("Reading predictions", len(self._files)) as advance:
-            for paths in self._files.values():
-                mask = _read_label_image(paths)
-                found.update(runs.by_value(*with_zeros(mask)))
-                if len(mask.runs):
-                    kinds.setdefault(mask.is_colour, mask.path)
-                    areas, boxes = runs.measure([*runs.by_value(mask.runs, mask.values).values()])
-                    fills.append(float((areas / (boxes[:, 2:] - boxes[:, :2]).prod(1)).mean()))
-                advance(1)
-        return found, kinds, fills
+            self._files[key] = _label_files(pictures) or pictures[:1]
+        volumes = {self._files[k][0] for k in self._files.keys() & map(volume_of, self._wholes)}
+        if volumes:
+            self.scope.notes.add(f"{self.name}: each volume is taken to lie on its image's grid.")
+        pictures = [paths[0] for paths in self._files.values()]
+        self._label_images = found = LabelImages(self.name, pictures, volumes, self.scope)
+        self.task, self.has_numbers = found.task, found.numbering is not None
 
     def _predict(self, sample: Sample) -> Prediction:
-        key = sample.key if sample.key in self._files else self._wholes[sample.key]
-        if key not in self._files:
+        if (owner := self._owner(sample.key)) is None:
             return Prediction(sample.geometry.content)
-        path = self._files[key][-1]
-        return as_stored(path, self._read(key), sample, is_of_whole=key != sample.key)
-
-    def _read_anew(self, key: str) -> Prediction:
-        if self._is_ours:
-            return read_back.read(self._files[key])
-        mask = _read_label_image(self._files[key])
-        if self._numbering is None:
-            name, areas = (
-                self.scope.dataset.manifest.class_names[1],
-                runs.by_value(mask.runs, mask.values),
+        whole, path = self._wholes[sample.key], self._files[owner][-1]
+        found = self._read(owner)
+        if (prediction := found.get(whole if owner == volume_of(whole) else owner)) is None:
+            raise SampleError(
+                path,
+                f"expected a volume with the slice {whole!r}, found {counted(len(found), 'slice')}."
+                " Save the prediction on the image's grid.",
             )
-            objects = [Instance(name, area, mask.shape) for area in areas.values()]
-            return Prediction.of_masks(mask.shape, objects)
-        parts = collections.defaultdict(list)
-        for value, area in runs.by_value(*with_zeros(mask)).items():
-            parts[self._numbering[value]].append(area)
-        parts.pop(BACKGROUND, None)
-        return Prediction.of_regions(mask.shape, {n: runs.union(each) for n, each in parts.items()})
+        is_of_whole = sample.key not in (owner, whole)
+        return self._as_stored(path, prediction, sample, is_of_whole=is_of_whole)
+
+    def _read_anew(self, owner: str) -> dict[str, Prediction]:
+        if self._label_images is None:
+            return {owner: read_back.read(self._files[owner])}
+        slices = self._label_images.read(path := self._files[owner][0])
+        if path not in self._label_images.volumes:
+            return {owner: slices[0]}
+        if (last := slice_key(owner, len(slices) - 1)) not in self._stored_slices:
+            self.scope.notes.warn(f"{path} has more slices than the data set, which lacks {last}.")
+        return {slice_key(owner, index): one for index, one in enumerate(slices)}
+
+    @functools.cached_property
+    def _stored_slices(self) -> set[str]:
+        return set(whole_images(self.scope.stored.index()).values())
 
 
-def _pictures(paths: Iterable[str]) -> list[str]:
-    return [path for path in paths if names.extension_of(path) != "json"]
-
-
-def _read_label_image(paths: Sequence[str]) -> LabelImage:
-    if not (pictures := _pictures(paths)):
-        raise SampleError(
-            paths[0],
-            "expected a label image, or JSON as `predict` writes it by default, found other JSON. "
-            "Give the predictions as PNG, or as one COCO results file.",
-        )
-    (mask,) = read_label_images([(pictures[0], storage.read_bytes(pictures[0]))], Limits())
-    if mask.is_lossy:
-        raise SampleError(
-            mask.path,
-            "expected a label image with exact values, found a lossy file such as a JPEG. Save "
-            "the predictions as PNG, in a folder without the photos.",
-        )
-    return mask
+def _label_files(paths: Sequence[str]) -> list[str]:
+    return [path for path in paths if names.extension_of(path) not in _NO_LABELS]

@@ -51,7 +51,7 @@ class Function(Predictor):
         images, _ = self._views(dataset.sample(dataset.labelled_rows(scope.split)[0]))
         own = self._outputs.task_of(function(images[:1]), images[:1].shape)
         self._set_task(own, scope.task_for_masks() if own == "instances" else None)
-        self._own_task, self.has_numbers = own, True
+        self._own_task, self.has_numbers = own, own != "classify"
         scope.notes.add(
             f"{self.name} is given batches of {images.dtype} images, with "
             f"normalize={options.normalize!r}."

@@ -16,6 +16,14 @@ from maskrecords.text import listed
 
 Numbering = dict[int, str]
 
+_CITYSCAPES = {
+    "road": 0x804080, "sidewalk": 0xF423E8, "building": 0x464646, "wall": 0x66669C,
+    "fence": 0xBE9999, "pole": 0x999999, "traffic light": 0xFAAA1E, "traffic sign": 0xDCDC00,
+    "vegetation": 0x6B8E23, "terrain": 0x98FB98, "sky": 0x4682B4, "person": 0xDC143C,
+    "rider": 0xFF0000, "car": 0x00008E, "truck": 0x000046, "bus": 0x003C64, "train": 0x005064,
+    "motorcycle": 0x0000E6, "bicycle": 0x770B20,
+}  # fmt: skip
+
 
 class UnknownValuesError(UsageError):
     """No reading has a class for every value."""
@@ -29,12 +37,13 @@ def name_values(
     `is_map` is for the values of pixels, among which the background has one.
     """
     readings = _colour_readings(scope) if is_colour else _readings(scope, is_map=is_map)
-    if (given := scope.options.values) is not None:
-        is_reading = isinstance(given, str) and given in readings
-        numbering = readings[given] if is_reading else _parse(given, scope, readings)
+    if scope.options.values is not None:
+        numbering = _given(scope, readings)
         if others := sorted({*found} - numbering.keys() - {0}):
             shown = listed((describe(value, is_colour) for value in others), 10)
-            scope.notes.warn(f"{origin}: --values gives no class to {shown}, which are left out.")
+            scope.notes.warn(
+                f"{origin}: --values gives no class to {shown}, which count as background."
+            )
         return {value: numbering.get(value, BACKGROUND) for value in found}
 
     if 0 not in found or (is_map and scope.has_background):
@@ -58,6 +67,18 @@ def name_values(
     raise _refusal(origin, found, fitting or readings, is_colour, fits=bool(fitting))
 
 
+def given_numbering(scope: Scope) -> Numbering:
+    """Returns what `values` says of a function's class ids, by default those of `input_fn`."""
+    readings = _readings(scope, is_map=True)
+    return readings["ids"] if scope.options.values is None else _given(scope, readings)
+
+
+def _given(scope: Scope, readings: Mapping[str, Numbering]) -> Numbering:
+    given = scope.options.values
+    is_reading = isinstance(given, str) and given in readings
+    return readings[given] if is_reading else _parse(given, scope, readings)
+
+
 def _readings(scope: Scope, *, is_map: bool) -> dict[str, Numbering]:
     chosen, stored = scope.dataset.manifest, scope.stored.manifest
     zero = {0: BACKGROUND} if is_map else {}
@@ -72,7 +93,8 @@ def _readings(scope: Scope, *, is_map: bool) -> dict[str, Numbering]:
     }
     meaning = MaskMeaning(**stored.mask_meaning)
     if source and not meaning.by_colour:
-        others = [*meaning.background.values, *meaning.ignore.values] if is_map else []
+        others = [value for value, name in meaning.names.items() if not meaning.is_class(name)]
+        others = [*others, *meaning.background.values, *meaning.ignore.values] if is_map else []
         readings["source"] = zero | dict.fromkeys(others, BACKGROUND) | source
     return readings
 
@@ -88,7 +110,19 @@ def _colour_readings(scope: Scope) -> dict[str, Numbering]:
             source[colour] = _chosen(scope, name)
         elif not meaning.is_class(name):
             source[colour] = BACKGROUND
-    return {"source": source} if named else {}
+    readings = {"source": source} if named else {}
+    numbered = [entry for entry in stored.classes if entry.source_id is not None]
+    voc = {_voc_colour(entry.source_id or 0): _chosen(scope, entry.name) for entry in numbered}
+    streets = {_CITYSCAPES[n]: _chosen(scope, n) for n in stored.class_names if n in _CITYSCAPES}
+    for name, colours in (("voc", voc), ("cityscapes", streets)):
+        if colours:
+            readings[name] = {0: BACKGROUND} | colours
+    return readings
+
+
+def _voc_colour(value: int) -> int:
+    """VOC deals a value's bits to red, green and blue in turn, each from its highest bit down."""
+    return sum((value >> bit & 1) << (23 - 8 * (bit % 3) - bit // 3) for bit in range(8))
 
 
 def _chosen(scope: Scope, name: str) -> str:
@@ -111,12 +145,12 @@ def _parse(given: Any, scope: Scope, readings: Collection[str]) -> Numbering:
         number = int(text) if text.removeprefix("-").isdecimal() else parse_colour(text)
         name = BACKGROUND if name not in known and is_background_name(name) else name
         if number is None or name not in known:
+            forms = " or ".join([*readings, "a list of VALUE=CLASS"])
             raise UsageError(
-                f"--values: expected {''.join(f'{reading}, ' for reading in readings)}or VALUE="
-                f"CLASS with commas between, found {text if number is None else name!r}. The "
+                f"--values: expected {forms}, found {text if number is None else name!r}. The "
                 f"classes are {listed(map(repr, scope.dataset.manifest.class_names), 20)}."
             )
-        numbering[number] = name
+        numbering[number] = scope.chosen_name(name) or BACKGROUND
     return numbering
 
 
@@ -142,5 +176,5 @@ def _refusal(
         )
     return UnknownValuesError(
         f"{origin}: expected the numbers of the data set's classes, found {values}. Give one of "
-        f"these, and any value that it does not name is left out:{choices}"
+        f"these, and any value that it does not name is background:{choices}"
     )

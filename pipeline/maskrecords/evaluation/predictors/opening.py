@@ -1,7 +1,7 @@
 """Tells the kinds of predictions apart."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from maskrecords import storage
@@ -41,8 +41,7 @@ def open_predictor(source: Source, scope: Scope) -> Predictor:
     path = storage.locate(source)
     if storage.stat(path):
         return CocoResults(path, scope)
-    _check_folder(path)
-    files = prediction_files(path)
+    files = prediction_files(path, scope.options.files)
     if results := coco_results_in(path, files):
         return CocoResults(results, scope)
     if len(files) == 1 and CocoResults.suits(files[0]):
@@ -50,29 +49,33 @@ def open_predictor(source: Source, scope: Scope) -> Predictor:
     return PredictionFolder(path, files, scope)
 
 
-def check_exists(source: Source) -> None:
+def check_exists(source: Source, globs: Sequence[str]) -> None:
     """Comes before the data set is opened, so that two swapped arguments are named as such."""
     if callable(source) or model_folder_of(source):
         return
     path = storage.locate(source)
     if not storage.stat(path):
-        _check_folder(path)
+        _check_folder(path, globs)
     elif extension_of(path) != "json":
         raise UsageError(
             f"{path}: expected a folder, or a COCO results file that ends in .json. Give the "
-            "folder that holds the label images, or a model of another library as a function."
+            "folder that holds the label images, or in Python a model of another library as a "
+            "function. Tables and YOLO's text files are not read as predictions."
         )
 
 
-def _check_folder(path: str) -> None:
+def _check_folder(path: str, globs: Sequence[str]) -> None:
     if storage.stat(storage.join(path, MANIFEST)):
         found, fix = "a data set", "The model comes first: `maskrecords evaluate MODEL OUT`."
     elif storage.stat(storage.join(path, GRAPH)):
         found = f"a SavedModel with no {DESCRIPTION}"
         fix = "Load it in Python, and give `evaluate` a function that calls it."
-    elif not prediction_files(path):
+    elif not prediction_files(path, globs):
         found = f"no {DESCRIPTION}, no label image and no JSON file"
-        fix = "Give the MODEL of `maskrecords train`, or predictions as PNG or as COCO results."
+        fix = (
+            "Give the MODEL of `maskrecords train`, or predictions as PNG or as COCO results, "
+            "which Ultralytics writes with save_json=True."
+        )
     else:
         return
     raise UsageError(f"{path}: expected a model or predictions, found {found}. {fix}")

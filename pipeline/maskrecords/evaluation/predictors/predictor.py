@@ -3,6 +3,7 @@
 import abc
 import dataclasses
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from maskrecords.samples.geometry import Geometry
 from maskrecords.samples.sample import Sample
 from maskrecords.scoring.prediction import Prediction
 from maskrecords.serving.tasks import TASKS, TaskName
+
+_MOST_ON_PADDING = 0.1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,6 +42,10 @@ class Scope:
     def has_background(self) -> bool:
         return self.dataset.manifest.statistics.class_frequencies[0] > 0
 
+    def with_values(self, values: Any) -> "Scope":
+        options = self.options.model_copy(update={"values": values})
+        return self if values is None else dataclasses.replace(self, options=options)
+
     def task_for_masks(self) -> TaskName:
         """Returns the most that objects with masks can be scored on in this data."""
         if self.totals.box_only:
@@ -61,11 +68,13 @@ class Predictor(abc.ABC):
     Attributes:
         task: What its predictions are scored as.
         lacking: The keys of the records that it has no prediction for, and that are left out.
+        silent: The keys of those that it says nothing of, and that count as showing nothing.
         has_numbers: Its classes were only numbers, which may have been given the wrong names.
     """
 
     task: TaskName
     lacking: frozenset[str] = frozenset()
+    silent: frozenset[str] = frozenset()
     has_numbers = False
 
     def __init__(self, name: str, scope: Scope) -> None:
@@ -109,25 +118,31 @@ class Predictor(abc.ABC):
         """Returns the keys of the records in scope that it was trained on, if that is known."""
         return None
 
+    def _as_stored(
+        self, path: str, found: Prediction, sample: Sample, *, is_of_whole: bool
+    ) -> Prediction:
+        """Takes a prediction for a source image, or for the stored one, to the stored one.
 
-def as_stored(path: str, found: Prediction, sample: Sample, *, is_of_whole: bool) -> Prediction:
-    """Takes a prediction for a source image, or for the stored one, to the stored one.
-
-    `is_of_whole` says that the sample is a tile, and the prediction is for its whole image.
-    """
-    geometry = sample.geometry
-    is_own_tile = not is_of_whole and sample.key.endswith(geometry.tile_key(""))
-    if found.shape == geometry.original and not is_own_tile:
-        return found.moved(geometry)
-    if found.shape in (geometry.content, geometry.size) and not is_of_whole:
-        return found.moved(Geometry(found.shape, found.shape, (0, 0), geometry.content))
-    sizes = [
-        *([] if is_own_tile else [geometry.original]),
-        *([] if is_of_whole else [geometry.size]),
-    ]
-    raise SampleError(
-        path,
-        f"expected (height, width) {' or '.join(map(str, dict.fromkeys(sizes)))} for the sample "
-        f"{sample.key!r}, found {found.shape}. Save the prediction at the image's own size, and "
-        "upright if the image has an EXIF orientation.",
-    )
+        `is_of_whole` says that the sample is a tile, and the prediction is for its whole image.
+        """
+        geometry = sample.geometry
+        is_own_tile = not is_of_whole and sample.key.endswith(geometry.tile_key(""))
+        sizes = [] if is_own_tile else [geometry.original]
+        if found.shape in sizes:
+            return found.moved(geometry)
+        sizes += [] if is_of_whole else [geometry.size, geometry.content]
+        if found.shape not in sizes:
+            raise SampleError(
+                path,
+                f"expected (height, width) {' or '.join(map(str, dict.fromkeys(sizes)))} for the "
+                f"sample {sample.key!r}, found {found.shape}. Save the prediction at the image's "
+                "own size, and upright if the image has an EXIF orientation.",
+            )
+        inside = found.moved(Geometry(found.shape, found.shape, (0, 0), geometry.content))
+        kept, whole = (sum(one.area for one in each.instances) for each in (inside, found))
+        if kept < (1 - _MOST_ON_PADDING) * whole:
+            self.scope.notes.warn(
+                f"{self.name} predicts things on the padding of the stored images, which is cut "
+                "off. If its images were stretched to that size, save it at their original sizes."
+            )
+        return inside
