@@ -84,6 +84,14 @@ PathText = Annotated[str, pydantic.BeforeValidator(_path_text)]
 """A path or URL, given as text or as a `pathlib.Path`."""
 
 
+def _as_texts(given: Any) -> Any:
+    return (given,) if isinstance(given, str) else given
+
+
+Texts = Annotated[tuple[str, ...], pydantic.BeforeValidator(_as_texts)]
+"""One text or several, for keys and globs, which may hold commas."""
+
+
 def load_callable(reference: str | Callable[..., Any], name: str) -> Callable[..., Any]:
     """Loads `module:attribute` or `file.py:attribute`, which the option `name` gave.
 

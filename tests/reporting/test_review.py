@@ -4,7 +4,6 @@ import pandas as pd
 import pytest
 
 import maskrecords
-from maskrecords.evaluation import publishing
 from tests.reporting.written import columns_in, drawing_of, filled
 from tests.support.planted_errors import CONFUSED, EXTRA, FOUND, MISSED
 from tests.support.scenes import HTML_CLASS, SIDE, box
@@ -38,11 +37,10 @@ def test_each_error_is_drawn_where_it_is(planted, tmp_path, task):
     assert columns_in(tmp_path)["score"] == pytest.approx(result.table["score"], abs=1e-6)
 
 
-def test_past_the_bound_the_worst_and_the_greatest_gains_are_drawn(planted, tmp_path, monkeypatch):
-    monkeypatch.setattr(publishing, "PICTURES", 2)
-    maskrecords.evaluate(planted / "a.json", planted / "out", report=tmp_path)
+def test_past_the_bound_the_worst_and_the_greatest_gains_are_drawn(planted, tmp_path):
+    maskrecords.evaluate(planted / "a.json", planted / "out", report=tmp_path, gallery=2)
     assert columns_in(tmp_path)["picture"] == [None, 0, 1, None]
     maskrecords.evaluate(
-        planted / "a.json", planted / "out", against=planted / "b.json", report=tmp_path
+        planted / "a.json", planted / "out", against=planted / "b.json", report=tmp_path, gallery=2
     )
     assert columns_in(tmp_path)["picture"] == [1, 0, None, None]

@@ -1,20 +1,15 @@
 """The options of `evaluate` and `suspects`."""
 
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-import pydantic
-
-from maskrecords.options import Options, PathText, option
+from maskrecords.options import Options, PathText, Texts, option
+from maskrecords.reporting.options import PICTURES
 from maskrecords.samples.geometry import ShapeOptions
 from maskrecords.samples.normalization import NormalizationText
 from maskrecords.scoring.rules import MIN_CONFIDENCE, Benchmark
 from maskrecords.serving.tasks import TaskName
 
 FOR_FUNCTIONS = ("size", "resize", "overlap", "normalize")
-
-
-def _as_globs(given: Any) -> Any:
-    return (given,) if isinstance(given, str) else given
 
 
 class PredictionOptions(Options):
@@ -29,7 +24,7 @@ class PredictionOptions(Options):
         "source, from-zero, or a list such as 0=background,7=road.",
         "READING",
     )
-    files: Annotated[tuple[str, ...], pydantic.BeforeValidator(_as_globs)] = option(
+    files: Texts = option(
         (), "In a folder of predictions, read only these files. May be repeated.", "GLOB"
     )
     image_ids: Literal["source", "names"] | None = option(
@@ -54,6 +49,7 @@ class PredictionOptions(Options):
     report: PathText | None = option(
         None, "Write a page with pictures of the samples, the worst first, to this folder.", "DIR"
     )
+    gallery: int = option(PICTURES, "Draw this many samples on that page.", ge=0, le=100_000)
 
 
 class EvaluateOptions(PredictionOptions, ShapeOptions):

@@ -6,7 +6,6 @@ import posixpath
 from maskrecords import storage
 from maskrecords.evaluation.options import PredictionOptions
 from maskrecords.reporting import site
-from maskrecords.reporting.options import PICTURES
 from maskrecords.reporting.review_page import write_review
 from maskrecords.scoring.results import Review
 from maskrecords.storage.destination import writing_to
@@ -25,7 +24,7 @@ def publish(review: Review, options: PredictionOptions) -> None:
     if options.report:
         with writing_to(options.report, site.OWNER) as destination:
             destination.write(_TABLE, _table(review))
-            write_review(review, destination, PICTURES)
+            write_review(review, destination, options.gallery)
         for note in destination.notes:
             _LOG.warning("%s", note)
 

@@ -1,20 +1,15 @@
 """The options of `report` and `show`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import pydantic
 
 from maskrecords.checks.options import FindingOptions
-from maskrecords.options import as_names, option
+from maskrecords.options import Texts, as_names, option
 from maskrecords.samples.geometry import ShapeOptions
 
 PICTURES = 1000
 """How many samples a page has pictures of, by default."""
-
-
-def _as_keys(given: Any) -> Any:
-    """A key may hold commas, so one text is one key."""
-    return (given,) if isinstance(given, str) else given
 
 
 class ReportOptions(FindingOptions):
@@ -23,9 +18,7 @@ class ReportOptions(FindingOptions):
     gallery: int = option(
         PICTURES, "Draw pictures of this many samples. All can be searched.", ge=0, le=100_000
     )
-    draw: Annotated[tuple[str, ...], pydantic.BeforeValidator(_as_keys)] = option(
-        (), "Draw the sample with this key too. May be repeated.", "KEY"
-    )
+    draw: Texts = option((), "Draw the sample with this key too. May be repeated.", "KEY")
 
 
 class ShowOptions(ShapeOptions):
