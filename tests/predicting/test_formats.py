@@ -265,15 +265,38 @@ def test_a_corrected_file_of_all_images_stops_the_run(
 
 
 @slow
+@pytest.mark.parametrize("format", ["labelme", "yolo"])
+def test_a_second_batch_with_the_same_names_replaces_nothing(painted, painter, tmp_path, format):
+    model, out = painter("segment"), tmp_path / "out"
+    for day, key in (("one", "p00"), ("two", "p01"), ("moved", "p00")):
+        save_image(tmp_path / day / "a.png", painted.truths[key][0])
+    maskrecords.predict(model, tmp_path / "one", out, format=format, overlay=True)
+    before = file_contents(out)
+
+    other, same = (
+        maskrecords.predict(model, tmp_path / d, out, format=format) for d in ("two", "moved")
+    )
+
+    assert f"found a copy of {tmp_path / 'one/a.png'}" in other.rejections[0]["reason"]
+    assert (same.rejections, file_contents(out)) == ([], before)
+    assert list(as_built(out)) == ["a"]
+
+
+@slow
+@pytest.mark.parametrize("listing", ["data.yaml", "mine.yml", "classes.txt"])
 def test_labels_go_beside_the_images_that_have_none_in_the_folders_numbering(
-    painted, painter, tmp_path
+    painted, painter, tmp_path, listing
 ):
     (image, ids), model = painted.truths["p00"], painter("segment")
     for name in ("done.png", "new.BMP"):
         save_image(tmp_path / "images" / name, image)
     (tmp_path / "labels").mkdir()
     (tmp_path / "labels/done.txt").write_text("0 0 0 1 0 1 1\n")
-    (tmp_path / "data.yaml").write_text(yaml.safe_dump({"names": ["green", "blue", "red"]}))
+    with pytest.raises(maskrecords.UsageError, match="found none for labels/done"):
+        maskrecords.predict(model, tmp_path, tmp_path, format="yolo")
+    names = ["green", "blue", "red"]
+    text = "\n".join(names) if listing == "classes.txt" else yaml.safe_dump({"names": names})
+    (tmp_path / listing).write_text(text)
     before = file_contents(tmp_path)
 
     maskrecords.predict(model, tmp_path, tmp_path, format="yolo")
@@ -284,7 +307,7 @@ def test_labels_go_beside_the_images_that_have_none_in_the_folders_numbering(
     assert [one.label for one in as_built(tmp_path)["new"][2]] == [
         n for n, _ in paints.areas_of(ids)
     ]
-    (tmp_path / "data.yaml").write_text(yaml.safe_dump({"names": ["green", "blue"]}))
+    (tmp_path / listing).write_text(text.replace("red", "pink"))
     with pytest.raises(maskrecords.UsageError, match="the model's classes"):
         maskrecords.predict(model, tmp_path, tmp_path, format="yolo")
 

@@ -93,11 +93,11 @@ def test_only_untouched_predictions_are_replaced(model, cli, tmp_path):
         for name, text in picture.info.items():
             notes.add_text(name, text)
     save_image(target, corrected, pnginfo=notes)
-    for foreign in (target, first):
+    for foreign, message in ((target, "maskrecords did not write"), (first, "the image itself")):
         before = foreign.read_bytes()
         outcome = cli("predict", model, first, "--out", foreign.parent)
         assert (outcome.status, foreign.read_bytes()) == (2, before)
-        assert "maskrecords did not write" in outcome.err
+        assert message in outcome.err
 
 
 def test_a_json_file_is_ours_until_it_is_changed(model, tmp_path):

@@ -100,10 +100,10 @@ def of_pixels(maps: ClassMaps, margins: np.ndarray) -> Disagreement:
         return Disagreement(suspicion, Problem.SWAPPED, "The labels hardly overlap what is seen.")
     if missing >= extra:
         name, where = maps.names[shares[0].argmax()], _where(weights * (true == 0))
-        detail = f"It shows {name!r} where nothing is labelled, most clearly {where}."
+        detail = f"The model sees {name!r} outside the labels, most clearly {where}."
         return Disagreement(suspicion, Problem.MISSING_OBJECT, detail)
     name, where = maps.names[shares[:, 0].argmax()], _where(weights * (predicted == 0))
-    detail = f"It shows nothing where {name!r} is labelled, most clearly {where}."
+    detail = f"The model does not see all that is labelled {name!r}, least of all {where}."
     return Disagreement(suspicion, Problem.EXTRA_LABEL, detail)
 
 

@@ -1,7 +1,4 @@
-"""The names of the files that go with predictions, or that hold those of a whole run."""
-
-OVERLAY = ".overlay.jpg"
-PROBABILITIES = ".probabilities.tif"
+"""The names of the files that hold the predictions of a whole run."""
 
 RESULTS = "results.json"
 ANNOTATIONS = "annotations.json"

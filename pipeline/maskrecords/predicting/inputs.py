@@ -20,6 +20,7 @@ from maskrecords.storage.local import File
 _LOG = logging.getLogger(__name__)
 
 _LEAST_ROUNDED_SPAN = 255
+_DIM = 2**13
 
 
 def channel_files(paths: Iterable[str], model: Description) -> dict[str, list[str]]:
@@ -78,7 +79,13 @@ def _slices_of(path: str, raster: Raster, data: bytes | None, model: Description
         if kind.depth == 8:
             _LOG.warning("%s: its 8-bit values are taken as the model's %s.", path, model.dtype)
     elif kind.depth not in (0, model.depth):
-        _LOG.warning("%s: scaled from %d bits to the model's %d.", path, kind.depth, model.depth)
+        warning = f"{path}: scaled from {kind.depth} bits to the model's {model.depth}."
+        if kind.depth == 16 and (most := max(int(one.pixels.max()) for one in pictures)) < _DIM:
+            warning += (
+                f" Its highest value, {most:,}, becomes {most >> 8}, so the model sees a nearly "
+                "black image. Save it with 8 bits, as bright as those that the model learned from."
+            )
+        _LOG.warning("%s", warning)
     return pictures
 
 

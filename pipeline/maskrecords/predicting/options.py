@@ -29,7 +29,8 @@ class PredictOptions(Limits):
     min_confidence: float = option(
         MIN_CONFIDENCE,
         "Objects with a lower score are only in the default format and in COCO's results.",
-        allow_inf_nan=False,
+        ge=0,
+        le=1,
     )
     copy_images: bool | None = option(
         None, "Put the images beside their predictions. It is the default for labelme and yolo."

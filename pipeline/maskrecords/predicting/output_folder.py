@@ -15,8 +15,14 @@ import pydantic
 from maskrecords import storage
 from maskrecords.storage import ownership
 
-_Checksums = pydantic.TypeAdapter(dict[str, str])
 _INSTEAD = "write to another place"
+
+
+class _Written(pydantic.BaseModel, extra="forbid"):
+    """The SHA-256 of each file, and the image that each copy was made of."""
+
+    checksums: dict[str, str] = {}
+    origins: dict[str, str] = {}
 
 
 class OutputFolder:
@@ -30,14 +36,16 @@ class OutputFolder:
         self.root = root
         self.kept: list[str] = []
         self._checksum_file = self.path(f".maskrecords-{owner}.json")
-        self._earlier = self._read_checksums()
+        earlier = self._read_checksums()
+        self._earlier, self._earlier_origins = earlier.checksums, earlier.origins
         self._written: dict[str, str] = {}
+        self._origins: dict[str, str] = {}
 
-    def _read_checksums(self) -> dict[str, str]:
-        def read(path: str) -> dict[str, str]:
-            return _Checksums.validate_json(storage.read_bytes(path))
+    def _read_checksums(self) -> _Written:
+        def read(path: str) -> _Written:
+            return _Written.model_validate_json(storage.read_bytes(path))
 
-        return ownership.claim(self._checksum_file, read, _INSTEAD) or {}
+        return ownership.claim(self._checksum_file, read, _INSTEAD) or _Written()
 
     def path(self, name: str) -> str:
         return storage.join(self.root, name)
@@ -54,7 +62,13 @@ class OutputFolder:
         found = storage.sha256_of(self.path(name))
         return found in (None, self._earlier.get(name), hashlib.sha256(data).hexdigest())
 
-    def offer(self, name: str, data: bytes) -> list[str]:
+    def other_origin(self, name: str, data: bytes, origin: str) -> str | None:
+        """Returns the image that a copy was made of, if it is not this one and looks different."""
+        earlier = self._earlier_origins.get(name, origin)
+        is_same = storage.sha256_of(self.path(name)) in (None, hashlib.sha256(data).hexdigest())
+        return None if is_same or earlier == origin else earlier
+
+    def offer(self, name: str, data: bytes, origin: str | None = None) -> list[str]:
         """Writes a file and returns its path, unless someone else's file has to be kept."""
         path, digest = self.path(name), hashlib.sha256(data).hexdigest()
         found = storage.sha256_of(path)
@@ -64,6 +78,7 @@ class OutputFolder:
             self.kept.append(path)
             return []
         storage.write_bytes(path, data, durable=False)
+        self._origins |= {name: origin} if origin else {}
         self._written[name] = digest
         return [path]
 
@@ -82,8 +97,12 @@ class OutputFolder:
     def save_checksums(self) -> None:
         """Keeps those that another run has added meanwhile."""
         if self._written:
-            checksums = self._read_checksums() | self._written
-            storage.write_bytes(self._checksum_file, json.dumps(checksums).encode())
+            now = self._read_checksums()
+            fields = {
+                "checksums": now.checksums | self._written,
+                "origins": now.origins | self._origins,
+            }
+            storage.write_bytes(self._checksum_file, json.dumps(fields).encode())
 
 
 @contextlib.contextmanager

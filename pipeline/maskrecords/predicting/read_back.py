@@ -13,7 +13,7 @@ from maskrecords.decoding.label_images import read_label_images
 from maskrecords.decoding.limits import Limits
 from maskrecords.decoding.png import SIGNATURE
 from maskrecords.errors import SampleError
-from maskrecords.predicting.file_names import ANNOTATIONS, COPIES, OVERLAY, PROBABILITIES, RESULTS
+from maskrecords.predicting.file_names import ANNOTATIONS, COPIES, RESULTS
 from maskrecords.predicting.prediction_files import CLASSES, STAMP
 from maskrecords.samples import runs
 from maskrecords.samples.runs import Runs
@@ -22,11 +22,6 @@ from maskrecords.scoring.prediction import Prediction
 from maskrecords.serving.tasks import TaskName
 from maskrecords.sources import texts
 from maskrecords.sources.names import extension_of, relative_to
-
-
-def is_extra(path: str) -> bool:
-    """Whether a file only goes with a prediction."""
-    return path.endswith((OVERLAY, PROBABILITIES))
 
 
 def coco_results_in(folder: str, paths: Sequence[str]) -> str | None:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from maskrecords.errors import UsageError
 from maskrecords.exporting.file_names import safe_paths
-from maskrecords.predicting.file_names import COPIES, OVERLAY, PROBABILITIES
+from maskrecords.predicting.file_names import COPIES
 from maskrecords.predicting.finding.batch import Input
 from maskrecords.predicting.options import Format
 from maskrecords.sources import names
-from maskrecords.sources.listing import is_picture
+from maskrecords.sources.listing import OVERLAY, PROBABILITIES, is_picture
 from maskrecords.text import counted, printable
 
 _ENDINGS = tuple(map(names.without_extension, (OVERLAY, PROBABILITIES)))

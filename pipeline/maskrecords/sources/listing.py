@@ -22,6 +22,8 @@ _OTHER_EXTENSIONS = names.vocabulary(
 MARKER = ".maskrecords"
 _LITTER_FOLDER = re.compile(r"(?:^|/)(?:\.[^/]*|__MACOSX|@eaDir|\$RECYCLE\.BIN)(?:/|$)")
 _LITTER_NAMES = ("thumbs.db", "desktop.ini")
+OVERLAY, PROBABILITIES = ".overlay.jpg", ".probabilities.tif"
+"""The endings of the pictures that go with a prediction, which are neither images nor masks."""
 _SIGNATURE = re.compile(
     rb"\x89PNG|\xff\xd8\xff|GIF8|II[*+]\0|MM\0[*+]|RIFF....WEBP|BM....\0\0\0\0|.{128}DICM",
     re.DOTALL,
@@ -56,6 +58,8 @@ def sort_files(files: list[File], root: str, base: str) -> Listing:
             litter.append(file)
             if name == MARKER:
                 outputs.append(f"{folder}/")
+        elif name.endswith((OVERLAY, PROBABILITIES)):
+            litter.append(file)
         elif names.extension_of(name) in PICTURE_EXTENSIONS:
             pictures.append(file)
         else:

@@ -22,13 +22,13 @@ _NO_LABELS = ("json", "jpg", "jpeg")
 
 
 def prediction_files(folder: str, globs: Sequence[str]) -> list[str]:
-    """Returns the pictures and JSON files in a folder, but not what is only there to be seen."""
+    """Returns the pictures and JSON files in a folder that any of the globs match."""
     try:
         listing = sort_files(storage.list_files(folder), folder, "")
     except FileNotFoundError:
         return []
     documents = (file for file in listing.others if names.extension_of(file.path) == "json")
-    paths = [f.path for f in (*listing.pictures, *documents) if not read_back.is_extra(f.path)]
+    paths = [file.path for file in (*listing.pictures, *documents)]
     chosen = list(filter(Globs(globs, folder).matching, paths)) if globs else paths
     if paths and not chosen:
         raise UsageError(

@@ -66,6 +66,11 @@ class Yolo(Layout):
             )
         return found[0] if found else ("", {})
 
+    @property
+    def task(self) -> str | None:
+        """What the YAML file says that the labels are for."""
+        return self._config[1].get("task")
+
     @functools.cached_property
     def class_table(self) -> ClassTable | None:
         path, config = self._config

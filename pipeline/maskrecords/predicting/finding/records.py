@@ -64,6 +64,11 @@ def find_records(
             f"{counts}. Name another split, or choose other samples."
         )
     coordinates = _coordinates(dataset, options, notes)
+    if options.format == "labelme" and not options.copies_images:
+        notes.append(
+            "Each imagePath starts from the data set's source, so LabelMe and a build will not "
+            "find the images from here. For that, leave out --no-copy-images."
+        )
     order = index.key_order()
     rows, keys = Rows.at(index, order), index.table("key")["key"].take(order).to_pylist()
     inputs = [

@@ -9,7 +9,6 @@ from maskrecords.errors import MaskRecordsError
 from maskrecords.formats.detection import choose_layout
 from maskrecords.formats.registry import is_built_in, registered_layouts
 from maskrecords.predicting.options import PredictOptions
-from maskrecords.predicting.read_back import is_extra
 from maskrecords.records.manifest import ClassEntry, Manifest, read_manifest
 from maskrecords.serving.description import Description
 from maskrecords.sources import names
@@ -68,7 +67,7 @@ class _WithoutOutput(Lister):
         self._out = out
 
     def files(self, folder: str) -> list[File]:
-        files = [file for file in super().files(folder) if not is_extra(file.path)]
+        files = super().files(folder)
         if not self._out.startswith(f"{folder}/"):
             return files
         inside = f"{names.relative_to(folder, self._out)}/"

@@ -3,6 +3,7 @@
 import logging
 
 from maskrecords import storage
+from maskrecords.errors import UsageError
 from maskrecords.predicting import prediction_files
 from maskrecords.predicting.writers.writer import Predicted, Run, Writer
 from maskrecords.text import counted
@@ -15,11 +16,16 @@ class LabelImages(Writer):
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
-        paths = (
+        paths = [
             (one.origin, run.folder.path(run.stems[one.key] + suffix))
             for one in run.batch.inputs
             for suffix in prediction_files.suffixes(run.model)
-        )
+        ]
+        if own := next((path for origin, path in paths if origin == path), None):
+            raise UsageError(
+                f"{own}: expected a place for this image's prediction, found the image itself. "
+                "Give another folder as --out."
+            )
         replaced = [
             (path, earlier)
             for origin, path in paths

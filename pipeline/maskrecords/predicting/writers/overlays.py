@@ -9,11 +9,11 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from maskrecords.predicting.file_names import OVERLAY
 from maskrecords.predicting.writers.writer import Predicted, Writer
 from maskrecords.reporting import drawing
 from maskrecords.samples import no_data
 from maskrecords.scoring.prediction import Prediction
+from maskrecords.sources.listing import OVERLAY
 
 _LEAST_SIDE, _MOST_SIDE = 640, 2048
 _MOST_CLASSES = 1 + len(drawing.COLOURS)

@@ -5,9 +5,9 @@ import io
 import numpy as np
 import tifffile
 
-from maskrecords.predicting.file_names import PROBABILITIES
 from maskrecords.predicting.writers.writer import Predicted, Writer
 from maskrecords.serving.tasks import Task
+from maskrecords.sources.listing import PROBABILITIES
 
 
 class Probabilities(Writer):

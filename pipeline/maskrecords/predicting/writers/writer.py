@@ -138,6 +138,12 @@ class ImageCopy:
         stored = picture.data and StoredImage(picture.data, picture.format, picture.orientation)
         file = image_file(picture.pixels, picture.kind.no_data, stored or None)
         self.name, self._data = f"{stem}.{EXTENSIONS[file.format]}", file.data
+        if other := self._folder.other_origin(self.name, self._data, one.origin):
+            raise SampleError(
+                one.origin,
+                f"expected the name {self.name} to be free in {self._folder.root}, found a copy of "
+                f"{other} there. Give each batch of images an --out of its own.",
+            )
 
     def write(self) -> list[str]:
         """Returns the path of the copy, if one is needed."""
@@ -147,7 +153,7 @@ class ImageCopy:
                 f"expected a copy of {self._origin} or nothing, found another picture, which the "
                 "prediction would not fit. Move it away, or give another --out.",
             )
-        return self._folder.offer(self.name, self._data) if self._data else []
+        return self._folder.offer(self.name, self._data, self._origin) if self._data else []
 
     def write_with(self, label_file: str, data: bytes) -> list[str]:
         """Also writes its label file. Labels that someone corrected keep their image too."""

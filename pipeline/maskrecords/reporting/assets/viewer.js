@@ -50,7 +50,7 @@ const viewer = {
         .filter((facet) => !facet.isBadge && facet.name !== "drawn")
         .filter((facet) => facet.name !== "class" || catalogue.columns.picture[row] === null)
         .map((facet) => [facet.title, catalogue.choicesOf(facet, row).map(({ title }) => title).join(", ")]),
-      ["Original size", `${height[row]} × ${width[row]}`],
+      ["Original height × width", `${height[row]} × ${width[row]}`],
       ...catalogue.figuresOf(row).values(),
       ["File", path[row]],
     ];

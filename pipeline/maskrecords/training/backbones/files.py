@@ -113,8 +113,8 @@ def _download(repository: str, file: str) -> str:
     except errors.LocalEntryNotFoundError as error:
         raise MaskRecordsError(
             f"--backbone: expected a folder {repository}, or its {file} from Hugging Face, found "
-            "no such folder and could not download the file. Check the name and the connection, "
-            f"or give a folder with {CONFIG} and {WEIGHTS}."
+            "no such folder and could not download the file. Check the connection and the name, "
+            f"which is one like {_EXAMPLE}, or give a folder with {CONFIG} and {WEIGHTS}."
         ) from error
     except (errors.HFValidationError, errors.HfHubHTTPError) as error:
         raise UsageError(
