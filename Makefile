@@ -102,7 +102,7 @@ benchmark: .venv/.dev .venv-dali .venv-torch s3-server
 	@test -n "$$DSB" -a -n "$$COCO" || { echo "Give DSB= and COCO=; see docs/benchmarks.md." >&2; exit 2; }
 	@status=0; \
 	for name in build reading; do $(BIN)/python -m benchmarks.$$name "$$DSB" "$$COCO" || status=1; done; \
-	for name in training suspects report light_install; do $(BIN)/python -m benchmarks.$$name "$$DSB" || status=1; done; \
+	for name in training accuracy suspects report light_install; do $(BIN)/python -m benchmarks.$$name "$$DSB" || status=1; done; \
 	$(BIN)/python -m benchmarks.arrays "$$COCO" || status=1; \
 	for name in layouts large_scans scale crashes; do $(BIN)/python -m benchmarks.$$name || status=1; done; \
 	$(MAKE) .venv-tfx && .venv-tfx/bin/python -m benchmarks.tfx_pipeline "$$DSB" || status=1; \

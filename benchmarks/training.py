@@ -7,6 +7,7 @@ import json
 
 import maskrecords
 from benchmarks import harness
+from maskrecords.serving.tasks import TASKS
 
 
 def main() -> None:
@@ -32,8 +33,8 @@ def main() -> None:
                 second: maskrecords.evaluate(model, work / second).metrics,
             }
             for where, metrics in scored.items():
-                for metric, value in metrics.items():
-                    least = 0.75 if metric == "iou" else None
+                for metric in TASKS[task].headline:
+                    value, least = metrics[metric], 0.75 if metric == "iou" else None
                     results.add(f"{task}: {metric} on eval, {where}", value, at_least=least)
     results.finish()
 

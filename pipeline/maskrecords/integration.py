@@ -6,6 +6,7 @@ Importing this module loads neither TensorFlow nor Beam, so that the command's h
 import contextlib
 import hashlib
 import importlib.metadata
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -60,7 +61,11 @@ def digest(values: Iterable[object]) -> str:
 def training_digest(options: TrainOptions) -> str:
     """Returns a hash of the library's version, a user's network and the weights to start from."""
     code = code_of(options.model, "--model")
-    weights = storage.list_files(storage.locate(options.warm_start)) if options.warm_start else None
+    starts = map(storage.locate, filter(None, (options.warm_start, options.backbone)))
+    # A backbone may be a name on Hugging Face instead of a folder.
+    weights = [
+        storage.list_files(at) for at in starts if storage.is_remote(at) or os.path.isdir(at)
+    ]
     return digest([importlib.metadata.version("maskrecords"), code, weights])
 
 

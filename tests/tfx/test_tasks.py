@@ -71,10 +71,11 @@ def test_own_network_and_preprocessing_from_a_config_file(tmp_path, cli, monkeyp
     assert "brightness" in graph.transformed_feature_spec()
 
 
-def test_editing_a_users_network_changes_the_trainers_cache_key(tmp_path):
+@pytest.mark.parametrize(("name", "ending"), [("model", "/own.py:network"), ("backbone", "")])
+def test_editing_a_network_or_its_weights_changes_the_trainers_cache_key(tmp_path, name, ending):
     def key():
-        model = f"{tmp_path}/own.py:network"
-        pipeline = create_pipeline(quick_config("src", tmp_path, train={"model": model}))
+        train = {name: f"{tmp_path}{ending}"}
+        pipeline = create_pipeline(quick_config("src", tmp_path, train=train))
         [trainer] = [step for step in pipeline.components if step.id == "trainer"]
         return trainer.exec_properties["custom_config"]
 
