@@ -1,6 +1,5 @@
 """`evaluate`: scores a model, a function or predictions on a data set."""
 
-import contextlib
 import dataclasses
 import os
 import tempfile
@@ -68,13 +67,13 @@ def evaluate(
     scope, trained = scoping.open_scope(sources, out, split, version, keys, classes, fold, settings)
     scopes = [scope, scope.with_values(against_values)]
     predictors = [open_predictor(*pair) for pair in zip(sources, scopes, strict=False)]
-    _check_tasks(predictors)
+    _agree_on_task(predictors)
     rules = scoping.rules_for(scope, predictors, known_classes, trained)
     scorers = [SCORERS[predictor.task](rules) for predictor in predictors]
     lacking = frozenset().union(*(predictor.lacking for predictor in predictors))
 
-    with contextlib.ExitStack() as stack:
-        spool = Spool(stack.enter_context(tempfile.TemporaryFile()))
+    with tempfile.TemporaryFile() as file:
+        spool = Spool(file)
         tables: list[list[dict[str, Any]]] = [[] for _ in sources]
         rows = scored_rows(scope.dataset, split, predictors[0].task)
         for sample in with_progress(scope.dataset, rows):
@@ -103,7 +102,7 @@ def evaluate(
     return result
 
 
-def _check_tasks(predictors: Sequence[Predictor]) -> None:
+def _agree_on_task(predictors: Sequence[Predictor]) -> None:
     """Objects with masks are scored by what they have in common with a rival's predictions."""
     tasks = {predictor.task for predictor in predictors}
     if len(tasks) == 1:

@@ -112,7 +112,7 @@ def split_text(split: Splits) -> str:
 
 
 def scored_at(dataset: StoredDataset) -> str:
-    built = ShapeOptions.taken_from({**dict(ShapeOptions()), **dataset.manifest.options})
+    built = ShapeOptions.taken_from(dataset.manifest.options)
     if not built.size:
         return "the original sizes"
     size = "x".join(map(str, built.size))

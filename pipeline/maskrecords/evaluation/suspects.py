@@ -23,7 +23,7 @@ from maskrecords.records.choosing.choice import ALL, Classes, Keys, Splits
 from maskrecords.samples import runs
 from maskrecords.samples.sample import Instance, Sample
 from maskrecords.scoring.confusion import BACKGROUND
-from maskrecords.scoring.pixels import ClassMaps
+from maskrecords.scoring.pixels import ClassMaps, objects_of
 from maskrecords.scoring.prediction import Prediction
 from maskrecords.scoring.results import Review, Spool
 from maskrecords.scoring.rules import Rules
@@ -152,8 +152,7 @@ def _judge(
     if TASKS[predictor.task].unit == "image":
         return disagreement.of_label(sample.label or "", prediction)
     if TASKS[predictor.task].unit == "object":
-        objects = tuple(one for one in sample.instances if one.is_crowd or not one.is_region)
-        sample = dataclasses.replace(sample, instances=objects)
+        sample = dataclasses.replace(sample, instances=objects_of(sample))
     if predictor.task == "detect":
         sample = dataclasses.replace(sample, instances=tuple(map(_filled, sample.instances)))
         prediction = dataclasses.replace(

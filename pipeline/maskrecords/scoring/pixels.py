@@ -53,18 +53,22 @@ class ClassMaps(NamedTuple):
         )
 
 
+def objects_of(sample: Sample) -> tuple[Instance, ...]:
+    """Leaves out the regions of a class map, which are background to a task of objects."""
+    return tuple(one for one in sample.instances if one.is_crowd or not one.is_region)
+
+
 def covered(sample: Sample, prediction: Prediction, rules: Rules) -> dict[str | None, Counts]:
     """Counts the pixels of each class's objects, and under None those of all objects.
 
     Unlike in a class map, an object that lies under one of another class keeps its pixels.
     """
-    true = [one for one in sample.instances if one.is_crowd or not one.is_region]
     found = prediction.confident(rules.min_confidence).instances
     unknown, left_out = (
         rules.unknown(sample.key, {one.label for one in found}),
         _left_out(sample, rules),
     )
-    sides = true, [one for one in found if one.label not in unknown]
+    sides = objects_of(sample), [one for one in found if one.label not in unknown]
     counts: dict[str | None, Counts] = {}
     for name in {None, *(one.label for side in sides for one in side)}:
         areas = [runs.union([i.runs for i in side if name in (None, i.label)]) for side in sides]

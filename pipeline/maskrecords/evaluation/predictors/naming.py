@@ -44,10 +44,11 @@ class Namer:
 
     def __init__(self, origin: str, scope: Scope) -> None:
         self._origin, self._notes, index = origin, scope.notes, scope.dataset.index(scope.split)
-        pairs = zip(whole_images(index).items(), index.arrays("is_unknown")[0], strict=True)
+        chosen = whole_images(index)
+        pairs = zip(chosen.items(), index.arrays("is_unknown")[0], strict=True)
         self.wholes = dict(pair for pair, is_unknown in pairs if not is_unknown)
         self.wanted = _with_volumes(self.wholes)
-        self._chosen = _with_volumes(whole_images(index))
+        self._chosen = _with_volumes(chosen)
         self._keys = _with_volumes(whole_images(scope.stored.index()))
         ending, self._by_name = _shared_ending(self._keys), collections.defaultdict(list)
         for key in sorted(self._keys):

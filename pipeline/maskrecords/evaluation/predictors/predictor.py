@@ -12,6 +12,7 @@ from maskrecords.evaluation.notes import Notes
 from maskrecords.evaluation.options import EvaluateOptions
 from maskrecords.planning.totals import Totals
 from maskrecords.records.choosing.choice import Splits
+from maskrecords.records.choosing.renaming import predicted_name
 from maskrecords.records.dataset import StoredDataset
 from maskrecords.samples.geometry import Geometry
 from maskrecords.samples.sample import Sample
@@ -53,13 +54,11 @@ class Scope:
         return "instances" if TASKS["instances"].is_labelled(self.totals) else "segment"
 
     def chosen_name(self, name: str, *, is_label: bool = False) -> str | None:
-        """Renames or drops a stored class as the labels are. Any other name stays as it is."""
+        """Returns what a predicted class is called under the choice, or None if it is dropped."""
         view, manifest = self.dataset.view, self.stored.manifest
         renames = view.labels if is_label else view.classes
         stored = manifest.label_names if is_label else manifest.class_names[1:]
-        if renames is None or name not in stored or name in renames.values():
-            return name
-        return renames.get(name)
+        return name if renames is None else predicted_name(name, stored, renames)
 
 
 class Predictor(abc.ABC):

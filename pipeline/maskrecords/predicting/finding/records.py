@@ -12,6 +12,7 @@ from maskrecords.predicting.finding.batch import Batch, Input, Plane
 from maskrecords.predicting.options import PredictOptions
 from maskrecords.records import codec, examples
 from maskrecords.records.choosing.choice import Splits
+from maskrecords.records.choosing.renaming import predicted_name
 from maskrecords.records.dataset import StoredDataset
 from maskrecords.records.index import Rows
 from maskrecords.records.manifest import read_manifest
@@ -134,7 +135,7 @@ def _renames(dataset: StoredDataset, model: Description) -> dict[str, str | None
     stored = manifest.label_names if is_label else manifest.class_names[1:]
     renames: dict[str, str | None] = {}
     for name in model.classes if is_label else model.classes[1:]:
-        stays = name not in stored or name in chosen.values() or (is_label and name not in chosen)
-        renames[name] = name if stays else chosen.get(name)
+        # An image needs some label, so one that is dropped keeps its name.
+        renames[name] = predicted_name(name, stored, chosen) or (name if is_label else None)
     places = {name: place for place, name in enumerate(dict.fromkeys(chosen.values()))}
     return dict(sorted(renames.items(), key=lambda pair: places.get(pair[1] or "", len(places))))

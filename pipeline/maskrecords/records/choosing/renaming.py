@@ -3,7 +3,7 @@
 Each function takes the new name of every old one that stays. New ids follow that mapping's order.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -73,6 +73,11 @@ def _balance(name: str, shares: Sequence[float]) -> dict[str, tuple[float, ...]]
     occurring = sum(share > 0 for share in shares)
     weights = tuple(1 / (occurring * share) if share else 1.0 for share in frequencies)
     return {f"{name}_frequencies": frequencies, f"{name}_weights": weights}
+
+
+def predicted_name(name: str, stored: Collection[str], renames: Renames) -> str | None:
+    """Renames or drops a predicted class as the stored one is. Any other name stays as it is."""
+    return name if name not in stored or name in renames.values() else renames.get(name)
 
 
 def with_labels(table: pa.Table, renames: Renames) -> pa.Table:
