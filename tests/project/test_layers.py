@@ -15,7 +15,7 @@ from maskrecords.cli import group
 
 PACKAGE = Path(maskrecords.__file__).parent
 LAYERS = [
-    {"errors", "console", "text", "internals", "native"},
+    {"errors", "console", "text", "internals", "native", "cuda"},
     {"extras"},
     {"options", "storage", "lazy"},
     {"samples"},

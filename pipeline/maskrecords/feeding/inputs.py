@@ -1,5 +1,6 @@
 """`input_fn`: reads a stored data set as a `tf.data.Dataset` of batches."""
 
+import math
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,6 +9,7 @@ import tensorflow as tf
 
 from maskrecords.errors import UsageError
 from maskrecords.feeding.batches import make_batch
+from maskrecords.feeding.delivery import deliver, only_gpu
 from maskrecords.feeding.loading import BatchLoader
 from maskrecords.feeding.lookup import Lookup
 from maskrecords.feeding.order import batch_indices
@@ -154,8 +156,9 @@ def input_fn(
     if ahead > 1:
         batches = batches.prefetch(1)
     if options.device == "auto":
-        device = None if input_context else _only_gpu(batches.element_spec)
-    return batches.apply(tf.data.experimental.prefetch_to_device(device, 2)) if device else batches
+        device = None if input_context else only_gpu(batches.element_spec)
+    is_endless = options.training and options.epoch is None
+    return deliver(batches, device, math.ceil(len(plan) / options.batch_size) if is_endless else 0)
 
 
 def _bytes_per_entry(plan: EpochPlan, request: Request, channels: int) -> int:
@@ -177,14 +180,3 @@ def _dataset_options(*, is_sharded: bool, fills_cores: bool) -> tf.data.Options:
         # With a batch on each core, dividing an op among threads only adds hand-overs.
         options.threading.max_intra_op_parallelism = 1
     return options
-
-
-def _only_gpu(element_spec: Any) -> str | None:
-    """Returns the GPU, unless a strategy places the batches or they cannot go there."""
-    gpus = tf.config.list_logical_devices("GPU")
-    is_plain = all(
-        isinstance(spec, tf.TensorSpec) and spec.dtype != tf.string
-        for spec in tf.nest.flatten(element_spec)
-    )
-    is_usable = len(gpus) == 1 and is_plain and not tf.distribute.has_strategy()
-    return gpus[0].name if is_usable else None

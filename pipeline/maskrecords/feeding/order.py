@@ -60,7 +60,7 @@ def batch_indices(
         batches = _by_bucket(stream, buckets, batch_size, is_endless=True).skip(options.skip)
     else:
         batches = _endless(shuffle, len(share), batch_size, options.skip)
-    # Never reached, but it makes the cardinality infinite, so Keras asks for steps_per_epoch.
+    # Never reached, but it makes the cardinality infinite instead of unknown.
     return batches.repeat()
 
 

@@ -21,7 +21,7 @@ from maskrecords.serving.description import Description
 from maskrecords.serving.exported import ExportedModel
 from maskrecords.serving.tasks import TASKS
 from maskrecords.text import counted
-from maskrecords.training import assembly, loop, planning
+from maskrecords.training import assembly, devices, loop, planning
 from maskrecords.training.checkpoints import CheckpointFile
 from maskrecords.training.choices import EVAL, TRAIN
 from maskrecords.training.learner import Learner
@@ -110,6 +110,12 @@ def train(
 
 
 def run(plan: TrainingPlan) -> TrainResult:
+    devices.announce(plan.options, devices.find_devices(plan.options))
+    with devices.placed(plan.options):
+        return _run(plan)
+
+
+def _run(plan: TrainingPlan) -> TrainResult:
     start, options, task = time.monotonic(), plan.options, FUNCTIONS[plan.options.task]
     graph = TransformGraph(plan.transform or plan.dataset.transform_folder())
     model = assembly.describe(plan, graph)

@@ -1,35 +1,16 @@
 """The training step of a network, on one device or mirrored on several."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-from maskrecords.errors import UsageError
+from maskrecords.training.devices import find_devices, make_strategy
 from maskrecords.training.options import TrainOptions
 from maskrecords.training.tasks.losses import Batch
 
 _WARM_UP_SHARE = 0.05
-
-
-def make_strategy(options: TrainOptions) -> tf.distribute.Strategy:
-    if options.strategy == "default":
-        return tf.distribute.get_strategy()
-    devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
-    if options.batch_size % len(devices):
-        raise UsageError(
-            f"--batch-size: expected a multiple of the {len(devices)} devices that share each "
-            f"batch, found {options.batch_size}."
-        )
-    return _mirrored(tuple(device.name for device in devices))
-
-
-@functools.cache
-def _mirrored(devices: tuple[str, ...]) -> tf.distribute.Strategy:
-    """Returns one strategy per process. A second would reuse the keys of its collective ops."""
-    return tf.distribute.MirroredStrategy(list(devices))
 
 
 class Learner:
@@ -48,7 +29,7 @@ class Learner:
         options: TrainOptions,
         steps: int,
     ) -> None:
-        self._loss, self._strategy = loss, make_strategy(options)
+        self._loss, self._strategy = loss, make_strategy(find_devices(options))
         warm_up = max(1, round(_WARM_UP_SHARE * steps))
         rate = keras.optimizers.schedules.CosineDecay(
             options.peak_rate / warm_up,

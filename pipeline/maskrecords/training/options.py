@@ -82,6 +82,12 @@ class TrainOptions(ShapeOptions):
     logs: PathText | None = option(
         None, "Write TensorBoard's logs here instead of in MODEL/logs.", "DIR"
     )
+    gpus: int | None = option(
+        None,
+        "Train on this many GPUs, and fail if there are fewer. 0 is the CPU. The default is one "
+        "GPU if there is any.",
+        ge=0,
+    )
     strategy: Literal["default", "mirrored"] = option(
         "default", "Train on one device, or on every GPU of this machine."
     )
