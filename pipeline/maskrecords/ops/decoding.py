@@ -15,6 +15,16 @@ def dtype_of(pixels: PixelFormat) -> tf.DType:
     return tf.as_dtype(pixels.dtype)
 
 
+def turn_upright(image: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:
+    """Undoes an EXIF orientation on `[H, W, C]`."""
+
+    def turned() -> tf.Tensor:
+        undo = tf.gather(_UNDO, orientation)
+        return orient(image, undo[:2], undo[2])
+
+    return tf.cond(tf.equal(orientation, 1), lambda: image, turned)
+
+
 def decode_stored(
     data: tf.Tensor,
     image_format: tf.Tensor,
@@ -38,12 +48,7 @@ def decode_stored(
 
     def jpeg() -> tf.Tensor:
         image = tf.io.decode_jpeg(data, channels, dct_method="INTEGER_ACCURATE")
-
-        def turned() -> tf.Tensor:
-            undo = tf.gather(_UNDO, orientation)
-            return orient(image, undo[:2], undo[2])
-
-        return tf.cond(tf.equal(orientation, 1), lambda: image, turned)
+        return turn_upright(image, orientation)
 
     possible = {"raw": raw}
     if pixels.suits_png:

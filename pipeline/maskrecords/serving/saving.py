@@ -19,8 +19,6 @@ from maskrecords.serving.description import Description
 from maskrecords.serving.tasks import TASKS
 from maskrecords.serving.views import Views
 
-_MAPS = ("class_map", "instance_map")
-
 
 def export(
     network: keras.Model,
@@ -30,7 +28,7 @@ def export(
     folder: str,
     key_file: bytes | None = None,
 ) -> None:
-    """Writes the model to a folder. docs/training.md lists its signatures."""
+    """Writes the model to a folder. docs/serving.md lists its signatures."""
     image = tf.TensorSpec([None, None, model.channels], dtype_of(model.pixels), "pixels")
     scaler = Scaler(model.normalize, model.pixels, graph)
 
@@ -56,6 +54,19 @@ def export(
     def from_examples(examples: tf.Tensor) -> Answer:
         return _for_each(answer, payloads.decode_example, examples, model)
 
+    arrays = (
+        tf.TensorSpec([None, *image.shape], payloads.array_type(model.pixels), "pixels"),
+        tf.TensorSpec([None, 2], tf.int32, "size"),
+    )
+
+    @_traced(*arrays)
+    def from_arrays(pixels: tf.Tensor, size: tf.Tensor) -> Answer:
+        return _for_each(answer, payloads.decode_array, (pixels, size), model)
+
+    @_traced(*arrays)
+    def probabilities_from_arrays(pixels: tf.Tensor, size: tf.Tensor) -> Answer:
+        return _for_each(probabilities, payloads.decode_array, (pixels, size), model)
+
     @_traced(tf.TensorSpec([], tf.string, "image"))
     def inputs(image: tf.Tensor) -> Answer:
         return {"views": preprocess(graph, model, image)}
@@ -68,11 +79,13 @@ def export(
     signatures = {
         "serving_default": from_files,
         "examples": from_examples,
+        "arrays": from_arrays,
         "pixels": answer,
         "preprocess": inputs,
     }
     if TASKS[model.task].mask_output:
         signatures["probabilities"] = probabilities
+        signatures["arrays_probabilities"] = probabilities_from_arrays
     with tempfile.TemporaryDirectory() as scratch:
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         tf.saved_model.save(saved, scratch, signatures, options)
@@ -95,30 +108,31 @@ def views_of(image: tf.Tensor, model: Description, scaler: Scaler) -> Views:
     )
 
 
-def _traced(spec: tf.TensorSpec) -> Callable[[Callable[..., Any]], Any]:
-    return tf.function(input_signature=[spec], autograph=False)
+def _traced(*specs: tf.TensorSpec) -> Callable[[Callable[..., Any]], Any]:
+    return tf.function(input_signature=specs, autograph=False)
 
 
 def _for_each(
-    answer: Any, decode: Callable[..., tf.Tensor], batch: tf.Tensor, model: Description
+    answer: Any, decode: Callable[..., tf.Tensor], batch: Any, model: Description
 ) -> Answer:
     """Answers a batch. Maps and lists are padded with zeros or "" to the largest."""
+    single = answer.get_concrete_function().structured_outputs
+    maps = {name for name, output in single.items() if output.shape[:2].as_list() == [None, None]}
 
     def spec_of(name: str, output: tf.Tensor) -> Any:
-        if name in _MAPS:
-            return tf.RaggedTensorSpec([None, None], output.dtype, ragged_rank=1)
+        if name in maps:
+            return tf.RaggedTensorSpec(output.shape, output.dtype, ragged_rank=1)
         if output.shape.is_fully_defined():
             return tf.TensorSpec(output.shape, output.dtype)
         return tf.RaggedTensorSpec(output.shape, output.dtype, ragged_rank=0)
 
-    def one(payload: tf.Tensor) -> Answer:
+    def one(payload: Any) -> Answer:
         outputs = answer(decode(payload, model.pixels))
         return {
-            name: tf.RaggedTensor.from_tensor(value) if name in _MAPS else value
+            name: tf.RaggedTensor.from_tensor(value) if name in maps else value
             for name, value in outputs.items()
         }
 
-    single = answer.get_concrete_function().structured_outputs
     specs = {name: spec_of(name, output) for name, output in single.items()}
     return {
         name: value.to_tensor() if isinstance(value, tf.RaggedTensor) else value
