@@ -77,10 +77,12 @@ def test_kills_at_seeded_moments_of_the_whole_command(own, tmp_path):
 
 
 @pytest.fixture
-def underway(own):
+def underway(own, tmp_path):
     """A real build of 300 slow samples that has finished a shard, and its helper processes."""
     write_source(own.src, 280, seed=1, prefix="new", shapes=[(8, 8)])
-    with running(*MASKRECORDS, "build", own.src, own.out, *SLOW) as build:
+    (tmp_path / "temporary").mkdir()
+    environment = {**os.environ, "TMPDIR": str(tmp_path / "temporary")}
+    with running(*MASKRECORDS, "build", own.src, own.out, *SLOW, env=environment) as build:
         wait_until(lambda: list(own.out.glob(".work/*/*.parquet")) or build.poll(), "a receipt")
         assert build.poll() is None, build.stderr.read()
         yield build, build.children(recursive=True)
@@ -134,6 +136,29 @@ def test_a_second_build_is_refused_and_ctrl_c_leaves_no_process(cli, own, built,
     assert "Traceback" not in errors
     wait_until_gone(helpers)
     assert_one_of(own.out, records_by_key(built.out))
+
+
+@pytest.mark.parametrize("sent", [signal.SIGTERM, signal.SIGKILL])
+def test_an_interrupted_build_leaves_no_temporary_folder(underway, tmp_path, sent):
+    build, helpers = underway
+    assert list(tmp_path.glob("temporary/**/beam-pipeline-temp*"))
+    build.send_signal(sent)
+    build.communicate(timeout=60)
+    wait_until_gone(helpers)
+    assert not list(tmp_path.glob("temporary/*"))
+
+
+def test_nor_does_one_that_ends_in_this_process_before_its_pipeline_runs(own, tmp_path):
+    (tmp_path / "stop.py").write_text("def stop(inputs):\n    raise KeyboardInterrupt")
+    (temporary := tmp_path / "temporary").mkdir()
+    flags = ["--workers=0", f"--preprocessing-fn={tmp_path}/stop.py:stop"]
+    ended = subprocess.run(
+        [*MASKRECORDS, "build", own.src, own.out, *flags],
+        env={**os.environ, "TMPDIR": str(temporary)},
+        capture_output=True,
+    )
+    assert ended.returncode == 1
+    assert not list(temporary.iterdir())
 
 
 def test_a_disk_that_takes_no_more_fails_plainly(own):

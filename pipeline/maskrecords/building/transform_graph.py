@@ -51,9 +51,14 @@ class AnalyzedRows(NamedTuple):
 
 
 def analyzer(inline: bool) -> HelperProcess:
-    # tf.Transform switches to Keras 2 anyway, and importing Keras 3 first takes a second.
-    function, keras = "maskrecords.building.beam.analysis:analyze", {"TF_USE_LEGACY_KERAS": "1"}
-    return HelperProcess("the analysis", function, inline, environment=keras)
+    environment = {
+        # tf.Transform switches to Keras 2 anyway, and importing Keras 3 first takes a second.
+        "TF_USE_LEGACY_KERAS": "1",
+        # TensorFlow would take all of a GPU's memory, which a training may be using.
+        "CUDA_VISIBLE_DEVICES": "-1",
+    }
+    function = "maskrecords.building.beam.analysis:analyze"
+    return HelperProcess("the analysis", function, inline, environment=environment)
 
 
 def analyzed_splits(splits: Sequence[str]) -> list[str]:

@@ -3,11 +3,14 @@
 import argparse
 import contextlib
 import inspect
+import shutil
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.pipeline import Pipeline
 from apache_beam.portability import python_urns
 from apache_beam.runners.portability.fn_api_runner import worker_handlers
 from apache_beam.runners.worker import sdk_worker
@@ -21,6 +24,16 @@ def add_pipeline_options(parser: argparse.ArgumentParser) -> None:
         # Some classes call a method that only Beam's own parser has.
         with contextlib.suppress(AttributeError):
             add_flags(parser)
+
+
+def new_pipeline(runner: Any, options: PipelineOptions) -> Pipeline:
+    """Returns a pipeline that leaves no temporary folder behind if it is never run.
+
+    Beam makes that folder at once, and deletes it only at the end of `run`.
+    """
+    pipeline = Pipeline(runner, options)
+    weakref.finalize(pipeline, shutil.rmtree, pipeline.local_tempdir, ignore_errors=True)
+    return pipeline
 
 
 def file_system_options() -> Any:

@@ -16,7 +16,7 @@ from tensorflow_transform.tf_metadata import schema_utils
 from tfx_bsl.public import tfxio
 
 from maskrecords.building.transform_graph import AnalyzedRows
-from maskrecords.internals.beam import remembering_signatures
+from maskrecords.internals.beam import new_pipeline, remembering_signatures
 from maskrecords.ops import summary_rows
 from maskrecords.ops.preprocessing import make_preprocessing_fn
 from maskrecords.options import load_callable
@@ -53,7 +53,7 @@ def analyze(
         output, saved = Path(scratch, "output"), _save(batches, scratch)
         with (
             remembering_signatures(),
-            beam.Pipeline(FnApiRunner(), PipelineOptions([])) as pipeline,
+            new_pipeline(FnApiRunner(), PipelineOptions([])) as pipeline,
             tft_beam.Context(temp_dir=scratch),
         ):
             paths = beam.Create(saved, reshuffle=False)

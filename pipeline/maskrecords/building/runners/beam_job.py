@@ -11,7 +11,7 @@ from apache_beam.options.pipeline_options import GoogleCloudOptions, PipelineOpt
 from apache_beam.runners.runner import PipelineState
 
 from maskrecords.building.runners.supervision import JobFailed, summary_of
-from maskrecords.internals.beam import job_id_of
+from maskrecords.internals.beam import job_id_of, new_pipeline
 
 _LOG = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ class BeamJob:
         options.view_as(GoogleCloudOptions).job_name = self.name
         self.failure = ""
         self._place = place
-        self._pipeline = beam.Pipeline(runner, options)
+        self._pipeline = new_pipeline(runner, options)
         self._result: Any = None
         self._state = ""
         add_steps(self._pipeline)

@@ -13,6 +13,7 @@ from apache_beam.runners.dask.dask_runner import DaskOptions, DaskRunner
 
 from maskrecords.building.runners import current_sample, supervision
 from maskrecords.errors import MaskRecordsError
+from maskrecords.internals.beam import new_pipeline
 
 _LOG = logging.getLogger(__name__)
 
@@ -33,7 +34,7 @@ def run_on_dask(
     if dask.address:
         is_given = isinstance(dask.timeout, int)
         _check_scheduler(dask.address, dask.timeout if is_given else _CONNECT_SECONDS)
-    pipeline = beam.Pipeline(DaskRunner(), options)
+    pipeline = new_pipeline(DaskRunner(), options)
     add_steps(pipeline)
     with contextlib.closing(_DaskJob(pipeline, dask.name)) as job:
         supervision.supervise(job)

@@ -2,7 +2,8 @@
 
 It leads a process group of its own, which dies with the build however the build ends, and its
 output, that of C libraries included, stays out of the user's terminal. Only what it logs about
-its job is passed on. If it has a job on a cluster, it cancels that before it dies.
+its job is passed on. If it has a job on a cluster, it cancels that before it dies. Its temporary
+files are all in one folder, which is deleted however the build ends.
 """
 
 import contextlib
@@ -10,6 +11,7 @@ import importlib
 import logging
 import os
 import pickle
+import shutil
 import signal
 import subprocess
 import sys
@@ -41,7 +43,7 @@ class HelperProcess:
 
     `function` is `module:name`, and the module is imported only where the function runs. `task`
     says in messages what the function does. `needs` names further modules to import ahead, and
-    `environment` has variables for a helper process, which the user's own override.
+    `environment` has variables for a helper process.
     """
 
     def __init__(
@@ -72,7 +74,7 @@ class HelperProcess:
             return
         self._connection, theirs = Pipe()
         self._output = tempfile.TemporaryFile()  # noqa: SIM115
-        self._samples = tempfile.TemporaryDirectory()
+        self._scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         is_verbose = _LOG.isEnabledFor(logging.DEBUG)
         with theirs, open(os.dup(2), "wb") as terminal:
             descriptors = [theirs.fileno(), terminal.fileno()]
@@ -92,9 +94,10 @@ class HelperProcess:
                     # Otherwise each image's buffers are given back, and faulted in again.
                     "MALLOC_MMAP_THRESHOLD_": str(_MOST_KEPT_BYTES // 4),
                     "MALLOC_TRIM_THRESHOLD_": str(_MOST_KEPT_BYTES),
-                    **self._environment,
                     **os.environ,
-                    current_sample.FOLDER_VARIABLE: self._samples.name,
+                    **self._environment,
+                    current_sample.FOLDER_VARIABLE: self._scratch.name,
+                    "TMPDIR": self._scratch.name,
                     "PYTHONPATH": os.pathsep.join([*filter(None, sys.path), os.getcwd()]),
                 },
             )
@@ -102,7 +105,7 @@ class HelperProcess:
     def stop(self) -> None:
         if self._process is None:
             return
-        with self._connection, self._output, self._samples:
+        with self._connection, self._output, self._scratch:
             try:
                 self._wait_for_cancellation()
             finally:
@@ -171,7 +174,7 @@ class HelperProcess:
         cause = f"was killed by signal {-status}" if status < 0 else f"ended: {''.join(last_lines)}"
         if status == WORKER_DIED:
             cause = "ended because a worker died"
-        if key := current_sample.of_process(self._samples.name, self._process.pid):
+        if key := current_sample.of_process(self._scratch.name, self._process.pid):
             cause += f", while on the sample {key}. If that happens again, look at its files"
         return MaskRecordsError(
             f"The process for {self._task} {cause}. If memory ran out, give fewer --workers. "
@@ -201,6 +204,7 @@ def die_with_parent(first: Callable[[], None] = lambda: None) -> None:
         os.read(0, 1)
         try:
             first()
+            shutil.rmtree(os.environ[current_sample.FOLDER_VARIABLE], ignore_errors=True)
         finally:
             os.killpg(0, signal.SIGKILL)
 

@@ -22,6 +22,7 @@ from maskrecords import storage
 from maskrecords.building.beam.options import DASK, DATAFLOW, FLINK, LOCAL, SPARK, runner_kind
 from maskrecords.building.runners import flink, job_servers, local, supervision
 from maskrecords.building.runners.beam_job import BeamJob
+from maskrecords.internals.beam import new_pipeline
 from maskrecords.internals.grpc import listening_on_loopback_only
 
 AddSteps = Callable[[beam.Pipeline], None]
@@ -60,7 +61,7 @@ def run(
         elif kind == DATAFLOW:
             supervision.supervise(BeamJob(runner, options, add_steps, name, "on Dataflow"))
         else:
-            pipeline = beam.Pipeline(runner, options)
+            pipeline = new_pipeline(runner, options)
             add_steps(pipeline)
             pipeline.run().wait_until_finish()
 
