@@ -16,7 +16,7 @@ from tests.support.sources import Truth, assert_samples_equal_truths, write_samp
 
 FIXTURES = Path(__file__).with_name("fixtures")
 
-pytestmark = pytest.mark.parametrize("version", [1])
+pytestmark = pytest.mark.parametrize("version", [1, 2])
 
 
 def fixture(version):
