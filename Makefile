@@ -106,6 +106,7 @@ benchmark: .venv/.dev .venv-dali .venv-torch s3-server
 	$(BIN)/python -m benchmarks.arrays "$$COCO" || status=1; \
 	for name in layouts large_scans scale crashes; do $(BIN)/python -m benchmarks.$$name || status=1; done; \
 	$(MAKE) .venv-tfx && .venv-tfx/bin/python -m benchmarks.tfx_pipeline "$$DSB" || status=1; \
+	$(MAKE) .venv-airflow && .venv-tfx/bin/python -m benchmarks.schedulers "$$DSB" || status=1; \
 	exit $$status
 
 .venv-clang:

@@ -23,10 +23,17 @@ DEPLOY_PIN := $(DEPLOY_UV) pip compile --quiet --no-header --no-annotate --pytho
 	$(DEPLOY_INSTALL) --python .venv-airflow/bin/python --requirements requirements-airflow.txt
 	touch $@
 
+# The oldest Airflow that the DAG supports, which only the tests use.
+.venv-airflow-oldest/.ready: requirements-airflow-oldest.txt | .venv/.ready
+	$(DEPLOY_UV) venv --quiet --clear --python .venv/bin/python $(@D)
+	$(DEPLOY_INSTALL) --python $(@D)/bin/python --requirements $<
+	touch $@
+
 # The tests run in TFX's interpreter, and start Airflow's as a process.
 test-tfx:
 	@if [ -e .venv-tfx/.ready ] || scripts/tfx-python --check; then \
-	  $(MAKE) --no-print-directory .venv-tfx .venv-airflow && .venv-tfx/bin/python -m pytest tests/tfx; \
+	  $(MAKE) --no-print-directory .venv-tfx .venv-airflow .venv-airflow-oldest/.ready && \
+	  .venv-tfx/bin/python -m pytest tests/tfx; \
 	elif [ "$$CI" = true ]; then \
 	  echo "FAILED: under CI=true the TFX, Airflow and Kubeflow tests may not be skipped." >&2; exit 1; \
 	else \
@@ -38,7 +45,10 @@ airflow: .venv-tfx .venv-airflow
 
 # Keeps every pin that still fits; delete a requirements file first to upgrade all of it.
 pin-deploy: | .venv/.ready
-	printf '%s\n' hypothesis kfp-kubernetes psutil pytest | $(DEPLOY_PIN) pyproject.toml - --extra tfx \
+	printf '%s\n' hypothesis kfp-kubernetes psutil pytest | $(DEPLOY_PIN) pyproject.toml - \
+	  $(addprefix --extra ,tfx backbones dicom imagej nifti opencv s3) \
 	  --python-platform x86_64-manylinux_2_39 --output-file requirements-tfx.txt
 	echo 'apache-airflow>=3.3,<3.4' | $(DEPLOY_PIN) - \
 	  --python-platform x86_64-manylinux_2_28 --output-file requirements-airflow.txt
+	echo 'apache-airflow==3.0.0' | $(DEPLOY_PIN) - --exclude-newer 2025-05-01 \
+	  --python-platform x86_64-manylinux_2_28 --output-file requirements-airflow-oldest.txt

@@ -1,11 +1,13 @@
-"""Explains how to install TFX when it is missing or does not load."""
+"""Loads TFX, or explains how to install it."""
 
 import contextlib
 import importlib.util
+import logging
 import platform
 from collections.abc import Iterator
 
 from maskrecords import MaskRecordsError
+from maskrecords.integration import running
 
 _PACKAGES = ("tfx", "kfp", "ml_metadata", "tensorflow_data_validation")
 
@@ -36,3 +38,16 @@ def needing_tfx() -> Iterator[None]:
         if (error.name or "").partition(".")[0] in _PACKAGES or "GLIBC" in str(error):
             raise _advice(f"that it does not load ({error})") from error
         raise
+
+
+@contextlib.contextmanager
+def loading_tfx() -> Iterator[None]:
+    """Wraps a command's imports of TFX, and hides its logs unless they are asked for."""
+    check_installed()
+    is_verbose = running.is_verbose()
+    with needing_tfx(), running.loading_tensorflow():
+        yield
+    # TFX logs warnings at every step. Transform resets the level, so the logger is disabled.
+    logging.getLogger("absl").disabled = not is_verbose
+    logging.getLogger("absl").setLevel(logging.INFO)
+    logging.getLogger("apache_beam").setLevel(logging.INFO if is_verbose else logging.ERROR)

@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-import logging
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -10,8 +10,8 @@ import click
 
 from maskrecords import UsageError
 from maskrecords.integration import Options, check_beam_args, flags, in_split_order, running
-from maskrecords_tfx.availability import check_installed, needing_tfx
-from maskrecords_tfx.config import SECTIONS, SET_BY_TRAINER, STAGES, PipelineConfig
+from maskrecords_tfx.availability import check_installed, loading_tfx
+from maskrecords_tfx.config import SECTIONS, SET_BY_TRAINER, STAGES, PipelineConfig, read_settings
 from maskrecords_tfx.kubeflow.options import ClusterOptions, SubmitOptions
 
 if TYPE_CHECKING:
@@ -62,7 +62,9 @@ def _pop_options(kind: type[Options], values: dict[str, Any]) -> dict[str, Any]:
     return flags.given({name: values.pop(name, None) for name in kind.model_fields})
 
 
-def _config(words: Sequence[str], file: str | None, **options: Any) -> PipelineConfig:
+def _config(
+    words: Sequence[str], file: str | None, *, is_for_pods: bool = False, **options: Any
+) -> PipelineConfig:
     paths = list(itertools.takewhile(lambda word: not word.startswith("--"), words))
     if len(paths) != 2 and (paths or not file):
         raise UsageError(
@@ -78,19 +80,20 @@ def _config(words: Sequence[str], file: str | None, **options: Any) -> PipelineC
         if chosen := _pop_options(kind, values):
             values[section] = chosen
     values.update(zip(("src", "root"), paths, strict=False))
-    return PipelineConfig.from_file(file, **values) if file else PipelineConfig(**values)
+    return PipelineConfig(
+        **read_settings(file, values, is_for_pods=is_for_pods) if file else values
+    )
 
 
 @contextlib.contextmanager
-def _loading_tfx() -> Iterator[None]:
-    check_installed()
-    is_verbose = running.is_verbose()
-    with needing_tfx(), running.loading_tensorflow():
-        yield
-    # TFX logs warnings at every step. Transform resets the level, so the logger is disabled.
-    logging.getLogger("absl").disabled = not is_verbose
-    logging.getLogger("absl").setLevel(logging.INFO)
-    logging.getLogger("apache_beam").setLevel(logging.INFO if is_verbose else logging.ERROR)
+def _own_temporary_folder() -> Iterator[None]:
+    """TFX's steps make Beam pipelines, which leave their folders behind when interrupted."""
+    usual = tempfile.tempdir
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as tempfile.tempdir:
+        try:
+            yield
+        finally:
+            tempfile.tempdir = usual
 
 
 @group.command(context_settings=_TAKES_BEAM_OPTIONS)
@@ -113,10 +116,11 @@ def run(stage: str | None, as_json: bool, **options: Any) -> None:
       maskrecords-tfx run --config nightly.yaml --accept-changes
     """
     config = _config(**options)
-    with _loading_tfx():
+    with loading_tfx():
         from maskrecords_tfx.local import run_pipeline
 
-    result = run_pipeline(config, stage=stage)
+    with _own_temporary_folder():
+        result = run_pipeline(config, stage=stage)
     running.print_result(_summary(result), result, as_json)
 
 
@@ -131,6 +135,8 @@ def _summary(result: "RunResult") -> Iterator[str]:
             f"Data    version {data['version']}: {data['samples']:,} samples ({splits}), "
             f"{data['decoded']:,} decoded, {data['rejected']:,} rejected"
         )
+        if files := data.get("files"):
+            yield "Files   " + ", ".join(f"{count:,} {name}" for name, count in files.items())
         if data["rejected"] or data["warnings"]:
             report = result.artifacts["example-gen"]["report"]
             yield f"        Rejections and warnings are listed in {report}"
@@ -138,6 +144,7 @@ def _summary(result: "RunResult") -> Iterator[str]:
         before = result.baseline_metrics
         against = f", against {before[metric]:.4f} for the last pushed model" if before else ""
         yield f"Model   {metric} {result.metrics[metric]:.4f}{against}"
+        yield f"        Its errors are shown in {result.page}"
     if result.pushed:
         when = ", by an earlier run" if result.steps["pusher"] == "cached" else ""
         yield f"Pushed  {result.pushed}{when}"
@@ -163,8 +170,9 @@ def compile_command(output: str, as_json: bool, **options: Any) -> None:
           --image registry.example.com/maskrecords:1 --volume cells:/mnt/cells --gpus 1
     """
     settings = _pop_options(ClusterOptions, options)
-    config, cluster = _config(**options), ClusterOptions(**settings)
-    with _loading_tfx():
+    config = _config(**options, is_for_pods=True)
+    cluster = ClusterOptions(**config.kubeflow | settings)
+    with loading_tfx():
         from maskrecords_tfx.kubeflow.compiling import compile_pipeline
 
     compile_pipeline(config, cluster, output)

@@ -7,18 +7,22 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import pydantic
-import yaml
 
-from maskrecords import UsageError
+from maskrecords import SampleError, UsageError
 from maskrecords.integration import (
     BlessingOptions,
     BuildOptions,
+    Names,
     Options,
     PathText,
+    Renames,
     TrainOptions,
+    config_file,
     option,
+    parse_yaml,
     storage,
 )
+from maskrecords_tfx.kubeflow.options import ClusterOptions
 
 STAGES = {
     "data": ("example-gen",),
@@ -28,9 +32,34 @@ STAGES = {
 }
 """The ids of the steps, in the groups that a scheduler can run and retry one at a time."""
 
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+class TrainerOptions(TrainOptions):
+    """Adds the flags by which `maskrecords train` chooses its data."""
+
+    split: Names = option((), "The splits to train on.  [default: train]", "NAME,...")
+    keys: PathText | None = option(
+        None,
+        "Train only on these samples: a key on each line, or a CSV file with a column `key`.",
+        "FILE",
+    )
+    keep: Names = ()
+    map: Renames = ()
+    fold: int | None = option(None, "Judge the model on this fold, and train on the others.", "K")
+    sampling: str | None = option(
+        None,
+        "Draw every class equally often, or each sample by its weight in this column of --keys.",
+        "balanced|COLUMN",
+    )
+    known_classes: bool = option(
+        False, "In a merged data set, leave the classes that a part never labelled out of its loss."
+    )
+
+
 SECTIONS: dict[str, type[Options]] = {
     "build": BuildOptions,
-    "train": TrainOptions,
+    "train": TrainerOptions,
     "blessing": BlessingOptions,
 }
 
@@ -42,11 +71,13 @@ class PipelineConfig(Options):
     """All of a pipeline's settings.
 
     Attributes:
-        src: The source, as for `maskrecords.build`: a folder or an annotation file.
+        src: The source, as for `maskrecords.build`: a folder or an annotation file. It may also be
+            a data set that is already built or merged.
         root: The folder for the data set, the schema and the pushed models.
         build: The options of `maskrecords.build`, as a mapping.
-        train: The options of `maskrecords.train`, as a mapping.
+        train: The options of the command `maskrecords train`, as a mapping.
         blessing: The scores that a model must reach to be pushed.
+        kubeflow: The options of `maskrecords-tfx compile` for the cluster, which `run` ignores.
     """
 
     src: PathText
@@ -58,8 +89,9 @@ class PipelineConfig(Options):
         pattern=r"^[a-z0-9][a-z0-9-]{0,62}$",
     )
     build: BuildOptions = BuildOptions()
-    train: TrainOptions = TrainOptions()
+    train: TrainerOptions = TrainerOptions()
     blessing: BlessingOptions = BlessingOptions()
+    kubeflow: dict[str, Any] = pydantic.Field(default_factory=dict)
     schema_file: PathText | None = option(
         None, "Validate against this schema instead of ROOT/schema.pbtxt.", "FILE"
     )
@@ -98,56 +130,91 @@ class PipelineConfig(Options):
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str], **overrides: Any) -> Self:
-        """Reads a YAML or JSON file. Its `src`, `root` and `schema_file` are relative to it.
+        """Reads a YAML or JSON file. Its paths are relative to it.
 
         The keywords override the file's values. A section is overridden option by option.
         """
-        location = storage.locate(path)
-        values = _read(location)
-        for name in ("src", "root", "schema_file"):
-            if values.get(name):
-                given = os.path.expanduser(str(values[name]))
-                values[name] = storage.join(posixpath.dirname(location), given)
-        for name, value in overrides.items():
-            is_merged = name in SECTIONS and isinstance(values.get(name), Mapping)
-            values[name] = {**values[name], **value} if is_merged else value
-        if missing := [name for name in ("src", "root") if name not in values]:
-            raise UsageError(
-                f"{location}: expected {missing[0]}, found none. Add it, or give SRC and ROOT."
-            )
-        return cls(**values)
+        return cls(**read_settings(path, overrides))
+
+
+def read_settings(
+    path: str | os.PathLike[str], overrides: Mapping[str, Any], *, is_for_pods: bool = False
+) -> dict[str, Any]:
+    """Returns a file's settings with the overrides, as keywords of `PipelineConfig`.
+
+    Pods have other files than this machine, so for them the sections' paths stay as they are.
+    """
+    location = storage.locate(path)
+    values, folder = _read(location), posixpath.dirname(location)
+    for name in ("src", "root", "schema_file"):
+        if name in values:
+            values[name] = storage.join(folder, os.path.expanduser(str(values[name])))
+    for name in [*SECTIONS, "kubeflow"]:
+        if isinstance(values.get(name), dict):
+            section = _read_section(location, name, values[name])
+            values[name] = section if is_for_pods else config_file.anchored(section, folder)
+    for name, value in overrides.items():
+        is_merged = isinstance(values.get(name), Mapping) and isinstance(value, Mapping)
+        values[name] = {**values[name], **value} if is_merged else value
+    if missing := [name for name in ("src", "root") if name not in values]:
+        raise UsageError(
+            f"{location}: expected {missing[0]}, found none. Add it, or give SRC and ROOT."
+        )
+    return values
 
 
 def _read(path: str) -> dict[str, Any]:
+    """Every value stays text, as in the file of `maskrecords build --config`."""
     try:
-        values = yaml.safe_load(storage.read_bytes(path))
-    except (OSError, yaml.YAMLError) as error:
+        document = parse_yaml(path, storage.read_bytes(path)) or {}
+    except OSError as error:
         raise UsageError(f"{path}: expected a YAML or JSON config, found: {error}") from None
-    if values is None:
-        return {}
-    if not isinstance(values, dict):
+    except SampleError as error:
+        raise UsageError(str(error)) from None
+    if not isinstance(document, dict):
         raise UsageError(f"{path}: expected names with values, such as `src: photos`.")
-    known = PipelineConfig.model_fields
+    values, known = config_file.by_keyword(document), PipelineConfig.model_fields
     if unknown := [name for name in values if name not in known]:
-        homes = [section for section, kind in SECTIONS.items() if unknown[0] in kind.model_fields]
+        kinds: dict[str, type[Options]] = {**SECTIONS, "kubeflow": ClusterOptions}
+        homes = [section for section, kind in kinds.items() if unknown[0] in kind.model_fields]
         fix = f" Put it under `{homes[0]}:`." if homes else ""
         raise UsageError(f"{path}: expected one of {', '.join(known)}, found {unknown[0]!r}.{fix}")
+    return config_file.as_given(path, values)
+
+
+def _read_section(path: str, section: str, written: Mapping[str, Any]) -> dict[str, Any]:
+    values = config_file.as_given(path, config_file.by_keyword(written))
+    for name, value in values.items():
+        is_beams = section == "build" and name not in BuildOptions.model_fields
+        if is_beams or name == "augment":
+            values[name] = _with_booleans(value)
     return values
+
+
+def _with_booleans(value: Any) -> Any:
+    """For the options that have no type of their own to read "true" by."""
+    if isinstance(value, dict):
+        return {name: _with_booleans(part) for name, part in value.items()}
+    return _BOOLEANS.get(value.lower(), value) if isinstance(value, str) else value
 
 
 def _section(name: str, value: Any) -> Options:
     kind = SECTIONS[name]
-    if isinstance(value, kind):
-        return value
+    if isinstance(value, Options):
+        value = {field: getattr(value, field) for field in value.model_fields_set}
     if not isinstance(value, Mapping | None):
         raise UsageError(f"{name}: expected options with their values, found {value!r}.")
-    keywords = {str(key).replace("-", "_"): item for key, item in (value or {}).items()}
+    keywords = config_file.by_keyword(value or {})
     return BuildOptions.from_keywords(**keywords) if kind is BuildOptions else kind(**keywords)
 
 
 def to_json(options: Options) -> str:
     """Returns the options that differ from their defaults, as text for a step's parameter."""
-    return json.dumps(options.model_dump(mode="json", exclude_defaults=True), sort_keys=True)
+    values = options.model_dump(mode="json", exclude_defaults=True)
+    # An empty list that was given lifts what the last version of the data set had.
+    emptied = (name for name in options.model_fields_set if getattr(options, name) == ())
+    values |= {name: [] for name in emptied if name != "beam_args"}
+    return json.dumps(values, sort_keys=True)
 
 
 def from_json(text: str) -> dict[str, Any]:

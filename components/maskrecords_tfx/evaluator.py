@@ -61,14 +61,18 @@ def Evaluator(
         blessing_options: The keywords of `BlessingOptions`, as a JSON object.
 
     Outputs:
-        evaluation: Holds verdict.json, with both models' scores, overall and for each class.
+        evaluation: Holds verdict.json, with both models' scores, overall and for each class, and
+            report/index.html, which shows their errors.
         blessing: Pusher's `model_blessing`.
         push_destination: Pusher's `push_destination`, which is `ROOT/serving`.
     """
     options = BlessingOptions(**from_json(blessing_options))
     last_pushed = next(iter(folders.pushed_models(root)), None)
-    verdict = judge(serving_model_dir(model.uri), last_pushed, examples.uri, options)
-    _LOG.debug("Blessed: %s. %s", verdict.blessed, " ".join(verdict.reasons))
+    page = storage.join(evaluation.uri, folders.PAGE)
+    verdict = judge(serving_model_dir(model.uri), last_pushed, examples.uri, options, page)
+    _LOG.debug(
+        "Blessed: %s. %s The page is in %s.", verdict.blessed, " ".join(verdict.reasons), page
+    )
 
     text = json.dumps(dataclasses.asdict(verdict), indent=1)
     storage.write_bytes(storage.join(evaluation.uri, folders.VERDICT), text.encode())

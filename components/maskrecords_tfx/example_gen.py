@@ -11,7 +11,7 @@ from tfx.proto.example_gen_pb2 import FORMAT_TF_EXAMPLE
 from tfx.types.standard_artifacts import Examples, JsonValue, Schema, String
 from tfx.utils import io_utils
 
-from maskrecords import build, integration, open_dataset
+from maskrecords import BuildResult, StoredDataset, UsageError, build, integration, open_dataset
 from maskrecords.integration import BuildOptions, storage
 from maskrecords_tfx import folders
 from maskrecords_tfx.config import from_json
@@ -22,6 +22,8 @@ class Driver(FingerprintDriver):
     """Runs the step again when a file or an annotation that the layout reads has changed."""
 
     def fingerprint(self, arguments: dict[str, Any]) -> str:
+        if built := integration.manifest_digest(arguments["src"]):
+            return built
         options = BuildOptions.from_keywords(**from_json(arguments.get("build_options", "")))
         out = folders.within(arguments["root"], folders.DATASET)
         return integration.source_digest(arguments["src"], out, options)
@@ -41,21 +43,22 @@ def ExampleGen(
     """Runs `maskrecords.build` into `ROOT/dataset`, which keeps its shards and class ids.
 
     Args:
-        src: A folder or an annotation file, in any layout.
+        src: A folder or an annotation file, in any layout, or a data set to take as it is.
         root: The pipeline's folder.
         build_options: The keywords of `maskrecords.build`, as a JSON object.
 
     Outputs:
-        examples: The version's records. Its folder is also a data set that `input_fn` can read.
+        examples: The version's records. Its folder is also a data set that `input_fn` can read,
+            with rejected.jsonl and unused.jsonl.
         summaries: A small row for each record, for StatisticsGen and Transform.
         transform_schema: Transform's `schema` for those rows.
         transform_config: Transform's `custom_config`, which holds the tables of class ids.
         report: What `maskrecords build --json` prints, with the counts and every rejection.
     """
-    options, out = from_json(build_options), folders.within(root, folders.DATASET)
-    result = build(src, out, **options)
+    options = from_json(build_options)
+    dataset, result = _current_version(src, folders.within(root, folders.DATASET), options)
 
-    integration.copy_version(open_dataset(out, result.version), examples.uri, summaries.uri)
+    integration.copy_version(dataset, examples.uri, summaries.uri)
     for artifact in (examples, summaries):
         artifact.splits, artifact.span = list(result.splits), result.version
         examples_utils.set_payload_format(artifact, FORMAT_TF_EXAMPLE)
@@ -71,3 +74,22 @@ def ExampleGen(
     report.value = dataclasses.asdict(result)
     for name in ("samples", "instances", "rejected", "decoded", "removed"):
         report.set_int_custom_property(name, getattr(result, name))
+    for name, count in result.files.items():
+        report.set_int_custom_property(f"files_{name}", count)
+
+
+def _current_version(
+    src: str, out: str, options: dict[str, Any]
+) -> tuple[StoredDataset, BuildResult]:
+    if not integration.manifest_digest(src):
+        result = build(src, out, **options)
+        return open_dataset(out, result.version), result
+    # Transform makes the graph anew, and so can still be given a function.
+    if unused := sorted(options.keys() - {"preprocessing_fn", "workers"}):
+        raise UsageError(
+            f"{src} is a data set that is already built, so expected no options for a build, found "
+            f"{', '.join(unused)}. Leave them out. To train at a size, set it under `train`."
+        )
+    dataset = open_dataset(src)
+    rejections = [{"path": one.path, "reason": one.reason} for one in dataset.rejections()]
+    return dataset, integration.result_of(dataset.root, dataset.manifest, rejections=rejections)

@@ -7,7 +7,11 @@ SCHEMA = "schema.pbtxt"
 SERVING = "serving"
 ARTIFACTS = "artifacts"
 METADATA = "metadata.sqlite"
+RUNS = "runs"
+
+# These two are in the Evaluator's output `evaluation`.
 VERDICT = "verdict.json"
+PAGE = "report"
 
 
 def within(root: str, name: str) -> str:

@@ -8,7 +8,7 @@ from tfx.dsl.component.experimental.annotations import InputArtifact
 from tfx.types.standard_artifacts import ExampleAnomalies, Examples, Schema
 
 from maskrecords import DataError, StoredDataset, open_dataset
-from maskrecords.integration import how_to_get_train_and_eval, storage
+from maskrecords.integration import find_split, how_to_get_train_and_eval, storage
 from maskrecords_tfx import folders
 from maskrecords_tfx.internals import component
 from maskrecords_tfx.schema import FILE_PROPERTY, read_schema, uses_by_name
@@ -32,10 +32,11 @@ def AnomalyGate(
         examples: `ExampleGen`'s output of that name.
     """
     dataset = open_dataset(examples.uri)
-    if not {"train", "eval"} <= dataset.manifest.splits.keys():
+    splits = dataset.manifest.splits
+    if "train" not in splits or not (find_split("eval", splits) or dataset.manifest.folds):
         raise DataError(
             "Expected samples in the splits train and eval, to train a model and to judge it, "
-            f"found only {', '.join(dataset.manifest.splits)}. {how_to_get_train_and_eval(dataset)}"
+            f"found only {', '.join(splits)}. {how_to_get_train_and_eval(dataset)}"
         )
     if found := list(_read_anomalies(anomalies)):
         raise DataError(_explain(found, schema, dataset))

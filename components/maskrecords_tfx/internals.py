@@ -28,6 +28,10 @@ from tfx.proto.orchestration.driver_output_pb2 import DriverOutput
 from tfx.types import Artifact
 
 from maskrecords import MaskRecordsError
+from maskrecords.integration import load_solver
+
+# TFX's own steps may look for devices before the Trainer has imported our code for TensorFlow.
+load_solver()
 
 _STATES = {Execution.COMPLETE: "ran", Execution.CACHED: "cached"}
 

@@ -29,6 +29,7 @@ class RunResult:
         metrics: The model's scores on the eval split.
         per_class: Its scores for each class.
         baseline_metrics: The last pushed model's scores on the same samples.
+        page: The HTML page that shows the model's errors.
         blessed: Whether the model was good enough.
         reasons: A sentence for each reason why it was not.
         pushed: The model's folder in `ROOT/serving`. If Pusher was cached, an earlier run made it.
@@ -41,6 +42,7 @@ class RunResult:
     metrics: dict[str, float] | None = None
     per_class: dict[str, dict[str, float]] | None = dataclasses.field(default=None, repr=False)
     baseline_metrics: dict[str, float] | None = None
+    page: str | None = None
     blessed: bool | None = None
     reasons: list[str] = dataclasses.field(default_factory=list)
     pushed: str | None = None
@@ -98,10 +100,10 @@ def _record(result: RunResult, step: str, state: str, outputs: dict[str, Artifac
         verdict = json.loads(storage.read_bytes(path))
         candidate, baseline = verdict["candidate"], verdict["baseline"]
         result.blessed, result.reasons = verdict["blessed"], verdict["reasons"]
-        result.main_metric = verdict.get("metric", candidate["main_metric"])
+        result.main_metric = verdict["metric"]
         result.metrics, result.per_class = candidate["metrics"], candidate["per_class"]
-        if baseline and baseline["task"] == candidate["task"]:
-            result.baseline_metrics = baseline["metrics"]
+        result.baseline_metrics = baseline["metrics"] if baseline else None
+        result.page = storage.join(outputs["evaluation"].uri, f"{folders.PAGE}/index.html")
     elif step == "pusher":
         pushed = outputs["pushed_model"].get_string_custom_property("pushed_destination")
         result.pushed = pushed or None

@@ -10,6 +10,7 @@ from tfx import components
 from tfx.dsl.components.base.base_node import BaseNode
 from tfx.orchestration import metadata
 from tfx.orchestration.pipeline import Pipeline
+from tfx.proto.trainer_pb2 import EvalArgs
 
 from maskrecords import UsageError
 from maskrecords.integration import ownership, storage, training_digest
@@ -87,6 +88,8 @@ def create_steps(parameters: Mapping[str, Any]) -> list[BaseNode]:
         examples=data["examples"],
         transform_graph=transform.outputs["transform_graph"],
         run_fn=f"{functions.__name__}.run_fn",
+        # Trainer would insist on a split named eval. `run_fn` finds the held-out samples itself.
+        eval_args=EvalArgs(splits=["train"]),
     ).with_id("trainer")
     set_custom_config(trainer, parameters["train_options"])
 
@@ -109,8 +112,8 @@ def create_pipeline(config: PipelineConfig) -> Pipeline:
     parameters = parameters_of(config)
     root = parameters["root"]
     train_options = json.loads(parameters["train_options"])
-    # Trainer's cache sees only the names of a user's network and weights, not their content.
-    train_options[functions.FINGERPRINT] = training_digest(config.train)
+    # Trainer's cache sees only the names of a user's network, weights and keys, not their content.
+    train_options[functions.FINGERPRINT] = training_digest(config.train, config.train.keys)
     parameters["train_options"] = json.dumps(train_options, sort_keys=True)
     _make_root(root)
     return Pipeline(

@@ -11,39 +11,54 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from maskrecords import storage
+from maskrecords.building import config_file
 from maskrecords.building.options import BuildOptions, check_beam_args
+from maskrecords.building.result import result_of
 from maskrecords.building.scanning.source_digest import source_digest
 from maskrecords.building.transform_graph import code_of
 from maskrecords.cli import flags, running
-from maskrecords.console import fast_imports
+from maskrecords.cli.choosing.flags import pop_choice
+from maskrecords.cuda import load_solver
+from maskrecords.errors import UsageError
 from maskrecords.evaluation.blessing import BlessingOptions, is_same_model, judge
 from maskrecords.lazy import lazy_exports
 from maskrecords.options import Options, PathText, load_callable, option
 from maskrecords.records import paths
+from maskrecords.records.choosing.choice import find_split
 from maskrecords.records.dataset import StoredDataset
 from maskrecords.records.split_advice import how_to_get_train_and_eval
 from maskrecords.sources.hashing import serialize
+from maskrecords.sources.selection.options import Names, Renames
+from maskrecords.sources.texts import parse_yaml
 from maskrecords.storage import local, ownership
 from maskrecords.training.options import TrainOptions
 from maskrecords.versions.describing import in_split_order
+from maskrecords.versions.output_folder import is_dataset
 
 # The names that are handed on as they are. The functions below are the rest of the interface.
 __all__ = [
     "BlessingOptions",
     "BuildOptions",
+    "Names",
     "Options",
     "PathText",
+    "Renames",
     "TrainOptions",
     "check_beam_args",
-    "fast_imports",
+    "config_file",
+    "find_split",
     "flags",
     "how_to_get_train_and_eval",
     "in_split_order",
     "is_same_model",
     "judge",
     "lazy_exports",
+    "load_solver",
     "option",
     "ownership",
+    "parse_yaml",
+    "pop_choice",
+    "result_of",
     "running",
     "source_digest",
     "storage",
@@ -58,15 +73,40 @@ def digest(values: Iterable[object]) -> str:
     return result.hexdigest()
 
 
-def training_digest(options: TrainOptions) -> str:
-    """Returns a hash of the library's version, a user's network and the weights to start from."""
+def training_digest(options: TrainOptions, key_file: str | None) -> str:
+    """Returns a hash of the library's version, and of the network, weights and keys in files."""
     code = code_of(options.model, "--model")
     starts = map(storage.locate, filter(None, (options.warm_start, options.backbone)))
     # A backbone may be a name on Hugging Face instead of a folder.
     weights = [
         storage.list_files(at) for at in starts if storage.is_remote(at) or os.path.isdir(at)
     ]
-    return digest([importlib.metadata.version("maskrecords"), code, weights])
+    keys = storage.sha256_of(storage.locate(key_file)) if key_file else None
+    return digest([importlib.metadata.version("maskrecords"), code, weights, keys])
+
+
+def train_to_be_judged(out: str, model_dir: str, **keywords: Any) -> None:
+    """Works like `train`, but refuses at once if there is nothing to score the model on."""
+    from maskrecords.training import driver, planning
+
+    plan = planning.plan_training(out, model_dir, **keywords)
+    if not plan.held_out:
+        raise UsageError(
+            "Expected samples to judge the model on, which are labelled and not trained on, found "
+            f"none. {plan.warnings[0]} Change the training's split, keys, classes or fold."
+        )
+    driver.run(plan)
+
+
+def manifest_digest(folder: str) -> str | None:
+    """Returns a hash of a built data set's current version, or None if the folder is not one."""
+    root = storage.locate(folder)
+    return storage.sha256_of(storage.join(root, paths.MANIFEST)) if is_dataset(root) else None
+
+
+def mark(folder: str) -> None:
+    """Keeps a source that contains a folder from listing it."""
+    storage.create_empty(storage.join(folder, paths.MARKER))
 
 
 def locked(folder: str, if_busy: Exception) -> contextlib.AbstractContextManager[None]:

@@ -7,9 +7,8 @@ from maskrecords.evaluation import blessing
 from maskrecords.evaluation.blessing import BlessingOptions
 
 
-def scores(overall, task="segment", **per_class):
+def scores(overall, **per_class):
     return SimpleNamespace(
-        task=task,
         judged_by="mean_iou",
         constant_score=0.3,
         metrics={"mean_iou": overall, "iou": 0.9},
@@ -44,7 +43,6 @@ def test_thresholds(options, expected):
         (scores(0.62), {"metric": "iou"}, []),
         (scores(0.605), {"max_regression": 0}, ["mean_iou is 0.6000, against 0.6050"]),
         (scores(0.5, cell=0.95, gone=1), {"max_class_regression": 0.1}, ["iou of 'cell' is 0.8"]),
-        (scores(0.1, task="classify"), {}, ["The last pushed model cannot be compared"]),
     ],
 )
 def test_regressions(baseline, options, expected):

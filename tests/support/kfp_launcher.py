@@ -6,6 +6,7 @@ only the parent folders of its outputs exist; there is one more output, for the 
 that a step reports replaces the one that it was given.
 """
 
+import collections
 import graphlib
 import json
 import os
@@ -17,11 +18,13 @@ from tests.support.pipelines import TFX_BIN
 
 
 def _copy(source, target):
-    """Object storage holds files only, so an empty folder does not survive."""
-    for file in [source] if source.is_file() else filter(Path.is_file, source.rglob("*")):
+    """Returns the bytes copied. Object storage holds files only, so no empty folder survives."""
+    files = [source] if source.is_file() else list(filter(Path.is_file, source.rglob("*")))
+    for file in files:
         copy = target / file.relative_to(source)
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(file, copy)
+    return sum(file.stat().st_size for file in files)
 
 
 def _below(folder, uri):
@@ -37,6 +40,7 @@ class Launcher:
         assert arguments.keys() <= definitions.keys()
         self.arguments = {k: arguments.get(k, v["defaultValue"]) for k, v in definitions.items()}
         self.artifacts, self.parameters, self.logs = {}, {}, {}
+        self.downloaded, self.uploaded = collections.Counter(), collections.Counter()
 
     def run(self):
         order = {name: task.get("dependentTasks", []) for name, task in self.tasks.items()}
@@ -59,7 +63,8 @@ class Launcher:
         for key, source in task["inputs"].get("artifacts", {}).items():
             output = source["taskOutputArtifact"]
             inputs[key] = self.artifacts[output["producerTask"]][output["outputArtifactKey"]]
-            _copy(_below(bucket, inputs[key]["uri"]), _below(pod, inputs[key]["uri"]))
+            uri = inputs[key]["uri"]
+            self.downloaded[name] += _copy(_below(bucket, uri), _below(pod, uri))
         types = {
             key: value["artifactType"] for key, value in definitions.get("artifacts", {}).items()
         }
@@ -96,7 +101,7 @@ class Launcher:
         for key, output in outputs.items():
             for update in reported.get("artifacts", {}).get(key, {}).get("artifacts", ()):
                 output.update({field: update[field] for field in ("uri", "metadata")})
-            _copy(_below(pod, output["uri"]), _below(bucket, output["uri"]))
+            self.uploaded[name] += _copy(_below(pod, output["uri"]), _below(bucket, output["uri"]))
             self.artifacts[name][key] = {
                 "name": str(sum(map(len, self.artifacts.values())) + 1),
                 "uri": output["uri"],

@@ -10,7 +10,6 @@ from tests.support.pipelines import QUICK_FLAGS, REPOSITORY
 
 pytestmark = pytest.mark.slow
 
-AIRFLOW_BIN = REPOSITORY / ".venv-airflow/bin"
 DAGS = REPOSITORY / "deploy/airflow/dags"
 
 DESCRIBE = """
@@ -29,8 +28,8 @@ print(json.dumps({
 """
 
 
-@pytest.fixture(scope="module")
-def airflow(tmp_path_factory):
+@pytest.fixture(scope="module", params=[".venv-airflow", ".venv-airflow-oldest"])
+def airflow(request, tmp_path_factory):
     """Runs a program of Airflow's environment, in a fresh home with the DAG."""
     environment = {
         **{k: v for k, v in os.environ.items() if not k.startswith(("AIRFLOW", "MASKRECORDS_"))},
@@ -41,7 +40,7 @@ def airflow(tmp_path_factory):
 
     def run(program, *arguments, **variables):
         return subprocess.run(
-            [AIRFLOW_BIN / program, *arguments],
+            [REPOSITORY / request.param / "bin" / program, *arguments],
             env={**environment, **variables},
             cwd=environment["AIRFLOW_HOME"],
             stdout=subprocess.PIPE,
@@ -50,8 +49,9 @@ def airflow(tmp_path_factory):
             timeout=900,
         )
 
-    migrated = run("airflow", "db", "migrate")
-    assert migrated.returncode == 0, migrated.stdout
+    for arguments in (["db", "migrate"], ["dags", "reserialize"]):
+        ended = run("airflow", *arguments)
+        assert ended.returncode == 0, ended.stdout
     return run
 
 
@@ -77,7 +77,8 @@ def test_dags_test_runs_to_a_pushed_model(airflow, src, tmp_path):
 
     [model] = pipelines.pushed(root)
     pipelines.assert_segments_any_size(model)
-    assert ended.stdout.count("Step example-gen") == 1
+    # Airflow 3.0 prints each line twice.
+    assert ended.stdout.count("Step example-gen") == ended.stdout.count("Step pusher") > 0
     assert "absl" not in ended.stdout
 
 
@@ -85,5 +86,6 @@ def test_wrong_parameters_fail_the_run_without_retries(airflow, src, tmp_path):
     conf = {"src": str(src), "root": str(tmp_path / "root"), "options": ["--epochs=none"]}
     ended = airflow("airflow", "dags", "test", "maskrecords", "--conf", json.dumps(conf))
     assert ended.returncode == 1
-    assert ended.stdout.count("Error: --epochs: expected") == 1
+    assert "Error: --epochs: expected" in ended.stdout
+    assert "up_for_retry" not in ended.stdout.lower()
     assert not (tmp_path / "root").exists()

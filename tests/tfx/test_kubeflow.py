@@ -6,6 +6,7 @@ import subprocess
 import threading
 
 import kfp
+import numpy as np
 import pytest
 import yaml
 from kfp import dsl, kubernetes
@@ -14,7 +15,9 @@ from maskrecords_tfx.cli import group
 from maskrecords_tfx.config import STAGES
 from tests.support import pipelines
 from tests.support.kfp_launcher import Launcher
-from tests.support.pipelines import REPOSITORY
+from tests.support.kfp_local import run_locally
+from tests.support.pipelines import QUICK_FLAGS, REPOSITORY
+from tests.support.sources import save_image
 
 IMAGE = "registry.example.com/maskrecords:1"
 CLUSTER = ["--image", IMAGE, "--volume", "maskrecords:/mnt/maskrecords"]
@@ -112,7 +115,55 @@ def test_each_steps_own_command_runs_to_a_pushed_model(src, tmp_path):
     pipelines.assert_segments_any_size(model)
     assert launcher.artifacts["pusher"]["pushed_model"]["metadata"]["pushed_destination"] == model
     assert launcher.artifacts["example-gen"]["report"]["metadata"]["samples"] == 20
-    assert sorted(path.name for path in root.iterdir()) == ["dataset", "schema.pbtxt", "serving"]
+    report = launcher.artifacts["example-gen"]["report"]["metadata"]
+    assert report["files_listed"] == report["files_used"] > 20
+    stored = {path.suffix for path in (tmp_path / "cluster/bucket").rglob("*")}
+    assert not stored & {".tfrecord", ".jpg", ".html"}
+    assert not list(tmp_path.glob("cluster/bucket/**/maskrecords.json"))
+    [run] = root.glob("runs/*")
+    assert (run / "evaluation/report/index.html").is_file()
+    assert {path.stat().st_nlink for path in run.glob("examples/Split-*/*")} == {2}
+
+
+@pytest.mark.slow
+def test_kfps_own_local_runner_runs_the_spec_and_old_runs_are_pruned(compile_spec, src, tmp_path):
+    root = src / "pipeline"
+    names = ["20200101T000000.000000Z", "20210101T000000.000000Z", "mine"]
+    for name in names:
+        save_image(root / "runs" / name / "evaluation/0.jpg", np.zeros((4, 4, 3), np.uint8))
+
+    spec = compile_spec("--keep-runs", 2, *QUICK_FLAGS, "--min-score", 0)
+    run_locally(spec, tmp_path / "store", src=str(src), root=str(root))
+
+    [model] = pipelines.pushed(root)
+    pipelines.assert_segments_any_size(model)
+    kept, _, own = sorted(path.name for path in root.glob("runs/*"))
+    assert [kept, own] == names[1:]
+
+
+def test_a_trainer_that_was_given_gpus_asks_for_them_whatever_the_runs_options(compile_spec):
+    executors = documents(compile_spec("--gpus", 2))[0]["deploymentSpec"]["executors"]
+    assert executors["trainer_executor"]["container"]["command"][-2:] == ["--gpus", "2"]
+
+
+def test_one_file_gives_the_cluster_too_and_its_paths_stay_the_pods(cli, tmp_path):
+    config = {
+        "src": "/mnt/a/src",
+        "root": "/mnt/a/root",
+        "train": {"gpus": 1, "model": "nets.py:tiny"},
+        "kubeflow": {"image": IMAGE, "volume": "a:/mnt/a", "gpu-type": "amd.com/gpu"},
+    }
+    (tmp_path / "nets.py").touch()
+    (tmp_path / "all.yaml").write_text(yaml.safe_dump(config))
+    outcome = cli(
+        "compile", "--config", tmp_path / "all.yaml", "-o", tmp_path / "spec.yaml", command=group
+    )
+    assert outcome.status == 0, outcome.err
+    spec, _ = documents(tmp_path / "spec.yaml")
+    options = spec["root"]["inputDefinitions"]["parameters"]["train_options"]["defaultValue"]
+    assert json.loads(options) == config["train"]
+    trainer = spec["deploymentSpec"]["executors"]["trainer_executor"]["container"]
+    assert trainer["resources"]["accelerator"]["resourceType"] == "amd.com/gpu"
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,11 @@
+import textwrap
+
+import click
 import pytest
 
 from maskrecords import UsageError
+from maskrecords.building.options import BuildOptions
+from maskrecords.cli import group as cli_group
 from maskrecords_tfx import PipelineConfig
 from maskrecords_tfx.cli import group
 from maskrecords_tfx.config import SECTIONS, from_json, to_json
@@ -49,7 +54,7 @@ def test_a_file_gives_the_config_and_overrides_win_option_by_option(tmp_path, en
         ("src: a", "expected root"),
         ("", "expected src"),
         ("- a", "expected names with values"),
-        ("src: [", "expected a YAML or JSON config"),
+        ("src: [", "expected YAML"),
     ],
 )
 def test_a_wrong_file_ends_with_status_2(cli, tmp_path, text, message):
@@ -73,6 +78,36 @@ def test_wrong_flags_end_with_status_2(cli, arguments, message):
     outcome = cli("run", *arguments, command=group)
     assert outcome.status == 2
     assert message in outcome.err
+
+
+def test_the_build_section_is_read_as_the_file_of_a_build_is(tmp_path):
+    section = (
+        "keep: [no, 007]\nmap: {1: 007, dust: }\nclasses: names.txt\nsize: [8, 9]\ninclude: []"
+    )
+    (tmp_path / "names.txt").touch()
+    (tmp_path / "build.yaml").write_text(section)
+    (tmp_path / "all.yaml").write_text("src: a\nroot: b\nbuild:\n" + textwrap.indent(section, "  "))
+
+    found = PipelineConfig.from_file(tmp_path / "all.yaml").build
+    assert found == BuildOptions.from_keywords(config=tmp_path / "build.yaml")
+    assert (found.keep, found.classes) == (("no", "007"), str(tmp_path / "names.txt"))
+    assert from_json(to_json(found))["include"] == []
+
+
+def test_words_for_true_still_work_where_an_option_has_no_type(tmp_path):
+    text = "src: a\nroot: b\nbuild: {save_main_session: true}\ntrain: {augment: yes}"
+    (tmp_path / "all.yaml").write_text(text)
+    config = PipelineConfig.from_file(tmp_path / "all.yaml")
+    assert (config.build.beam_args, config.train.augment) == (("--save_main_session",), True)
+
+
+@pytest.mark.parametrize(
+    ("command", "others"), [("build", {"config", "dry_run", "save_config"}), ("train", {"version"})]
+)
+def test_each_flag_of_the_librarys_command_has_a_place_in_the_file(command, others):
+    options = cli_group.get_command(None, command).params
+    names = {option.name for option in options if isinstance(option, click.Option)}
+    assert names - SECTIONS[command].model_fields.keys() == {"as_json", "verbose", *others}
 
 
 def test_a_function_must_be_named_since_steps_may_run_elsewhere():

@@ -32,10 +32,17 @@ def compile_pipeline(config: PipelineConfig, cluster: ClusterOptions, path: str)
         definition.update(defaultValue=defaults[name], isOptional=True)
     for task in spec["root"]["dag"]["tasks"].values():
         _mend_task(task)
+    for component in spec["components"].values():
+        _mend_outputs(component.get("outputDefinitions", {}))
     executors = spec["deploymentSpec"]["executors"]
-    if cluster.gpus:
-        trainer = executors[spec["components"]["trainer"]["executorLabel"]]
-        trainer["container"]["resources"] = {"accelerator": _accelerator(cluster)}
+    first, trainer = (
+        executors[spec["components"][step]["executorLabel"]]["container"]
+        for step in ("example-gen", "trainer")
+    )
+    first["command"] += ["--keep-runs", str(cluster.keep_runs)]
+    if gpus := config.train.gpus:
+        trainer["command"] += ["--gpus", str(gpus)]
+        trainer["resources"] = {"accelerator": _accelerator(cluster.gpu_type, str(gpus))}
     documents = [spec]
     if cluster.volume:
         deployment = {"executors": {name: {"pvcMount": _mounts(cluster)} for name in executors}}
@@ -82,9 +89,14 @@ def _mend_task(task: dict[str, Any]) -> None:
             source["producerTask"] = source["producerTask"].removesuffix("_task")
 
 
-def _accelerator(cluster: ClusterOptions) -> dict[str, str]:
+def _mend_outputs(outputs: dict[str, Any]) -> None:
+    """TFX gives a value as a parameter and an artifact of one name, which KFP's SDK mixes up."""
+    for name in outputs.get("parameters", ()):
+        del outputs["artifacts"][name]
+
+
+def _accelerator(kind: str, count: str) -> dict[str, str]:
     """Returns the request for GPUs. Older backends read the first two keys, newer the others."""
-    kind, count = cluster.gpu_type, str(cluster.gpus)
     return {"type": kind, "count": count, "resourceType": kind, "resourceCount": count}
 
 

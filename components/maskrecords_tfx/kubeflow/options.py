@@ -1,10 +1,12 @@
 """The options of compiling for a cluster and of submitting to one."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import pydantic
 
 from maskrecords.integration import Options, option
+
+KEPT_RUNS = 3
 
 
 def _check_volume(text: str) -> str:
@@ -29,7 +31,7 @@ def _check_assignment(text: str) -> str:
 
 
 class ClusterOptions(Options):
-    """The image, the volumes and the GPUs of the steps' pods."""
+    """What the steps' pods run, mount and keep."""
 
     image: str = option(
         ..., "The image from deploy/Dockerfile, by the name that the cluster pulls.", "IMAGE"
@@ -37,8 +39,15 @@ class ClusterOptions(Options):
     volume: tuple[Annotated[str, pydantic.AfterValidator(_check_volume)], ...] = option(
         (), "A PersistentVolumeClaim to mount in every step. May be repeated.", "CLAIM:FOLDER"
     )
-    gpus: int = option(0, "The number of GPUs for the Trainer.", ge=0)
     gpu_type: str = option("nvidia.com/gpu", "The GPUs' resource name in Kubernetes.", "NAME")
+    keep_runs: int = option(
+        KEPT_RUNS, "Keep the records, models and pages of this many runs in ROOT/runs.", ge=1
+    )
+
+    @pydantic.field_validator("volume", mode="before")
+    @classmethod
+    def _take_one_or_several(cls, given: Any) -> Any:
+        return [given] if isinstance(given, str) else given
 
     @property
     def mounts(self) -> list[tuple[str, str]]:

@@ -13,7 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from airflow.sdk import DAG, BaseOperator, Context, Param, chain
-from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+
+try:
+    from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+except ImportError:  # Airflow 3.0 and 3.1 have them here, which later ones deprecate.
+    from airflow.exceptions import AirflowFailException, AirflowSkipException
 
 STAGES = ("data", "validate", "train", "push")
 
@@ -55,7 +59,7 @@ class Stage(BaseOperator):
         result = self._run(command, folder if os.path.isdir(folder) else None)
         if result["blessed"] is False:
             raise AirflowSkipException("Not pushed: " + " ".join(result["reasons"]))
-        return {name: result[name] for name in ("steps", "artifacts", "metrics", "pushed")}
+        return {name: result[name] for name in ("steps", "artifacts", "metrics", "page", "pushed")}
 
     def _run(self, command: list[str], folder: str | None) -> dict[str, Any]:
         if not os.path.isfile(command[0]):

@@ -14,6 +14,9 @@ from maskrecords.text import listed
 
 _HEADING = "# Options for `maskrecords build SRC OUT --config FILE`, as --save-config wrote them."
 _NOTHING = ("", "null", "~")
+# The options that hold a path. A pipeline's file has those of training too.
+_FILES, _FOLDERS = ("classes", "metadata", "keys"), ("warm_start", "backbone")
+_REFERENCES = ("layout", "preprocessing_fn", "model")
 
 
 def read_config(path: str | os.PathLike[str], known: Collection[str]) -> dict[str, Any]:
@@ -27,12 +30,23 @@ def read_config(path: str | os.PathLike[str], known: Collection[str]) -> dict[st
         raise UsageError(str(error)) from None
     if not isinstance(document, dict):
         raise UsageError(f"{location}: expected options with values, such as `size: 256`.")
-    values = {name.lstrip("-").replace("-", "_"): value for name, value in document.items()}
+    values = by_keyword(document)
     if unknown := [name for name in values if name not in known]:
         raise UsageError(
             f"{location}: expected options of `maskrecords build`, found "
             f"{listed(map(repr, unknown))}. `maskrecords build --help` lists them."
         )
+    return anchored(as_given(location, values), posixpath.dirname(location))
+
+
+def by_keyword(values: Mapping[Any, Any]) -> dict[str, Any]:
+    """An option may be spelled as its flag is."""
+    return {str(name).lstrip("-").replace("-", "_"): value for name, value in values.items()}
+
+
+def as_given(location: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the options that a YAML file gives a value, in the form that their flags take."""
+    values = dict(options)
     if isinstance(values.get("size"), list):
         values["size"] = "x".join(map(str, values["size"]))
     if isinstance(renames := values.get("map"), dict):
@@ -43,8 +57,7 @@ def read_config(path: str | os.PathLike[str], known: Collection[str]) -> dict[st
                 f"{location}: expected a value for {name}, found none. Put a colour in quotes, "
                 "as in '#ff00ff'."
             )
-    given = {name: value for name, value in values.items() if value not in _NOTHING}
-    return anchored(given, posixpath.dirname(location))
+    return {name: value for name, value in values.items() if value not in _NOTHING}
 
 
 def write_config(path: str | os.PathLike[str], options: Mapping[str, Any]) -> None:
@@ -73,9 +86,11 @@ def anchored(options: Mapping[str, Any], folder: str, source: str = "") -> dict[
             start = re.sub(r"[^/]*[*?].*", "", given)  # A glob counts by its first plain folders.
             is_in_source = source and os.path.exists(os.path.join(source, start))
             is_there = start and not is_in_source and os.path.isdir(os.path.join(folder, start))
-        elif name in ("layout", "preprocessing_fn", "classes", "metadata"):
-            file = given if name in ("classes", "metadata") else given.rpartition(":")[0]
+        elif name in _FILES or name in _REFERENCES:
+            file = given if name in _FILES else given.rpartition(":")[0]
             is_there = os.path.isfile(os.path.join(folder, file))
+        elif name in _FOLDERS:
+            is_there = os.path.isdir(os.path.join(folder, given))
         else:
             continue
         if is_there:

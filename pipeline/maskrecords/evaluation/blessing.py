@@ -1,6 +1,7 @@
 """Decides whether a model is good enough to replace the last one that was pushed to serving."""
 
 import dataclasses
+import functools
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,8 +9,10 @@ import pydantic
 
 from maskrecords import storage
 from maskrecords.errors import MaskRecordsError, UsageError
-from maskrecords.options import Options, option
+from maskrecords.evaluation.options import ScoringOptions
+from maskrecords.options import option
 from maskrecords.scoring.metrics import METRICS, Metric, of_one_class
+from maskrecords.serving.description import read_description
 from maskrecords.serving.tasks import TaskName
 
 if TYPE_CHECKING:
@@ -32,7 +35,7 @@ def _parse_floors(value: Any) -> Any:
 _Score = Annotated[float, pydantic.Field(ge=0, le=1)]
 
 
-class BlessingOptions(Options):
+class BlessingOptions(ScoringOptions):
     """The scores that a model must reach on the eval split, each from 0 to 1."""
 
     metric: Metric | None = option(
@@ -85,11 +88,29 @@ class Verdict:
     metric: str
 
 
-def judge(model: str, last_pushed: str | None, out: str, options: BlessingOptions) -> Verdict:
-    """Scores a model and the last pushed one on a data set's eval split, each as it is served."""
+def judge(
+    model: str, last_pushed: str | None, out: str, options: BlessingOptions, page: str | None = None
+) -> Verdict:
+    """Scores a model and the last pushed one on a data set's eval split, each as it is served.
+
+    Both are scored on the keys, classes and fold that the new model was trained with. `page` is a
+    folder for the pictures of the samples.
+    """
     from maskrecords.evaluation.evaluating import evaluate
 
-    candidate, baseline = evaluate(model, out), None
+    scoring = dict(ScoringOptions.taken_from(dict(options)))
+    score = functools.partial(evaluate, model, out, report=page, **scoring)
+    compared, obstacle = None, None
+    if last_pushed and is_same_model(last_pushed, model):
+        obstacle = f"This very model is already the newest pushed one, {last_pushed}."
+    elif last_pushed and options.compares:
+        try:
+            _check_same_task(model, last_pushed)
+            compared = score(against=last_pushed)
+        except MaskRecordsError as error:
+            obstacle = _cannot_compare(str(error))
+    candidate = dataclasses.replace(compared or score(), against=None)
+    baseline = compared.against.other if compared and compared.against else None
     metric = options.metric or candidate.judged_by
     if metric not in candidate.metrics:
         raise UsageError(
@@ -97,16 +118,17 @@ def judge(model: str, last_pushed: str | None, out: str, options: BlessingOption
             f"found {metric}."
         )
     reasons = list(shortfalls(candidate, options))
-    if last_pushed and is_same_model(last_pushed, model):
-        reasons.append(f"This very model is already the newest pushed one, {last_pushed}.")
-    elif last_pushed and options.compares:
-        try:
-            baseline = evaluate(last_pushed, out)
-        except MaskRecordsError as error:
-            reasons.append(_cannot_compare(str(error)))
-        else:
-            reasons += regressions(candidate, baseline, options)
+    if obstacle:
+        reasons.append(obstacle)
+    if baseline:
+        reasons += regressions(candidate, baseline, options)
     return Verdict(not reasons, reasons, candidate, baseline, last_pushed, metric)
+
+
+def _check_same_task(model: str, last_pushed: str) -> None:
+    new, old = read_description(model).task, read_description(last_pushed).task
+    if new != old:
+        raise UsageError(f"its task is {old}, not {new}")
 
 
 def is_same_model(first: str, second: str) -> bool:
@@ -154,9 +176,6 @@ def regressions(
     candidate: "Evaluation", baseline: "Evaluation", options: BlessingOptions
 ) -> Iterator[str]:
     """Yields a sentence for each score that fell too far from the last pushed model's."""
-    if candidate.task != baseline.task:
-        yield _cannot_compare(f"its task is {baseline.task}, not {candidate.task}")
-        return
     metric = options.metric or candidate.judged_by
     each, before = of_one_class(metric), baseline.per_class
     pairs = [(metric, candidate.metrics[metric], baseline.metrics[metric], "max_regression")]

@@ -12,8 +12,25 @@ from maskrecords.serving.tasks import TaskName
 FOR_FUNCTIONS = ("size", "resize", "overlap", "normalize")
 
 
-class PredictionOptions(Options):
-    """How predictions are read and counted, and where the results go."""
+class ScoringOptions(Options):
+    """How predictions are counted, and how many of them a page draws."""
+
+    rules: Benchmark | None = option(
+        None, "Whose rule holds for crowds. By default, it follows from the data set's layout."
+    )
+    min_confidence: float = option(
+        MIN_CONFIDENCE, "Objects with a lower score count only for AP.", allow_inf_nan=False
+    )
+    max_detections: int | None = option(
+        None, "Count only this many objects of a class in an image. COCO's own limit is 100.", ge=1
+    )
+    gallery: int = option(
+        PICTURES, "Draw this many samples on the report's page.", ge=0, le=100_000
+    )
+
+
+class PredictionOptions(ScoringOptions):
+    """Adds how predictions are read, and where the results go."""
 
     task: TaskName | None = option(
         None, "Score the predictions as this task. By default, it follows from what they hold."
@@ -36,20 +53,10 @@ class PredictionOptions(Options):
     missing: Literal["error", "empty", "skip"] = option(
         "error", "What to do with a sample that has no file in a folder of predictions."
     )
-    rules: Benchmark | None = option(
-        None, "Whose rule holds for crowds. By default, it follows from the data set's layout."
-    )
-    min_confidence: float = option(
-        MIN_CONFIDENCE, "Objects with a lower score count only for AP.", allow_inf_nan=False
-    )
-    max_detections: int | None = option(
-        None, "Count only this many objects of a class in an image. COCO's own limit is 100.", ge=1
-    )
     csv: PathText | None = option(None, "Write the table of samples to this file.", "FILE")
     report: PathText | None = option(
         None, "Write a page with pictures of the samples, the worst first, to this folder.", "DIR"
     )
-    gallery: int = option(PICTURES, "Draw this many samples on that page.", ge=0, le=100_000)
 
 
 class EvaluateOptions(PredictionOptions, ShapeOptions):

@@ -8,6 +8,7 @@ from collections.abc import Collection
 from maskrecords import storage
 from maskrecords.records import paths
 from maskrecords.records.manifest import find_manifest
+from maskrecords.sources.listing import start_of
 from maskrecords.storage import ownership
 from maskrecords.versions.workspace import list_work
 
@@ -58,3 +59,11 @@ def delete_unpublished(root: str, published: Collection[str]) -> None:
         storage.delete(work.path)
     storage.delete(storage.join(root, paths.SUSPECTS))
     storage.delete_empty_folders(storage.join(root, paths.WORK))
+
+
+def is_dataset(path: str) -> bool:
+    """A folder of images may well have a `manifest.json` of its own."""
+    if storage.stat(path) or not storage.stat(manifest := storage.join(path, paths.MANIFEST)):
+        return False
+    is_marked = storage.stat(storage.join(path, paths.MARKER))
+    return bool(is_marked) or b"maskrecords" in start_of(manifest, 64)

@@ -33,6 +33,9 @@ def write_records(dataset: StoredDataset, folder: str) -> None:
     graph_files = [f"{manifest.transform}/{path}" for path in manifest.transform_files]
     for path in [manifest.rejections, *(shard.receipt for shard in shards), *graph_files]:
         _link_or_copy(storage.join(dataset.root, path), storage.join(folder, path))
+    if storage.stat(unused := storage.join(dataset.root, paths.UNUSED)):
+        _link_or_copy(unused, storage.join(folder, paths.UNUSED))
+    _link_or_copy(storage.join(folder, manifest.rejections), storage.join(folder, paths.REJECTED))
     text = manifest.model_copy(update={"shards": tuple(shards)}).model_dump_json(indent=1)
     storage.write_bytes(storage.join(folder, paths.MANIFEST), text.encode())
 

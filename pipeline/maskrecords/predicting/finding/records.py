@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Collection, Sequence
 
-from maskrecords import storage
 from maskrecords.decoding.pictures import Picture
 from maskrecords.errors import UsageError
 from maskrecords.exporting.ids import find_tiles
@@ -16,18 +15,17 @@ from maskrecords.records.choosing.renaming import predicted_name
 from maskrecords.records.dataset import StoredDataset
 from maskrecords.records.index import Rows
 from maskrecords.records.manifest import read_manifest
-from maskrecords.records.paths import MANIFEST
 from maskrecords.samples.geometry import Geometry, stretch
 from maskrecords.samples.slices import volume_of
 from maskrecords.serving.description import Description
 from maskrecords.serving.tasks import TASKS
-from maskrecords.sources.listing import MARKER, start_of
 from maskrecords.text import listed
+from maskrecords.versions.output_folder import is_dataset
 
 
 def find_dataset(paths: Sequence[str], choices: Collection[str]) -> str | None:
     """Returns the data set, if one was given. `choices` names the options that need one."""
-    root = next(filter(_is_dataset, paths), None)
+    root = next(filter(is_dataset, paths), None)
     if root and paths[1:]:
         raise UsageError(
             f"{root}: expected a data set alone, found it among other inputs. Give it by itself."
@@ -38,15 +36,6 @@ def find_dataset(paths: Sequence[str], choices: Collection[str]) -> str | None:
             "Give the OUT of `maskrecords build` in place of the images."
         )
     return root
-
-
-def _is_dataset(path: str) -> bool:
-    """A folder of images may well have a `manifest.json` of its own."""
-    if storage.stat(path) or not storage.stat(manifest := storage.join(path, MANIFEST)):
-        return False
-    return bool(storage.stat(storage.join(path, MARKER))) or b"maskrecords" in start_of(
-        manifest, 64
-    )
 
 
 def find_records(

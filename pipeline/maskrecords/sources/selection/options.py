@@ -34,18 +34,19 @@ def _as_renames(given: Any) -> tuple[str, ...]:
     return texts
 
 
-_Texts = Annotated[tuple[str, ...], pydantic.BeforeValidator(_as_texts)]
+Names = Annotated[tuple[str, ...], pydantic.BeforeValidator(_as_texts)]
+Renames = Annotated[tuple[str, ...], pydantic.BeforeValidator(_as_renames)]
 
 
 class SelectionOptions(Options):
     """Which samples and classes of a source to build."""
 
-    include: _Texts = option(
+    include: Names = option(
         (),
         "Build only the samples whose key, image or folder matches. May be repeated.",
         "GLOB",
     )
-    exclude: _Texts = option(
+    exclude: Names = option(
         (),
         "Leave out the samples whose key, image or folder matches, with their labels. May be "
         "repeated.",
@@ -54,13 +55,13 @@ class SelectionOptions(Options):
     limit: int | None = option(
         None, "Build only this many samples, chosen by a hash of their keys.", ge=1
     )
-    map: Annotated[tuple[str, ...], pydantic.BeforeValidator(_as_renames)] = option(
+    map: Renames = option(
         (),
         "Rename a class or a label. Those with one new name are merged, and OLD= drops one. May "
         "be repeated.",
         "OLD=NEW",
     )
-    keep: _Texts = option(
+    keep: Names = option(
         (),
         "Keep only this class or label, by its name after --map. May be repeated.",
         "CLASS",
