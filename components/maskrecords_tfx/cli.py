@@ -136,7 +136,8 @@ def _summary(result: "RunResult") -> Iterator[str]:
             f"{data['decoded']:,} decoded, {data['rejected']:,} rejected"
         )
         if files := data.get("files"):
-            yield "Files   " + ", ".join(f"{count:,} {name}" for name, count in files.items())
+            names = ("used", "rejected", "ignored", "unused")
+            yield "Files   " + ", ".join(f"{files[name]:,} {name}" for name in names)
         if data["rejected"] or data["warnings"]:
             report = result.artifacts["example-gen"]["report"]
             yield f"        Rejections and warnings are listed in {report}"

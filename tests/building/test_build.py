@@ -237,3 +237,10 @@ def test_classes_that_are_named_by_value_are_numbered_in_its_order(tmp_path):
     assert [(one.id, one.name, one.source_id) for one in classes] == [
         (value, str(value), value) for value in values
     ]
+
+
+def test_a_build_says_so_if_its_options_leave_every_mask_empty(tmp_path):
+    write_source(tmp_path / "src", 3)
+    result = maskrecords.build(tmp_path / "src", tmp_path / "out", workers=0, ignore=255)
+    assert result.instances == 0
+    assert any(note.startswith("Every mask is empty") for note in result.notes)

@@ -79,6 +79,7 @@ def test_the_tutorial_and_the_reference_pages_can_be_followed(built, follow):
     assert Path("predictions/image.png").exists()
     assert Path("report/index.html").exists()
 
+    Path("last-model").symlink_to("model")
     assert (
         len(follow("docs/evaluating.md")["table"])
         == maskrecords.evaluate("model", "records").samples

@@ -170,13 +170,19 @@ def image_files():
     rng = np.random.default_rng(0)
     picture = Image.fromarray(rng.integers(0, 256, (9, 11, 4), np.uint8))
     kinds = [(mode, "PNG") for mode in ("1", "L", "LA", "RGB", "RGBA")]
-    for mode, image_format in [*kinds, ("L", "JPEG"), ("RGB", "JPEG"), ("RGB", "BMP")]:
+    kinds += [(mode, "BMP") for mode in ("L", "RGB", "RGBA")]
+    for mode, image_format in [*kinds, ("L", "JPEG"), ("RGB", "JPEG"), ("RGBA", "WEBP")]:
         file = io.BytesIO()
         picture.convert(mode).save(file, image_format)
         yield f"{mode} {image_format}", file.getvalue()
-    file = io.BytesIO()
-    picture.convert("RGB").quantize(16).save(file, "PNG")
-    yield "palette", file.getvalue()
+    for image_format in ("PNG", "BMP", "GIF"):
+        file = io.BytesIO()
+        picture.convert("RGB").quantize(16).save(file, image_format)
+        yield f"palette {image_format}", file.getvalue()
+    for mode in ("L", "RGB"):
+        file, opaque = io.BytesIO(), picture.convert(mode)
+        opaque.save(file, "PNG", transparency=opaque.getpixel((0, 0)))
+        yield f"{mode} with a transparent colour", file.getvalue()
     for shape in ((9, 11), (9, 11, 3)):
         yield f"16 bits {shape}", imagecodecs.png_encode(rng.integers(0, 2**16, shape, np.uint16))
 
@@ -190,6 +196,23 @@ def test_a_file_is_served_with_the_pixels_that_a_build_would_store(channels, dep
         expected = conform(name, read_picture(name, bytes(data)), pixels)
         found = decode(tf.constant(bytes(data))).numpy()
         np.testing.assert_array_equal(found, expected, name, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("image_format", "mode", "options", "message"),
+    [
+        *((name, "RGB", {"save_all": True}, "not an animation") for name in ("PNG", "GIF", "WEBP")),
+        ("GIF", "P", {"transparency": 0, "optimize": False}, "without transparency"),
+        ("BMP", "1", {}, "of 8, 24 or 32 bits"),
+    ],
+)
+def test_a_file_that_would_be_misread_is_refused(image_format, mode, options, message):
+    noise = np.random.default_rng(0).integers(0, 256, (2, 9, 11, 3), np.uint8)
+    first, second = (Image.fromarray(frame).convert(mode) for frame in noise)
+    others = {"append_images": [second]} if "save_all" in options else {}
+    first.save(file := io.BytesIO(), image_format, **options, **others)
+    with pytest.raises(tf.errors.InvalidArgumentError, match=f"{message}.*signature arrays"):
+        payloads.decode_file(tf.constant(file.getvalue()), PixelFormat(3, "uint8"))
 
 
 _CLIENT = """

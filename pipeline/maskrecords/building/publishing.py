@@ -18,6 +18,7 @@ from maskrecords.errors import DataError
 from maskrecords.records.manifest import ClassEntry, Manifest, StoredDecision
 from maskrecords.records.rejections import StoredRejection, to_lines
 from maskrecords.records.unused_files import write_unused
+from maskrecords.sources.loading import EMPTY_MASKS
 from maskrecords.versions import describing, guards, output_folder
 from maskrecords.versions.committing import (
     commit_version,
@@ -170,9 +171,16 @@ def _describe(
         root, contents, Tables(classes, labels), plan.options.preprocessing_fn, previous, analyzer
     )
     notes += fields.pop("notes")
+    stored = contents.manifest_fields(plan.skipped)
+    has_instances = any(split.instances for split in contents.splits.values())
+    if EMPTY_MASKS in stored["tallies"] and not has_instances:
+        notes.append(
+            "Every mask is empty, so there is no instance to learn. Check that --ignore and "
+            "--background do not name the objects' value."
+        )
     return Manifest(
         **fields,
-        **contents.manifest_fields(plan.skipped),
+        **stored,
         layout=plan.layout,
         scanned=plan.scanned,
         options=plan.options.for_manifest(plan.source_root),

@@ -32,7 +32,7 @@ from maskrecords.scoring.scorers import SCORERS
 from maskrecords.serving.tasks import TASKS
 from maskrecords.text import counted
 
-_FOLDS = "Build with --folds 5, train a model with each --fold, and give all five here."
+_FOLDS = "a model with each --fold, and give them all here."
 _NONE = "there is no prediction for them."
 
 
@@ -127,7 +127,8 @@ def _judges(scope: Scope, predictors: Sequence[Predictor]) -> tuple[dict[str, Pr
                 (fallbacks if key in predictor.silent else judges).setdefault(key, predictor)
     judges = fallbacks | judges
     unjudged = everything - judges.keys()
-    cause = f"every model was trained on them. {_FOLDS}" if unjudged & trained else _NONE
+    first = "Train" if scope.dataset.manifest.folds else "Build with --folds 5, train"
+    cause = f"every model was trained on them. {first} {_FOLDS}" if unjudged & trained else _NONE
     if not judges:
         raise UsageError(f"Expected samples to judge, found none, since {cause}")
     if unjudged:

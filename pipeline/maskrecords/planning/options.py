@@ -70,6 +70,8 @@ class InputOptions(ShapeKeywords):
             augment = Augment.parse(augment)
         except UsageError as error:
             raise UsageError(f"augment: {error}") from None
+        if isinstance(values.get("epoch"), bool):
+            raise UsageError(f'epoch: expected a number or "new", found {values["epoch"]}.')
         super().__init__(**{**values, "augment": augment})
 
     @pydantic.model_validator(mode="after")

@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
+from maskrecords.serving.file_bytes import bytes_at, length_of, number, part, starts_with
+
 _EXIF, _XMP = b"Exif\0\0", b"http://ns.adobe.com/xap/1.0/\0"
 _APP1, _START_OF_SCAN = 0xE1, 0xDA
 _ORIENTATION_TAG, _ENTRY_BYTES = 274, 12
@@ -17,9 +19,9 @@ _Found = tuple[tf.Tensor, tf.Tensor, tf.Tensor]
 def orientation_of(data: tf.Tensor) -> tf.Tensor:
     """Returns the int64 orientation, 1 to 8, of a JPEG, PNG or WebP file, and 1 for any other."""
     formats = [
-        (_starts_with(data, b"\xff\xd8"), lambda: _walk(data, 2, _jpeg_segment)),
-        (_starts_with(data, b"\x89PNG"), lambda: _walk(data, 8, _png_chunk)),
-        (_starts_with(data, b"RIFF"), lambda: _walk(data, 12, _webp_chunk)),
+        (starts_with(data, b"\xff\xd8"), lambda: _walk(data, 2, _jpeg_segment)),
+        (starts_with(data, b"\x89PNG"), lambda: _walk(data, 8, _png_chunk)),
+        (starts_with(data, b"RIFF"), lambda: _walk(data, 12, _webp_chunk)),
     ]
     exif, xmp = tf.case(formats, default=lambda: (tf.constant(""), tf.constant("")))
     stated = tf.concat([_in_xmp(xmp), _in_exif(exif)], 0)[-1]
@@ -28,7 +30,7 @@ def orientation_of(data: tf.Tensor) -> tf.Tensor:
 
 def _walk(data: tf.Tensor, start: int, step: Callable[..., _Found]) -> tuple[tf.Tensor, tf.Tensor]:
     _, exif, xmp = tf.while_loop(
-        lambda position, *_: position < _length(data),
+        lambda position, *_: position < length_of(data),
         lambda *found: step(data, *found),
         (tf.constant(start, tf.int64), tf.constant(""), tf.constant("")),
     )
@@ -36,29 +38,29 @@ def _walk(data: tf.Tensor, start: int, step: Callable[..., _Found]) -> tuple[tf.
 
 
 def _jpeg_segment(data: tf.Tensor, position: tf.Tensor, exif: tf.Tensor, xmp: tf.Tensor) -> _Found:
-    lead, kind, *_ = tf.unstack(header := _bytes(data, position, 4))
+    lead, kind, *_ = tf.unstack(header := bytes_at(data, position, 4))
     # Between segments there may be padding, stray bytes, and markers that have no length.
     is_segment = (lead == 0xFF) & (kind >= 0xC0) & (kind < 0xFF) & ((kind < 0xD0) | (kind > 0xD9))
-    length = _number(header[2:])
-    body = _part(data, position + 4, tf.where(is_segment & (kind == _APP1), length - 2, 0))
-    end = tf.where(kind == _START_OF_SCAN, _length(data), position + 2 + length)
+    length = number(header[2:])
+    body = part(data, position + 4, tf.where(is_segment & (kind == _APP1), length - 2, 0))
+    end = tf.where(kind == _START_OF_SCAN, length_of(data), position + 2 + length)
     return (
         tf.where(is_segment, end, position + 1),
-        tf.where((exif == "") & _starts_with(body, _EXIF), body, exif),
-        tf.where(_starts_with(body, _XMP), body, xmp),
+        tf.where((exif == "") & starts_with(body, _EXIF), body, exif),
+        tf.where(starts_with(body, _XMP), body, xmp),
     )
 
 
 def _png_chunk(data: tf.Tensor, position: tf.Tensor, exif: tf.Tensor, xmp: tf.Tensor) -> _Found:
-    length, kind = _number(_bytes(data, position, 4)), _part(data, position + 4, 4)
-    body = _part(data, position + 8, tf.where(kind == "eXIf", length, 0))
-    end = tf.where(kind == "IEND", _length(data), position + 12 + length)
+    length, kind = number(bytes_at(data, position, 4)), part(data, position + 4, 4)
+    body = part(data, position + 8, tf.where(kind == "eXIf", length, 0))
+    end = tf.where(kind == "IEND", length_of(data), position + 12 + length)
     return end, tf.where(kind == "eXIf", body, exif), xmp
 
 
 def _webp_chunk(data: tf.Tensor, position: tf.Tensor, exif: tf.Tensor, xmp: tf.Tensor) -> _Found:
-    kind, length = _part(data, position, 4), _number(_bytes(data, position + 4, 4), True)
-    body = _part(data, position + 8, length)
+    kind, length = part(data, position, 4), number(bytes_at(data, position + 4, 4), True)
+    body = part(data, position + 8, length)
     end = position + 8 + length + length % 2
     return end, tf.where(kind == "EXIF", body, exif), tf.where(kind == "XMP ", body, xmp)
 
@@ -73,44 +75,18 @@ def _in_xmp(xmp: tf.Tensor) -> tf.Tensor:
 def _in_exif(exif: tf.Tensor) -> tf.Tensor:
     """Returns the value of each orientation entry in the first directory, which may have none."""
     tiff = tf.strings.regex_replace(exif, r"^(Exif\x00\x00)+", "")
-    is_little = _starts_with(tiff, b"II")
-    directory = _number(_bytes(tiff, 4, 4), is_little)
-    whole_entries = tf.maximum(_length(tiff) - directory - 2, 0) // _ENTRY_BYTES
-    count = tf.minimum(_number(_bytes(tiff, directory, 2), is_little), whole_entries)
-    table = tf.io.decode_raw(_part(tiff, directory + 2, count * _ENTRY_BYTES), tf.uint8)
+    is_little = starts_with(tiff, b"II")
+    directory = number(bytes_at(tiff, 4, 4), is_little)
+    whole_entries = tf.maximum(length_of(tiff) - directory - 2, 0) // _ENTRY_BYTES
+    count = tf.minimum(number(bytes_at(tiff, directory, 2), is_little), whole_entries)
+    table = tf.io.decode_raw(part(tiff, directory + 2, count * _ENTRY_BYTES), tf.uint8)
     entries = tf.reshape(tf.cast(table, tf.int64), [-1, _ENTRY_BYTES])
-    entries = entries[_number(entries[:, :2], is_little) == _ORIENTATION_TAG]
+    entries = entries[number(entries[:, :2], is_little) == _ORIENTATION_TAG]
 
-    kinds, counts = _number(entries[:, 2:4], is_little), _number(entries[:, 4:8], is_little)
+    kinds, counts = number(entries[:, 2:4], is_little), number(entries[:, 4:8], is_little)
     is_short, is_long = (tf.reduce_any(kinds[:, None] == each, 1) for each in (_SHORTS, _LONGS))
     message = "Expected an EXIF orientation that is one whole number. Save the image upright."
     is_plain = tf.reduce_all((is_short | is_long) & (counts == 1))
     with tf.control_dependencies([tf.Assert(is_plain, [message])]):
-        short, long = _number(entries[:, 8:10], is_little), _number(entries[:, 8:], is_little)
+        short, long = number(entries[:, 8:10], is_little), number(entries[:, 8:], is_little)
         return tf.where(is_short, short, long)
-
-
-def _length(data: tf.Tensor) -> tf.Tensor:
-    return tf.cast(tf.strings.length(data), tf.int64)
-
-
-def _part(data: tf.Tensor, start: tf.Tensor | int, length: tf.Tensor | int) -> tf.Tensor:
-    """Returns as much of a range as the data has."""
-    start, length = tf.cast(start, tf.int64), tf.cast(length, tf.int64)
-    return tf.strings.substr(data, tf.minimum(start, _length(data)), tf.maximum(length, 0))
-
-
-def _starts_with(data: tf.Tensor, prefix: bytes) -> tf.Tensor:
-    return _part(data, 0, len(prefix)) == prefix
-
-
-def _bytes(data: tf.Tensor, start: tf.Tensor | int, count: int) -> tf.Tensor:
-    """Returns int64 `[count]`, with 0 for what lies past the end."""
-    values = tf.io.decode_raw(_part(data, start, count), tf.uint8, fixed_length=count)
-    return tf.cast(tf.reshape(values, [count]), tf.int64)
-
-
-def _number(digits: tf.Tensor, is_little: tf.Tensor | bool = False) -> tf.Tensor:
-    """Joins the bytes along the last axis."""
-    weights = tf.constant([256**place for place in range(digits.shape[-1])], tf.int64)
-    return tf.reduce_sum(digits * tf.where(is_little, weights, weights[::-1]), -1)

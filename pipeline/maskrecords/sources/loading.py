@@ -29,6 +29,8 @@ _LIKE_A_MASK = (
     "with --masks, or list the pairs in a table with the columns path,mask."
 )
 
+EMPTY_MASKS = "empty masks skipped"
+
 
 @dataclasses.dataclass(frozen=True)
 class Loader:
@@ -100,7 +102,7 @@ class Loader:
             frame.check_stated_shape(shape, "its labels")
         drawn = [instance for instance in labels.instances if len(instance.runs)]
         if frame.slices == 1 and (empty := len(labels.instances) - len(drawn)):
-            labels.tallies["empty masks skipped"] += empty
+            labels.tallies[EMPTY_MASKS] += empty
         # A blank mask file is the usual way to show no object, but a shape should cover something.
         lost = sum(not one.has_mask and not len(one.runs) for one in labels.instances)
         if lost := lost + labels.tallies[DEGENERATE_POLYGONS]:

@@ -256,7 +256,7 @@ def _ambiguity(
         )
     if found[0] < 0:
         hint += f" If {found[0]} marks pixels that are not labelled, add --ignore={found[0]}."
-    if 0 in found:
+    if 0 in found and 0 in meaning.background.values:
         hint += (
             " 0 is taken as the background. If it is a class too, give --classes a file with "
             "a line such as `0 sky` for each value, and --ignore any that is not labelled."
