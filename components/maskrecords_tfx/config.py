@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import pydantic
 
-from maskrecords import SampleError, UsageError
+from maskrecords import UsageError
 from maskrecords.integration import (
     BlessingOptions,
     BuildOptions,
@@ -19,7 +19,6 @@ from maskrecords.integration import (
     TrainOptions,
     config_file,
     option,
-    parse_yaml,
     storage,
 )
 from maskrecords_tfx.kubeflow.options import ClusterOptions
@@ -164,16 +163,7 @@ def read_settings(
 
 
 def _read(path: str) -> dict[str, Any]:
-    """Every value stays text, as in the file of `maskrecords build --config`."""
-    try:
-        document = parse_yaml(path, storage.read_bytes(path)) or {}
-    except OSError as error:
-        raise UsageError(f"{path}: expected a YAML or JSON config, found: {error}") from None
-    except SampleError as error:
-        raise UsageError(str(error)) from None
-    if not isinstance(document, dict):
-        raise UsageError(f"{path}: expected names with values, such as `src: photos`.")
-    values, known = config_file.by_keyword(document), PipelineConfig.model_fields
+    values, known = config_file.read_document(path, "src: photos"), PipelineConfig.model_fields
     if unknown := [name for name in values if name not in known]:
         kinds: dict[str, type[Options]] = {**SECTIONS, "kubeflow": ClusterOptions}
         homes = [section for section, kind in kinds.items() if unknown[0] in kind.model_fields]

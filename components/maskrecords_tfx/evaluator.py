@@ -25,19 +25,24 @@ class Driver(FingerprintDriver):
     """Runs the step again when the last pushed model changes, other than by this model's push.
 
     So an unchanged run is cached, and pushes no second copy. The model's earlier blessings are
-    counted, so that it is judged again if it was pushed and then deleted or superseded.
+    counted, so that it is judged again if it was pushed and then deleted or superseded. So are
+    comparisons that failed, whose cause may have passed.
     """
 
     def fingerprint(self, arguments: dict[str, Any]) -> str:
         model, pushed = arguments["model"].uri, folders.pushed_models(arguments["root"])
-        blessings = sum(
-            verdict.custom_properties["blessed"].int_value
+        verdicts = [
+            verdict.custom_properties
             for verdict in self.stored_artifacts(ModelBlessing)
             if verdict.custom_properties["current_model"].string_value == model
+        ]
+        blessings, failures = (
+            sum(verdict[name].int_value for verdict in verdicts)
+            for name in ("blessed", "comparison_failed")
         )
         if pushed and is_same_model(pushed[0], serving_model_dir(model)):
             pushed, blessings = pushed[1:], blessings - 1
-        return digest([(pushed[:1], blessings)])
+        return digest([(pushed[:1], blessings, failures)])
 
 
 @component(Driver)
@@ -83,6 +88,7 @@ def Evaluator(
     name = "BLESSED" if verdict.blessed else "NOT_BLESSED"
     storage.write_bytes(storage.join(blessing.uri, name), "\n".join(verdict.reasons).encode())
     blessing.set_int_custom_property("blessed", int(verdict.blessed))
+    blessing.set_int_custom_property("comparison_failed", int(verdict.comparison_failed))
     blessing.set_string_custom_property("current_model", model.uri)
 
     serving = folders.within(root, folders.SERVING)

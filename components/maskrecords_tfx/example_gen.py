@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import uuid
 from typing import Any
 
 from tensorflow_transform.tf_metadata import schema_utils
@@ -19,14 +20,32 @@ from maskrecords_tfx.internals import FingerprintDriver, component
 
 
 class Driver(FingerprintDriver):
-    """Runs the step again when a file or an annotation that the layout reads has changed."""
+    """Runs the step again when a file or an annotation that the layout reads has changed.
+
+    A build also depends on the data set that it updates. So only the step's last result is ever
+    taken from the cache, and only while its version is still the current one.
+    """
 
     def fingerprint(self, arguments: dict[str, Any]) -> str:
-        if built := integration.manifest_digest(arguments["src"]):
+        src, text = arguments["src"], arguments.get("build_options", "")
+        if built := integration.version_in(src):
             return built
-        options = BuildOptions.from_keywords(**from_json(arguments.get("build_options", "")))
         out = folders.within(arguments["root"], folders.DATASET)
-        return integration.source_digest(arguments["src"], out, options)
+        source = integration.source_digest(src, out, BuildOptions.from_keywords(**from_json(text)))
+        inputs = integration.digest([src, text, source])
+        last = self.last_report(out)
+        is_current = last.get("version") == integration.version_in(out)
+        if is_current and last["fingerprint"].startswith(inputs):
+            return last["fingerprint"]
+        return f"{inputs} {uuid.uuid4()}"
+
+    def last_report(self, out: str) -> dict[str, str]:
+        """Returns the properties of the newest report on a data set, or none."""
+        for report in sorted(self.stored_artifacts(JsonValue), key=lambda one: -one.id):
+            texts = {name: value.string_value for name, value in report.custom_properties.items()}
+            if texts.get("dataset") == out:
+                return texts
+        return {}
 
 
 @component(Driver)
@@ -39,6 +58,7 @@ def ExampleGen(
     src: Parameter[str],
     root: Parameter[str],
     build_options: Parameter[str] = "{}",
+    fingerprint: Parameter[str] = "",
 ) -> None:
     """Runs `maskrecords.build` into `ROOT/dataset`, which keeps its shards and class ids.
 
@@ -46,6 +66,7 @@ def ExampleGen(
         src: A folder or an annotation file, in any layout, or a data set to take as it is.
         root: The pipeline's folder.
         build_options: The keywords of `maskrecords.build`, as a JSON object.
+        fingerprint: Leave this out. A local run sets it, for its cache.
 
     Outputs:
         examples: The version's records. Its folder is also a data set that `input_fn` can read,
@@ -76,19 +97,22 @@ def ExampleGen(
         report.set_int_custom_property(name, getattr(result, name))
     for name, count in result.files.items():
         report.set_int_custom_property(f"files_{name}", count)
+    report.set_string_custom_property("dataset", dataset.root)
+    report.set_string_custom_property("version", integration.version_in(examples.uri))
+    report.set_string_custom_property("fingerprint", fingerprint)
 
 
 def _current_version(
     src: str, out: str, options: dict[str, Any]
 ) -> tuple[StoredDataset, BuildResult]:
-    if not integration.manifest_digest(src):
+    if not integration.version_in(src):
         result = build(src, out, **options)
         return open_dataset(out, result.version), result
     # Transform makes the graph anew, and so can still be given a function.
     if unused := sorted(options.keys() - {"preprocessing_fn", "workers"}):
         raise UsageError(
             f"{src} is a data set that is already built, so expected no options for a build, found "
-            f"{', '.join(unused)}. Leave them out. To train at a size, set it under `train`."
+            f"{', '.join(unused)}. Leave them out, or set them under `train` if it has them too."
         )
     dataset = open_dataset(src)
     rejections = [{"path": one.path, "reason": one.reason} for one in dataset.rejections()]

@@ -26,10 +26,10 @@ from maskrecords.options import Options, PathText, load_callable, option
 from maskrecords.records import paths
 from maskrecords.records.choosing.choice import find_split
 from maskrecords.records.dataset import StoredDataset
+from maskrecords.records.manifest import read_manifest
 from maskrecords.records.split_advice import how_to_get_train_and_eval
 from maskrecords.sources.hashing import serialize
 from maskrecords.sources.selection.options import Names, Renames
-from maskrecords.sources.texts import parse_yaml
 from maskrecords.storage import local, ownership
 from maskrecords.training.options import TrainOptions
 from maskrecords.versions.describing import in_split_order
@@ -56,7 +56,6 @@ __all__ = [
     "load_solver",
     "option",
     "ownership",
-    "parse_yaml",
     "pop_choice",
     "result_of",
     "running",
@@ -98,10 +97,12 @@ def train_to_be_judged(out: str, model_dir: str, **keywords: Any) -> None:
     driver.run(plan)
 
 
-def manifest_digest(folder: str) -> str | None:
-    """Returns a hash of a built data set's current version, or None if the folder is not one."""
-    root = storage.locate(folder)
-    return storage.sha256_of(storage.join(root, paths.MANIFEST)) if is_dataset(root) else None
+def version_in(folder: str) -> str:
+    """Returns the number and time of a data set's current version, or "" if there is none."""
+    if not is_dataset(root := storage.locate(folder)):
+        return ""
+    manifest = read_manifest(root)
+    return f"{manifest.version} of {manifest.created}"
 
 
 def mark(folder: str) -> None:

@@ -1,5 +1,6 @@
 """The base of every set of options: frozen, checked on creation, and the source of the flags."""
 
+import difflib
 import importlib
 import os
 import runpy
@@ -55,7 +56,9 @@ class Options(pydantic.BaseModel):
             return message
         name = str(problem["loc"][0])
         if problem["type"] == "extra_forbidden":
-            return f"There is no option named {name!r}. See --help for the options."
+            close = difflib.get_close_matches(name, cls.model_fields, n=1)
+            advice = f"Did you mean {close[0]}?" if close else "See --help for the options."
+            return f"There is no option named {name!r}. {advice}"
         if problem["type"] == "missing":
             return f"{cls.spell(name)} is required."
         expected = message.replace("Input should be", "expected", 1)

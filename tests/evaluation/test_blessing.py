@@ -7,10 +7,11 @@ from maskrecords.evaluation import blessing
 from maskrecords.evaluation.blessing import BlessingOptions
 
 
-def scores(overall, **per_class):
+def scores(overall, trained_on=0, **per_class):
     return SimpleNamespace(
         judged_by="mean_iou",
         constant_score=0.3,
+        trained_on=trained_on,
         metrics={"mean_iou": overall, "iou": 0.9},
         per_class={name: {"iou": score} for name, score in per_class.items()},
     )
@@ -50,6 +51,11 @@ def test_regressions(baseline, options, expected):
     found = list(blessing.regressions(candidate, baseline, BlessingOptions(**options)))
     assert len(found) == len(expected)
     assert all(map(str.startswith, found, expected))
+
+
+def test_a_regression_says_if_the_last_model_knew_the_samples():
+    (reason,) = blessing.regressions(scores(0.6), scores(0.9, trained_on=8), BlessingOptions())
+    assert "was trained on 8 of these samples" in reason
 
 
 def test_a_constant_answer_must_be_beaten_whatever_metric_is_named():

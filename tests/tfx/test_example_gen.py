@@ -99,3 +99,17 @@ def test_half_a_source_publishes_nothing(tmp_path):
         run_stages(config, "data")
     with pytest.raises(maskrecords.MaskRecordsError, match="to have finished data,"):
         run_stages(config, "validate")
+
+
+def test_the_cache_never_gives_another_version_than_the_current_one(src, tmp_path):
+    def run(**build):
+        result = run_stages(quick_config(src, tmp_path / "root", build), "data")
+        return result.steps["example-gen"], result.data["classes"]
+
+    assert run(keep="cell") == ("ran", ["cell"])
+    assert run() == ("ran", ["cell"])
+    assert run(reset=True) == ("ran", ["cell", "dust"])
+    assert run() == ("ran", ["cell", "dust"])
+    assert run() == ("cached", ["cell", "dust"])
+    shutil.rmtree(tmp_path / "root/dataset")
+    assert run() == ("ran", ["cell", "dust"])

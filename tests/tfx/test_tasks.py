@@ -39,6 +39,7 @@ def test_another_task_is_pushed_only_on_request(src, tmp_path, cli):
     assert refused.status == 0
     assert "Not pushed: " in refused.out
     assert "its task is instances, not detect" in refused.out
+    assert cli(*arguments, "--json", command=group).json["steps"]["evaluator"] == "ran"
 
     replaced = cli(*arguments, "--max-regression", 1, "--json", command=group).json
     assert (replaced["main_metric"], replaced["steps"]["trainer"]) == ("box_map", "cached")

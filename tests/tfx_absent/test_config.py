@@ -53,7 +53,9 @@ def test_a_file_gives_the_config_and_overrides_win_option_by_option(tmp_path, en
         ("src: a\nroot: a/", "a ROOT other than SRC"),
         ("src: a", "expected root"),
         ("", "expected src"),
-        ("- a", "expected names with values"),
+        ("- a", "expected options with values"),
+        ("train: {}\ntrain: {}", "found 'train' again on line 2"),
+        ("src: a\nroot: b\ntrain: {epoch: 3}", "Did you mean epochs?"),
         ("src: [", "expected YAML"),
     ],
 )
@@ -69,7 +71,7 @@ def test_a_wrong_file_ends_with_status_2(cli, tmp_path, text, message):
     [
         ([], "Expected SRC and ROOT"),
         (["a"], "Expected SRC and ROOT"),
-        (["a", "b", "--config", "absent.yaml"], "absent.yaml: expected"),
+        (["a", "b", "--config", "absent.yaml"], "expected a YAML file, found none at"),
         (["a", "b", "--min-class-score", "cell=2"], "--min-class-score: expected"),
         (["a", "b", "--epoch", "3"], "--epochs"),
     ],

@@ -1,5 +1,6 @@
 """Compiles the pipeline with TFX, and mends what open-source KFP would reject or misread."""
 
+import logging
 import posixpath
 from typing import Any
 
@@ -14,6 +15,8 @@ from maskrecords_tfx.config import PipelineConfig
 from maskrecords_tfx.kubeflow.options import ClusterOptions
 from maskrecords_tfx.pipeline import BEAM_ARGS, create_steps, parameters_of
 
+_LOG = logging.getLogger("maskrecords.tfx")
+
 _COMMAND = ("python", "-m", "maskrecords_tfx.kubeflow.entrypoint")
 _HEADER = b"# Compiled by maskrecords-tfx.\n"
 
@@ -26,6 +29,8 @@ def compile_pipeline(config: PipelineConfig, cluster: ClusterOptions, path: str)
     ownership.claim(location, _is_compiled_spec, "name another --output")
     defaults = parameters_of(config)
     _check_root(defaults["root"], cluster)
+    if not storage.is_remote(src := defaults["src"]) and not _is_on_a_volume(src, cluster):
+        _LOG.warning(f"SRC is {src}, which is on no --volume. The pods must see it at that path.")
 
     spec = _compile(config.name, defaults, cluster.image)
     for name, definition in spec["root"]["inputDefinitions"]["parameters"].items():
@@ -54,10 +59,14 @@ def _is_compiled_spec(path: str) -> bool:
     return storage.read_bytes(path).startswith(_HEADER)
 
 
+def _is_on_a_volume(path: str, cluster: ClusterOptions) -> bool:
+    folders = (posixpath.join(posixpath.normpath(folder), "") for _, folder in cluster.mounts)
+    return f"{path}/".startswith(tuple(folders))
+
+
 def _check_root(root: str, cluster: ClusterOptions) -> None:
     """Refuses a ROOT on a pod's own disk, where the data set and models would be lost unnoticed."""
-    folders = [posixpath.join(posixpath.normpath(folder), "") for _, folder in cluster.mounts]
-    if not f"{root}/".startswith(("gs://", *folders)):
+    if not root.startswith("gs://") and not _is_on_a_volume(root, cluster):
         raise UsageError(
             "ROOT: expected a folder that outlives a pod and that TFX's Pusher can write to: one "
             f"on a --volume, or a gs:// URL; found {root!r}. Give, for example, "

@@ -22,21 +22,26 @@ _REFERENCES = ("layout", "preprocessing_fn", "model")
 def read_config(path: str | os.PathLike[str], known: Collection[str]) -> dict[str, Any]:
     """Returns the options in a file. Values stay text, as those of flags do."""
     location = storage.locate(path)
-    if not storage.stat(location):
-        raise UsageError(f"--config: expected a YAML file, found none at {location}.")
-    try:
-        document = texts.parse_yaml(location, storage.read_bytes(location)) or {}
-    except SampleError as error:
-        raise UsageError(str(error)) from None
-    if not isinstance(document, dict):
-        raise UsageError(f"{location}: expected options with values, such as `size: 256`.")
-    values = by_keyword(document)
+    values = read_document(location, "size: 256")
     if unknown := [name for name in values if name not in known]:
         raise UsageError(
             f"{location}: expected options of `maskrecords build`, found "
             f"{listed(map(repr, unknown))}. `maskrecords build --help` lists them."
         )
     return anchored(as_given(location, values), posixpath.dirname(location))
+
+
+def read_document(location: str, example: str) -> dict[str, Any]:
+    """Returns what a config file has at its top level, by keyword."""
+    if not storage.stat(location):
+        raise UsageError(f"--config: expected a YAML file, found none at {location}.")
+    try:
+        document = texts.parse_yaml(location, storage.read_bytes(location), unique_keys=True) or {}
+    except SampleError as error:
+        raise UsageError(str(error)) from None
+    if not isinstance(document, dict):
+        raise UsageError(f"{location}: expected options with values, such as `{example}`.")
+    return by_keyword(document)
 
 
 def by_keyword(values: Mapping[Any, Any]) -> dict[str, Any]:

@@ -34,18 +34,43 @@ def run_command(command: click.Command, arguments: Sequence[str] | None = None) 
     _LOG.addHandler(_Echo())
     _LOG.setLevel(logging.INFO)
     _LOG.propagate = False
-    # A scheduler's request to stop gets the same orderly end as Ctrl-C.
-    on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        command(arguments, help_option_names=["-h", "--help"], max_content_width=100)
+        with _interruptible():
+            command(arguments, help_option_names=["-h", "--help"], max_content_width=100)
     except (MaskRecordsError, OSError) as error:
         if is_verbose():
             _LOG.exception("Traceback:")
         advice = _ADVICE.get(getattr(error, "errno", None) or 0, "")
         click.echo(f"Error: {error}{advice}", err=True)
         sys.exit(2 if isinstance(error, UsageError) else 1)
+
+
+@contextlib.contextmanager
+def _interruptible() -> Iterator[None]:
+    """Gives a scheduler's request to stop the same orderly end as Ctrl-C.
+
+    TensorFlow catches every exception in places, and raises another or goes on. The command must
+    then neither succeed nor blame the user's files.
+    """
+    received = []
+
+    def interrupt(number: int, frame: Any) -> None:
+        received.append(number)
+        raise KeyboardInterrupt
+
+    is_ignored = signal.getsignal(signal.SIGINT) is signal.SIG_IGN
+    numbers = [signal.SIGTERM] if is_ignored else [signal.SIGTERM, signal.SIGINT]
+    earlier = {number: signal.signal(number, interrupt) for number in numbers}
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        if not received or (isinstance(error, SystemExit) and error.code):
+            raise
+        click.echo("Aborted!", err=True)
+        sys.exit(1)
     finally:
-        signal.signal(signal.SIGTERM, on_terminate)
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
 
 
 class _Echo(logging.Handler):

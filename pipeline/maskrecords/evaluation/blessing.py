@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from maskrecords.scoring.results import Evaluation
 
 _EVERY_CLASS = "*"
+_NO_COMPARISON = "give --max-regression 1 and no --max-class-regression"
 
 
 def _parse_floors(value: Any) -> Any:
@@ -86,6 +87,7 @@ class Verdict:
     baseline: "Evaluation | None"
     baseline_model: str | None
     metric: str
+    comparison_failed: bool = False
 
 
 def judge(
@@ -100,15 +102,14 @@ def judge(
 
     scoring = dict(ScoringOptions.taken_from(dict(options)))
     score = functools.partial(evaluate, model, out, report=page, **scoring)
-    compared, obstacle = None, None
-    if last_pushed and is_same_model(last_pushed, model):
-        obstacle = f"This very model is already the newest pushed one, {last_pushed}."
-    elif last_pushed and options.compares:
+    is_pushed = bool(last_pushed and is_same_model(last_pushed, model))
+    compared, failure = None, None
+    if last_pushed and options.compares and not is_pushed:
         try:
             _check_same_task(model, last_pushed)
             compared = score(against=last_pushed)
         except MaskRecordsError as error:
-            obstacle = _cannot_compare(str(error))
+            failure = _cannot_compare(last_pushed, str(error))
     candidate = dataclasses.replace(compared or score(), against=None)
     baseline = compared.against.other if compared and compared.against else None
     metric = options.metric or candidate.judged_by
@@ -118,11 +119,13 @@ def judge(
             f"found {metric}."
         )
     reasons = list(shortfalls(candidate, options))
-    if obstacle:
-        reasons.append(obstacle)
+    if is_pushed:
+        reasons.append(f"This very model is already the newest pushed one, {last_pushed}.")
+    if failure:
+        reasons.append(failure)
     if baseline:
         reasons += regressions(candidate, baseline, options)
-    return Verdict(not reasons, reasons, candidate, baseline, last_pushed, metric)
+    return Verdict(not reasons, reasons, candidate, baseline, last_pushed, metric, bool(failure))
 
 
 def _check_same_task(model: str, last_pushed: str) -> None:
@@ -140,10 +143,10 @@ def is_same_model(first: str, second: str) -> bool:
     return True
 
 
-def _cannot_compare(cause: str) -> str:
+def _cannot_compare(last_pushed: str, cause: str) -> str:
     return (
         f"The last pushed model cannot be compared with this one: {cause.rstrip('.')}. To replace "
-        "it all the same, give --max-regression 1 and no --max-class-regression."
+        f"it all the same, {_NO_COMPARISON}, or delete {last_pushed}."
     )
 
 
@@ -184,10 +187,15 @@ def regressions(
         for name, scores in candidate.per_class.items()
         if name in before
     ]
+    unfair = (
+        f" But that model was trained on {baseline.trained_on} of these samples, so its score is "
+        f"too high. For one run, {_NO_COMPARISON}."
+    )
     for subject, new, old, option_name in pairs:
         limit = getattr(options, option_name)
         if new < old - limit:
             yield (
                 f"{subject} is {new:.4f}, against {old:.4f} for the last pushed "
                 f"model, and {options.spell(option_name)} is {limit:g}."
+                f"{unfair if baseline.trained_on else ''}"
             )

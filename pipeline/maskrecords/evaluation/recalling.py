@@ -53,7 +53,7 @@ def open_for_model(
     elif has_own_keys and (
         found := dataset.index(split).find(read_keys(folder, model.choice) or ())
     ):
-        notes.add("Scoring only the samples that the model's keys name. keys=None scores all.")
+        notes.add("Scoring only the samples that the model's keys name.")
         dataset = open_dataset(root, version, **dataset.view.choice.keywords(keys=found))
     return dataset
 

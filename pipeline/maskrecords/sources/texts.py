@@ -63,12 +63,25 @@ def parse_xml(path: str, data: bytes) -> Element:
         raise SampleError(path, reason) from None
 
 
-def parse_yaml(path: str, data: bytes) -> Any:
-    """Every scalar stays text, so that classes called `no` or `007` keep their names."""
+def parse_yaml(path: str, data: bytes, *, unique_keys: bool = False) -> Any:
+    """Every scalar stays text, so that classes called `no` or `007` keep their names.
+
+    Without `unique_keys`, the last of a repeated key counts, as it does for other tools.
+    """
     import yaml
 
+    class Loader(yaml.BaseLoader):
+        def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+            mapping, seen = super().construct_mapping(node, deep), set()
+            for key, _ in node.value if unique_keys else ():
+                if key.value in seen:
+                    found = f"found {key.value!r} again on line {key.start_mark.line + 1}"
+                    raise SampleError(path, f"expected each name once, {found}. Join the two.")
+                seen.add(key.value)
+            return mapping
+
     try:
-        document = yaml.load(data, yaml.BaseLoader)
+        document = yaml.load(data, Loader)
         if _count_values(document, {}) > _MOST_YAML_VALUES:
             raise SampleError(
                 path,
