@@ -88,7 +88,7 @@ def ExampleGen(
         storage.join(transform_schema.uri, folders.SCHEMA),
         schema_utils.schema_from_feature_spec(integration.transform_feature_spec(result.channels)),
     )
-    on_top = options.get("preprocessing_fn")
+    on_top = options.get("preprocessing_fn") or dataset.manifest.options.get("preprocessing_fn")
     transform_config.value = json.dumps(
         {"classes": result.classes, "labels": result.labels, "on_top": on_top}
     )
@@ -108,8 +108,7 @@ def _current_version(
     if not integration.version_in(src):
         result = build(src, out, **options)
         return open_dataset(out, result.version), result
-    # Transform makes the graph anew, and so can still be given a function.
-    if unused := sorted(options.keys() - {"preprocessing_fn", "workers"}):
+    if unused := sorted(options.keys() - {"workers"}):
         raise UsageError(
             f"{src} is a data set that is already built, so expected no options for a build, found "
             f"{', '.join(unused)}. Leave them out, or set them under `train` if it has them too."

@@ -7,6 +7,7 @@ from pathlib import Path
 import nibabel
 import numpy as np
 import pytest
+import tensorflow_transform as tft
 import yaml
 
 import maskrecords
@@ -72,7 +73,9 @@ def test_a_merged_data_set_is_taken_as_it_is(tmp_path):
         options = {"size": 32, "workers": 0, "splits": "train=0.7,val=0.3"}
         maskrecords.build(tmp_path / name, tmp_path / f"{name}-out", **options)
     merged = tmp_path / "merged"
-    maskrecords.merge([tmp_path / "a-out", tmp_path / "b-out"], merged, workers=0)
+    (tmp_path / "own.py").write_text("def twice(inputs):\n    return {'twice': 2 * inputs['mean']}")
+    parts = [tmp_path / "a-out", tmp_path / "b-out"]
+    maskrecords.merge(parts, merged, workers=0, preprocessing_fn=f"{tmp_path}/own.py:twice")
 
     with pytest.raises(maskrecords.UsageError, match="no options for a build, found size"):
         run_stages(quick_config(merged, tmp_path / "root"), "data")
@@ -81,6 +84,8 @@ def test_a_merged_data_set_is_taken_as_it_is(tmp_path):
     assert (result.data["samples"], len(result.per_class)) == (24, 3)
     description = json.loads(Path(result.pushed, "maskrecords.json").read_text())
     assert description["choice"]["known_classes"]
+    graph = tft.TFTransformOutput(result.artifacts["transform"]["transform_graph"])
+    assert "twice" in graph.transformed_feature_spec()
 
 
 def test_signed_volumes_and_their_table_of_metadata(tmp_path):

@@ -11,7 +11,7 @@ from maskrecords.serving.file_bytes import bytes_at, number, part, starts_with
 
 _SEND_ARRAY = "Decode the image yourself, and send it to the signature arrays."
 _STILL = "one image, not an animation"
-_SEVERAL_PNG_FRAMES = r"\C*\x00\x00\x00\x08acTL(?:\x00\x00\x00[^\x00\x01]|\x00\x00[^\x00])\C*"
+_PNG_FRAME_COUNT = r"\C*\x00\x00\x00\x08acTL"
 _TRANSPARENT_PNG_COLOUR = r"\C*\x00\x00\x00[\x02\x06]tRNS\C*"
 _WEBP_ANIMATION_FLAG = 2
 _BMP_HEADER, _BMP_PLAIN, _BMP_MASKS = 14, 0, 3
@@ -50,8 +50,11 @@ def _required(value: tf.Tensor, condition: tf.Tensor, expected: str) -> tf.Tenso
 
 
 def _png(data: tf.Tensor, pixels: PixelFormat) -> tf.Tensor:
-    is_animated = tf.strings.regex_full_match(data, _SEVERAL_PNG_FRAMES)
-    data = _required(data, ~is_animated, _STILL)
+    has_frames, has_one = (
+        tf.strings.regex_full_match(data, rf"{_PNG_FRAME_COUNT}{count}\C*")
+        for count in ("", r"\x00\x00\x00\x01")
+    )
+    data = _required(data, has_one | ~has_frames, _STILL)
     decode = functools.partial(tf.io.decode_png, data, dtype=dtype_of(pixels))
     if pixels.channels not in (2, 4):
         return decode()
