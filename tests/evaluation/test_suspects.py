@@ -73,8 +73,15 @@ def test_a_model_for_each_fold_finds_each_kind_of_fault(spoiled, cli):
     assert both.table["model"].tolist() == [str(models[n]) for n in folds[both.table["key"]]]
     assert {row["key"] for row in one.json["table"]} == set(folds.index[folds == 1])
     assert f"{(folds == 0).sum()} of 16 samples cannot be judged" in one.err
-    with pytest.raises(maskrecords.UsageError, match="--folds 5"):
+    with pytest.raises(maskrecords.UsageError, match="Train a model with each --fold"):
         maskrecords.find_suspects(models[1], out, keys=folds.index[folds == 0])
+
+
+def test_a_data_set_without_folds_is_told_to_make_some(spoiled, tmp_path):
+    maskrecords.build(spoiled / "src", out := tmp_path / "out", workers=0)
+    model = export_formula(out, tmp_path / "model", brightness(3))
+    with pytest.raises(maskrecords.UsageError, match="Build with --folds 5, train a model"):
+        maskrecords.find_suspects(model, out, split="train")
 
 
 def test_label_images_can_judge_too(spoiled):

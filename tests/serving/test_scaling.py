@@ -198,5 +198,5 @@ def test_a_geotiff_of_thirteen_bands_goes_from_build_to_predict(tmp_path):
         > 0.8
     )
     saved = tf.saved_model.load(str(model))
-    with pytest.raises(tf.errors.InvalidArgumentError, match="Send pixels"):
+    with pytest.raises(tf.errors.InvalidArgumentError, match="to the signature arrays"):
         saved.signatures["serving_default"](images=tf.io.read_file(str(src / "masks/3.png"))[None])
