@@ -27,8 +27,11 @@ print(json.dumps({
 }))
 """
 
+# How often each environment's Airflow prints a line of a task's log.
+ECHOES = {".venv-airflow": 1, ".venv-airflow-oldest": 2}
 
-@pytest.fixture(scope="module", params=[".venv-airflow", ".venv-airflow-oldest"])
+
+@pytest.fixture(scope="module", params=list(ECHOES))
 def airflow(request, tmp_path_factory):
     """Runs a program of Airflow's environment, in a fresh home with the DAG."""
     environment = {
@@ -52,6 +55,7 @@ def airflow(request, tmp_path_factory):
     for arguments in (["db", "migrate"], ["dags", "reserialize"]):
         ended = run("airflow", *arguments)
         assert ended.returncode == 0, ended.stdout
+    run.echoes = ECHOES[request.param]
     return run
 
 
@@ -77,8 +81,11 @@ def test_dags_test_runs_to_a_pushed_model(airflow, src, tmp_path):
 
     [model] = pipelines.pushed(root)
     pipelines.assert_segments_any_size(model)
-    # Airflow 3.0 prints each line twice.
-    assert ended.stdout.count("Step example-gen") == ended.stdout.count("Step pusher") > 0
+    assert (
+        ended.stdout.count("Step example-gen")
+        == ended.stdout.count("Step pusher")
+        == airflow.echoes
+    )
     assert "absl" not in ended.stdout
 
 
@@ -86,6 +93,6 @@ def test_wrong_parameters_fail_the_run_without_retries(airflow, src, tmp_path):
     conf = {"src": str(src), "root": str(tmp_path / "root"), "options": ["--epochs=none"]}
     ended = airflow("airflow", "dags", "test", "maskrecords", "--conf", json.dumps(conf))
     assert ended.returncode == 1
-    assert "Error: --epochs: expected" in ended.stdout
+    assert ended.stdout.count("Error: --epochs: expected") == airflow.echoes
     assert "up_for_retry" not in ended.stdout.lower()
     assert not (tmp_path / "root").exists()
