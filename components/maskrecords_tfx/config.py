@@ -154,7 +154,7 @@ def read_settings(
             values[name] = section if is_for_pods else config_file.anchored(section, folder)
     for name, value in overrides.items():
         is_merged = isinstance(values.get(name), Mapping) and isinstance(value, Mapping)
-        values[name] = {**values[name], **value} if is_merged else value
+        values[name] = values[name] | config_file.by_keyword(name, value) if is_merged else value
     if missing := [name for name in ("src", "root") if name not in values]:
         raise UsageError(
             f"{location}: expected {missing[0]}, found none. Add it, or give SRC and ROOT."
@@ -173,7 +173,7 @@ def _read(path: str) -> dict[str, Any]:
 
 
 def _read_section(path: str, section: str, written: Mapping[str, Any]) -> dict[str, Any]:
-    values = config_file.as_given(path, config_file.by_keyword(written))
+    values = config_file.as_given(path, config_file.by_keyword(path, written))
     for name, value in values.items():
         is_beams = section == "build" and name not in BuildOptions.model_fields
         if is_beams or name == "augment":
@@ -194,7 +194,7 @@ def _section(name: str, value: Any) -> Options:
         value = {field: getattr(value, field) for field in value.model_fields_set}
     if not isinstance(value, Mapping | None):
         raise UsageError(f"{name}: expected options with their values, found {value!r}.")
-    keywords = config_file.by_keyword(value or {})
+    keywords = config_file.by_keyword(name, value or {})
     return BuildOptions.from_keywords(**keywords) if kind is BuildOptions else kind(**keywords)
 
 

@@ -56,6 +56,8 @@ def test_a_file_gives_the_config_and_overrides_win_option_by_option(tmp_path, en
         ("- a", "expected options with values"),
         ("train: {}\ntrain: {}", "found 'train' again on line 2"),
         ("src: a\nroot: b\ntrain: {epoch: 3}", "Did you mean epochs?"),
+        ("blessing: {min_score: 0.9, min-score: 0.3}", "both 'min_score' and 'min-score'"),
+        ("schema_file: a\n--schema-file: b", "both 'schema_file' and '--schema-file'"),
         ("src: [", "expected YAML"),
     ],
 )
@@ -94,6 +96,12 @@ def test_the_build_section_is_read_as_the_file_of_a_build_is(tmp_path):
     assert found == BuildOptions.from_keywords(config=tmp_path / "build.yaml")
     assert (found.keep, found.classes) == (("no", "007"), str(tmp_path / "names.txt"))
     assert from_json(to_json(found))["include"] == []
+
+
+def test_an_override_wins_in_either_spelling(tmp_path):
+    (tmp_path / "all.yaml").write_text("src: a\nroot: b\nblessing: {min_score: 0.9}")
+    config = PipelineConfig.from_file(tmp_path / "all.yaml", blessing={"min-score": 0.3})
+    assert config.blessing.min_score == 0.3
 
 
 def test_words_for_true_still_work_where_an_option_has_no_type(tmp_path):

@@ -41,12 +41,19 @@ def read_document(location: str, example: str) -> dict[str, Any]:
         raise UsageError(str(error)) from None
     if not isinstance(document, dict):
         raise UsageError(f"{location}: expected options with values, such as `{example}`.")
-    return by_keyword(document)
+    return by_keyword(location, document)
 
 
-def by_keyword(values: Mapping[Any, Any]) -> dict[str, Any]:
-    """An option may be spelled as its flag is."""
-    return {str(name).lstrip("-").replace("-", "_"): value for name, value in values.items()}
+def by_keyword(where: str, values: Mapping[Any, Any]) -> dict[str, Any]:
+    """An option may be spelled as its flag is, but given only once."""
+    names: dict[str, Any] = {}
+    for name in values:
+        keyword = str(name).lstrip("-").replace("-", "_")
+        if (first := names.setdefault(keyword, name)) != name:
+            raise UsageError(
+                f"{where}: expected each option once, found both {first!r} and {name!r}. Keep one."
+            )
+    return {keyword: values[name] for keyword, name in names.items()}
 
 
 def as_given(location: str, options: Mapping[str, Any]) -> dict[str, Any]:
