@@ -32,18 +32,18 @@ def _hash_samples(survey: Survey, held: Sequence[HeldSample], save: Save) -> _Su
 
 
 def source_digest(src: str, out: str, options: BuildOptions) -> str:
-    """Returns a hash of every file, annotation and function that a build into `out` would read."""
+    """Returns a hash of every file, annotation and function that a build into `out` would read.
+
+    That build does not change it, although later scans go by what the build has decided.
+    """
     start = Start.at(out, options.for_source(src))
     with Jobs(options.beam_args, options.workers, None) as jobs:
         scanner = Scanner(src, start, Listings.for_update(jobs, out, start.manifest), jobs)
         scan = scanner.scan(lambda: _hash_samples)
         stops = sorted(one.path for one in scan.unused() if one.stops)
-    survey, account = scanner.survey, scan.account
+    survey, account, meaning = scanner.survey, scan.account, scanner.survey.loader.meaning
     code = DECODER_VERSION, ANALYSIS_VERSION, code_of(options.preprocessing_fn)
-    classes = (
-        survey.layout,
-        survey.loader.meaning.model_dump_json(),
-        list(account.classes),
-        list(account.labels),
-    )
+    # Only a first scan opens masks to see their values, and the masks' hashes stand for those.
+    declared = [] if meaning.is_named_by_value else list(account.classes)
+    classes = survey.layout, meaning.model_dump_json(), declared, list(account.labels)
     return digest(serialize([code, classes, stops, scan.visited.value]), 64)
