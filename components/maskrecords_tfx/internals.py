@@ -94,8 +94,17 @@ class StepwiseRun:
             self._compiled, {constants.PIPELINE_RUN_ID_PARAMETER_NAME: self._id}
         )
 
+    def finished_before(self, steps: Sequence[str]) -> bool:
+        """Whether the last run finished all these steps, or took them over from another."""
+        with self._connection as connection:
+            store, name = connection.store, self._compiled.pipeline_info.id
+            own = store.get_context_by_type_and_name(constants.PIPELINE_CONTEXT_TYPE_NAME, name)
+            runs = store.get_children_contexts_by_context(own.id) if own else []
+            last = max(runs, key=lambda run: run.id, default=None)
+            return bool(last and all(self._finished(connection, last.name, one) for one in steps))
+
     def reuse_outputs_before(self, steps: Sequence[str]) -> None:
-        """Takes over the last run's outputs that the steps need, or raises `LookupError`."""
+        """Takes over the last run's outputs that the steps need."""
         marked = copy.deepcopy(self._compiled)
         partial_run_utils.mark_pipeline(marked, from_nodes=steps, to_nodes=steps)
         with self._connection as connection:
@@ -116,19 +125,24 @@ class StepwiseRun:
             sys.argv = arguments
         return self._outcome(step)
 
-    def _outcome(self, step: str) -> tuple[str, dict[str, Artifact]]:
+    def _finished(self, connection: Metadata, run: str, step: str) -> Execution | None:
         node = compiler_utils.node_context_name(self._compiled.pipeline_info.id, step)
+        find_context = connection.store.get_context_by_type_and_name
+        contexts = [
+            find_context(constants.PIPELINE_RUN_CONTEXT_TYPE_NAME, run),
+            find_context(constants.NODE_CONTEXT_TYPE_NAME, node),
+        ]
+        if not all(contexts):
+            return None
+        found = execution_lib.get_executions_associated_with_all_contexts(connection, contexts)
+        return next((one for one in found if one.last_known_state in _STATES), None)
+
+    def _outcome(self, step: str) -> tuple[str, dict[str, Artifact]]:
         with self._connection as connection:
-            find_context = connection.store.get_context_by_type_and_name
-            contexts = [
-                find_context(constants.PIPELINE_RUN_CONTEXT_TYPE_NAME, self._id),
-                find_context(constants.NODE_CONTEXT_TYPE_NAME, node),
-            ]
-            found = execution_lib.get_executions_associated_with_all_contexts(connection, contexts)
-            for execution in found:
-                if state := _STATES.get(execution.last_known_state):
-                    outputs = execution_lib.get_output_artifacts(connection, execution.id)
-                    return state, {name: artifact for name, [artifact] in outputs.items()}
+            if execution := self._finished(connection, self._id, step):
+                outputs = execution_lib.get_output_artifacts(connection, execution.id)
+                state = _STATES[execution.last_known_state]
+                return state, {name: artifact for name, [artifact] in outputs.items()}
         # TFX's launcher raises no error when it cannot resolve a step's inputs.
         raise MaskRecordsError(
             f"The step {step} did not find what earlier steps wrote. Run again without --stage."

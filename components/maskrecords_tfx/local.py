@@ -76,15 +76,14 @@ def run_pipeline(config: PipelineConfig, *, stage: str | None = None) -> RunResu
 
 
 def _reuse_earlier_stages(run: StepwiseRun, stage: str) -> None:
-    try:
-        run.reuse_outputs_before(STAGES[stage])
-    except LookupError as error:
-        earlier = list(STAGES)[: list(STAGES).index(stage)]
+    earlier = list(STAGES)[: list(STAGES).index(stage)]
+    if unfinished := [name for name in earlier if not run.finished_before(STAGES[name])]:
         raise MaskRecordsError(
-            f"--stage {stage}: expected the last run in this ROOT to have finished "
-            f"{', '.join(earlier)}, found that it did not. Run those stages first, in order, or "
-            "leave out --stage."
-        ) from error
+            f"--stage {stage}: expected the last run in this ROOT to have finished the earlier "
+            f"stages, found that it did not finish {', '.join(unfinished)}. Go on from --stage "
+            f"{unfinished[0]}, or leave out --stage."
+        )
+    run.reuse_outputs_before(STAGES[stage])
 
 
 def _record(result: RunResult, step: str, state: str, outputs: dict[str, Artifact]) -> None:

@@ -18,6 +18,7 @@ CONTAINER = "tfx.orchestration.kubeflow.v2.container.kubeflow_v2_run_executor"
         "tfx.dsl.compiler.compiler:Compiler.compile",
         "tfx.dsl.compiler.compiler_utils:node_context_name",
         "tfx.dsl.compiler.constants:NODE_CONTEXT_TYPE_NAME",
+        "tfx.dsl.compiler.constants:PIPELINE_CONTEXT_TYPE_NAME",
         "tfx.dsl.compiler.constants:PIPELINE_RUN_CONTEXT_TYPE_NAME",
         "tfx.dsl.compiler.constants:PIPELINE_RUN_ID_PARAMETER_NAME",
         "tfx.dsl.components.base.base_component:BaseComponent.DRIVER_CLASS",
