@@ -7,6 +7,7 @@ be drawn at each model's own geometry, so `maskrecords.evaluate` does the scorin
 import dataclasses
 import json
 import logging
+import posixpath
 from typing import Any
 
 from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArtifact, Parameter
@@ -74,7 +75,8 @@ def Evaluator(
     options = BlessingOptions(**from_json(blessing_options))
     last_pushed = next(iter(folders.pushed_models(root)), None)
     page = storage.join(evaluation.uri, folders.PAGE)
-    verdict = judge(serving_model_dir(model.uri), last_pushed, examples.uri, options, page)
+    subject = posixpath.basename(storage.locate(root))
+    verdict = judge(serving_model_dir(model.uri), last_pushed, examples.uri, options, page, subject)
     _LOG.debug(
         "Blessed: %s. %s The page is in %s.", verdict.blessed, " ".join(verdict.reasons), page
     )

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 import scipy.ndimage
@@ -162,4 +164,9 @@ def test_the_gate_sees_wrong_classes_where_no_pixel_is_background(tmp_path):
     assert (second.blessed, second.candidate.metrics["iou"]) == (False, 1)
     assert "no better than" in second.reasons[0]
     lenient = BlessingOptions(allow_constant=True)
-    assert "for the last pushed model" in judge(ruined, good, str(out), lenient).reasons[0]
+    (reason,) = judge(ruined, good, str(out), lenient, str(tmp_path / "page"), "nightly").reasons
+    assert "for the last pushed model" in reason
+    text = re.sub("<[^>]*>", "", (tmp_path / "page/index.html").read_text())
+    for line in (f"A The new model: {ruined}", f"B The last pushed model: {good}", reason):
+        assert line in text
+    assert "Scores on nightly" in text

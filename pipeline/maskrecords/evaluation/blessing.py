@@ -1,5 +1,6 @@
 """Decides whether a model is good enough to replace the last one that was pushed to serving."""
 
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Iterator, Mapping
@@ -9,14 +10,14 @@ import pydantic
 
 from maskrecords import storage
 from maskrecords.errors import MaskRecordsError, UsageError
-from maskrecords.evaluation.options import ScoringOptions
+from maskrecords.evaluation.options import EvaluateOptions, ScoringOptions
 from maskrecords.options import option
 from maskrecords.scoring.metrics import METRICS, Metric, of_one_class
 from maskrecords.serving.description import read_description
 from maskrecords.serving.tasks import TaskName
 
 if TYPE_CHECKING:
-    from maskrecords.scoring.results import Evaluation
+    from maskrecords.scoring.results import Evaluation, Review
 
 _EVERY_CLASS = "*"
 _NO_COMPARISON = "give --max-regression 1 and no --max-class-regression"
@@ -91,27 +92,46 @@ class Verdict:
 
 
 def judge(
-    model: str, last_pushed: str | None, out: str, options: BlessingOptions, page: str | None = None
+    model: str,
+    last_pushed: str | None,
+    out: str,
+    options: BlessingOptions,
+    page: str | None = None,
+    subject: str = "",
 ) -> Verdict:
     """Scores a model and the last pushed one on a data set's eval split, each as it is served.
 
     Both are scored on the keys, classes and fold that the new model was trained with. `page` is a
-    folder for the pictures of the samples.
+    folder for the verdict and the pictures of the samples. Its title calls the data `subject`.
     """
-    from maskrecords.evaluation.evaluating import evaluate
+    from maskrecords.evaluation import evaluating, publishing
 
-    scoring = dict(ScoringOptions.taken_from(dict(options)))
-    score = functools.partial(evaluate, model, out, report=page, **scoring)
+    settings = EvaluateOptions(report=page, **dict(ScoringOptions.taken_from(dict(options))))
     is_pushed = bool(last_pushed and is_same_model(last_pushed, model))
-    compared, failure = None, None
-    if last_pushed and options.compares and not is_pushed:
-        try:
-            _check_same_task(model, last_pushed)
-            compared = score(against=last_pushed)
-        except MaskRecordsError as error:
-            failure = _cannot_compare(last_pushed, str(error))
-    candidate = dataclasses.replace(compared or score(), against=None)
-    baseline = compared.against.other if compared and compared.against else None
+    with contextlib.ExitStack() as stack:
+        score = functools.partial(evaluating.scoring, out=out, settings=settings)
+        compared, failure = None, None
+        if last_pushed and options.compares and not is_pushed:
+            try:
+                _check_same_task(model, last_pushed)
+                compared = stack.enter_context(score([model, last_pushed]))
+            except MaskRecordsError as error:
+                failure = _cannot_compare(last_pushed, str(error))
+        result, review = compared or stack.enter_context(score([model]))
+        verdict = _decide(result, options, last_pushed, is_pushed, failure)
+        publishing.publish(_with_verdict(review, verdict, subject), settings)
+    return verdict
+
+
+def _decide(
+    result: "Evaluation",
+    options: BlessingOptions,
+    last_pushed: str | None,
+    is_pushed: bool,
+    failure: str | None,
+) -> Verdict:
+    candidate = dataclasses.replace(result, against=None)
+    baseline = result.against.other if result.against else None
     metric = options.metric or candidate.judged_by
     if metric not in candidate.metrics:
         raise UsageError(
@@ -126,6 +146,18 @@ def judge(
     if baseline:
         reasons += regressions(candidate, baseline, options)
     return Verdict(not reasons, reasons, candidate, baseline, last_pushed, metric, bool(failure))
+
+
+def _with_verdict(review: "Review", verdict: Verdict, subject: str) -> "Review":
+    """Says on the page which model is which, and what became of the new one."""
+    roles = zip(("The new model", "The last pushed model"), review.names, strict=False)
+    outcome = [f"Not pushed: {reason}" for reason in verdict.reasons]
+    return dataclasses.replace(
+        review,
+        names=tuple(f"{role}: {folder}" for role, folder in roles),
+        notes=(*(outcome or ["The new model is good enough to be pushed."]), *review.notes),
+        subject=subject,
+    )
 
 
 def _check_same_task(model: str, last_pushed: str) -> None:

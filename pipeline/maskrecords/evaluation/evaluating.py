@@ -1,9 +1,10 @@
 """`evaluate`: scores a model, a function or predictions on a data set."""
 
+import contextlib
 import dataclasses
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pandas as pd
@@ -64,6 +65,27 @@ def evaluate(
     """
     sources = [model_dir] if against is None else [model_dir, against]
     settings = EvaluateOptions(**options)
+    with scoring(
+        sources, out, settings, split, version, keys, classes, fold, known_classes, against_values
+    ) as (result, review):
+        publishing.publish(review, settings)
+    return result
+
+
+@contextlib.contextmanager
+def scoring(
+    sources: Sequence[Source],
+    out: str | os.PathLike[str],
+    settings: EvaluateOptions,
+    split: Splits = "eval",
+    version: int | None = None,
+    keys: Keys | Remembered = AS_TRAINED,
+    classes: Classes | Remembered = AS_TRAINED,
+    fold: int | Remembered | None = AS_TRAINED,
+    known_classes: bool | Remembered = AS_TRAINED,
+    against_values: Any = None,
+) -> Iterator[tuple[Evaluation, Review]]:
+    """Scores one source, or compares two. The review can be published until the block ends."""
     scope, trained = scoping.open_scope(sources, out, split, version, keys, classes, fold, settings)
     scopes = [scope, scope.with_values(against_values)]
     predictors = [open_predictor(*pair) for pair in zip(sources, scopes, strict=False)]
@@ -98,8 +120,7 @@ def evaluate(
         review = Review(
             scope.dataset, rules, worst_first, column, names, spool, result.notes, result
         )
-        publishing.publish(review, settings)
-    return result
+        yield result, review
 
 
 def _agree_on_task(predictors: Sequence[Predictor]) -> None:

@@ -66,7 +66,7 @@ def write_review(review: Review, destination: Destination, most: int) -> None:
 
     evaluation, figure = review.evaluation, "score" if review.evaluation else review.sorted_by
     values: dict[str, Any] = {
-        "name": posixpath.basename(review.dataset.root),
+        "name": review.subject or posixpath.basename(review.dataset.root),
         "review": review,
         "evaluation": evaluation,
         "outcome_colours": prediction_layers.OUTCOME_COLOURS,

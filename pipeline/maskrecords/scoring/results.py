@@ -138,6 +138,7 @@ class Review:
         names: What each of a sample's predictions is called. There are two in a comparison.
         predictions: Those predictions, by key. They cover the image without its padding.
         evaluation: The totals. A list of suspect labels has none.
+        subject: What the page's title calls the data, if not by the name of its folder.
     """
 
     dataset: StoredDataset
@@ -148,3 +149,4 @@ class Review:
     predictions: Spool
     notes: tuple[str, ...]
     evaluation: Evaluation | None = None
+    subject: str = ""
