@@ -42,6 +42,7 @@ class TrainerOptions(TrainOptions):
         None,
         "Train only on these samples: a key on each line, or a CSV file with a column `key`.",
         "FILE",
+        path="file",
     )
     keep: Names = ()
     map: Renames = ()
@@ -61,6 +62,7 @@ SECTIONS: dict[str, type[Options]] = {
     "train": TrainerOptions,
     "blessing": BlessingOptions,
 }
+_IN_A_FILE: dict[str, type[Options]] = {**SECTIONS, "kubeflow": ClusterOptions}
 
 SET_BY_TRAINER = ("checkpoints", "resume", "logs")
 """The training options that the pipeline sets itself."""
@@ -148,10 +150,10 @@ def read_settings(
     for name in ("src", "root", "schema_file"):
         if name in values:
             values[name] = storage.join(folder, os.path.expanduser(str(values[name])))
-    for name in [*SECTIONS, "kubeflow"]:
+    for name, kind in _IN_A_FILE.items():
         if isinstance(values.get(name), dict):
             section = _read_section(location, name, values[name])
-            values[name] = section if is_for_pods else config_file.anchored(section, folder)
+            values[name] = section if is_for_pods else config_file.anchored(section, kind, folder)
     for name, value in overrides.items():
         is_merged = isinstance(values.get(name), Mapping) and isinstance(value, Mapping)
         values[name] = values[name] | config_file.by_keyword(name, value) if is_merged else value
@@ -165,8 +167,7 @@ def read_settings(
 def _read(path: str) -> dict[str, Any]:
     values, known = config_file.read_document(path, "src: photos"), PipelineConfig.model_fields
     if unknown := [name for name in values if name not in known]:
-        kinds: dict[str, type[Options]] = {**SECTIONS, "kubeflow": ClusterOptions}
-        homes = [section for section, kind in kinds.items() if unknown[0] in kind.model_fields]
+        homes = [section for section, kind in _IN_A_FILE.items() if unknown[0] in kind.model_fields]
         fix = f" Put it under `{homes[0]}:`." if homes else ""
         raise UsageError(f"{path}: expected one of {', '.join(known)}, found {unknown[0]!r}.{fix}")
     return config_file.as_given(path, values)

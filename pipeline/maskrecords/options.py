@@ -6,7 +6,7 @@ import os
 import runpy
 import sys
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import pydantic
 
@@ -23,9 +23,20 @@ def if_set(stored: Any) -> Any:
     return None if stored == [] or stored is False else stored
 
 
-def option(default: Any, text: str, metavar: str | None = None, **bounds: Any) -> Any:
-    """Declares an option with its help text, its placeholder in `--help` and pydantic's bounds."""
-    return pydantic.Field(default, description=text, title=metavar, **bounds)
+PathKind = Literal["file", "folder", "glob", "reference"]
+"""A glob may be a plain folder too. A reference is `module:name` or `file.py:name`."""
+
+
+def option(
+    default: Any, text: str, metavar: str | None = None, path: PathKind | None = None, **bounds: Any
+) -> Any:
+    """Declares an option with its help text, its placeholder in `--help` and pydantic's bounds.
+
+    `path` says what the value names if it is a path, which a config file may give from its folder.
+    """
+    return pydantic.Field(
+        default, description=text, title=metavar, json_schema_extra={"path": path}, **bounds
+    )
 
 
 class Options(pydantic.BaseModel):
@@ -43,6 +54,12 @@ class Options(pydantic.BaseModel):
     def taken_from(cls, values: Mapping[str, Any]) -> Self:
         """Picks these options out of a larger set."""
         return cls(**{name: values[name] for name in cls.model_fields})
+
+    @classmethod
+    def path_kinds(cls) -> dict[str, Any]:
+        """Returns the `PathKind` of each option that may hold a path."""
+        extras = {name: field.json_schema_extra for name, field in cls.model_fields.items()}
+        return {n: e["path"] for n, e in extras.items() if isinstance(e, dict) and e["path"]}
 
     @classmethod
     def spell(cls, name: str, value: Any = None) -> str:

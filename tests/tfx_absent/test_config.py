@@ -1,3 +1,4 @@
+import json
 import textwrap
 
 import click
@@ -6,9 +7,10 @@ import pytest
 from maskrecords import UsageError
 from maskrecords.building.options import BuildOptions
 from maskrecords.cli import group as cli_group
+from maskrecords.options import PathText
 from maskrecords_tfx import PipelineConfig
 from maskrecords_tfx.cli import group
-from maskrecords_tfx.config import SECTIONS, from_json, to_json
+from maskrecords_tfx.config import SECTIONS, SET_BY_TRAINER, from_json, read_settings, to_json
 
 FILE = """
 src: photos
@@ -123,3 +125,21 @@ def test_each_flag_of_the_librarys_command_has_a_place_in_the_file(command, othe
 def test_a_function_must_be_named_since_steps_may_run_elsewhere():
     with pytest.raises(UsageError, match="--model: expected text"):
         PipelineConfig(src="a", root="b", train={"model": lambda inputs, outputs: None})
+
+
+def test_every_option_that_takes_a_path_starts_from_the_files_folder(tmp_path):
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "own.py").touch()
+    paths = {
+        "build": {"images": "sub/*.png", "masks": "sub", "classes": "own.py", "metadata": "own.py"},
+        "train": {"keys": "own.py", "warm_start": "sub", "backbone": "sub", "model": "own.py:f"},
+    }
+    paths["build"] |= {"layout": "own.py:f", "preprocessing_fn": "own.py:f"}
+    (tmp_path / "config.json").write_text(json.dumps({"src": "a", "root": "b", **paths}))
+    settings = read_settings(tmp_path / "config.json", {})
+
+    for name, given in paths.items():
+        assert settings[name] == {option: f"{tmp_path}/{path}" for option, path in given.items()}
+        fields = SECTIONS[name].model_fields
+        typed = {option for option, field in fields.items() if field.annotation == PathText | None}
+        assert set(given) - {"layout", "preprocessing_fn", "model"} == typed - set(SET_BY_TRAINER)

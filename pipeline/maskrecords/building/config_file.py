@@ -3,32 +3,30 @@
 import os
 import posixpath
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from maskrecords import storage
 from maskrecords.errors import SampleError, UsageError
+from maskrecords.options import Options, PathKind
 from maskrecords.sources import texts
 from maskrecords.storage import ownership
 from maskrecords.text import listed
 
 _HEADING = "# Options for `maskrecords build SRC OUT --config FILE`, as --save-config wrote them."
 _NOTHING = ("", "null", "~")
-# The options that hold a path. A pipeline's file has those of training too.
-_FILES, _FOLDERS = ("classes", "metadata", "keys"), ("warm_start", "backbone")
-_REFERENCES = ("layout", "preprocessing_fn", "model")
 
 
-def read_config(path: str | os.PathLike[str], known: Collection[str]) -> dict[str, Any]:
+def read_config(path: str | os.PathLike[str], kind: type[Options]) -> dict[str, Any]:
     """Returns the options in a file. Values stay text, as those of flags do."""
     location = storage.locate(path)
     values = read_document(location, "size: 256")
-    if unknown := [name for name in values if name not in known]:
+    if unknown := [name for name in values if name not in kind.model_fields]:
         raise UsageError(
             f"{location}: expected options of `maskrecords build`, found "
             f"{listed(map(repr, unknown))}. `maskrecords build --help` lists them."
         )
-    return anchored(as_given(location, values), posixpath.dirname(location))
+    return anchored(as_given(location, values), kind, posixpath.dirname(location))
 
 
 def read_document(location: str, example: str) -> dict[str, Any]:
@@ -85,26 +83,28 @@ def _is_ours(path: str) -> bool:
     return storage.read_bytes(path).startswith(_HEADING.encode())
 
 
-def anchored(options: Mapping[str, Any], folder: str, source: str = "") -> dict[str, Any]:
-    """Makes the paths among the options absolute that lead somewhere from a local folder.
+def anchored(
+    options: Mapping[str, Any], kind: type[Options], folder: str, source: str = ""
+) -> dict[str, Any]:
+    """Makes the paths among some options of a kind absolute that lead somewhere from a folder.
 
     `--images` and `--masks` stay as they are if they lead somewhere from the `source` too.
     """
     values = dict(options)
-    for name, given in options.items():
-        if not isinstance(given, str) or storage.is_remote(given):
-            continue
-        if name in ("images", "masks"):
-            start = re.sub(r"[^/]*[*?].*", "", given)  # A glob counts by its first plain folders.
-            is_in_source = source and os.path.exists(os.path.join(source, start))
-            is_there = start and not is_in_source and os.path.isdir(os.path.join(folder, start))
-        elif name in _FILES or name in _REFERENCES:
-            file = given if name in _FILES else given.rpartition(":")[0]
-            is_there = os.path.isfile(os.path.join(folder, file))
-        elif name in _FOLDERS:
-            is_there = os.path.isdir(os.path.join(folder, given))
-        else:
-            continue
-        if is_there:
-            values[name] = storage.locate(os.path.join(folder, given))
+    for name, path_kind in kind.path_kinds().items():
+        given = options.get(name)
+        is_local = isinstance(given, str) and not storage.is_remote(given)
+        if is_local and _leads_somewhere(options[name], path_kind, folder, source):
+            values[name] = storage.locate(os.path.join(folder, options[name]))
     return values
+
+
+def _leads_somewhere(path: str, kind: PathKind, folder: str, source: str) -> bool:
+    if kind == "glob":
+        start = re.sub(r"[^/]*[*?].*", "", path)  # A glob counts by its first plain folders.
+        is_in_source = source and os.path.exists(os.path.join(source, start))
+        return bool(start) and not is_in_source and os.path.isdir(os.path.join(folder, start))
+    if kind == "folder":
+        return os.path.isdir(os.path.join(folder, path))
+    file = path.rpartition(":")[0] if kind == "reference" else path
+    return os.path.isfile(os.path.join(folder, file))

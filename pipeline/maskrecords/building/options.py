@@ -33,6 +33,7 @@ class BuildOptions(SplitOptions, SourceOptions, ShapeOptions):
         f"The layout of SRC: {', '.join(registered_layouts())}, or your own module:Class or "
         "file.py:Class. It is detected unless you give it.",
         "NAME",
+        path="reference",
     )
     channels: int | None = option(
         None, "Channels to store: 1 for grey, 3 for colour, and 2 or 4 for those with alpha.", ge=1
@@ -57,7 +58,10 @@ class BuildOptions(SplitOptions, SourceOptions, ShapeOptions):
         le=1,
     )
     preprocessing_fn: Any = option(
-        None, "Your own tf.Transform function, run after the built-in one.", "MODULE:FUNCTION"
+        None,
+        "Your own tf.Transform function, run after the built-in one.",
+        "MODULE:FUNCTION",
+        path="reference",
     )
     max_rejected: float = option(
         0.01, "Publish nothing if a larger share of the samples is rejected.", "SHARE", ge=0, le=1
@@ -94,7 +98,7 @@ class BuildOptions(SplitOptions, SourceOptions, ShapeOptions):
         """Replaces the keyword `config` by the options in that file, and checks no value."""
         if config := keywords.pop("config", None):
             given = {name: value for name, value in keywords.items() if value is not None}
-            keywords = read_config(config, cls.model_fields) | given
+            keywords = read_config(config, cls) | given
         return keywords
 
     @classmethod
@@ -131,7 +135,7 @@ class BuildOptions(SplitOptions, SourceOptions, ShapeOptions):
             exclude={"workers", "beam_args", "max_removed", "reset"},
             fallback=lambda value: getattr(value, "__qualname__", type(value).__name__),
         )
-        return anchored(values | self.stored_splits(), ".", source_root)
+        return anchored(values | self.stored_splits(), type(self), ".", source_root)
 
 
 def check_beam_args(arguments: Sequence[str], own_flags: Iterable[str]) -> None:

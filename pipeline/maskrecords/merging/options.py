@@ -47,6 +47,7 @@ class MergeOptions(Options):
         None,
         f"Your own tf.Transform function, or `{NO_FUNCTION}`. The default is that of the parts.",
         "MODULE:FUNCTION",
+        path="reference",
     )
     max_removed: float = option(
         0.4,

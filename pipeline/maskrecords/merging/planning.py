@@ -154,4 +154,4 @@ def _stored_function(function: Any) -> dict[str, str | None]:
     """Of a function that was given as an object, a manifest holds only the name."""
     if callable(function):
         function = getattr(function, "__qualname__", type(function).__name__)
-    return anchored({"preprocessing_fn": function}, ".")
+    return anchored({"preprocessing_fn": function}, MergeOptions, ".")

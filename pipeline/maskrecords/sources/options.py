@@ -34,10 +34,10 @@ class SourceOptions(SelectionOptions, Limits, ArrayOptions):
 
     layout: Any = None
     images: PathText | None = option(
-        None, "Where the images are, within SRC or elsewhere.", "FOLDER|GLOB"
+        None, "Where the images are, within SRC or elsewhere.", "FOLDER|GLOB", path="glob"
     )
     masks: PathText | None = option(
-        None, "Where the mask files are, within SRC or elsewhere.", "FOLDER|GLOB"
+        None, "Where the mask files are, within SRC or elsewhere.", "FOLDER|GLOB", path="glob"
     )
     mask_values: MaskValues | None = option(
         None, "What the values in mask files mean. It is inferred where there is no doubt."
@@ -47,6 +47,7 @@ class SourceOptions(SelectionOptions, Limits, ArrayOptions):
         "A table of class names, with values or colours, or `voc` for Pascal VOC's. One in SRC is "
         "found by itself.",
         "FILE",
+        path="file",
     )
     first_value: int | None = option(
         None,
@@ -129,6 +130,7 @@ class SourceOptions(SelectionOptions, Limits, ArrayOptions):
         "A CSV or JSON lines file with a row for each image or group, whose other columns become "
         "the samples' metadata.",
         "FILE",
+        path="file",
     )
     metadata_column: str | None = option(
         None, "The column of that file which holds each row's key or image path.", "NAME"

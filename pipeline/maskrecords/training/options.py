@@ -65,15 +65,20 @@ class TrainOptions(ShapeOptions):
         "A pretrained encoder: a ResNet on Hugging Face, such as timm/resnet18.a1_in1k, or a "
         "folder with its files.",
         "NAME|DIR",
+        path="folder",
         min_length=1,
     )
     model: Any = option(
         None,
         "Your own network: a function from (input_shape, output_shape) to a Keras model.",
         "MODULE:FUNCTION",
+        path="reference",
     )
     warm_start: PathText | None = option(
-        None, "Start from the weights of this exported model, where their shapes fit.", "MODEL"
+        None,
+        "Start from the weights of this exported model, where their shapes fit.",
+        "MODEL",
+        path="folder",
     )
     checkpoints: PathText | None = option(
         None, "Keep the checkpoint here instead of in MODEL/checkpoints.", "DIR"
