@@ -224,7 +224,9 @@ def test_masks_are_split_into_their_connected_areas(tmp_path, files, options, ha
     assert_array_equal(objects, [numbers == number for number in range(1, count + 1)])
     assert len(sample.instances) == count + ("layout" in options)
     assert ("--split-objects" in str(dry_run(src, **options).notes)) == has_note
-    assert "--split-objects" not in str(dry_run(src, split_objects=True, **options).notes)
+    notes = str(dry_run(src, split_objects=True, **options).notes)
+    assert "--split-objects" not in notes
+    assert "each file is one instance" not in notes
 
 
 def test_objects_that_the_source_tells_apart_stay_whole(tmp_path):

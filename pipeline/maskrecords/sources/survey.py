@@ -213,7 +213,8 @@ def _settle_classes(
         of_files = {masks.label for entry in entries for masks in mask_files_of(entry)}
         known = distinct([*rows, *(one for one in layout.classes if one.name not in of_files)])
     if meaning.basis or meaning.foreground:
-        layout.notes.append(describe_meaning(meaning, table))
+        splits_objects = bool(layout.source.options.split_objects)
+        layout.notes.append(describe_meaning(meaning, table, splits_objects))
     elif table and meaning.names and not layout.convention.table:
         layout.notes.append(f"The classes are named by {table.path}.")
     if not meaning.basis and (dropped := [n for n, _ in known if is_background_name(n)]):

@@ -35,7 +35,10 @@ def describe_new_ids(
         *zip(previous.labels, labels, strict=False),
     )
     if changes := [f"{b.id} is {b.name!r}, not {a.name!r}" for a, b in pairs if a.name != b.name]:
-        yield f"The classes were chosen anew, so some ids have changed: {listed(changes, 3)}."
+        yield (
+            f"The classes were chosen anew after version {previous.version}, so some ids differ "
+            f"from that version's: {listed(changes, 3)}."
+        )
 
 
 def in_value_order(

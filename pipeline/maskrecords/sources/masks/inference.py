@@ -151,9 +151,10 @@ def _believing_classes(
     return [p._replace(is_soft=False) if p.is_soft and is_declared(p.mask) else p for p in probes]
 
 
-def describe_meaning(meaning: MaskMeaning, table: ClassTable | None) -> str:
+def describe_meaning(meaning: MaskMeaning, table: ClassTable | None, splits_objects: bool) -> str:
     if meaning.values == "binary":
-        return "Masks are binary: each file is one instance."
+        instance = "connected area" if splits_objects else "file"
+        return f"Masks are binary: each {instance} is one instance."
     if meaning.values == "instances":
         return "Mask values are instances: each value in a file is one object."
     if not table:
