@@ -98,7 +98,7 @@ def ExampleGen(
     for name, count in result.files.items():
         report.set_int_custom_property(f"files_{name}", count)
     report.set_string_custom_property("dataset", dataset.root)
-    report.set_string_custom_property("version", integration.version_in(examples.uri))
+    report.set_string_custom_property("version", integration.version_of(dataset.manifest))
     report.set_string_custom_property("fingerprint", fingerprint)
 
 

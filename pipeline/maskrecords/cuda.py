@@ -10,10 +10,16 @@ from pathlib import Path
 _DRIVER = "libcuda.so.1"
 
 
+def _hiding_value() -> str | None:
+    """Returns the value of CUDA_VISIBLE_DEVICES, if it hides every GPU."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return visible if visible in ("", "-1") else None
+
+
 @functools.cache
 def has_driver() -> bool:
     """Whether NVIDIA's driver is installed, and its GPUs are not hidden on purpose."""
-    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+    if _hiding_value() is not None:
         return False
     try:
         ctypes.CDLL(_DRIVER)
@@ -44,7 +50,7 @@ def why_no_gpu() -> str:
             "maskrecords, run: pip install '.[gpu]'. In your own program, import maskrecords.ops "
             "before TensorFlow does any work. With a command, --verbose shows TensorFlow's reason."
         )
-    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) in ("", "-1"):
+    if (visible := _hiding_value()) is not None:
         return f"CUDA_VISIBLE_DEVICES is {visible!r}, which hides them all. Unset it."
     return (
         f"NVIDIA's driver ({_DRIVER}) is not installed here. Install it, or start the container "

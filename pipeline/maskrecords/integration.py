@@ -26,7 +26,7 @@ from maskrecords.options import Options, PathText, load_callable, option
 from maskrecords.records import paths
 from maskrecords.records.choosing.choice import find_split
 from maskrecords.records.dataset import StoredDataset
-from maskrecords.records.manifest import read_manifest
+from maskrecords.records.manifest import Manifest, read_manifest
 from maskrecords.records.split_advice import how_to_get_train_and_eval
 from maskrecords.sources.hashing import serialize
 from maskrecords.sources.selection.options import Names, Renames
@@ -97,12 +97,14 @@ def train_to_be_judged(out: str, model_dir: str, **keywords: Any) -> None:
     driver.run(plan)
 
 
-def version_in(folder: str) -> str:
-    """Returns the number and time of a data set's current version, or "" if there is none."""
-    if not is_dataset(root := storage.locate(folder)):
-        return ""
-    manifest = read_manifest(root)
+def version_of(manifest: Manifest) -> str:
+    """Returns a version's number and time. The number alone recurs in a data set built anew."""
     return f"{manifest.version} of {manifest.created}"
+
+
+def version_in(folder: str) -> str:
+    """Returns `version_of` a folder's current manifest, or "" if it is no data set."""
+    return version_of(read_manifest(root)) if is_dataset(root := storage.locate(folder)) else ""
 
 
 def mark(folder: str) -> None:

@@ -71,6 +71,14 @@ def test_no_character_of_a_name_is_special(folder):
         storage.read_bytes(f"{folder}/é")
 
 
+def test_deleting_a_folder_spares_those_whose_names_begin_alike(folder):
+    for name in ("run/a", "run/b/c", "run2/a"):
+        storage.write_bytes(f"{folder}/{name}", b"x")
+    for name in ("run", "missing"):
+        storage.delete_folder(f"{folder}/{name}")
+    assert contents(folder) == {"run2/a": b"x"}
+
+
 def test_a_folder_marker_with_content_is_named(gcs_url, caplog):
     storage.write_bytes(f"{gcs_url}/a/", b"placeholder")
     assert storage.list_files(gcs_url) == []

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 import maskrecords
 from maskrecords.training import assembly
+from maskrecords.training.devices import find_devices
 from maskrecords.training.learner import Learner
 from maskrecords.training.planning import plan_training
 from maskrecords.training.tasks.functions import FUNCTIONS
@@ -27,6 +28,7 @@ def learn(out, steps, **options):
         FUNCTIONS[model.task].loss,
         plan.options,
         steps,
+        find_devices(plan.options),
     )
     batches = assembly.make_batches(plan, model, "train").take(steps)
     return learner, [float(learner.step(batch)) for batch in batches]

@@ -10,7 +10,6 @@ import logging
 import os
 import posixpath
 import re
-import shutil
 from pathlib import Path
 
 from maskrecords import MaskRecordsError
@@ -30,7 +29,7 @@ def start(root: str, keep: int) -> str:
     names = {file.path.partition("/")[0] for file in storage.walk(runs)}
     for name in sorted(filter(_NAME.fullmatch, names), reverse=True)[keep - 1 :]:
         _LOG.info("Deleting the artifacts of an old run, %s.", storage.join(runs, name))
-        _delete(storage.join(runs, name))
+        storage.delete_folder(storage.join(runs, name))
     return storage.join(runs, datetime.datetime.now(datetime.UTC).strftime(_NAME_FORMAT))
 
 
@@ -38,7 +37,7 @@ def refer(artifact: Path, run: str, name: str) -> str:
     """Returns an empty folder for an output, and writes a reference to it into KFP's folder."""
     folder = storage.join(run, name)
     # A step that is tried again finds what it wrote before.
-    _delete(folder)
+    storage.delete_folder(folder)
     if not storage.is_remote(folder):
         os.makedirs(folder)
     (artifact / _REFERENCE).write_text(json.dumps({"folder": folder}))
@@ -56,11 +55,3 @@ def follow(artifact: Path) -> tuple[str, str] | None:
             "pruned it, so start a new run, or ROOT is not on a volume that all pods share."
         )
     return posixpath.dirname(folder), folder
-
-
-def _delete(folder: str) -> None:
-    if storage.is_remote(folder):
-        for file in storage.list_files(folder):
-            storage.delete(storage.join(folder, file.path))
-    elif os.path.exists(folder):
-        shutil.rmtree(folder)

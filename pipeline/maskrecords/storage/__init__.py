@@ -193,6 +193,15 @@ def copy(source: str, target: str) -> None:
         commit(unfinished, target)
 
 
+def delete_folder(folder: str) -> None:
+    """Deletes a folder with all that is in it, if it is there. It follows no link."""
+    if is_remote(folder):
+        for file in list_files(folder):
+            delete(join(folder, file.path))
+    elif os.path.exists(folder):
+        shutil.rmtree(folder)
+
+
 def delete_empty_folders(folder: str) -> None:
     """Deletes a local folder and those below it, as far as they hold no file."""
     if not is_remote(folder):

@@ -110,12 +110,13 @@ def train(
 
 
 def run(plan: TrainingPlan) -> TrainResult:
-    devices.announce(plan.options, devices.find_devices(plan.options))
+    found = devices.find_devices(plan.options)
+    devices.announce(plan.options, found)
     with devices.placed(plan.options):
-        return _run(plan)
+        return _run(plan, found)
 
 
-def _run(plan: TrainingPlan) -> TrainResult:
+def _run(plan: TrainingPlan, device_names: list[str]) -> TrainResult:
     start, options, task = time.monotonic(), plan.options, FUNCTIONS[plan.options.task]
     graph = TransformGraph(plan.transform or plan.dataset.transform_folder())
     model = assembly.describe(plan, graph)
@@ -134,6 +135,7 @@ def _run(plan: TrainingPlan) -> TrainResult:
         assembly.make_loss(options),
         options,
         plan.steps,
+        device_names,
     )
     # The exported network is a copy that takes uncropped inputs, in float32 and on any device.
     served = make_network(model.size, channels, "float32")

@@ -1,12 +1,12 @@
 """The training step of a network, on one device or mirrored on several."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-from maskrecords.training.devices import find_devices, make_strategy
+from maskrecords.training.devices import make_strategy
 from maskrecords.training.options import TrainOptions
 from maskrecords.training.tasks.losses import Batch
 
@@ -28,8 +28,9 @@ class Learner:
         loss: Callable[[tf.Tensor, Batch], tf.Tensor],
         options: TrainOptions,
         steps: int,
+        devices: Sequence[str],
     ) -> None:
-        self._loss, self._strategy = loss, make_strategy(find_devices(options))
+        self._loss, self._strategy = loss, make_strategy(devices)
         warm_up = max(1, round(_WARM_UP_SHARE * steps))
         rate = keras.optimizers.schedules.CosineDecay(
             options.peak_rate / warm_up,
