@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 import maskrecords
-from tests.support.golden_sources import SOURCES, write_golden_source
+from tests.support.golden_sources import SOURCES, mask, photo, write_golden_source
 from tests.support.golden_tools import TOOL_SOURCES
 
 GOLDEN = Path(__file__).with_name("fixtures") / "golden.json"
@@ -63,3 +63,19 @@ def test_fingerprints_and_records_are_those_of_the_release(name, tmp_path):
 def test_those_of_the_later_formats_stay_as_they_are(name, tmp_path):
     pinned = json.loads(GOLDEN.with_name("golden_tools.json").read_text())[name]
     assert stored(name, tmp_path, TOOL_SOURCES) == pinned
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("extension", "released"),
+    [
+        ("png", "2fb8af040594e3628bd7a34e-0cc98eb2d09d"),
+        ("bmp", "2ad2bde3ca368627d1c96157-0cc98eb2d09d"),
+        ("pgm", "a1c884299f70d9a37817b933-0cc98eb2d09d"),
+    ],
+)
+def test_only_files_that_the_release_could_misread_are_decoded_again(extension, released, tmp_path):
+    # The content decides a file's format, so the same bytes serve under each name.
+    files = {"images/a.png": photo(0), f"masks/a.{extension}": mask(255)}
+    found = stored("one", tmp_path, {"one": (files, {})})["fingerprints"]["a"]
+    assert (found == released) == (extension == "png")

@@ -8,13 +8,12 @@ import math
 import re
 import sys
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import tifffile
 from PIL import (
-    BmpImagePlugin,
     ExifTags,
     GifImagePlugin,
     Image,
@@ -25,7 +24,7 @@ from PIL import (
     WebPImagePlugin,
 )
 
-from maskrecords.decoding import dicom, jpeg, nifti, numpy_files, png
+from maskrecords.decoding import bmp, dicom, jpeg, nifti, numpy_files, png
 from maskrecords.decoding.array_options import ArrayOptions
 from maskrecords.decoding.axes import Array, arrange, coarser_axis
 from maskrecords.decoding.grids import Grid
@@ -38,9 +37,9 @@ from maskrecords.extras import MissingExtraError
 _JPEG_SIGNATURE = b"\xff\xd8\xff"
 _TIFF_SIGNATURE = rb"II[*+]\x00|MM\x00[*+]"
 # Pillow's readers by the start of a file. `Image.open` would apply Pillow's limit on pixels.
-_READERS: dict[bytes, type[ImageFile.ImageFile]] = {
+_READERS: dict[bytes, Callable[[io.BytesIO], ImageFile.ImageFile]] = {
     _JPEG_SIGNATURE: JpegImagePlugin.JpegImageFile,
-    rb"BM": BmpImagePlugin.BmpImageFile,
+    rb"BM": bmp.open_bmp,
     rb"GIF8[79]a": GifImagePlugin.GifImageFile,
     rb"RIFF....WEBPVP8[ LX]": WebPImagePlugin.WebPImageFile,
     rb"P[0-6fy]": PpmImagePlugin.PpmImageFile,
@@ -277,14 +276,15 @@ def _read_pnm(path: str, header: re.Match[bytes], limits: Limits) -> Raster:
 
 
 def _open(path: str, data: bytes, limits: Limits) -> Image.Image:
-    image = None
+    image, cause = None, ""
     for signature, reader in _READERS.items():
         if re.match(signature, data, re.DOTALL):
-            # Pillow says with a SyntaxError that a file is not of the reader's format.
-            with contextlib.suppress(SyntaxError):
+            try:
                 image = reader(io.BytesIO(data))
+            except SyntaxError as error:  # This is how Pillow says that it cannot read a header.
+                cause = f" ({error})"
     if image is None:
-        found = f"a file that starts with {data[:24]!r}" if data else "an empty file"
+        found = f"a file that starts with {data[:24]!r}{cause}" if data else "an empty file"
         raise SampleError(path, f"expected {_FORMATS}, found {found}. Replace it, or remove it.")
     limits.check_shape(path, (image.height, image.width))
     if (frames := getattr(image, "n_frames", 1)) > 1:

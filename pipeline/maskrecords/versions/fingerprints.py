@@ -15,6 +15,8 @@ DECODER_VERSION = 1
 # Raise it when files are read that used to be rejected, so that those are tried again.
 _READERS_VERSION = 2
 
+_MISREAD = (".pgm", ".ppm", ".pnm", ".bmp")
+
 
 class Fingerprints:
     """Hashes entries together with the settings that shape their records.
@@ -55,7 +57,7 @@ class Fingerprints:
         shape: tuple[object, ...] = shapes.size, shapes.resize, shapes.overlap
         if type(shapes) is RegionShapes:
             shape += (shapes.split_regions,)
-        mark = ("unscaled",) if _has_pnm_file(entry) else ()
+        mark = ("unscaled",) if _was_misread(entry) else ()
         content = entry.key, entry.images, entry.annotations, entry.label, entry.source_id, *mark
         settings = self._annotated if entry.annotations else self._settings
         return f"{digest(serialize((settings, shape, content)), 24)}-{self._meaning}"
@@ -75,9 +77,7 @@ class Fingerprints:
         return digest(f"{fingerprint}{self._limits}{_READERS_VERSION}", 24)
 
 
-def _has_pnm_file(entry: Entry) -> bool:
-    """Format 1 rescaled the values of such files, so their samples are decoded again."""
+def _was_misread(entry: Entry) -> bool:
+    """Format 1 rescaled PNM files and garbled some BMPs, so their samples are decoded again."""
     masks = (one.files[0] for one in entry.annotations if isinstance(one, MaskFiles) and one.files)
-    return any(
-        file.path.lower().endswith((".pgm", ".ppm", ".pnm")) for file in (*entry.images, *masks)
-    )
+    return any(file.path.lower().endswith(_MISREAD) for file in (*entry.images, *masks))
