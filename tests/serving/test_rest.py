@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tensorflow as tf
 import tifffile
 from PIL import Image
 
@@ -103,6 +104,14 @@ def test_fractions_arrive_as_they_are(tmp_path):
 def test_what_cannot_be_answered_is_refused(server, body, message):
     with pytest.raises(Refused, match=message):
         server.predict(body)
+
+
+def test_the_wrong_number_of_channels_is_named(model):
+    signatures, colour = tf.saved_model.load(str(model)).signatures, np.ones((4, 5, 3), np.uint16)
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"\[4,5,3\] is not .* \[\?,\?,1\]"):
+        signatures["pixels"](pixels=tf.constant(colour))
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"1,4,5,3\] is not .*,\?,1\]"):
+        signatures["arrays"](pixels=tf.constant(colour[None], tf.int32), size=tf.constant([[4, 5]]))
 
 
 def test_the_manuals_requests_can_be_pasted_and_give_what_predict_does(

@@ -1,6 +1,7 @@
 import functools
 import io
 import json
+import struct
 import subprocess
 import sys
 
@@ -183,6 +184,9 @@ def image_files():
         file, opaque = io.BytesIO(), picture.convert(mode)
         opaque.save(file, "PNG", transparency=opaque.getpixel((0, 0)))
         yield f"{mode} with a transparent colour", file.getvalue()
+    picture.convert("RGB").save(file := io.BytesIO(), "BMP")
+    yield "BMP with bytes after its pixels", file.getvalue() + bytes(2)
+    yield "BMP from the top", file.getvalue()[:22] + struct.pack("<i", -9) + file.getvalue()[26:]
     for shape in ((9, 11), (9, 11, 3)):
         yield f"16 bits {shape}", imagecodecs.png_encode(rng.integers(0, 2**16, shape, np.uint16))
 
@@ -213,6 +217,21 @@ def test_a_file_that_would_be_misread_is_refused(image_format, mode, options, me
     first.save(file := io.BytesIO(), image_format, **options, **others)
     with pytest.raises(tf.errors.InvalidArgumentError, match=f"{message}.*signature arrays"):
         payloads.decode_file(tf.constant(file.getvalue()), PixelFormat(3, "uint8"))
+
+
+@pytest.mark.parametrize(
+    ("image_format", "mode", "old", "new", "message"),
+    [
+        ("JPEG", "CMYK", b"Adobe", b"Other", "in Adobe's CMYK"),
+        ("GIF", "P", b"a\x0b\0\x09\0", b"a\x0b\0\x0c\0", "fills its canvas"),
+    ],
+)
+def test_a_header_that_decoders_read_differently_is_refused(image_format, mode, old, new, message):
+    Image.new(mode, (11, 9)).save(file := io.BytesIO(), image_format)
+    decode = functools.partial(payloads.decode_file, pixels=PixelFormat(3, "uint8"))
+    assert decode(tf.constant(file.getvalue())).shape == (9, 11, 3)
+    with pytest.raises(tf.errors.InvalidArgumentError, match=message):
+        decode(tf.constant(file.getvalue().replace(old, new, 1)))
 
 
 _CLIENT = """

@@ -36,7 +36,7 @@ def geometry_of(shape: tf.Tensor, size: Shape, mode: Mode) -> GeometryTensors:
     if mode == "stretch":
         return GeometryTensors(frame, corner, frame)
     # Each side's length if the other side filled the frame is `stretched / other`.
-    stretched, other = shape * size[::-1], shape[..., ::-1]
+    stretched, other = shape * size[::-1], tf.reverse(shape, [-1])
     if mode == "fit":
         rounded = (2 * stretched + other) // (2 * other)
         return GeometryTensors(tf.clip_by_value(rounded, 1, frame), corner, frame)

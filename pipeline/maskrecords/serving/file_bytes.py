@@ -1,5 +1,6 @@
 """Reads parts of a file that is a scalar string tensor. Nothing here fails past its end."""
 
+import numpy as np
 import tensorflow as tf
 
 
@@ -25,5 +26,5 @@ def bytes_at(data: tf.Tensor, start: tf.Tensor | int, count: int) -> tf.Tensor:
 
 def number(digits: tf.Tensor, is_little: tf.Tensor | bool = False) -> tf.Tensor:
     """Joins the bytes along the last axis."""
-    weights = tf.constant([256**place for place in range(digits.shape[-1])], tf.int64)
+    weights = 256 ** np.arange(digits.shape[-1], dtype=np.int64)
     return tf.reduce_sum(digits * tf.where(is_little, weights, weights[::-1]), -1)

@@ -7,12 +7,14 @@ import tensorflow as tf
 from maskrecords.decoding.pictures import LUMA
 from maskrecords.decoding.pixel_types import PixelFormat
 from maskrecords.ops.decoding import dtype_of
+from maskrecords.ops.geometry import shape_of
 from maskrecords.serving.file_bytes import bytes_at, number, part, starts_with
 
 _SEND_ARRAY = "Decode the image yourself, and send it to the signature arrays."
 _STILL = "one image, not an animation"
 _PNG_FRAME_COUNT = r"\C*\x00\x00\x00\x08acTL"
 _TRANSPARENT_PNG_COLOUR = r"\C*\x00\x00\x00[\x02\x06]tRNS\C*"
+_ADOBE_SEGMENT = r"\C*\x00\x0eAdobe\C*"
 _WEBP_ANIMATION_FLAG = 2
 _BMP_HEADER, _BMP_PLAIN, _BMP_MASKS = 14, 0, 3
 _BGR_MASKS, _ALPHA_MASK = [0xFF0000, 0xFF00, 0xFF], 0xFF000000
@@ -32,7 +34,7 @@ def decode_as_saved(data: tf.Tensor, pixels: PixelFormat) -> tf.Tensor:
     if not pixels.is_unsigned:
         return refused(f"{pixels.dtype} values, which no such file holds")
     decoders = {
-        b"\xff\xd8\xff": lambda: widened(tf.io.decode_jpeg(data, dct_method="INTEGER_ACCURATE")),
+        b"\xff\xd8\xff": lambda: widened(_jpeg(data)),
         b"\x89PNG": lambda: _png(data, pixels),
         b"BM": lambda: widened(_bmp(data)),
         b"GIF8": lambda: widened(_gif(data)),
@@ -47,6 +49,16 @@ def decode_as_saved(data: tf.Tensor, pixels: PixelFormat) -> tf.Tensor:
 def _required(value: tf.Tensor, condition: tf.Tensor, expected: str) -> tf.Tensor:
     with tf.control_dependencies([tf.Assert(condition, [f"Expected {expected}. {_SEND_ARRAY}"])]):
         return tf.identity(value)
+
+
+def _jpeg(data: tf.Tensor) -> tf.Tensor:
+    """Adobe's segment says that inks are stored inverted. Without it, decoders disagree."""
+    is_cmyk = tf.io.extract_jpeg_shape(data)[2] == 4
+    is_clear = tf.cond(
+        is_cmyk, lambda: tf.strings.regex_full_match(data, _ADOBE_SEGMENT), lambda: True
+    )
+    data = _required(data, is_clear, "a JPEG file in RGB or grey, or in Adobe's CMYK")
+    return tf.io.decode_jpeg(data, dct_method="INTEGER_ACCURATE")
 
 
 def _png(data: tf.Tensor, pixels: PixelFormat) -> tf.Tensor:
@@ -77,19 +89,28 @@ def _gif(data: tf.Tensor) -> tf.Tensor:
     is_opaque = ~tf.reduce_any(is_control_block & (flags % 2 == 1))
     frames = tf.io.decode_gif(data)
     image = _required(frames, tf.shape(frames)[0] == 1, _STILL)[0]
+    width, height = tf.unstack(number(tf.reshape(bytes_at(data, 6, 4), [2, 2]), True))
+    is_full = tf.reduce_all(shape_of(image) == [height, width])
+    image = _required(image, is_full, "a GIF file whose image fills its canvas")
     return _required(image, is_opaque, "a GIF file without transparency")
 
 
 def _bmp(data: tf.Tensor) -> tf.Tensor:
     """TensorFlow gives the stored bytes, whatever the header says that they mean."""
-    info_size, bits, compression = (
-        number(bytes_at(data, start, count), True) for start, count in ((14, 4), (28, 2), (30, 4))
+    fields = (10, 4), (14, 4), (18, 4), (22, 4), (28, 2), (30, 4)
+    offset, info_size, width, height, bits, compression = (
+        number(bytes_at(data, start, count), True) for start, count in fields
     )
     masks = number(tf.reshape(bytes_at(data, 54, 16), [4, 4]), True)
     is_plain = (compression == _BMP_PLAIN) & tf.reduce_any(bits == [8, 24, 32])
     is_bgr = (compression == _BMP_MASKS) & (bits == 32) & tf.reduce_all(masks[:3] == _BGR_MASKS)
     is_known = (info_size >= 40) & (is_plain | is_bgr)
-    values = tf.io.decode_bmp(_required(data, is_known, "a plain BMP file of 8, 24 or 32 bits"))
+    expected = "an uncompressed Windows BMP file of 8, 24 or 32 bits, in the usual order of colours"
+    # TensorFlow refuses bytes after the pixels. The height is negative if rows start at the top.
+    rows, row_bytes = tf.minimum(height, 2**32 - height), (width * bits + 31) // 32 * 4
+    values = tf.io.decode_bmp(
+        part(_required(data, is_known, expected), 0, offset + rows * row_bytes)
+    )
 
     def through_palette() -> tf.Tensor:
         palette = tf.reshape(bytes_at(data, _BMP_HEADER + info_size, 1024), [256, 4])[:, 2::-1]

@@ -1,5 +1,6 @@
 """Exports a network with its geometry and tf.Transform graph, as a SavedModel of plain ops."""
 
+import functools
 import tempfile
 from collections.abc import Callable
 from typing import Any
@@ -109,7 +110,16 @@ def views_of(image: tf.Tensor, model: Description, scaler: Scaler) -> Views:
 
 
 def _traced(*specs: tf.TensorSpec) -> Callable[[Callable[..., Any]], Any]:
-    return tf.function(input_signature=specs, autograph=False)
+    """Also checks the inputs' shapes, which a signature does not do by itself."""
+
+    def trace(function: Callable[..., Any]) -> Any:
+        @functools.wraps(function)
+        def checked(*inputs: tf.Tensor) -> Any:
+            return function(*map(tf.ensure_shape, inputs, (spec.shape for spec in specs)))
+
+        return tf.function(checked, input_signature=specs, autograph=False)
+
+    return trace
 
 
 def _for_each(
