@@ -10,17 +10,13 @@ from pathlib import Path
 _DRIVER = "libcuda.so.1"
 
 
-def _hiding_value() -> str | None:
-    """Returns the value of CUDA_VISIBLE_DEVICES, if it hides every GPU."""
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    return visible if visible in ("", "-1") else None
+def has_driver() -> bool:
+    """Whether NVIDIA's driver is installed, and its GPUs are not hidden on purpose."""
+    return os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1") and _is_driver_installed()
 
 
 @functools.cache
-def has_driver() -> bool:
-    """Whether NVIDIA's driver is installed, and its GPUs are not hidden on purpose."""
-    if _hiding_value() is not None:
-        return False
+def _is_driver_installed() -> bool:
     try:
         ctypes.CDLL(_DRIVER)
     except OSError:
@@ -50,7 +46,8 @@ def why_no_gpu() -> str:
             "maskrecords, run: pip install '.[gpu]'. In your own program, import maskrecords.ops "
             "before TensorFlow does any work. With a command, --verbose shows TensorFlow's reason."
         )
-    if (visible := _hiding_value()) is not None:
+    if _is_driver_installed():
+        visible = os.environ["CUDA_VISIBLE_DEVICES"]
         return f"CUDA_VISIBLE_DEVICES is {visible!r}, which hides them all. Unset it."
     return (
         f"NVIDIA's driver ({_DRIVER}) is not installed here. Install it, or start the container "

@@ -37,3 +37,17 @@ def test_a_fit_that_would_never_end_fails_at_once_and_its_advice_works(clips, mo
     epochs = input_fn(clips.out, "all", training=True, epoch="new", device=device, **OPTIONS)
     model.fit(epochs, epochs=2, verbose=0)
     assert model.optimizer.iterations.numpy() == 16
+
+
+@pytest.mark.slow
+def test_that_refusal_names_as_supervised_only_if_it_is_missing(clips, model):
+    for is_supervised in (False, True):
+        options = OPTIONS | {"as_supervised": is_supervised}
+        with pytest.raises(UsageError) as refused:
+            model.fit(input_fn(clips.out, "all", training=True, **options), verbose=0)
+        assert ("as_supervised=True" in str(refused.value)) != is_supervised
+
+
+def test_a_gpu_that_is_not_there_is_named(clips, caplog):
+    input_fn(clips.out, "all", device="/GPU:0", **OPTIONS)
+    assert ("no GPU was found" in caplog.text) != bool(tf.config.list_logical_devices("GPU"))

@@ -89,9 +89,9 @@ def site(tmp_path):
     return tmp_path
 
 
-def python(site, *arguments):
+def python(site, *arguments, visible="0"):
     variables = {"PYTHONPATH": str(site), "LD_LIBRARY_PATH": str(site / "driver")}
-    environment = {**os.environ, **variables, "CUDA_VISIBLE_DEVICES": "0"}
+    environment = {**os.environ, **variables, "CUDA_VISIBLE_DEVICES": visible}
     command = [sys.executable, *map(str, arguments)]
     return subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
 
@@ -109,3 +109,11 @@ def test_a_driver_that_tensorflow_cannot_use_is_not_passed_over(site, lesson, tm
     ended = python(site, "-m", "maskrecords", "train", lesson(), model, "--steps=1", "--width=2")
     assert "Warning: No GPU was found, so this run uses the CPU" in ended.stderr
     assert "pip install '.[gpu]'" in ended.stderr
+
+
+@pytest.mark.slow
+def test_hidden_gpus_are_blamed_only_where_there_is_a_driver(site):
+    arguments = site, "-c", "from maskrecords import cuda; print(cuda.why_no_gpu())"
+    assert "'-1', which hides them all" in python(*arguments, visible="-1").stdout
+    (site / "driver/libcuda.so.1").write_bytes(b"This one cannot be loaded.")
+    assert "is not installed here" in python(*arguments, visible="-1").stdout

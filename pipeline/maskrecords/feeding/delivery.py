@@ -11,6 +11,8 @@ from maskrecords.internals.keras import is_asked_for_an_epochs_length
 
 _LOG = logging.getLogger(__name__)
 
+_PAIRS = " Unless your model takes a dict, give as_supervised=True too."
+
 
 def only_gpu(element_spec: Any) -> str | None:
     """Returns the GPU, unless a strategy places the batches or they cannot go there."""
@@ -35,6 +37,8 @@ def deliver(batches: tf.data.Dataset, device: str | None, endless_epoch: int) ->
         return batches
     length = batches.cardinality()
     if device:
+        if "GPU" in device.upper() and not tf.config.list_logical_devices("GPU"):
+            _LOG.warning(f"device is {device!r}, but no GPU was found. {cuda.why_no_gpu()}")
         batches = batches.apply(tf.data.experimental.prefetch_to_device(device, 2))
 
     def cardinality() -> tf.Tensor:
@@ -43,6 +47,7 @@ def deliver(batches: tf.data.Dataset, device: str | None, endless_epoch: int) ->
                 "Expected Keras to be told where an epoch ends, since training=True gives batches "
                 'for ever. Give epoch="new" to input_fn, or steps_per_epoch='
                 f"{endless_epoch} to fit. To validate or evaluate, leave out training=True."
+                f"{_PAIRS if isinstance(batches.element_spec, dict) else ''}"
             )
         return length
 
