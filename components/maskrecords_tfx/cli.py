@@ -13,6 +13,7 @@ from maskrecords.integration import Options, check_beam_args, flags, in_split_or
 from maskrecords_tfx.availability import check_installed, loading_tfx
 from maskrecords_tfx.config import SECTIONS, SET_BY_TRAINER, STAGES, PipelineConfig, read_settings
 from maskrecords_tfx.kubeflow.options import ClusterOptions, SubmitOptions
+from maskrecords_tfx.kubeflow.paths import for_pods
 
 if TYPE_CHECKING:
     from maskrecords_tfx.local import RunResult
@@ -173,6 +174,7 @@ def compile_command(output: str, as_json: bool, **options: Any) -> None:
     settings = _pop_options(ClusterOptions, options)
     config = _config(**options, is_for_pods=True)
     cluster = ClusterOptions(**config.kubeflow | settings)
+    config = for_pods(config, _config(**options), cluster)
     with loading_tfx():
         from maskrecords_tfx.kubeflow.compiling import compile_pipeline
 

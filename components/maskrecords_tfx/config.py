@@ -143,7 +143,7 @@ def read_settings(
 ) -> dict[str, Any]:
     """Returns a file's settings with the overrides, as keywords of `PipelineConfig`.
 
-    Pods have other files than this machine, so for them the sections' paths stay as they are.
+    Pods have other files than this machine, so for them the sections' paths are settled later.
     """
     location = storage.locate(path)
     values, folder = _read(location), posixpath.dirname(location)

@@ -162,8 +162,28 @@ def test_one_file_gives_the_cluster_too_and_its_paths_stay_the_pods(cli, tmp_pat
     spec, _ = documents(tmp_path / "spec.yaml")
     options = spec["root"]["inputDefinitions"]["parameters"]["train_options"]["defaultValue"]
     assert json.loads(options) == config["train"]
+    assert f"which here is {tmp_path}/nets.py:tiny, on no --volume" in outcome.err
     trainer = spec["deploymentSpec"]["executors"]["trainer_executor"]["container"]
     assert trainer["resources"]["accelerator"]["resourceType"] == "amd.com/gpu"
+
+
+def test_relative_paths_that_lead_to_a_volume_are_made_absolute(cli, tmp_path, monkeypatch):
+    (tmp_path / "conf").mkdir()
+    for name in ("conf/names.txt", "conf/keys.txt", "keys.txt"):
+        (tmp_path / name).touch()
+    config = {"src": "src", "root": "root", "build": {"classes": "names.txt", "layout": "coco"}}
+    (tmp_path / "conf/all.yaml").write_text(yaml.safe_dump(config))
+    monkeypatch.chdir(tmp_path)
+    flags = ["--image", IMAGE, "--volume", f"a:{tmp_path}", "--keys", "keys.txt"]
+    outcome = cli("compile", "--config", "conf/all.yaml", *flags, command=group)
+
+    assert (outcome.status, "Warning" in outcome.err) == (0, False)
+    given = documents(tmp_path / "pipeline.yaml")[0]["root"]["inputDefinitions"]["parameters"]
+    build, train = (
+        json.loads(given[f"{one}_options"]["defaultValue"]) for one in ("build", "train")
+    )
+    assert build == {"classes": f"{tmp_path}/conf/names.txt", "layout": "coco"}
+    assert train == {"keys": f"{tmp_path}/keys.txt"}
 
 
 @pytest.mark.parametrize(

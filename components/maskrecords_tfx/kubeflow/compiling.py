@@ -1,7 +1,6 @@
 """Compiles the pipeline with TFX, and mends what open-source KFP would reject or misread."""
 
 import logging
-import posixpath
 from typing import Any
 
 import yaml
@@ -29,7 +28,7 @@ def compile_pipeline(config: PipelineConfig, cluster: ClusterOptions, path: str)
     ownership.claim(location, _is_compiled_spec, "name another --output")
     defaults = parameters_of(config)
     _check_root(defaults["root"], cluster)
-    if not storage.is_remote(src := defaults["src"]) and not _is_on_a_volume(src, cluster):
+    if not storage.is_remote(src := defaults["src"]) and not cluster.is_on_a_volume(src):
         _LOG.warning(f"SRC is {src}, which is on no --volume. The pods must see it at that path.")
 
     spec = _compile(config.name, defaults, cluster.image)
@@ -59,14 +58,9 @@ def _is_compiled_spec(path: str) -> bool:
     return storage.read_bytes(path).startswith(_HEADER)
 
 
-def _is_on_a_volume(path: str, cluster: ClusterOptions) -> bool:
-    folders = (posixpath.join(posixpath.normpath(folder), "") for _, folder in cluster.mounts)
-    return f"{path}/".startswith(tuple(folders))
-
-
 def _check_root(root: str, cluster: ClusterOptions) -> None:
     """Refuses a ROOT on a pod's own disk, where the data set and models would be lost unnoticed."""
-    if not root.startswith("gs://") and not _is_on_a_volume(root, cluster):
+    if not root.startswith("gs://") and not cluster.is_on_a_volume(root):
         raise UsageError(
             "ROOT: expected a folder that outlives a pod and that TFX's Pusher can write to: one "
             f"on a --volume, or a gs:// URL; found {root!r}. Give, for example, "

@@ -1,5 +1,6 @@
 """The options of compiling for a cluster and of submitting to one."""
 
+import posixpath
 from typing import Annotated, Any
 
 import pydantic
@@ -53,6 +54,10 @@ class ClusterOptions(Options):
     def mounts(self) -> list[tuple[str, str]]:
         """Each volume's claim and folder."""
         return [(claim, folder) for claim, _, folder in (v.partition(":") for v in self.volume)]
+
+    def is_on_a_volume(self, path: str) -> bool:
+        folders = (posixpath.join(posixpath.normpath(folder), "") for _, folder in self.mounts)
+        return f"{path}/".startswith(tuple(folders))
 
 
 class SubmitOptions(Options):

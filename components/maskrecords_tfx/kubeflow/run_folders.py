@@ -26,6 +26,8 @@ def start(root: str, keep: int) -> str:
     """Returns the folder of a new run, after deleting old ones so that `keep` will be left."""
     mark(storage.locate(root))
     runs = folders.within(root, folders.RUNS)
+    # A step that failed has left empty folders, which no listing shows.
+    storage.delete_empty_folders(runs)
     names = {file.path.partition("/")[0] for file in storage.walk(runs)}
     for name in sorted(filter(_NAME.fullmatch, names), reverse=True)[keep - 1 :]:
         _LOG.info("Deleting the artifacts of an old run, %s.", storage.join(runs, name))
