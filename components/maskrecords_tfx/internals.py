@@ -7,6 +7,7 @@ import abc
 import argparse
 import copy
 import datetime
+import os
 import socket
 import sys
 from collections.abc import Callable, Sequence
@@ -34,6 +35,8 @@ from maskrecords.integration import load_solver
 load_solver()
 
 _STATES = {Execution.COMPLETE: "ran", Execution.CACHED: "cached"}
+
+_Result = tuple[str, dict[str, Artifact]]
 
 
 def component(driver: type = base_driver.BaseDriver) -> Callable[[Callable[..., None]], Any]:
@@ -95,13 +98,17 @@ class StepwiseRun:
         )
 
     def finished_before(self, steps: Sequence[str]) -> bool:
-        """Whether the last run finished all these steps, or took them over from another."""
+        """Whether the last run finished all these steps, and their outputs are still there."""
         with self._connection as connection:
             store, name = connection.store, self._compiled.pipeline_info.id
             own = store.get_context_by_type_and_name(constants.PIPELINE_CONTEXT_TYPE_NAME, name)
             runs = store.get_children_contexts_by_context(own.id) if own else []
             last = max(runs, key=lambda run: run.id, default=None)
-            return bool(last and all(self._finished(connection, last.name, one) for one in steps))
+            results = [last and self._result(connection, last.name, step) for step in steps]
+        return all(
+            result and all(os.path.exists(output.uri) for output in result[1].values())
+            for result in results
+        )
 
     def reuse_outputs_before(self, steps: Sequence[str]) -> None:
         """Takes over the last run's outputs that the steps need."""
@@ -110,7 +117,7 @@ class StepwiseRun:
         with self._connection as connection:
             partial_run_utils.snapshot(connection, marked)
 
-    def run_step(self, step: str) -> tuple[str, dict[str, Artifact]]:
+    def run_step(self, step: str) -> _Result:
         """Runs one step, and returns "ran" or "cached" with its outputs."""
         pipeline = copy.deepcopy(self._compiled)
         for node in pipeline.nodes:
@@ -123,9 +130,16 @@ class StepwiseRun:
             LocalDagRunner().run_with_ir(pipeline)
         finally:
             sys.argv = arguments
-        return self._outcome(step)
+        with self._connection as connection:
+            if result := self._result(connection, self._id, step):
+                return result
+        # TFX's launcher raises no error when it cannot resolve a step's inputs.
+        raise MaskRecordsError(
+            f"The step {step} did not find what earlier steps wrote. Run again without --stage."
+        )
 
-    def _finished(self, connection: Metadata, run: str, step: str) -> Execution | None:
+    def _result(self, connection: Metadata, run: str, step: str) -> _Result | None:
+        """Returns None unless the step finished in that run, or was taken over from another."""
         node = compiler_utils.node_context_name(self._compiled.pipeline_info.id, step)
         find_context = connection.store.get_context_by_type_and_name
         contexts = [
@@ -135,18 +149,11 @@ class StepwiseRun:
         if not all(contexts):
             return None
         found = execution_lib.get_executions_associated_with_all_contexts(connection, contexts)
-        return next((one for one in found if one.last_known_state in _STATES), None)
-
-    def _outcome(self, step: str) -> tuple[str, dict[str, Artifact]]:
-        with self._connection as connection:
-            if execution := self._finished(connection, self._id, step):
+        for execution in found:
+            if state := _STATES.get(execution.last_known_state):
                 outputs = execution_lib.get_output_artifacts(connection, execution.id)
-                state = _STATES[execution.last_known_state]
                 return state, {name: artifact for name, [artifact] in outputs.items()}
-        # TFX's launcher raises no error when it cannot resolve a step's inputs.
-        raise MaskRecordsError(
-            f"The step {step} did not find what earlier steps wrote. Run again without --stage."
-        )
+        return None
 
 
 def reserve_loopback_port() -> None:

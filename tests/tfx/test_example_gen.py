@@ -97,8 +97,18 @@ def test_half_a_source_publishes_nothing(tmp_path):
         shutil.rmtree(tmp_path / "src" / f"s{number:03}")
     with pytest.raises(maskrecords.DataError, match="--max-removed"):
         run_stages(config, "data")
-    with pytest.raises(maskrecords.MaskRecordsError, match=r"did not finish data\. Go on"):
+    with pytest.raises(maskrecords.MaskRecordsError, match=r"deleted for data\. Go on"):
         run_stages(config, "validate")
+
+
+def test_a_stage_whose_outputs_were_deleted_is_named_and_runs_again(src, tmp_path):
+    config = quick_config(src, tmp_path / "root")
+    run_stages(config, "data")
+    shutil.rmtree(tmp_path / "root/artifacts/example-gen/summaries")
+    with pytest.raises(maskrecords.MaskRecordsError, match="Go on from --stage data"):
+        run_stages(config, "validate")
+    assert run_stages(config, "data").steps == {"example-gen": "ran"}
+    assert run_stages(config, "validate").steps["anomaly-gate"] == "ran"
 
 
 def test_the_cache_never_gives_another_version_than_the_current_one(src, tmp_path):

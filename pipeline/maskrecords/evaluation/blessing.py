@@ -51,7 +51,8 @@ class BlessingOptions(ScoringOptions):
     )
     max_regression: float = option(
         0.01,
-        "Do not push a model that scores more than this below the last pushed one; 1 for no limit.",
+        "Do not push a model that scores more than this below the last pushed one. With 1, the "
+        "two are not compared.",
         ge=0,
         le=1,
     )
@@ -116,7 +117,7 @@ def judge(
                 _check_same_task(model, last_pushed)
                 compared = stack.enter_context(score([model, last_pushed]))
             except MaskRecordsError as error:
-                failure = _cannot_compare(last_pushed, str(error))
+                failure = _cannot_compare(str(error))
         result, review = compared or stack.enter_context(score([model]))
         verdict = _decide(result, options, last_pushed, is_pushed, failure)
         publishing.publish(_with_verdict(review, verdict, subject), settings)
@@ -175,10 +176,10 @@ def is_same_model(first: str, second: str) -> bool:
     return True
 
 
-def _cannot_compare(last_pushed: str, cause: str) -> str:
+def _cannot_compare(cause: str) -> str:
     return (
         f"The last pushed model cannot be compared with this one: {cause.rstrip('.')}. To replace "
-        f"it all the same, {_NO_COMPARISON}, or delete {last_pushed}."
+        f"it all the same, {_NO_COMPARISON} for one run."
     )
 
 
