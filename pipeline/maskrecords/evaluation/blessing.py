@@ -51,8 +51,8 @@ class BlessingOptions(ScoringOptions):
     )
     max_regression: float = option(
         0.01,
-        "Do not push a model that scores more than this below the last pushed one. With 1, the "
-        "two are not compared.",
+        "Do not push a model that scores more than this below the last pushed one. With 1 and no "
+        "--max-class-regression, the two are not compared.",
         ge=0,
         le=1,
     )
