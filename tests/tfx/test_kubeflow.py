@@ -162,9 +162,18 @@ def test_one_file_gives_the_cluster_too_and_its_paths_stay_the_pods(cli, tmp_pat
     spec, _ = documents(tmp_path / "spec.yaml")
     options = spec["root"]["inputDefinitions"]["parameters"]["train_options"]["defaultValue"]
     assert json.loads(options) == config["train"]
-    assert f"which here is {tmp_path}/nets.py:tiny, on no --volume" in outcome.err
+    assert "--model nets.py:tiny was found on no --volume" in outcome.err
     trainer = spec["deploymentSpec"]["executors"]["trainer_executor"]["container"]
     assert trainer["resources"]["accelerator"]["resourceType"] == "amd.com/gpu"
+
+
+@pytest.mark.parametrize("flag", ["--keys", "--classes", "--warm-start", "--schema-file"])
+def test_a_path_that_no_pod_may_find_is_warned_of(cli, tmp_path, monkeypatch, flag):
+    monkeypatch.chdir(tmp_path)
+    for path, is_doubtful in (("missing", True), ("/mnt/maskrecords/missing", False)):
+        arguments = "/mnt/maskrecords/src", "/mnt/maskrecords/root", *CLUSTER, flag, path
+        outcome = cli("compile", *arguments, command=group)
+        assert (outcome.status, f"Warning: {flag} " in outcome.err) == (0, is_doubtful)
 
 
 def test_relative_paths_that_lead_to_a_volume_are_made_absolute(cli, tmp_path, monkeypatch):

@@ -28,8 +28,9 @@ def compile_pipeline(config: PipelineConfig, cluster: ClusterOptions, path: str)
     ownership.claim(location, _is_compiled_spec, "name another --output")
     defaults = parameters_of(config)
     _check_root(defaults["root"], cluster)
-    if not storage.is_remote(src := defaults["src"]) and not cluster.is_on_a_volume(src):
-        _LOG.warning(f"SRC is {src}, which is on no --volume. The pods must see it at that path.")
+    for name, at in (("SRC", defaults["src"]), ("--schema-file", defaults["schema_file"])):
+        if at and not storage.is_remote(at) and not cluster.is_on_a_volume(at):
+            _LOG.warning(f"{name} is {at}, which is on no --volume. The pods must see it there.")
 
     spec = _compile(config.name, defaults, cluster.image)
     for name, definition in spec["root"]["inputDefinitions"]["parameters"].items():
