@@ -29,6 +29,7 @@ from maskrecords.records.dataset import StoredDataset
 from maskrecords.records.manifest import Manifest, read_manifest
 from maskrecords.records.split_advice import how_to_get_train_and_eval
 from maskrecords.sources.hashing import serialize
+from maskrecords.sources.parts.part import lies_in
 from maskrecords.sources.selection.options import Names, Renames
 from maskrecords.storage import local, ownership
 from maskrecords.training.options import TrainOptions
@@ -53,6 +54,7 @@ __all__ = [
     "is_same_model",
     "judge",
     "lazy_exports",
+    "lies_in",
     "load_solver",
     "option",
     "ownership",

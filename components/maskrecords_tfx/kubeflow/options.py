@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import pydantic
 
-from maskrecords.integration import Options, option
+from maskrecords.integration import Options, lies_in, option
 
 KEPT_RUNS = 3
 
@@ -56,8 +56,7 @@ class ClusterOptions(Options):
         return [(claim, folder) for claim, _, folder in (v.partition(":") for v in self.volume)]
 
     def is_on_a_volume(self, path: str) -> bool:
-        folders = (posixpath.join(posixpath.normpath(folder), "") for _, folder in self.mounts)
-        return f"{path}/".startswith(tuple(folders))
+        return lies_in((posixpath.normpath(folder) for _, folder in self.mounts), path)
 
 
 class SubmitOptions(Options):
