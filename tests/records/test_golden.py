@@ -79,3 +79,20 @@ def test_only_files_that_the_release_could_misread_are_decoded_again(extension, 
     files = {"images/a.png": photo(0), f"masks/a.{extension}": mask(255)}
     found = stored("one", tmp_path, {"one": (files, {})})["fingerprints"]["a"]
     assert (found == released) == (extension == "png")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "path", "released"),
+    [
+        ("sample-folders", "a/masks/cell/1", "1b6b4d51a2bb9fa74ce8456c-0cc98eb2d09d"),
+        ("voc", "SegmentationObject/2007_000032", "e322a2ae5bea61b31a6378ee-4d5fcad986b9"),
+    ],
+)
+def test_any_file_of_a_sample_may_be_the_one_that_was_misread(name, path, released, tmp_path):
+    files, options = SOURCES[name]
+    files = {one.replace(f"{path}.png", f"{path}.bmp"): content for one, content in files.items()}
+    found = stored(name, tmp_path, {name: (files, options)})["fingerprints"]
+    all_png = json.loads(GOLDEN.read_text())[name]["fingerprints"]
+    (changed,) = [found[key] for key in found if found[key] != all_png[key]]
+    assert changed != released

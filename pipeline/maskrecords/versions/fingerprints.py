@@ -3,10 +3,10 @@
 from maskrecords.decoding.pixel_types import PixelFormat
 from maskrecords.samples.geometry import ShapeOptions
 from maskrecords.samples.regions import RegionShapes
+from maskrecords.sources.accounting.ledger import paths_of
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.hashing import digest, serialize
 from maskrecords.sources.loading import Loader
-from maskrecords.sources.masks.mask_files import MaskFiles
 from maskrecords.versions.stored_shards import HeldSample
 
 DECODER_VERSION = 1
@@ -15,7 +15,7 @@ DECODER_VERSION = 1
 # Raise it when files are read that used to be rejected, so that those are tried again.
 _READERS_VERSION = 2
 
-_MISREAD = (".pgm", ".ppm", ".pnm", ".bmp")
+_MISREAD = (".pbm", ".pgm", ".ppm", ".pnm", ".bmp", ".dib")
 
 
 class Fingerprints:
@@ -79,5 +79,4 @@ class Fingerprints:
 
 def _was_misread(entry: Entry) -> bool:
     """Format 1 rescaled PNM files and garbled some BMPs, so their samples are decoded again."""
-    masks = (one.files[0] for one in entry.annotations if isinstance(one, MaskFiles) and one.files)
-    return any(file.path.lower().endswith(_MISREAD) for file in (*entry.images, *masks))
+    return any(path.lower().endswith(_MISREAD) for path in paths_of([entry]))
