@@ -62,6 +62,13 @@ def test_eight_bits_among_fractions_are_asked_about(tmp_path):
     assert list(decode(src, depth=8)[1]) == ["b.tif"]
 
 
+@pytest.mark.parametrize(("highest", "is_dim"), [(255, True), (4095, True), (4096, False)])
+def test_images_that_eight_bits_leave_nearly_black_are_counted(tmp_path, highest, is_dim):
+    src = write(tmp_path, {"a.png": block(value=highest, dtype=np.uint16)})
+    tallies = decode(src, depth=8)[0]["a"].tallies
+    assert any("nearly black" in tally for tally in tallies) == is_dim
+
+
 def test_a_value_that_may_be_a_marker_is_rejected_with_the_flag_that_reads_it(tmp_path):
     values = np.where(block(), np.finfo("f4").min, RAMP / 7).astype("f4")
     src = write(tmp_path, {"a.tif": tiff(values)})

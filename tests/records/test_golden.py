@@ -5,6 +5,7 @@ format 2 first made of the sources that came with it. An entry changes only toge
 `DECODER_VERSION` or the format's version.
 """
 
+import base64
 import hashlib
 import json
 from pathlib import Path
@@ -13,7 +14,7 @@ import pandas as pd
 import pytest
 
 import maskrecords
-from tests.support.golden_sources import SOURCES, mask, photo, write_golden_source
+from tests.support.golden_sources import SOURCES, labelme, mask, photo, write_golden_source
 from tests.support.golden_tools import TOOL_SOURCES
 
 GOLDEN = Path(__file__).with_name("fixtures") / "golden.json"
@@ -96,3 +97,19 @@ def test_any_file_of_a_sample_may_be_the_one_that_was_misread(name, path, releas
     all_png = json.loads(GOLDEN.read_text())[name]["fingerprints"]
     (changed,) = [found[key] for key in found if found[key] != all_png[key]]
     assert changed != released
+
+
+@pytest.mark.slow
+def test_a_pnm_image_inside_a_labelme_file_is_decoded_again(tmp_path):
+    image = base64.b64encode(b"P5 16 12 1023\n" + bytes(2 * 12 * 16)).decode()
+    found = stored("one", tmp_path, {"one": ({"a.json": labelme(imageData=image)}, {})})
+    content, meaning = found["fingerprints"]["a"].split("-")
+    assert (content != "309c4ba9993750bb1f18cdaa", meaning) == (True, "a6e014c4bbec")
+
+
+@pytest.mark.slow
+def test_masks_whose_background_is_a_grey_are_decoded_again(tmp_path):
+    files = {"images/a.png": photo(0), "masks/a.png": mask(255)}
+    found = stored("one", tmp_path, {"one": (files, {"background": "255"})})
+    content, meaning = found["fingerprints"]["a"].split("-")
+    assert (content, meaning != "7651c6533a96") == ("2fb8af040594e3628bd7a34e", True)

@@ -59,3 +59,14 @@ def test_a_build_updates_it_and_leaves_its_version_readable(version, tmp_path):
     assert maskrecords.build(tmp_path / "src", out, workers=0).version == 2
     for number in (1, 2):
         assert_samples_equal_truths(maskrecords.read_samples(out, version=number), truths)
+
+
+@pytest.mark.slow
+def test_a_refused_update_says_if_the_release_may_be_the_cause(version, tmp_path):
+    stored, truths = fixture(version)
+    out = shutil.copytree(stored, tmp_path / "out")
+    for key, truth in truths.items():
+        write_sample(tmp_path / "src", key, Truth(truth.image, truth.masks[:1]))
+    with pytest.raises(maskrecords.DataError, match="--max-removed") as refusal:
+        maskrecords.build(tmp_path / "src", out, workers=0)
+    assert ("release 0.1" in str(refusal.value)) == (version == 1)

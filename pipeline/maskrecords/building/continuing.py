@@ -11,7 +11,7 @@ from maskrecords import storage
 from maskrecords.building.options import BuildOptions
 from maskrecords.building.splits.options import SplitOptions
 from maskrecords.decoding.array_options import ArrayOptions
-from maskrecords.errors import UsageError
+from maskrecords.errors import DataError, UsageError
 from maskrecords.formats.registry import registered_layouts
 from maskrecords.options import flag, if_set
 from maskrecords.records.manifest import Manifest, SourcePath, find_lost_manifest, find_manifest
@@ -37,6 +37,11 @@ KEPT_OPTIONS = (
     *SPLIT_OPTIONS,
     *READING_OPTIONS,
     *("allow_unused", "include", "exclude", "metadata", "metadata_column"),
+)
+_IF_MISREAD = (
+    "The last version is of release 0.1, which may be the cause. It gave Pascal VOC's names to any "
+    "masks in VOC's folders; if those names are right, give --classes voc. It also misread some "
+    "BMP and PNM files, and masks of few bits. A build into a new folder keeps none of its classes."
 )
 
 
@@ -113,10 +118,9 @@ class Start:
         if not (manifest := self.previous):
             return LastVersion()
         meaning = MaskMeaning.model_validate(manifest.mask_meaning)
-        knows_negatives = manifest.format_version > 1
-        return LastVersion(
-            manifest.decided, meaning, manifest.class_table, knows_negatives=knows_negatives
-        )
+        is_later = manifest.format_version > 1
+        settled = manifest.decided, meaning, manifest.class_table
+        return LastVersion(*settled, knows_negatives=is_later, trusts_meaning=is_later)
 
     @property
     def remembered(self) -> frozenset[str]:
@@ -157,9 +161,15 @@ class Start:
         self, after: Sequence[ShardRows], source_root: str, has_table: bool, has_unchosen: bool
     ) -> None:
         """Raises if these rows lose or change too many labels, and no option says why."""
-        if self.continues_in((*READING_OPTIONS, *RegionShapes.model_fields), source_root):
-            before = self.inventory.published
+        if not self.continues_in((*READING_OPTIONS, *RegionShapes.model_fields), source_root):
+            return
+        before = self.inventory.published
+        try:
             losses.check_labels(before, after, self.options.max_removed, has_table, has_unchosen)
+        except DataError as error:
+            if self.last.trusts_meaning:
+                raise
+            raise DataError(f"{error}\n{_IF_MISREAD}") from None
 
 
 def with_samples(

@@ -58,8 +58,8 @@ def _changes(picture: Picture, pixels: PixelFormat) -> collections.Counter[str]:
         ),
         "8-bit images widened to 16 bits": depth == 8 and pixels.dtype == "uint16",
         "16-bit images narrowed to 8 bits": is_narrowed,
-        "16-bit images so dim that 8 bits leave them black (--depth 16 keeps them)": (
-            is_narrowed and 0 < picture.pixels.max() < 256
+        "16-bit images so dim that 8 bits leave them nearly black (--depth 16 keeps them)": (
+            is_narrowed and 0 < picture.pixels.max() < 2**12
         ),
         "images whose values were rounded to float32": (
             pixels.dtype == "float32" and cast_exactly(picture.pixels, "float32") is None

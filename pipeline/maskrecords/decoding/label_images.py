@@ -8,7 +8,7 @@ import numpy as np
 from maskrecords.decoding import png
 from maskrecords.decoding.limits import Limits
 from maskrecords.decoding.pixel_types import as_value_of, cast_exactly
-from maskrecords.decoding.rasters import Raster, read_raster
+from maskrecords.decoding.rasters import Raster, levels_up_to, read_raster
 from maskrecords.errors import SampleError
 from maskrecords.native.png import read_runs
 from maskrecords.samples import no_data, runs
@@ -27,9 +27,10 @@ class LabelImage:
         palette: uint8 `[N, 3]` where the values are palette indices.
         is_colour: The values are colours. A colour file that holds only greys counts as grey.
         is_lossy: The file's compression has changed the values slightly.
-        is_bilevel: The file has one bit a pixel, so its 1 is another file's 255.
+        white: The value that shows as white if that is below 255, or else None.
         clear: The transparent pixels, which count as 0, if there are any.
         no_data: The pixels that are NaN or have the file's no-data value, if there are any.
+        is_negative: The file says that 0 shows as white.
     """
 
     path: str
@@ -39,9 +40,15 @@ class LabelImage:
     palette: np.ndarray | None = None
     is_colour: bool = False
     is_lossy: bool = False
-    is_bilevel: bool = False
+    white: int | None = None
     clear: Runs | None = None
     no_data: Runs | None = None
+    is_negative: bool = False
+
+    @property
+    def is_bilevel(self) -> bool:
+        """Whether the file has one bit a pixel, so that its 1 is another file's 255."""
+        return self.white == 1
 
 
 def read_label_images(
@@ -86,8 +93,7 @@ def _read_plain_png(path: str, data: bytes, limits: Limits) -> LabelImage | None
         or not (found := read_runs(file.stream, file.height, file.width, file.depth))
     ):
         return None
-    shape = file.height, file.width
-    return LabelImage(path, shape, *found, file.palette, is_bilevel=file.depth == 1)
+    return LabelImage(path, (file.height, file.width), *found, file.palette, white=file.white)
 
 
 def label_slices(path: str, raster: Raster) -> Iterator[LabelImage]:
@@ -99,7 +105,8 @@ def label_slices(path: str, raster: Raster) -> Iterator[LabelImage]:
     if not is_colour:
         planes = values[..., 0]
     elif values.shape[3] == 3 and values.dtype == np.uint8:
-        planes = (values[..., 0].astype(np.int32) << 8 | values[..., 1]) << 8 | values[..., 2]
+        shown = levels_up_to(raster.white)[values] if raster.white else values
+        planes = (shown[..., 0].astype(np.int32) << 8 | shown[..., 1]) << 8 | shown[..., 2]
     else:
         raise SampleError(
             path,
@@ -110,7 +117,7 @@ def label_slices(path: str, raster: Raster) -> Iterator[LabelImage]:
     # GIS tools declare 0 as no-data so that the background is drawn transparent.
     missing = no_data.find(values, as_value_of(raster.no_data, values.dtype.name) or None)
     palette = None if raster.palette is None else raster.palette[:, :3]
-    flags = is_colour, raster.is_lossy, raster.white == 1
+    flags = is_colour, raster.is_lossy, None if is_colour else raster.white
 
     def areas(which: np.ndarray | None, index: int) -> Runs | None:
         return None if which is None else runs.from_mask(which[index])
@@ -119,7 +126,7 @@ def label_slices(path: str, raster: Raster) -> Iterator[LabelImage]:
         found, ids = runs.from_values(
             plane if missing is None else np.where(missing[index], 0, plane)
         )
-        others = areas(is_clear, index), areas(missing, index)
+        others = areas(is_clear, index), areas(missing, index), raster.is_negative
         yield LabelImage(path, plane.shape, found, _whole(path, ids), palette, *flags, *others)
 
 

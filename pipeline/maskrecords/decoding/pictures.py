@@ -15,7 +15,7 @@ from maskrecords.decoding.pixel_types import (
     cast_exactly,
     storable,
 )
-from maskrecords.decoding.rasters import Raster, read_raster
+from maskrecords.decoding.rasters import Raster, levels_up_to, read_raster
 from maskrecords.decoding.spacing import spacing_fields
 from maskrecords.errors import SampleError
 from maskrecords.native.pixels import without_opaque_alpha
@@ -113,9 +113,7 @@ def _colours(path: str, raster: Raster) -> tuple[np.ndarray, bool]:
             )
         return palette[values[..., 0]], has_alpha
 
-    pixels = values
-    if white := raster.white:
-        pixels = np.rint(np.arange(white + 1) / white * 255).astype(np.uint8)[values]
+    pixels = levels_up_to(raster.white)[values] if raster.white else values
     if raster.is_negative:
         pixels = ~pixels
     if raster.transparent is None:

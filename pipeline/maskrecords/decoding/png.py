@@ -48,6 +48,11 @@ class Png(NamedTuple):
             return None
         return np.frombuffer(self.chunks[b"PLTE"], np.uint8).reshape(-1, 3)
 
+    @property
+    def white(self) -> int | None:
+        """The highest value of a file that has under 8 bits a pixel."""
+        return 2**self.depth - 1 if self.depth < 8 else None
+
 
 def parse(data: bytes) -> Png:
     """Splits a file into chunks. Raises ValueError if it is cut short or a checksum is wrong."""

@@ -125,6 +125,11 @@ def reporting_damage(path: str) -> Iterator[None]:
         raise SampleError(path, reason) from error
 
 
+def levels_up_to(white: int) -> np.ndarray:
+    """Returns the 8-bit level that each value shows as, in a file whose `white` is below 255."""
+    return np.rint(np.arange(white + 1) / white * 255).astype(np.uint8)
+
+
 def read_raster(
     path: str,
     data: bytes,
@@ -224,7 +229,7 @@ def _read_png(path: str, data: bytes, limits: Limits) -> Raster:
     return Raster(
         png.read_values(file),
         "png",
-        white=2**file.depth - 1 if file.depth < 8 else None,
+        white=file.white,
         palette=palette,
         has_alpha=file.colour_type in (png.GREY_ALPHA, png.RGB_ALPHA),
         transparent=transparent,

@@ -124,7 +124,8 @@ class Division:
         look, lister = self.survey, PartLister(part, self.folders)
         made = {decision.option: decision for decision in look.decisions}
         decided = {option: decision.value for option, decision in made.items()}
-        last = dataclasses.replace(last, decisions=decided, meaning=look.loader.meaning)
+        meaning = look.loader.meaning
+        last = dataclasses.replace(last, decisions=decided, meaning=meaning, trusts_meaning=True)
         survey = survey_source(
             self.src, self.options, last, look.keeps_splits, lister, self.claims.naming, negatives
         )

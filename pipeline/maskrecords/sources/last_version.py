@@ -19,6 +19,7 @@ class LastVersion:
         negatives: The keys of the samples that were known to show no object.
         knows_negatives: Format 1 took every image without labels for one without objects.
         image_of: Returns the path of the image that one of `keys` was made from, if it can.
+        trusts_meaning: Format 1 may have decided `meaning` from masks that it misread.
     """
 
     decisions: Mapping[str, Any] = dataclasses.field(default_factory=dict)
@@ -28,3 +29,4 @@ class LastVersion:
     negatives: Collection[str] = ()
     image_of: Callable[[str], str | None] = lambda key: None
     knows_negatives: bool = True
+    trusts_meaning: bool = True

@@ -3,10 +3,10 @@
 from maskrecords.decoding.pixel_types import PixelFormat
 from maskrecords.samples.geometry import ShapeOptions
 from maskrecords.samples.regions import RegionShapes
-from maskrecords.sources.accounting.ledger import paths_of
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.hashing import digest, serialize
 from maskrecords.sources.loading import Loader
+from maskrecords.sources.misreadings import has_misread_background, has_misread_file
 from maskrecords.versions.stored_shards import HeldSample
 
 DECODER_VERSION = 1
@@ -14,8 +14,6 @@ DECODER_VERSION = 1
 
 # Raise it when files are read that used to be rejected, so that those are tried again.
 _READERS_VERSION = 2
-
-_MISREAD = (".pbm", ".pgm", ".ppm", ".pnm", ".bmp", ".dib")
 
 
 class Fingerprints:
@@ -50,14 +48,15 @@ class Fingerprints:
         if loader.splits_objects:
             self._annotated += ("objects are split",)
         self._limits = loader.files.limits.model_dump_json()
-        *self._shorter_meanings, self._meaning = loader.meaning.hashes()
+        mark = "shown greys" if has_misread_background(loader.meaning) else ""
+        *self._shorter_meanings, self._meaning = loader.meaning.hashes(mark)
 
     def of_entry(self, entry: Entry, shapes: ShapeOptions) -> str:
         """Returns a hash that changes whenever the entry's records might."""
         shape: tuple[object, ...] = shapes.size, shapes.resize, shapes.overlap
         if type(shapes) is RegionShapes:
             shape += (shapes.split_regions,)
-        mark = ("unscaled",) if _was_misread(entry) else ()
+        mark = ("unscaled",) if has_misread_file(entry) else ()
         content = entry.key, entry.images, entry.annotations, entry.label, entry.source_id, *mark
         settings = self._annotated if entry.annotations else self._settings
         return f"{digest(serialize((settings, shape, content)), 24)}-{self._meaning}"
@@ -75,8 +74,3 @@ class Fingerprints:
     def of_failure(self, fingerprint: str) -> str:
         """Returns a hash that changes whenever a rejected entry might be accepted."""
         return digest(f"{fingerprint}{self._limits}{_READERS_VERSION}", 24)
-
-
-def _was_misread(entry: Entry) -> bool:
-    """Format 1 rescaled PNM files and garbled some BMPs, so their samples are decoded again."""
-    return any(path.lower().endswith(_MISREAD) for path in paths_of([entry]))

@@ -6,7 +6,13 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from maskrecords.errors import Rejection, SampleError
-from maskrecords.formats.labelme.shapes import ImageData, LabelMeFile, OtherJsonError, read_document
+from maskrecords.formats.labelme.shapes import (
+    ImageData,
+    LabelMeFile,
+    OtherJsonError,
+    kind_of_image,
+    read_document,
+)
 from maskrecords.sources import names
 from maskrecords.sources.entry import EmbeddedImage, Entry
 from maskrecords.sources.layout import Layout, SourceClass
@@ -30,7 +36,7 @@ class _Header(NamedTuple):
     """What a scan needs from a LabelMe file."""
 
     image_path: str
-    has_image: bool
+    image_kind: type[ImageData] | None
     classes: set[str]
     chosen: list[str]
     unread: set[str]
@@ -72,7 +78,7 @@ class LabelMe(Layout):
             unread |= {f"a shape's {name}" for name in filled}
         return _Header(
             by_reference.plain_path(str(document.get("imagePath") or "")),
-            bool(document.get("imageData")),
+            kind_of_image(document.get("imageData")),
             {name for shape in shapes if (name := str(shape.get("label") or "").strip())},
             [name for name, is_on in flags.items() if is_on],
             unread,
@@ -106,8 +112,8 @@ class LabelMe(Layout):
                     yield Rejection(key, header.path, header.reason)
                 continue
             if isinstance(header, _Header):
-                if not found and header.has_image:
-                    found = (ImageData(file),)
+                if not found and header.image_kind:
+                    found = (header.image_kind(file),)
                     copies.update(label_files.only_image(file.path, file))
                 elif not found and (named := self._named_image(file, header, label_files)):
                     found, key = tuple(named), label_files.key_of(file, named)

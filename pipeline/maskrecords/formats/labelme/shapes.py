@@ -66,6 +66,18 @@ class ImageData:
             raise SampleError(self.path, reason) from None
 
 
+@stored_as("BitmapData", "file")
+class BitmapData(ImageData):
+    """A BMP or PNM image, which format 1 may have misread. Its own name has it decoded again."""
+
+
+def kind_of_image(image_data: Any) -> type[ImageData] | None:
+    """Takes a document's `imageData`. In Base64, `BM` starts as `Qk`, and `P5` as `UD`."""
+    if not image_data:
+        return None
+    return BitmapData if str(image_data).startswith(("Qk", "UD")) else ImageData
+
+
 @stored_as("LabelMeFile", "file")
 @dataclasses.dataclass(frozen=True)
 class LabelMeFile:

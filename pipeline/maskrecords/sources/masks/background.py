@@ -1,4 +1,4 @@
-"""Checks that 0 is the background of a data set's binary masks, by what lies at their borders."""
+"""Checks the background of a data set's masks against the few that were looked into."""
 
 from collections.abc import Sequence
 
@@ -6,12 +6,13 @@ from maskrecords.sources.decisions import undecided
 from maskrecords.sources.masks.meaning import MaskMeaning, describe
 from maskrecords.sources.masks.polarity import flags_for_background
 from maskrecords.sources.masks.probing import Probe
+from maskrecords.text import counted, listed
 
 _SURROUNDING_SHARE = 0.9
 
 
 def check_background(probes: Sequence[Probe], meaning: MaskMeaning) -> list[str]:
-    """Raises if what would be the objects lies around the rest, as a background does.
+    """Raises if the objects of binary masks lie around their zeros, as a background does.
 
     Returns a note if they only cover most of the masks.
     """
@@ -42,4 +43,18 @@ def check_background(probes: Sequence[Probe], meaning: MaskMeaning) -> list[str]
     return [
         f"The value {shown} is taken as the object, and covers {area / len(mixed):.0%} of masks "
         f"such as {example.mask.path}. If it is the background, give {flags}."
+    ]
+
+
+def check_given_background(probes: Sequence[Probe], meaning: MaskMeaning) -> list[str]:
+    """Returns a note if `--background` gives values or colours that none of the masks has."""
+    masks = [probe.mask for probe in probes if not probe.is_soft]
+    is_found = any(meaning.find_background(mask, mask.values).any() for mask in masks)
+    if is_found or not masks or meaning.background.names:
+        return []
+    example = max(masks, key=lambda mask: len(mask.values))
+    values = (describe(value, example.is_colour) for value in example.values.tolist())
+    return [
+        f"--background matches no pixel of the {counted(len(masks), 'mask')} looked at. "
+        f"{example.path} holds the values {listed(values, 8)}."
     ]

@@ -10,9 +10,10 @@ from maskrecords.samples.sample import DEFAULT_CLASS
 from maskrecords.sources.decisions import Ground, undecided
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.hashing import digest, serialize
+from maskrecords.sources.last_version import LastVersion
 from maskrecords.sources.layout import Layout
 from maskrecords.sources.masks import palettes, soft_masks
-from maskrecords.sources.masks.background import check_background
+from maskrecords.sources.masks.background import check_background, check_given_background
 from maskrecords.sources.masks.class_maps import meaning_from_table
 from maskrecords.sources.masks.class_tables import ClassTable
 from maskrecords.sources.masks.meaning import (
@@ -25,6 +26,7 @@ from maskrecords.sources.masks.meaning import (
 )
 from maskrecords.sources.masks.probing import Probe, mask_files_of, probe_entries
 from maskrecords.sources.masks.table_files import found_table_files
+from maskrecords.sources.misreadings import has_misread_background, has_misread_file
 from maskrecords.text import counted, fold, listed
 
 _MOST_UNNAMED_COLOURS = 64
@@ -80,7 +82,8 @@ def decide_meaning(
     given = (options.mask_values, options.background, options.ignore, table and table.rows)
     basis = digest(serialize((given, convention, *filter(None, [options.palette]))), 16)
     first = source.last.decisions.get("first_value")
-    if last and last.basis == basis and options.first_value in (None, first):
+    is_sound = not _rests_on_misreading(source.last, masked)
+    if last and is_sound and last.basis == basis and options.first_value in (None, first):
         ground: Ground = "option" if options.mask_values else "last version"
         layout.decisions.record("mask_values", last.values, ground)
         for option in ("palette", "first_value"):
@@ -107,7 +110,9 @@ def decide_meaning(
     )
     probes = _believing_classes(probes, table, options.mask_values)
     meaning, unnamed = _infer(layout, table, probes, meaning, is_one_object_per_file)
-    if meaning.values == "binary" and not options.background:
+    if options.background:
+        layout.notes += check_given_background(probes, meaning)
+    elif meaning.values == "binary":
         layout.notes += check_background(probes, meaning)
     if meaning.values == "classes":
         _check_one_source_of_classes(masked)
@@ -120,6 +125,14 @@ def decide_meaning(
         seen = f"the {counted(len(probes), 'mask')} looked at hold one value and the background"
         layout.decisions.record("mask_values", meaning.values, "evidence", seen)
     return meaning, unnamed
+
+
+def _rests_on_misreading(last: LastVersion, entries: Sequence[Entry]) -> bool:
+    """Whether the last version's meaning was decided from values that are now read otherwise."""
+    if last.trusts_meaning or not last.meaning:
+        return False
+    masks = (Entry(entry.key, annotations=entry.annotations) for entry in entries)
+    return has_misread_background(last.meaning) or any(map(has_misread_file, masks))
 
 
 def _check_one_source_of_classes(entries: Sequence[Entry]) -> None:

@@ -13,7 +13,7 @@ from maskrecords.samples.runs import Runs
 from maskrecords.samples.sample import DEFAULT_CLASS, Instance
 from maskrecords.sources.entry import Frame, Labels
 from maskrecords.sources.hashing import stored_as
-from maskrecords.sources.masks import palettes, polarity, soft_masks
+from maskrecords.sources.masks import missed_values, palettes, polarity, soft_masks
 from maskrecords.sources.masks.mask_reading import read_masks
 from maskrecords.sources.masks.meaning import (
     BACKGROUND,
@@ -104,7 +104,8 @@ def _foreground(mask: LabelImage, meaning: MaskMeaning, labels: Labels) -> tuple
     ignored = meaning.ignore.covers(mask, values)
     if ignored.any():
         labels.ignore.append(runs.union([found[ignored]]))
-    kept = ~ignored & ~meaning.background.covers(mask, values)
+    labels.warnings += missed_values.doubts_about_ignored(mask, values, meaning)
+    kept = ~ignored & ~meaning.find_background(mask, values)
     found, values = found[kept], values[kept]
     if mask.clear is None or values.all():
         return found, values
@@ -146,6 +147,8 @@ def _binary_area(mask: LabelImage, meaning: MaskMeaning, labels: Labels) -> Runs
         )
     if is_varied and len(np.unique(values)) > 1:
         labels.tallies["masks of several values taken whole, without a threshold"] += 1
+    if runs.area(found) == mask.shape[0] * mask.shape[1]:
+        labels.warnings += missed_values.doubts_about_whole(mask, values)
     return runs.union([found])
 
 
@@ -157,9 +160,13 @@ def class_areas(mask: LabelImage, meaning: MaskMeaning, labels: Labels) -> dict[
         classes = match_colours(mask, distinct, meaning)
     else:
         classes = _match_values(mask, distinct, meaning)
-    for choice, role in ((meaning.background, BACKGROUND), (meaning.ignore, IGNORE)):
-        for place in np.flatnonzero(choice.covers(mask, distinct)).tolist():
+    for role, chosen in (
+        (BACKGROUND, meaning.find_background(mask, distinct)),
+        (IGNORE, meaning.ignore.covers(mask, distinct)),
+    ):
+        for place in np.flatnonzero(chosen).tolist():
             classes[place] = role
+    labels.warnings += missed_values.doubts_about_ignored(mask, distinct, meaning)
 
     codes = {name: code for code, name in enumerate(dict.fromkeys(classes))}
     pieces = runs.by_value(found, np.array([codes[name] for name in classes])[places])

@@ -1,12 +1,14 @@
 """What the values in a data set's mask files mean."""
 
 import re
+import shlex
 from typing import Any
 
 import numpy as np
 import pydantic
 
 from maskrecords.decoding.label_images import LabelImage
+from maskrecords.decoding.rasters import levels_up_to
 from maskrecords.sources.hashing import digest, serialize
 from maskrecords.sources.options import MaskValues
 
@@ -48,10 +50,18 @@ def colours_of(mask: LabelImage, values: np.ndarray) -> np.ndarray:
     colours: np.ndarray = np.arange(256) * GREY
     if mask.palette is not None:
         colours = mask.palette.astype(np.int64) @ [1 << 16, 1 << 8, 1]
-    elif mask.is_bilevel:
-        colours = colours[[0, 255]]
+    elif mask.white:
+        colours = colours[levels_up_to(mask.white)]
     is_shown = (values >= 0) & (values < len(colours))
     return np.where(is_shown, colours.take(values, mode="clip"), -1)
+
+
+def as_argument(mask: LabelImage, value: int) -> str:
+    """Returns a mask's value as `--background` and `--ignore` take it, quoted for a shell."""
+    if mask.palette is None and not mask.is_colour:
+        return str(value)
+    # Each file has a palette of its own, so only the colour means the same in all.
+    return shlex.quote(describe(int(colours_of(mask, np.array([value]))[0]), is_colour=True))
 
 
 class Choice(pydantic.BaseModel, frozen=True):
@@ -119,19 +129,36 @@ class MaskMeaning(pydantic.BaseModel, frozen=True):
     def is_class(self, name: str) -> bool:
         return not self.is_background(name) and not self.is_ignored(name)
 
+    def find_background(self, mask: LabelImage, values: np.ndarray) -> np.ndarray:
+        """Returns which of a mask's values are background. 255 is also the white of one bit."""
+        return self.background.covers(mask, values) | self.only_shows(self.background, mask, values)
+
+    def only_shows(self, choice: Choice, mask: LabelImage, values: np.ndarray) -> np.ndarray:
+        """Returns which values show the grey of a chosen one that their file is too small to hold.
+
+        Those that a class table names are left out. So is a file whose 0 is white, in which 255
+        could mean either end.
+        """
+        highest = (mask.white or 255) if mask.palette is None else len(mask.palette) - 1
+        greys = [value * GREY for value in choice.values if highest < value < 256]
+        if not greys or mask.is_negative:
+            return np.zeros(len(values), bool)
+        named = [] if self.by_colour else list(self.names)
+        return np.isin(colours_of(mask, values), greys) & ~np.isin(values, named)
+
     def for_manifest(self) -> dict[str, Any]:
         """Leaves out the fields that format 1 lacks unless they are set, so that it stays equal."""
         unset = {name for name in _NEW_FIELDS if not getattr(self, name)}
         return self.model_dump(mode="json", exclude=unset)
 
-    def hashes(self) -> list[str]:
+    def hashes(self, mark: str = "") -> list[str]:
         """Returns a hash of this meaning with its first class, then its first two, and so on.
 
         If a stored hash is in the list, the class table has since only grown at its end.
         Where classes are told by the nearest colour, a new one can take pixels from an old one, and
-        the list holds only the hash of the whole.
+        the list holds only the hash of the whole. A `mark` changes every hash.
         """
-        rules = self.model_dump_json(exclude={"names", "basis", *_NEW_FIELDS})
+        rules = self.model_dump_json(exclude={"names", "basis", *_NEW_FIELDS}) + mark
         rules += "without palettes" if self.drops_palettes else ""
         rules += "soft edges" if self.has_soft_edges else ""
         first, *others = [*map(serialize, sorted(self.names.items()))] or [""]

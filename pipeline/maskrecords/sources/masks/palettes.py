@@ -115,5 +115,5 @@ def in_colours(mask: LabelImage) -> LabelImage:
     is_colour = bool((colours != (colours & 255) * GREY).any())
     values = colours if is_colour else colours & 255
     return dataclasses.replace(
-        mask, runs=found, values=values, palette=None, is_colour=is_colour, is_bilevel=False
+        mask, runs=found, values=values, palette=None, is_colour=is_colour, white=None
     )

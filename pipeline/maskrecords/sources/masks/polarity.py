@@ -1,6 +1,5 @@
 """Notices a binary mask whose object and background seem to be swapped."""
 
-import shlex
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,18 +7,15 @@ import numpy as np
 from maskrecords.decoding.label_images import LabelImage
 from maskrecords.errors import SampleError
 from maskrecords.samples import runs
-from maskrecords.sources.masks.meaning import colours_of, describe
+from maskrecords.sources.masks.meaning import as_argument, colours_of
 
 _WHITE, _BLACK = 0xFFFFFF, 0
 
 
 def flags_for_background(mask: LabelImage, value: int) -> str:
     """Returns the flags that make a mask's value the background of a binary data set."""
-    if mask.palette is None and not mask.is_colour:
-        return f"--background {value}"
-    # Each file has a palette of its own, so only the colour means the same in all.
-    colour = describe(int(colours_of(mask, np.array([value]))[0]), is_colour=True)
-    return f"--mask-values binary --background {shlex.quote(colour)}"
+    flag = f"--background {as_argument(mask, value)}"
+    return flag if mask.palette is None and not mask.is_colour else f"--mask-values binary {flag}"
 
 
 def doubts_about(masks: Sequence[LabelImage]) -> list[str]:

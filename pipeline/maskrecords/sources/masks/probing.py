@@ -37,7 +37,7 @@ class Probe(NamedTuple):
         mask = self.mask
         if self.is_soft:
             mask = dataclasses.replace(mask, values=np.array([0, 255]), is_colour=False)
-        values = mask.values[~meaning.background.covers(mask, mask.values)]
+        values = mask.values[~meaning.find_background(mask, mask.values)]
         return values[~meaning.ignore.covers(mask, values)]
 
 

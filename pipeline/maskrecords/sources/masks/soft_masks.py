@@ -96,7 +96,7 @@ def hardened(mask: LabelImage) -> LabelImage:
     found = runs.union([mask.runs[_levels(mask) >= _HALF]])
     values = np.full(len(found), 255, np.uint8)
     return dataclasses.replace(
-        mask, runs=found, values=values, palette=None, is_colour=False, is_lossy=False
+        mask, runs=found, values=values, palette=None, is_colour=False, is_lossy=False, white=None
     )
 
 
