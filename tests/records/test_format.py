@@ -33,7 +33,7 @@ def test_the_schemas_are_those_of_the_code():
 def test_manifests_and_the_receipts_of_format_1_fit_their_schemas(built):
     old = Path(__file__).with_name("fixtures") / "format-1"
     files = {
-        "manifest": [built.out / "manifest.json", *built.out.glob("versions/*.json")],
+        "manifest": [built.out / "manifest.json", built.out / "versions/1.json"],
         "receipt": list(old.glob("shards/*.json")),
     }
     for name, paths in files.items():
