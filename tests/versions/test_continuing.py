@@ -149,9 +149,11 @@ def test_a_large_loss_or_a_shifted_table_is_refused(
     folder = shutil.copytree(yolo_data_set, tmp_path / "copy")
     for path in [path for glob in pattern.split(",") for path in (folder / "src").glob(glob)]:
         path.unlink() if content is None else path.write_text(content)
-    assert said in maskrecords.update(folder / "out", dry_run=True).problems[0]
-    with pytest.raises(DataError, match=f"{said}.*--max-removed 1"):
-        maskrecords.update(folder / "out", workers=0)
+    # A second try finds the first one's shards, and has nothing to decode.
+    for _ in range(2):
+        assert said in maskrecords.update(folder / "out", dry_run=True).problems[0]
+        with pytest.raises(DataError, match=f"{said}.*--max-removed 1"):
+            maskrecords.update(folder / "out", workers=0)
     assert records_by_key(folder / "out") == records_by_key(yolo_data_set / "out")
 
 

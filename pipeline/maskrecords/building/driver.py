@@ -191,16 +191,14 @@ def _check_update(
     scan: Scan[Comparison],
     update: Update,
     contents: Contents[StoredShard],
-    decoded: int,
 ) -> list[StoredRejection]:
     """Raises if too much was rejected or lost. Returns all rejections."""
     rejections = sorted([*scan.visited.strays, *update.rejections], key=lambda one: one.key)
     # Each region is stored as a sample, but only a whole image can be rejected.
     accepted = min(contents.samples, scan.account.samples - len(update.rejections))
     guards.check_rejected(start.root, rejections, accepted, start.options.max_rejected)
-    losses, has_table = scan.visited.losses, bool(plan.class_rows)
-    if decoded or losses.removed or update.rejections:
-        start.check_labels(update.shards, plan.source_root, has_table, bool(losses.unchosen))
+    has_table, has_unchosen = bool(plan.class_rows), bool(scan.visited.losses.unchosen)
+    start.check_labels(update.shards, plan.source_root, has_table, has_unchosen)
     return rejections
 
 
@@ -236,7 +234,7 @@ def _build(
             _LOG.info("The images need %s: writing them all as such.", pixels)
             decoded = 0
         elif not update.damaged:
-            rejections = _check_update(start, plan, scan, update, contents, decoded)
+            rejections = _check_update(start, plan, scan, update, contents)
             last = LastSplits.at(start, plan.source_root)
             settled = settle_splits(
                 update.shards, plan, last, start.inventory, jobs, start.previous
