@@ -108,8 +108,17 @@ def test_a_pnm_image_inside_a_labelme_file_is_decoded_again(tmp_path):
 
 
 @pytest.mark.slow
-def test_masks_whose_background_is_a_grey_are_decoded_again(tmp_path):
+@pytest.mark.parametrize(
+    ("options", "released"),
+    [
+        ({"background": "255"}, "7651c6533a96"),
+        ({"background": "#ffffff"}, "4fe3f037c259"),
+        ({"ignore": "#555555"}, "a79818cd5734"),
+    ],
+)
+def test_masks_are_decoded_again_if_a_flag_goes_by_a_grey(options, released, tmp_path):
     files = {"images/a.png": photo(0), "masks/a.png": mask(255)}
-    found = stored("one", tmp_path, {"one": (files, {"background": "255"})})
+    found = stored("one", tmp_path, {"one": (files, options)})
     content, meaning = found["fingerprints"]["a"].split("-")
-    assert (content, meaning != "7651c6533a96") == ("2fb8af040594e3628bd7a34e", True)
+    assert content == "2fb8af040594e3628bd7a34e"
+    assert meaning != released

@@ -8,6 +8,7 @@ import pytest
 import tifffile
 from PIL import Image
 
+from maskrecords import UsageError
 from tests.support.png_files import filtered, png_file
 from tests.support.surveys import PHOTO, block, coloured, ids, last_of, read, with_palette, write
 
@@ -72,6 +73,12 @@ def test_a_binary_mask_that_the_background_misses_is_named(tmp_path, mask, advic
     assert f"--background {advice}" in warning
     found = read(tmp_path, background=advice.strip("'"), mask_values="binary")
     assert (found.areas["a"], found.labels["a"].warnings) == ([("object", 6)], [])
+
+
+@pytest.mark.parametrize("mask", [1 + PAPER, coloured(RED, background=WHITE)])
+def test_a_binary_mask_of_two_values_and_no_zero_is_named(tmp_path, mask):
+    [warning] = read(source(tmp_path, {"a.png": mask}), mask_values="binary").labels["a"].warnings
+    assert warning.startswith("masks/a.png: all of it is the object")
 
 
 def test_255_is_neither_value_of_a_tiff_whose_0_is_white(tmp_path):
@@ -158,3 +165,30 @@ def test_a_meaning_of_format_1_is_kept_unless_it_may_rest_on_misread_values(
     assert read(tmp_path, last, **options).areas == {}
     found = read(tmp_path, dataclasses.replace(last, trusts_meaning=False), **options)
     assert found.areas == ({"a": [("object", 6)]} if is_decided_anew else {})
+
+
+def test_greys_that_a_viewer_shows_inverted_are_named(tmp_path):
+    table = "background 0 0 0\ngrey 85 85 85\nwhite 255 255 255"
+    source(tmp_path, {"a.png": ids(85, 255), "b.tif": b""}, **{"classes.txt": table})
+    tifffile.imwrite(tmp_path / "masks/b.tif", ids(85, 255), photometric="miniswhite")
+    found = read(tmp_path)
+    assert found.areas["a"] == found.areas["b"] == [("grey", 6), ("white", 9)]
+    assert [len(found.labels[key].warnings) for key in "ab"] == [0, 1]
+    assert "0 is white" in found.labels["b"].warnings[0]
+
+
+@pytest.mark.parametrize(
+    "others", [{"classes.txt": "0 background\n85 a\n255 b"}, {}], ids=["table", "other-masks"]
+)
+def test_a_class_map_that_only_shows_the_classes_values_stops_the_build(tmp_path, others):
+    source(tmp_path, {"a.png": grey_png(ids(1, 3), 2), "b.png": ids(85, 255)}, **others)
+    with pytest.raises(UsageError, match=r"masks/a.png.*85, 255.*1, 3.*table of colours"):
+        read(tmp_path, mask_values="classes")
+    write(tmp_path, {"classes.txt": "background 0 0 0\na 85 85 85\nb 255 255 255"})
+    assert list(read(tmp_path).areas.values()) == [[("a", 6), ("b", 9)]] * 2
+
+
+def test_class_maps_of_few_bits_and_of_eight_may_hold_the_same_numbers(tmp_path):
+    source(tmp_path, {"a.png": grey_png(ids(1, 3), 2), "b.png": ids(1, 255)})
+    found = read(tmp_path, mask_values="classes")
+    assert found.areas == {"a": [("1", 6), ("3", 9)], "b": [("1", 6), ("255", 9)]}

@@ -76,3 +76,20 @@ def test_one_inverted_palette_that_all_masks_share_is_rejected(tmp_path):
     spot = with_palette(1 - np.roll(block(1, value=1), 5, axis=1), [WHITE, BLACK])
     found = read(source(tmp_path, {"a": spot}), background=0)
     assert "shows white inside a black border" in found.rejected["masks/a.png"]
+
+
+@pytest.mark.parametrize("values", ["classes", "instances"])
+def test_a_palette_of_greys_that_no_eye_tells_apart_is_asked_about(tmp_path, values):
+    # This is what optipng makes of a grey mask whose values are 1, 2 and 3.
+    mask = with_palette(np.uint8([1, 0, 2])[ids(1, 2)], [[1] * 3, [2] * 3, [3] * 3])
+    source(tmp_path, {"a": mask})
+    options = {"mask_values": values, "background": 2, "ignore": 3}
+    with pytest.raises(UsageError, match=r"(?s)masks/a.png.*greys 1, 2, 3.*--palette colours"):
+        read(tmp_path, **options)
+    found = read(tmp_path, palette="colours", **options)
+    assert ([area for _, area in found.areas["a"]], found.ignored("a")) == ([6], 9)
+
+
+def test_greys_that_are_far_apart_are_for_show(tmp_path):
+    source(tmp_path, {"a": with_palette(ids(1, 2), [BLACK, (128,) * 3, WHITE])})
+    assert read(tmp_path, mask_values="classes").areas["a"] == [("1", 6), ("2", 9)]

@@ -2,7 +2,7 @@
 
 from maskrecords.sources.accounting.ledger import paths_of
 from maskrecords.sources.entry import Entry
-from maskrecords.sources.masks.meaning import MaskMeaning
+from maskrecords.sources.masks.meaning import GREY, MaskMeaning
 
 _EXTENSIONS = (".pbm", ".pgm", ".ppm", ".pnm", ".bmp", ".dib")
 
@@ -12,6 +12,7 @@ def has_misread_file(entry: Entry) -> bool:
     return any(path.lower().endswith(_EXTENSIONS) for path in paths_of([entry]))
 
 
-def has_misread_background(meaning: MaskMeaning) -> bool:
-    """It did not find a background of 255 in a mask of one bit, or any grey in one of few."""
-    return any(0 < value < 256 for value in meaning.background.values)
+def goes_by_greys(meaning: MaskMeaning) -> bool:
+    """Whether a flag may mean a grey, which that release did not find in masks of few bits."""
+    colours = *meaning.background.all_colours(), *meaning.ignore.colours
+    return any(colour and colour % GREY == 0 for colour in colours)

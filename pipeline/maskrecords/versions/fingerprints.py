@@ -6,7 +6,7 @@ from maskrecords.samples.regions import RegionShapes
 from maskrecords.sources.entry import Entry
 from maskrecords.sources.hashing import digest, serialize
 from maskrecords.sources.loading import Loader
-from maskrecords.sources.misreadings import has_misread_background, has_misread_file
+from maskrecords.sources.misreadings import goes_by_greys, has_misread_file
 from maskrecords.versions.stored_shards import HeldSample
 
 DECODER_VERSION = 1
@@ -48,7 +48,7 @@ class Fingerprints:
         if loader.splits_objects:
             self._annotated += ("objects are split",)
         self._limits = loader.files.limits.model_dump_json()
-        mark = "shown greys" if has_misread_background(loader.meaning) else ""
+        mark = "shown greys" if goes_by_greys(loader.meaning) else ""
         *self._shorter_meanings, self._meaning = loader.meaning.hashes(mark)
 
     def of_entry(self, entry: Entry, shapes: ShapeOptions) -> str:

@@ -3,12 +3,20 @@
 import collections
 from collections.abc import Mapping
 
+import numpy as np
+
 from maskrecords.errors import UsageError
 from maskrecords.sources.decisions import Evidence
 from maskrecords.sources.layout import Layout
 from maskrecords.sources.masks.class_tables import ClassTable
 from maskrecords.sources.masks.mask_files import match_colours
-from maskrecords.sources.masks.meaning import MaskMeaning, colours_of, describe, is_background_name
+from maskrecords.sources.masks.meaning import (
+    GREY,
+    MaskMeaning,
+    colours_of,
+    describe,
+    is_background_name,
+)
 from maskrecords.sources.masks.probing import Probe
 from maskrecords.text import counted, listed
 
@@ -22,13 +30,7 @@ def meaning_from_table(
     colours = {row.colour: row.name for row in reversed(table.rows) if row.colour is not None}
     by_colour = _goes_by_colour(table, probes, given, colours)
     entries = colours if by_colour else table.numbered(_first_value(table, probes, given, layout))
-    for place, row in enumerate(table.rows):
-        value = place if row.value is None else row.value
-        for field in ("background", "ignore"):
-            choice = getattr(given, field)
-            if row.colour in choice.all_colours() or (by_colour and value in choice.values):
-                choice = choice.model_copy(update={"names": (*choice.names, row.name)})
-                given = given.model_copy(update={field: choice})
+    given = _with_chosen_classes(table, probes, given, layout, by_colour)
     meaning = given.model_copy(
         update={"values": "classes", "names": dict(sorted(entries.items())), "by_colour": by_colour}
     )
@@ -44,8 +46,67 @@ def meaning_from_table(
     if by_colour:
         _check_colours(table, probes, meaning)
     else:
+        check_depths(probes, meaning)
         _check_coverage(table, probes, meaning)
     return meaning
+
+
+def _with_chosen_classes(
+    table: ClassTable, probes: list[Probe], given: MaskMeaning, layout: Layout, by_colour: bool
+) -> MaskMeaning:
+    """Adds the names of the classes that are background or ignored by their colour or number.
+
+    A number stands for its grey too, unless the masks go by value and hold that number.
+    """
+    plain, ignore = _voids_that_show_classes(table, layout), given.ignore
+    if by_colour:
+        left = tuple(value for value in ignore.values if value not in plain)
+        ignore = ignore.model_copy(update={"values": left})
+    else:
+        plain.update(value for probe in probes for value in probe.mask.values.tolist())
+
+    choices = {}
+    for field, choice in (("background", given.background), ("ignore", ignore)):
+        names = list(choice.names)
+        greys = {value * GREY: value for value in choice.values if value not in plain}
+        for place, row in enumerate(table.rows):
+            value = place if row.value is None else row.value
+            is_numbered = value in choice.values and (by_colour or row.colour == value * GREY)
+            if row.colour in choice.colours or is_numbered:
+                names.append(row.name)
+            elif row.colour in greys:
+                names.append(row.name)
+                if not by_colour and getattr(layout.source.options, field):
+                    layout.notes.append(
+                        f"--{field} {greys[row.colour]} is taken as the colour of {row.name!r} in "
+                        f"{table.path}, since no mask that was looked at holds that value."
+                    )
+        choices[field] = choice.model_copy(update={"names": tuple(names)})
+    return given.model_copy(update=choices)
+
+
+def _voids_that_show_classes(table: ClassTable, layout: Layout) -> set[int]:
+    """Returns the values that only a convention ignores, and whose grey a proper class has."""
+    colours = {row.colour for row in table.rows if not _is_doubtful(row.name)}
+    implied = (v for v in layout.convention.ignore if str(v) not in layout.source.options.ignore)
+    return {value for value in implied if value * GREY in colours}
+
+
+def check_depths(probes: list[Probe], meaning: MaskMeaning) -> None:
+    """Raises if a grey mask of few bits shows the classes' values, but holds other numbers."""
+    shallow = [probe for probe in probes if probe.mask.white and probe.mask.palette is None]
+    deep = (probe for probe in probes if not probe.mask.white)
+    known = {*meaning.names, *(v for probe in deep for v in probe.foreground(meaning).tolist())}
+    for probe in shallow:
+        values = np.setdiff1d(probe.foreground(meaning), [0])
+        greys = (colours_of(probe.mask, values) & 255).tolist()
+        if known.isdisjoint(values.tolist()) and not known.isdisjoint(greys):
+            raise UsageError(
+                f"{probe.mask.path}: expected values such as {listed(greys, 8)}, found "
+                f"{listed(values.tolist(), 8)}, which show as those greys since the file has under "
+                "8 bits a pixel. Save such masks with 8 bits, or give --classes a table of "
+                f"colours, with lines such as `road {greys[0]} {greys[0]} {greys[0]}`."
+            )
 
 
 def _is_doubtful(name: str) -> bool:

@@ -14,7 +14,7 @@ from maskrecords.sources.last_version import LastVersion
 from maskrecords.sources.layout import Layout
 from maskrecords.sources.masks import palettes, soft_masks
 from maskrecords.sources.masks.background import check_background, check_given_background
-from maskrecords.sources.masks.class_maps import meaning_from_table
+from maskrecords.sources.masks.class_maps import check_depths, meaning_from_table
 from maskrecords.sources.masks.class_tables import ClassTable
 from maskrecords.sources.masks.meaning import (
     GREY,
@@ -26,7 +26,7 @@ from maskrecords.sources.masks.meaning import (
 )
 from maskrecords.sources.masks.probing import Probe, mask_files_of, probe_entries
 from maskrecords.sources.masks.table_files import found_table_files
-from maskrecords.sources.misreadings import has_misread_background, has_misread_file
+from maskrecords.sources.misreadings import goes_by_greys, has_misread_file
 from maskrecords.text import counted, fold, listed
 
 _MOST_UNNAMED_COLOURS = 64
@@ -132,7 +132,7 @@ def _rests_on_misreading(last: LastVersion, entries: Sequence[Entry]) -> bool:
     if last.trusts_meaning or not last.meaning:
         return False
     masks = (Entry(entry.key, annotations=entry.annotations) for entry in entries)
-    return has_misread_background(last.meaning) or any(map(has_misread_file, masks))
+    return goes_by_greys(last.meaning) or any(map(has_misread_file, masks))
 
 
 def _check_one_source_of_classes(entries: Sequence[Entry]) -> None:
@@ -213,7 +213,10 @@ def _infer(
         if is_colour and len(found) > _MOST_UNNAMED_COLOURS:
             raise _ambiguity(probes, plain, found, is_colour)
         meaning = plain.model_copy(update={"values": kind, "by_colour": is_colour})
-        return meaning, [] if is_colour else [str(value) for value in found]
+        if is_colour:
+            return meaning, []
+        check_depths(probes, meaning)
+        return meaning, [str(value) for value in found]
     if kind is None and not is_binary:
         error = _ambiguity(probes, plain, found, is_colour)
         empty = next(iter(found_table_files(layout.source)), None) if not table else None

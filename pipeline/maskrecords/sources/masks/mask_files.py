@@ -158,6 +158,7 @@ def class_areas(mask: LabelImage, meaning: MaskMeaning, labels: Labels) -> dict[
     distinct, places = np.unique(values, return_inverse=True)
     if meaning.by_colour and meaning.names:
         classes = match_colours(mask, distinct, meaning)
+        labels.warnings += missed_values.doubts_about_greys(mask)
     else:
         classes = _match_values(mask, distinct, meaning)
     for role, chosen in (

@@ -1,4 +1,4 @@
-"""Notices a mask in which `--background` or `--ignore` misses the pixels that it seems to mean."""
+"""Notices a mask in which a flag or a table may miss the pixels that it is meant for."""
 
 import numpy as np
 
@@ -22,10 +22,20 @@ def doubts_about_ignored(mask: LabelImage, values: np.ndarray, meaning: MaskMean
 def doubts_about_whole(mask: LabelImage, values: np.ndarray) -> list[str]:
     """Takes the values of a binary mask that is all object, and warns if they draw a shape."""
     distinct = np.unique(values).tolist()
-    if len(distinct) != 2 or 0 not in distinct:
+    if len(distinct) != 2:
         return []
     first, second = (as_argument(mask, value) for value in distinct)
     return [
         f"{mask.path}: all of it is the object, since neither of its two values is the background. "
         f"Give --background {first} or --background {second}, or save it like the other masks."
+    ]
+
+
+def doubts_about_greys(mask: LabelImage) -> list[str]:
+    """Takes a mask whose classes go by colour, and warns if viewers show it inverted."""
+    if not mask.is_negative:
+        return []
+    return [
+        f"{mask.path}: the file says that 0 is white, and is read as if 0 were black. If the greys "
+        "that a viewer shows are the labels, save it as PNG."
     ]

@@ -17,6 +17,7 @@ from maskrecords.sources.layout import Layout
 from maskrecords.sources.masks.class_tables import ClassTable
 from maskrecords.sources.masks.meaning import GREY, TOLERANCE, colours_of, describe, parse_colour
 from maskrecords.sources.masks.soft_masks import paint
+from maskrecords.text import listed
 
 _READINGS = {
     "colours": "each file has a palette of its own, and a colour means the same in all",
@@ -64,7 +65,8 @@ def decide_palette(
         for index, colour in shown_colours(mask).items()
         if index == 0 or not only_zero_counts
     ]
-    evidence = _disagreement(shown, "colours" if _lists_all(table, masks) else None)
+    declared = "colours" if _lists_all(table, masks) else None
+    evidence = _disagreement(shown, declared) or _packed_greys(masks, shown, declared)
     coloured = next((mask.path for mask in masks if mask.is_colour), None)
     if coloured and shown and (evidence or not (kind or table)):
         evidence = Evidence(f"{coloured} has colours and no indices", {"colours": ""})
@@ -89,9 +91,25 @@ def _disagreement(
     return None
 
 
+def _packed_greys(
+    masks: Sequence[LabelImage], shown: Sequence[tuple[int, int, str]], declared: str | None
+) -> Evidence[str] | None:
+    """Looks for greys too alike to be for show. A tool that shrinks a grey mask leaves those."""
+    moved = {path for index, colour, path in shown if colour != index * GREY}
+    for mask in (mask for mask in masks if mask.path in moved):
+        greys, hues = np.divmod(np.unique(colours_of(mask, mask.values)), GREY)
+        if not hues.any() and (np.diff(greys) <= TOLERANCE).any():
+            seen = (
+                f"{mask.path} has a palette of the greys {listed(greys.tolist(), 8)}, at the "
+                f"indices {listed(mask.values.tolist(), 8)}"
+            )
+            return Evidence(seen, _READINGS, declared)
+    return None
+
+
 def _lists_all(table: ClassTable | None, masks: Sequence[LabelImage]) -> bool:
-    listed = {0, *(row.colour for row in table.rows)} if table else set()
-    return all(listed.issuperset(shown_colours(mask).values()) for mask in masks)
+    known = {0, *(row.colour for row in table.rows)} if table else set()
+    return all(known.issuperset(shown_colours(mask).values()) for mask in masks)
 
 
 def checked(mask: LabelImage, palette: dict[int, int]) -> LabelImage:
