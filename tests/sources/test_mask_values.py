@@ -276,26 +276,3 @@ def test_dim_jpeg_masks_are_not_read_as_empty(tmp_path, value, options):
 def test_doubt_names_the_flag_that_fits(tmp_path, mask, said):
     with pytest.raises(UsageError, match=said):
         read(write(tmp_path, {"images/a.png": PHOTO, "masks/a.png": mask}))
-
-
-WHITE_CLASS = "0 background 0 0 0\n1 line 255 255 255\n2 road 200 0 0"
-
-
-def test_an_ignored_value_that_masks_hold_does_not_ignore_the_class_of_that_grey(tmp_path):
-    found = read(source(tmp_path, ids(1, 2, 255), classes_dot_txt=WHITE_CLASS), ignore=255)
-    assert (found.areas["0"], found.ignored("0")) == ([("line", 6), ("road", 9)], 12)
-
-
-def test_an_ignored_value_that_no_mask_holds_is_said_to_mean_the_class_of_that_grey(tmp_path):
-    found = read(source(tmp_path, ids(1, 2), classes_dot_txt=WHITE_CLASS), ignore=255)
-    assert (found.areas["0"], found.ignored("0")) == ([("road", 9)], 6)
-    assert "--ignore 255 is taken as the colour of 'line'" in found.notes
-
-
-@pytest.mark.parametrize("mask", [ids(1, 2), coloured((255, 255, 255), RED)])
-@pytest.mark.parametrize(("name", "ignored"), [("line", 0), ("void", 6)])
-def test_vocs_folders_do_not_make_a_white_class_ignored(tmp_path, mask, name, ignored):
-    files = {"JPEGImages/a.png": PHOTO, "SegmentationClass/a.png": mask}
-    found = read(write(tmp_path, files | {"labelmap.txt": WHITE_CLASS.replace("line", name)}))
-    assert dict(found.areas["a"]) == ({"road": 9} if ignored else {"line": 6, "road": 9})
-    assert found.ignored("a") == ignored

@@ -90,6 +90,13 @@ def test_a_palette_of_greys_that_no_eye_tells_apart_is_asked_about(tmp_path, val
     assert ([area for _, area in found.areas["a"]], found.ignored("a")) == ([6], 9)
 
 
-def test_greys_that_are_far_apart_are_for_show(tmp_path):
-    source(tmp_path, {"a": with_palette(ids(1, 2), [BLACK, (128,) * 3, WHITE])})
+def test_small_numbers_that_happen_to_rise_evenly_are_asked_about_too(tmp_path):
+    source(tmp_path, {"a": with_palette(ids(1, 2), [[grey] * 3 for grey in (0, 1, 3)])})
+    with pytest.raises(UsageError, match="greys 0, 1, 3"):
+        read(tmp_path, mask_values="classes")
+
+
+@pytest.mark.parametrize("greys", [[0, 200, 255], [n * 255 // 33 for n in range(34)]])
+def test_greys_that_are_far_apart_or_rise_evenly_are_for_show(tmp_path, greys):
+    source(tmp_path, {"a": with_palette(ids(1, 2), [[grey] * 3 for grey in greys])})
     assert read(tmp_path, mask_values="classes").areas["a"] == [("1", 6), ("2", 9)]

@@ -16,3 +16,8 @@ def goes_by_greys(meaning: MaskMeaning) -> bool:
     """Whether a flag may mean a grey, which that release did not find in masks of few bits."""
     colours = *meaning.background.all_colours(), *meaning.ignore.colours
     return any(colour and colour % GREY == 0 for colour in colours)
+
+
+def may_lack_a_class(meaning: MaskMeaning) -> bool:
+    """It could take a class of a table with colours for the background, or for ignored pixels."""
+    return bool(meaning.names) and (meaning.by_colour or bool(meaning.ignore.names))

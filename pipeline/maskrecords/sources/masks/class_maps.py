@@ -8,19 +8,12 @@ import numpy as np
 from maskrecords.errors import UsageError
 from maskrecords.sources.decisions import Evidence
 from maskrecords.sources.layout import Layout
+from maskrecords.sources.masks.chosen_classes import is_doubtful, with_chosen_classes
 from maskrecords.sources.masks.class_tables import ClassTable
 from maskrecords.sources.masks.mask_files import match_colours
-from maskrecords.sources.masks.meaning import (
-    GREY,
-    MaskMeaning,
-    colours_of,
-    describe,
-    is_background_name,
-)
+from maskrecords.sources.masks.meaning import MaskMeaning, colours_of, describe, is_background_name
 from maskrecords.sources.masks.probing import Probe
 from maskrecords.text import counted, listed
-
-_DOUBTFUL_NAMES = ("void", "unlabeled", "unlabelled", "unknown", "undefined", "ignore", "ignored")
 
 
 def meaning_from_table(
@@ -30,14 +23,13 @@ def meaning_from_table(
     colours = {row.colour: row.name for row in reversed(table.rows) if row.colour is not None}
     by_colour = _goes_by_colour(table, probes, given, colours)
     entries = colours if by_colour else table.numbered(_first_value(table, probes, given, layout))
-    given = _with_chosen_classes(table, probes, given, layout, by_colour)
     meaning = given.model_copy(
         update={"values": "classes", "names": dict(sorted(entries.items())), "by_colour": by_colour}
     )
-    meaning = meaning.with_zero_as_background()
+    meaning = with_chosen_classes(meaning, table, probes, layout)
     chosen = () if by_colour else (*meaning.background.values, *meaning.ignore.values)
     for value, name in entries.items():
-        if _is_doubtful(name) and meaning.is_class(name) and value not in chosen:
+        if is_doubtful(name) and meaning.is_class(name) and value not in chosen:
             raise UsageError(
                 f"{table.path}: the entry {name!r} can mean the background, or pixels that are "
                 f"not labelled. Give --background {name} to learn them as background, or "
@@ -49,47 +41,6 @@ def meaning_from_table(
         check_depths(probes, meaning)
         _check_coverage(table, probes, meaning)
     return meaning
-
-
-def _with_chosen_classes(
-    table: ClassTable, probes: list[Probe], given: MaskMeaning, layout: Layout, by_colour: bool
-) -> MaskMeaning:
-    """Adds the names of the classes that are background or ignored by their colour or number.
-
-    A number stands for its grey too, unless the masks go by value and hold that number.
-    """
-    plain, ignore = _voids_that_show_classes(table, layout), given.ignore
-    if by_colour:
-        left = tuple(value for value in ignore.values if value not in plain)
-        ignore = ignore.model_copy(update={"values": left})
-    else:
-        plain.update(value for probe in probes for value in probe.mask.values.tolist())
-
-    choices = {}
-    for field, choice in (("background", given.background), ("ignore", ignore)):
-        names = list(choice.names)
-        greys = {value * GREY: value for value in choice.values if value not in plain}
-        for place, row in enumerate(table.rows):
-            value = place if row.value is None else row.value
-            is_numbered = value in choice.values and (by_colour or row.colour == value * GREY)
-            if row.colour in choice.colours or is_numbered:
-                names.append(row.name)
-            elif row.colour in greys:
-                names.append(row.name)
-                if not by_colour and getattr(layout.source.options, field):
-                    layout.notes.append(
-                        f"--{field} {greys[row.colour]} is taken as the colour of {row.name!r} in "
-                        f"{table.path}, since no mask that was looked at holds that value."
-                    )
-        choices[field] = choice.model_copy(update={"names": tuple(names)})
-    return given.model_copy(update=choices)
-
-
-def _voids_that_show_classes(table: ClassTable, layout: Layout) -> set[int]:
-    """Returns the values that only a convention ignores, and whose grey a proper class has."""
-    colours = {row.colour for row in table.rows if not _is_doubtful(row.name)}
-    implied = (v for v in layout.convention.ignore if str(v) not in layout.source.options.ignore)
-    return {value for value in implied if value * GREY in colours}
 
 
 def check_depths(probes: list[Probe], meaning: MaskMeaning) -> None:
@@ -107,10 +58,6 @@ def check_depths(probes: list[Probe], meaning: MaskMeaning) -> None:
                 "8 bits a pixel. Save such masks with 8 bits, or give --classes a table of "
                 f"colours, with lines such as `road {greys[0]} {greys[0]} {greys[0]}`."
             )
-
-
-def _is_doubtful(name: str) -> bool:
-    return name.strip("_").lower() in _DOUBTFUL_NAMES
 
 
 def _check_coverage(table: ClassTable, probes: list[Probe], meaning: MaskMeaning) -> None:
@@ -181,7 +128,7 @@ def _first_value(table: ClassTable, probes: list[Probe], given: MaskMeaning, lay
 
 def _numbering(table: ClassTable, probes: list[Probe], given: MaskMeaning) -> Evidence[int]:
     first, count = table.rows[0].name, len(table.rows)
-    if is_background_name(first) or _is_doubtful(first) or not given.is_class(first):
+    if is_background_name(first) or is_doubtful(first) or not given.is_class(first):
         return Evidence(f"{table.path} starts with {first!r}", {}, declared=0)
     found = {value for probe in probes for value in probe.foreground(given).tolist()}
     seen = f"{table.path} has {counted(count, 'name')} for the values {listed(sorted(found), 12)}"

@@ -26,7 +26,7 @@ from maskrecords.sources.masks.meaning import (
 )
 from maskrecords.sources.masks.probing import Probe, mask_files_of, probe_entries
 from maskrecords.sources.masks.table_files import found_table_files
-from maskrecords.sources.misreadings import goes_by_greys, has_misread_file
+from maskrecords.sources.misreadings import goes_by_greys, has_misread_file, may_lack_a_class
 from maskrecords.text import counted, fold, listed
 
 _MOST_UNNAMED_COLOURS = 64
@@ -128,11 +128,12 @@ def decide_meaning(
 
 
 def _rests_on_misreading(last: LastVersion, entries: Sequence[Entry]) -> bool:
-    """Whether the last version's meaning was decided from values that are now read otherwise."""
+    """Whether the last version's meaning was decided from what is now read otherwise."""
     if last.trusts_meaning or not last.meaning:
         return False
     masks = (Entry(entry.key, annotations=entry.annotations) for entry in entries)
-    return goes_by_greys(last.meaning) or any(map(has_misread_file, masks))
+    is_suspect = goes_by_greys(last.meaning) or may_lack_a_class(last.meaning)
+    return is_suspect or any(map(has_misread_file, masks))
 
 
 def _check_one_source_of_classes(entries: Sequence[Entry]) -> None:

@@ -19,6 +19,7 @@ from maskrecords.sources.masks.meaning import GREY, TOLERANCE, colours_of, descr
 from maskrecords.sources.masks.soft_masks import paint
 from maskrecords.text import listed
 
+_LEAST_STEP = 4
 _READINGS = {
     "colours": "each file has a palette of its own, and a colour means the same in all",
     "indices": "the colours are only for show",
@@ -97,14 +98,21 @@ def _packed_greys(
     """Looks for greys too alike to be for show. A tool that shrinks a grey mask leaves those."""
     moved = {path for index, colour, path in shown if colour != index * GREY}
     for mask in (mask for mask in masks if mask.path in moved):
-        greys, hues = np.divmod(np.unique(colours_of(mask, mask.values)), GREY)
-        if not hues.any() and (np.diff(greys) <= TOLERANCE).any():
+        greys, hues = np.divmod(colours_of(mask, mask.values), GREY)
+        are_alike = not hues.any() and (np.diff(np.unique(greys)) <= TOLERANCE).any()
+        if are_alike and not _is_ramp(mask.values, greys):
             seen = (
                 f"{mask.path} has a palette of the greys {listed(greys.tolist(), 8)}, at the "
                 f"indices {listed(mask.values.tolist(), 8)}"
             )
             return Evidence(seen, _READINGS, declared)
     return None
+
+
+def _is_ramp(indices: np.ndarray, greys: np.ndarray) -> bool:
+    """Greys that rise in even, clear steps are for show, even if many classes share the range."""
+    step = greys[-1] / indices[-1]
+    return bool(step >= _LEAST_STEP and np.allclose(greys, indices * step, atol=1))
 
 
 def _lists_all(table: ClassTable | None, masks: Sequence[LabelImage]) -> bool:
