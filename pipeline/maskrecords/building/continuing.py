@@ -41,7 +41,8 @@ KEPT_OPTIONS = (
 _IF_MISREAD = (
     "The last version is of release 0.1, which may be the cause. It gave Pascal VOC's names to any "
     "masks in VOC's folders; if those names are right, give --classes voc. It also misread some "
-    "BMP and PNM files, and masks of few bits. A build into a new folder keeps none of its classes."
+    "BMP and PNM files and masks of few bits, and could lose a class of a table with colours. A "
+    "build into a new folder reads everything by today's rules."
 )
 
 
