@@ -173,7 +173,9 @@ def compile_command(output: str, as_json: bool, **options: Any) -> None:
     """
     settings = _pop_options(ClusterOptions, options)
     config = _config(**options, is_for_pods=True)
-    cluster = ClusterOptions(**config.kubeflow | settings)
+    values = config.kubeflow | settings
+    in_file = ClusterOptions(**values | {"volume": config.kubeflow.get("volume", ())})
+    cluster = ClusterOptions(**values).after(in_file)
     config = for_pods(config, _config(**options), cluster)
     with loading_tfx():
         from maskrecords_tfx.kubeflow.compiling import compile_pipeline

@@ -19,6 +19,7 @@ from maskrecords.integration import (
     TrainOptions,
     config_file,
     option,
+    option_paths,
     storage,
 )
 from maskrecords_tfx.kubeflow.options import ClusterOptions
@@ -103,7 +104,7 @@ class PipelineConfig(Options):
 
     def __init__(self, **values: Any) -> None:
         # Each section is checked by itself, so that an error names the option and not the section.
-        sections = {name: _section(name, values[name]) for name in SECTIONS if name in values}
+        sections = {n: _section(n, values[n], values.get("src")) for n in SECTIONS if n in values}
         super().__init__(**{**values, **sections})
 
     @pydantic.model_validator(mode="after")
@@ -146,17 +147,19 @@ def read_settings(
     Pods have other files than this machine, so for them the sections' paths are settled later.
     """
     location = storage.locate(path)
-    values, folder = _read(location), posixpath.dirname(location)
+    values = _read(location)
     for name in ("src", "root", "schema_file"):
         if name in values:
-            values[name] = storage.join(folder, os.path.expanduser(str(values[name])))
-    for name, kind in _IN_A_FILE.items():
-        if isinstance(values.get(name), dict):
-            section = _read_section(location, name, values[name])
-            values[name] = section if is_for_pods else config_file.anchored(section, kind, folder)
-    for name, value in overrides.items():
-        is_merged = isinstance(values.get(name), Mapping) and isinstance(value, Mapping)
-        values[name] = values[name] | config_file.by_keyword(name, value) if is_merged else value
+            values[name] = _beside(location, values[name])
+    sections = {name: values[name] for name in _IN_A_FILE if isinstance(values.get(name), dict)}
+    values |= overrides
+    for name, written in sections.items():
+        if isinstance(given := overrides.get(name, {}), Mapping):
+            kind, given = _IN_A_FILE[name], config_file.by_keyword(name, given)
+            section = kind.not_overridden(_read_section(location, name, written), given)
+            if not is_for_pods:
+                section = option_paths.of_file(section, kind, location, values.get("src"))
+            values[name] = section | given
     if missing := [name for name in ("src", "root") if name not in values]:
         raise UsageError(
             f"{location}: expected {missing[0]}, found none. Add it, or give SRC and ROOT."
@@ -179,7 +182,13 @@ def _read_section(path: str, section: str, written: Mapping[str, Any]) -> dict[s
         is_beams = section == "build" and name not in BuildOptions.model_fields
         if is_beams or name == "augment":
             values[name] = _with_booleans(value)
+    if section == "build" and "config" in values:
+        values["config"] = _beside(path, values["config"])
     return values
+
+
+def _beside(file: str, path: Any) -> str:
+    return storage.join(posixpath.dirname(file), os.path.expanduser(str(path)))
 
 
 def _with_booleans(value: Any) -> Any:
@@ -189,14 +198,14 @@ def _with_booleans(value: Any) -> Any:
     return _BOOLEANS.get(value.lower(), value) if isinstance(value, str) else value
 
 
-def _section(name: str, value: Any) -> Options:
+def _section(name: str, value: Any, src: Any) -> Options:
     kind = SECTIONS[name]
     if isinstance(value, Options):
         value = {field: getattr(value, field) for field in value.model_fields_set}
     if not isinstance(value, Mapping | None):
         raise UsageError(f"{name}: expected options with their values, found {value!r}.")
     keywords = config_file.by_keyword(name, value or {})
-    return BuildOptions.from_keywords(**keywords) if kind is BuildOptions else kind(**keywords)
+    return BuildOptions.from_keywords(src, **keywords) if kind is BuildOptions else kind(**keywords)
 
 
 def to_json(options: Options) -> str:

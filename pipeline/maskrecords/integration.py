@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from maskrecords import storage
-from maskrecords.building import config_file
+from maskrecords.building import config_file, option_paths
 from maskrecords.building.options import BuildOptions, check_beam_args
 from maskrecords.building.result import result_of
 from maskrecords.building.scanning.source_digest import source_digest
@@ -22,7 +22,7 @@ from maskrecords.cuda import load_solver
 from maskrecords.errors import UsageError
 from maskrecords.evaluation.blessing import BlessingOptions, is_same_model, judge
 from maskrecords.lazy import lazy_exports
-from maskrecords.options import Options, PathText, load_callable, option
+from maskrecords.options import Options, PathKind, PathText, load_callable, option
 from maskrecords.records import paths
 from maskrecords.records.choosing.choice import find_split
 from maskrecords.records.dataset import StoredDataset
@@ -42,6 +42,7 @@ __all__ = [
     "BuildOptions",
     "Names",
     "Options",
+    "PathKind",
     "PathText",
     "Renames",
     "TrainOptions",
@@ -57,6 +58,7 @@ __all__ = [
     "lies_in",
     "load_solver",
     "option",
+    "option_paths",
     "ownership",
     "pop_choice",
     "result_of",

@@ -6,7 +6,7 @@ import os
 import runpy
 import sys
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import pydantic
 
@@ -23,8 +23,11 @@ def if_set(stored: Any) -> Any:
     return None if stored == [] or stored is False else stored
 
 
-PathKind = Literal["file", "folder", "glob", "reference"]
-"""A glob may be a plain folder too. A reference is `module:name` or `file.py:name`."""
+PathKind = Literal["file", "folder", "table", "glob", "reference"]
+"""A table is a file that may lie in SRC. So may a glob, which can be a plain folder too.
+
+A reference is `module:name` or `file.py:name`.
+"""
 
 
 def option(
@@ -44,11 +47,35 @@ class Options(pydantic.BaseModel):
 
     model_config = pydantic.ConfigDict(frozen=True, extra="forbid")
 
+    RIVALS: ClassVar[tuple[tuple[str, str], ...]] = ()
+    """Pairs of options of which only one may be given."""
+
     def __init__(self, **values: Any) -> None:
         try:
             super().__init__(**values)
         except pydantic.ValidationError as error:
             raise UsageError("\n".join(map(self._describe, error.errors()))) from None
+
+    @pydantic.model_validator(mode="after")
+    def _check_rivals(self) -> Self:
+        for one, other in self.RIVALS:
+            if getattr(self, one) is not None and getattr(self, other) is not None:
+                raise ValueError(
+                    f"Expected {self.spell(one)} or {self.spell(other)}, found both. Leave one out."
+                )
+        return self
+
+    @classmethod
+    def not_overridden(cls, values: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+        """Returns those of a file's or a manifest's options that hold beside the ones given now."""
+        dropped = {*given, *cls.ruled_out_by(given)}
+        return {name: value for name, value in values.items() if name not in dropped}
+
+    @classmethod
+    def ruled_out_by(cls, given: Mapping[str, Any]) -> set[str]:
+        """Returns the options that cannot go with these."""
+        pairs = (*cls.RIVALS, *map(reversed, cls.RIVALS))
+        return {other for one, other in pairs if given.get(one) is not None}
 
     @classmethod
     def taken_from(cls, values: Mapping[str, Any]) -> Self:

@@ -11,6 +11,7 @@ from tests.support.folders import records_by_key
 from tests.support.processes import MASKRECORDS
 from tests.support.s3_server import wait_for_copies
 from tests.support.sources import assert_samples_equal_truths
+from tests.support.surveys import PHOTO, ids, write
 
 pytestmark = pytest.mark.slow
 
@@ -46,6 +47,22 @@ def test_build_update_read_verify_repair_and_prune(s3, prefix, built):
     assert maskrecords.prune(out).removed == [1]
     truths = {key: truth for key, truth in built.truths.items() if key != gone}
     assert_samples_equal_truths(maskrecords.read_samples(out), truths)
+
+
+def test_a_folder_in_the_bucket_goes_before_a_local_namesake(
+    s3, prefix, url, tmp_path, monkeypatch
+):
+    for path in write(tmp_path, {"src/images/a.png": PHOTO, "src/drawn/a.png": ids(1)}).rglob(
+        "a.*"
+    ):
+        key = f"{prefix}/{path.relative_to(tmp_path)}"
+        s3.put_object(Bucket="data", Key=key, Body=path.read_bytes())
+    options = {"masks": "drawn", "mask_values": "classes"}
+    monkeypatch.chdir(write(tmp_path / "own", {"drawn/a.png": ids(2), "build.json": options}))
+
+    assert maskrecords.build(f"{url}/src", "out", config="build.json", workers=0).classes == ["1"]
+    assert not maskrecords.build(f"{url}/src", "out", workers=0, **options).changed
+    assert not maskrecords.update("out", workers=0).changed
 
 
 def test_records_are_copied_to_their_folds(s3, prefix, built):

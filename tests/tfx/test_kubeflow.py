@@ -18,6 +18,7 @@ from tests.support.kfp_launcher import Launcher
 from tests.support.kfp_local import run_locally
 from tests.support.pipelines import QUICK_FLAGS, REPOSITORY
 from tests.support.sources import save_image
+from tests.support.surveys import write
 
 IMAGE = "registry.example.com/maskrecords:1"
 CLUSTER = ["--image", IMAGE, "--volume", "maskrecords:/mnt/maskrecords"]
@@ -167,13 +168,48 @@ def test_one_file_gives_the_cluster_too_and_its_paths_stay_the_pods(cli, tmp_pat
     assert trainer["resources"]["accelerator"]["resourceType"] == "amd.com/gpu"
 
 
-@pytest.mark.parametrize("flag", ["--keys", "--classes", "--warm-start", "--schema-file"])
+@pytest.mark.parametrize(
+    "flag", ["--keys", "--classes", "--warm-start", "--schema-file", "--masks", "--model"]
+)
 def test_a_path_that_no_pod_may_find_is_warned_of(cli, tmp_path, monkeypatch, flag):
     monkeypatch.chdir(tmp_path)
-    for path, is_doubtful in (("missing", True), ("/mnt/maskrecords/missing", False)):
-        arguments = "/mnt/maskrecords/src", "/mnt/maskrecords/root", *CLUSTER, flag, path
+    doubts = {
+        "missing": flag != "--masks",
+        "/home/missing": True,
+        "/mnt/maskrecords/../missing": True,
+        "/mnt/maskrecords/missing": False,
+        "/app/missing": False,
+    }
+    for path, is_doubtful in doubts.items():
+        value = f"{path}.py:net" if flag == "--model" else path
+        arguments = "/mnt/maskrecords/src", "/mnt/maskrecords/root", *CLUSTER, flag, value
         outcome = cli("compile", *arguments, command=group)
         assert (outcome.status, f"Warning: {flag} " in outcome.err) == (0, is_doubtful)
+
+
+@pytest.mark.parametrize("classes", ["names.txt", "voc"])
+def test_what_a_pod_finds_by_itself_stays_as_it_is(cli, tmp_path, classes):
+    build = {"classes": classes, "masks": "masks", "layout": "mine:Mine"}
+    config = {"src": "src", "root": "root", "build": build}
+    write(tmp_path, {"src/names.txt": "", "src/masks/a": "", "masks/a": "", "all.json": config})
+    flags = ["--image", IMAGE, "--volume", f"a:{tmp_path}", "-o", tmp_path / "spec.yaml"]
+    outcome = cli("compile", "--config", tmp_path / "all.json", *flags, command=group)
+
+    assert (outcome.status, "Warning" in outcome.err) == (0, False)
+    given = documents(tmp_path / "spec.yaml")[0]["root"]["inputDefinitions"]["parameters"]
+    assert json.loads(given["build_options"]["defaultValue"]) == build
+
+
+def test_a_flag_adds_a_volume_or_takes_the_place_of_one(cli, tmp_path):
+    cluster = {"image": IMAGE, "volume": ["a:/a", "b:/b/", "c:/c"]}
+    write(tmp_path, {"all.json": {"src": "/a/src", "root": "/a/root", "kubeflow": cluster}})
+    flags = ["--volume", "d:/b", "--volume", "c:/e", "-o", tmp_path / "spec.yaml"]
+    assert cli("compile", "--config", tmp_path / "all.json", *flags, command=group).status == 0
+
+    platform = documents(tmp_path / "spec.yaml")[1]["platforms"]["kubernetes"]
+    mounts = platform["deploymentSpec"]["executors"]["trainer_executor"]["pvcMount"]
+    found = [(mount["constant"], mount["mountPath"]) for mount in mounts]
+    assert found == [("a", "/a"), ("d", "/b"), ("c", "/e")]
 
 
 def test_relative_paths_that_lead_to_a_volume_are_made_absolute(cli, tmp_path, monkeypatch):
@@ -198,7 +234,7 @@ def test_relative_paths_that_lead_to_a_volume_are_made_absolute(cli, tmp_path, m
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["/data", "/mnt/maskrecords-2/root", *CLUSTER], "outlives a pod"),
+        (["/data", "/mnt/maskrecords-2/root", *CLUSTER], "Give a ROOT in /mnt/maskrecords, or"),
         (["/data", "s3://bucket/root", *CLUSTER], "outlives a pod"),
         (["/data", "/mnt/maskrecords", *CLUSTER, "-o", "spec.json"], "ends in .yaml"),
         (["/data", "/mnt/maskrecords", *CLUSTER, "-o", "mine.yaml"], "did not write"),

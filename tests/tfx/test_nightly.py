@@ -158,7 +158,7 @@ def test_a_second_run_is_served_from_the_cache(nights):
 def test_a_model_is_not_pushed_twice(nights):
     night = nights["other thresholds"]
     assert night.serving == nights["first"].serving
-    assert "already the newest" in night.result.reasons[0]
+    assert "stays the newest" in night.result.reasons[0]
 
 
 def test_a_model_worse_than_the_last_pushed_is_not_pushed(nights):

@@ -11,6 +11,7 @@ from maskrecords.options import PathText
 from maskrecords_tfx import PipelineConfig
 from maskrecords_tfx.cli import group
 from maskrecords_tfx.config import SECTIONS, SET_BY_TRAINER, from_json, read_settings, to_json
+from tests.support.surveys import write
 
 FILE = """
 src: photos
@@ -104,6 +105,45 @@ def test_an_override_wins_in_either_spelling(tmp_path):
     (tmp_path / "all.yaml").write_text("src: a\nroot: b\nblessing: {min_score: 0.9}")
     config = PipelineConfig.from_file(tmp_path / "all.yaml", blessing={"min-score": 0.3})
     assert config.blessing.min_score == 0.3
+
+
+@pytest.mark.parametrize(
+    ("section", "written", "given"),
+    [
+        ("train", {"steps": 9}, {"epochs": 2}),
+        ("train", {"epochs": 2}, {"steps": 9}),
+        ("train", {"model": "a:b"}, {"backbone": "c/d"}),
+        ("train", {"size": 8, "resize": "tile", "overlap": 2}, {"size": 8, "resize": "fit"}),
+        ("build", {"depth": 8}, {"dtype": "float32"}),
+        ("build", {"size": 8, "resize": "tile", "split_regions": 8}, {"size": 8, "resize": "fit"}),
+    ],
+)
+def test_an_override_sets_aside_what_cannot_go_with_it(tmp_path, section, written, given):
+    (tmp_path / "all.json").write_text(json.dumps({"src": "a", "root": "b", section: written}))
+    config = PipelineConfig.from_file(tmp_path / "all.json", **{section: given})
+    assert getattr(config, section) == SECTIONS[section](**given)
+
+
+@pytest.mark.parametrize("section", ["build: {classes: a.txt}", "build: {config: build.yaml}"])
+def test_a_table_in_src_does_not_give_way_to_one_in_the_current_folder(
+    tmp_path, monkeypatch, section
+):
+    files = {"own/photos/a.txt": "cat", "own/build.yaml": "classes: a.txt", "a.txt": "dog"}
+    write(tmp_path, files | {"own/all.yaml": f"src: photos\nroot: b\n{section}"})
+    found = PipelineConfig.from_file(tmp_path / "own/all.yaml")
+    assert found.build.classes == f"{tmp_path}/own/photos/a.txt"
+
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(UsageError, match="to have one meaning"):
+        PipelineConfig.from_file("own/all.yaml")
+    found = PipelineConfig.from_file("own/all.yaml", build={"classes": "a.txt"})
+    assert found.build.classes == "a.txt"
+
+
+def test_a_path_from_the_current_folder_works_as_in_the_first_release(tmp_path, monkeypatch):
+    write(tmp_path, {"own.py": "", "conf/all.yaml": "src: a\nroot: b\ntrain: {model: own.py:f}"})
+    monkeypatch.chdir(tmp_path)
+    assert PipelineConfig.from_file("conf/all.yaml").train.model == f"{tmp_path}/own.py:f"
 
 
 def test_words_for_true_still_work_where_an_option_has_no_type(tmp_path):

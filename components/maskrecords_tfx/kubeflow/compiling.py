@@ -1,6 +1,5 @@
 """Compiles the pipeline with TFX, and mends what open-source KFP would reject or misread."""
 
-import logging
 from typing import Any
 
 import yaml
@@ -14,8 +13,6 @@ from maskrecords_tfx.config import PipelineConfig
 from maskrecords_tfx.kubeflow.options import ClusterOptions
 from maskrecords_tfx.pipeline import BEAM_ARGS, create_steps, parameters_of
 
-_LOG = logging.getLogger("maskrecords.tfx")
-
 _COMMAND = ("python", "-m", "maskrecords_tfx.kubeflow.entrypoint")
 _HEADER = b"# Compiled by maskrecords-tfx.\n"
 
@@ -28,9 +25,6 @@ def compile_pipeline(config: PipelineConfig, cluster: ClusterOptions, path: str)
     ownership.claim(location, _is_compiled_spec, "name another --output")
     defaults = parameters_of(config)
     _check_root(defaults["root"], cluster)
-    for name, at in (("SRC", defaults["src"]), ("--schema-file", defaults["schema_file"])):
-        if at and not storage.is_remote(at) and not cluster.is_on_a_volume(at):
-            _LOG.warning(f"{name} is {at}, which is on no --volume. The pods must see it there.")
 
     spec = _compile(config.name, defaults, cluster.image)
     for name, definition in spec["root"]["inputDefinitions"]["parameters"].items():
@@ -62,10 +56,12 @@ def _is_compiled_spec(path: str) -> bool:
 def _check_root(root: str, cluster: ClusterOptions) -> None:
     """Refuses a ROOT on a pod's own disk, where the data set and models would be lost unnoticed."""
     if not root.startswith("gs://") and not cluster.is_on_a_volume(root):
+        fix = "Give, for example, --volume cells:/mnt/cells with the ROOT /mnt/cells/root."
+        if folders := [folder for _, folder in cluster.mounts]:
+            fix = f"Give a ROOT in {' or '.join(folders)}, or add a --volume that holds it."
         raise UsageError(
             "ROOT: expected a folder that outlives a pod and that TFX's Pusher can write to: one "
-            f"on a --volume, or a gs:// URL; found {root!r}. Give, for example, "
-            "--volume cells:/mnt/cells with the ROOT /mnt/cells/root."
+            f"on a --volume, or a gs:// URL; found {root!r}. {fix}"
         )
 
 

@@ -1,7 +1,7 @@
 """The options of compiling for a cluster and of submitting to one."""
 
 import posixpath
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import pydantic
 
@@ -50,13 +50,20 @@ class ClusterOptions(Options):
     def _take_one_or_several(cls, given: Any) -> Any:
         return [given] if isinstance(given, str) else given
 
+    def after(self, earlier: "ClusterOptions") -> Self:
+        """Keeps the volumes of earlier options too, unless their claim or folder is taken now."""
+        taken = {part for mount in self.mounts for part in mount}
+        kept = (":".join(mount) for mount in earlier.mounts if taken.isdisjoint(mount))
+        return self.model_copy(update={"volume": (*kept, *self.volume)})
+
     @property
     def mounts(self) -> list[tuple[str, str]]:
         """Each volume's claim and folder."""
-        return [(claim, folder) for claim, _, folder in (v.partition(":") for v in self.volume)]
+        parts = (volume.partition(":") for volume in self.volume)
+        return [(claim, posixpath.normpath(folder)) for claim, _, folder in parts]
 
     def is_on_a_volume(self, path: str) -> bool:
-        return lies_in((posixpath.normpath(folder) for _, folder in self.mounts), path)
+        return lies_in((folder for _, folder in self.mounts), posixpath.normpath(path))
 
 
 class SubmitOptions(Options):

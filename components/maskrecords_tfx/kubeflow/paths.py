@@ -1,12 +1,14 @@
-"""Settles the relative paths among the options, which a pod would read from its own folder."""
+"""Settles the paths among the options for the pods, which have other files than this machine."""
 
 import logging
 
-from maskrecords.integration import config_file, storage
+from maskrecords.integration import PathKind, lies_in, option_paths, storage
 from maskrecords_tfx.config import SECTIONS, PipelineConfig
 from maskrecords_tfx.kubeflow.options import ClusterOptions
 
 _LOG = logging.getLogger("maskrecords.tfx")
+
+_IN_IMAGE = "/app"
 
 
 def for_pods(
@@ -14,26 +16,44 @@ def for_pods(
 ) -> PipelineConfig:
     """Makes those paths absolute that lead to a volume in the `local` reading of the config.
 
-    The others stay as they are, with a warning, since the image or the source may have such files.
+    The others stay as they are, with a warning for each that a pod may not find.
     """
+    src = storage.locate(config.src)
+    _check_absolute("SRC", src, cluster)
+    if config.schema_file:
+        _check_absolute("--schema-file", storage.locate(config.schema_file), cluster)
     sections = {}
     for section, kind in SECTIONS.items():
         options, moved = getattr(config, section), {}
-        found = config_file.anchored(getattr(local, section).model_dump(), kind, ".", local.src)
-        for name, path_kind in kind.path_kinds().items():
-            given, path = getattr(options, name), found[name]
-            if path != given and cluster.is_on_a_volume(path):
-                moved[name] = path
-            # A glob that leads nowhere from here lies within SRC, and a reference names a module.
-            elif path != given or (path_kind in ("file", "folder") and _is_relative(given)):
-                _LOG.warning(
-                    f"{kind.spell(name, given)} was found on no --volume here. If it is a path, a "
-                    "pod will look for it in the image's /app. Copy it there, or give its absolute "
-                    "path on a volume."
-                )
+        for name, given, path_kind in option_paths.local_paths(options.model_dump(), kind):
+            found = option_paths.find(getattr(getattr(local, section), name), path_kind, ".", src)
+            moved[name] = _for_a_pod(kind.spell(name), given, found, path_kind, src, cluster)
         sections[section] = options.model_copy(update=moved)
     return config.model_copy(update=sections)
 
 
-def _is_relative(path: str | None) -> bool:
-    return bool(path and not path.startswith("/") and not storage.is_remote(path))
+def _for_a_pod(
+    flag: str, given: str, found: str | None, kind: PathKind, src: str, cluster: ClusterOptions
+) -> str:
+    """Returns what to write into the spec for a path, which on this machine leads to `found`."""
+    if given.startswith("/"):
+        _check_absolute(flag, option_paths.file_of(given, kind), cluster)
+        return given
+    may_be_in_src = kind in option_paths.MAY_BE_IN_SOURCE
+    if may_be_in_src and found == storage.locate(storage.join(src, given)):
+        return given  # So it follows the run-time parameter `src`.
+    if found and (storage.is_remote(found) or cluster.is_on_a_volume(found)):
+        return found
+    # SRC may not be mounted here, and a glob that leads nowhere else is meant for it.
+    if found or not (kind == "glob" or (flag, given.lower()) == ("--classes", "voc")):
+        _LOG.warning(
+            f"{flag} {given} was found on no --volume here. If it is a path, a pod will look for "
+            f"it in the image's {_IN_IMAGE}{' and in SRC' if may_be_in_src else ''}. Copy it "
+            "there, or give its absolute path on a volume."
+        )
+    return given
+
+
+def _check_absolute(name: str, path: str, cluster: ClusterOptions) -> None:
+    if not (storage.is_remote(path) or cluster.is_on_a_volume(path) or lies_in([_IN_IMAGE], path)):
+        _LOG.warning(f"{name} is {path}, which is on no --volume. The pods must see it there.")

@@ -1,14 +1,13 @@
 """A YAML file of a build's options."""
 
 import os
-import posixpath
-import re
 from collections.abc import Mapping
 from typing import Any
 
 from maskrecords import storage
+from maskrecords.building import option_paths
 from maskrecords.errors import SampleError, UsageError
-from maskrecords.options import Options, PathKind
+from maskrecords.options import Options
 from maskrecords.sources import texts
 from maskrecords.storage import ownership
 from maskrecords.text import listed
@@ -17,8 +16,10 @@ _HEADING = "# Options for `maskrecords build SRC OUT --config FILE`, as --save-c
 _NOTHING = ("", "null", "~")
 
 
-def read_config(path: str | os.PathLike[str], kind: type[Options]) -> dict[str, Any]:
-    """Returns the options in a file. Values stay text, as those of flags do."""
+def read_config(
+    path: str | os.PathLike[str], kind: type[Options], given: Mapping[str, Any], src: Any
+) -> dict[str, Any]:
+    """Returns the options in a file, with those given. Values stay text, as those of flags do."""
     location = storage.locate(path)
     values = read_document(location, "size: 256")
     if unknown := [name for name in values if name not in kind.model_fields]:
@@ -26,7 +27,8 @@ def read_config(path: str | os.PathLike[str], kind: type[Options]) -> dict[str, 
             f"{location}: expected options of `maskrecords build`, found "
             f"{listed(map(repr, unknown))}. `maskrecords build --help` lists them."
         )
-    return anchored(as_given(location, values), kind, posixpath.dirname(location))
+    in_force = kind.not_overridden(as_given(location, values), given)
+    return option_paths.of_file(in_force, kind, location, src) | dict(given)
 
 
 def read_document(location: str, example: str) -> dict[str, Any]:
@@ -81,30 +83,3 @@ def write_config(path: str | os.PathLike[str], options: Mapping[str, Any]) -> No
 
 def _is_ours(path: str) -> bool:
     return storage.read_bytes(path).startswith(_HEADING.encode())
-
-
-def anchored(
-    options: Mapping[str, Any], kind: type[Options], folder: str, source: str = ""
-) -> dict[str, Any]:
-    """Makes the paths among some options of a kind absolute that lead somewhere from a folder.
-
-    `--images` and `--masks` stay as they are if they lead somewhere from the `source` too.
-    """
-    values = dict(options)
-    for name, path_kind in kind.path_kinds().items():
-        given = options.get(name)
-        is_local = isinstance(given, str) and not storage.is_remote(given)
-        if is_local and _leads_somewhere(options[name], path_kind, folder, source):
-            values[name] = storage.locate(os.path.join(folder, options[name]))
-    return values
-
-
-def _leads_somewhere(path: str, kind: PathKind, folder: str, source: str) -> bool:
-    if kind == "glob":
-        start = re.sub(r"[^/]*[*?].*", "", path)  # A glob counts by its first plain folders.
-        is_in_source = source and os.path.exists(os.path.join(source, start))
-        return bool(start) and not is_in_source and os.path.isdir(os.path.join(folder, start))
-    if kind == "folder":
-        return os.path.isdir(os.path.join(folder, path))
-    file = path.rpartition(":")[0] if kind == "reference" else path
-    return os.path.isfile(os.path.join(folder, file))

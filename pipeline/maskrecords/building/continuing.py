@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 from maskrecords import storage
+from maskrecords.building import option_paths
 from maskrecords.building.options import BuildOptions
 from maskrecords.building.splits.options import SplitOptions
 from maskrecords.decoding.array_options import ArrayOptions
@@ -155,7 +156,9 @@ class Start:
         """Whether there is a last version to go on from, which had the same of these options."""
         if not self.previous:
             return False
-        stored, options = self.previous.options, self.options.for_manifest(source_root)
+        # A path into the source was stored whole by release 0.1, and for a DataFrame.
+        stored = option_paths.to_store(self.previous.options, BuildOptions, source_root)
+        options = self.options.for_manifest(source_root)
         return all(if_set(stored.get(name)) == if_set(options[name]) for name in names)
 
     def check_labels(

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from maskrecords import storage
-from maskrecords.building import transform_graph
+from maskrecords.building import option_paths, transform_graph
 from maskrecords.building.comparing import Comparison
 from maskrecords.building.config_file import write_config
 from maskrecords.building.continuing import (
@@ -76,9 +76,8 @@ def build(
         UsageError: The call was wrong, or the source can be read in two ways.
         MaskRecordsError: The data or the run failed. The last version is left as it was.
     """
-    given = BuildOptions.from_keywords(**options).for_source(src)
+    given = BuildOptions.from_keywords(src, **options).for_source(src)
     transform_graph.code_of(given.preprocessing_fn)
-    storage.configure(given.beam_args)
     root = storage.locate(out)
     output_folder.check(root)
 
@@ -131,9 +130,10 @@ def update(out: PathLike, *, dry_run: bool = False, **options: Any) -> BuildResu
             f"{root}: expected a data set that knows its source, found one that was built from a "
             "DataFrame or by maskrecords 0.1. Run `maskrecords build SRC OUT` with its options."
         )
+    src = find_source(manifest.source, root)
     # One option may need another that is stored, so `build` checks them only once they are joined.
-    values = BuildOptions.with_config(**options)
-    stored = stored_options(manifest.options)
+    values = BuildOptions.with_config(src, **options)
+    stored = _to_give_again(manifest.options, src)
     if values.get("reset"):
         stored = {name: value for name, value in stored.items() if name not in KEPT_OPTIONS}
     for name in ("layout", "preprocessing_fn"):
@@ -142,23 +142,24 @@ def update(out: PathLike, *, dry_run: bool = False, **options: Any) -> BuildResu
                 f"{root} was built with the Python object {stored[name]}, which cannot be stored. "
                 f"Give it again, as {name}= or as {flag(name)} module:name."
             )
-    if values.get("resize", "tile") != "tile":
-        stored.pop("overlap", None)
-        stored.pop("split_regions", None)
     if "size" in values:
         stored.pop("overlap", None)
-    return build(find_source(manifest.source, root), root, dry_run=dry_run, **stored | values)
+    return build(
+        src, root, dry_run=dry_run, **BuildOptions.not_overridden(stored, values), **values
+    )
 
 
-def stored_options(options: dict[str, Any]) -> dict[str, Any]:
+def _to_give_again(stored: dict[str, Any], src: str) -> dict[str, Any]:
     """Returns those of a manifest's options that are not the defaults."""
     defaults = BuildOptions().for_manifest("")
-    return {name: value for name, value in options.items() if value != defaults.get(name, value)}
+    chosen = {name: value for name, value in stored.items() if value != defaults.get(name, value)}
+    return option_paths.to_give_again(chosen, BuildOptions, src)
 
 
 def _config_of(plan: Plan) -> dict[str, Any]:
     decided = {decision.option: decision.value for decision in plan.decisions}
-    return decided | stored_options(plan.options.for_manifest(plan.source_root))
+    root = plan.source_root
+    return decided | _to_give_again(plan.options.for_manifest(root), root)
 
 
 def _announce(start: Start, layout: str, samples: int) -> None:

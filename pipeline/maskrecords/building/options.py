@@ -6,7 +6,9 @@ from typing import Annotated, Any, Self
 
 import pydantic
 
-from maskrecords.building.config_file import anchored, read_config
+from maskrecords import storage
+from maskrecords.building import option_paths
+from maskrecords.building.config_file import read_config
 from maskrecords.building.splits.options import SplitOptions
 from maskrecords.decoding.limits import Limits
 from maskrecords.decoding.pixel_types import WideType
@@ -27,6 +29,9 @@ def _check_depth(depth: int) -> int:
 
 class BuildOptions(SplitOptions, SourceOptions, ShapeOptions):
     """All the options of `maskrecords build`."""
+
+    RIVALS = (("depth", "dtype"),)
+    FOR_TILES = ("overlap", "split_regions")
 
     layout: Any = option(
         None,
@@ -83,28 +88,23 @@ class BuildOptions(SplitOptions, SourceOptions, ShapeOptions):
     beam_args: tuple[str, ...] = ()
 
     @pydantic.model_validator(mode="after")
-    def _check_type(self) -> Self:
-        if self.depth and self.dtype:
-            raise ValueError("Expected --depth or --dtype, found both. Leave one out.")
-        return self
-
-    @pydantic.model_validator(mode="after")
     def _check_regions(self) -> Self:
         self.shapes()
         return self
 
     @classmethod
-    def with_config(cls, **keywords: Any) -> dict[str, Any]:
+    def with_config(cls, src: Any, /, **keywords: Any) -> dict[str, Any]:
         """Replaces the keyword `config` by the options in that file, and checks no value."""
         if config := keywords.pop("config", None):
+            storage.configure(keywords.get("beam_args") or ())
             given = {name: value for name, value in keywords.items() if value is not None}
-            keywords = read_config(config, cls) | given
+            keywords = read_config(config, cls, given, src)
         return keywords
 
     @classmethod
-    def from_keywords(cls, **keywords: Any) -> Self:
+    def from_keywords(cls, src: Any = None, /, **keywords: Any) -> Self:
         """Adds the options in the file `config`. Keywords that are not ours must be Beam's."""
-        keywords = cls.with_config(**keywords)
+        keywords = cls.with_config(src, **keywords)
         others = [name for name in keywords if name not in cls.model_fields]
         beam_args = [*keywords.pop("beam_args", ())]
         for name in others:
@@ -114,6 +114,13 @@ class BuildOptions(SplitOptions, SourceOptions, ShapeOptions):
         if beam_args:
             check_beam_args(beam_args, map(flag, cls.model_fields))
         return options
+
+    def for_source(self, src: Any) -> Self:
+        """Also settles the paths among the options."""
+        storage.configure(self.beam_args)
+        given = {name: getattr(self, name) for name in self.model_fields_set & {*self.path_kinds()}}
+        paths = option_paths.of_flags(given, type(self), src)
+        return super().for_source(src).model_copy(update=paths)
 
     def shapes(self) -> ShapeOptions:
         shapes = ShapeOptions.taken_from(dict(self))
@@ -135,7 +142,7 @@ class BuildOptions(SplitOptions, SourceOptions, ShapeOptions):
             exclude={"workers", "beam_args", "max_removed", "reset"},
             fallback=lambda value: getattr(value, "__qualname__", type(value).__name__),
         )
-        return anchored(values | self.stored_splits(), type(self), ".", source_root)
+        return option_paths.to_store(values | self.stored_splits(), type(self), source_root)
 
 
 def check_beam_args(arguments: Sequence[str], own_flags: Iterable[str]) -> None:

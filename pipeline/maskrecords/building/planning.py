@@ -200,7 +200,7 @@ def plan_build(src: Any, **options: Any) -> Plan:
 
     The arguments are those of `build`. Channels and type are by default chosen from a few images.
     """
-    start = Start.at(None, BuildOptions.from_keywords(**options).for_source(src))
+    start = Start.at(None, BuildOptions.from_keywords(src, **options).for_source(src))
     with Jobs(start.options.beam_args, start.options.workers, None) as jobs:
         plan, scan = scan_and_plan(src, start, Scanner(src, start, Listings(jobs, ""), jobs), None)
         # The plan outlives the jobs' files, and under `--limit` nearly all files are unused.

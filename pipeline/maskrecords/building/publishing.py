@@ -178,13 +178,14 @@ def _describe(
             "Every mask is empty, so there is no instance to learn. Check that --ignore and "
             "--background do not name the objects' value."
         )
+    source = source_path(plan.source, root, previous)
     return Manifest(
         **fields,
         **stored,
         layout=plan.layout,
         scanned=plan.scanned,
-        options=plan.options.for_manifest(plan.source_root),
-        source=source_path(plan.source, root, previous),
+        options=plan.options.for_manifest(plan.source_root if source else ""),
+        source=source,
         decisions=tuple(StoredDecision(**dataclasses.asdict(one)) for one in plan.decisions),
         class_table=plan.class_rows,
         files=plan.files._asdict(),

@@ -141,7 +141,7 @@ def _decide(
         )
     reasons = list(shortfalls(candidate, options))
     if is_pushed:
-        reasons.append(f"This very model is already the newest pushed one, {last_pushed}.")
+        reasons.append(f"This very model was pushed before, and stays the newest: {last_pushed}")
     if failure:
         reasons.append(failure)
     if baseline:

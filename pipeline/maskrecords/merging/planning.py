@@ -6,7 +6,7 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
-from maskrecords.building.config_file import anchored
+from maskrecords.building import option_paths
 from maskrecords.building.continuing import as_flags, source_path
 from maskrecords.building.publishing import Tables
 from maskrecords.building.selecting.unsplit_masks import find_unsplit
@@ -154,4 +154,4 @@ def _stored_function(function: Any) -> dict[str, str | None]:
     """Of a function that was given as an object, a manifest holds only the name."""
     if callable(function):
         function = getattr(function, "__qualname__", type(function).__name__)
-    return anchored({"preprocessing_fn": function}, MergeOptions, ".")
+    return option_paths.of_flags({"preprocessing_fn": function}, MergeOptions)

@@ -2,7 +2,8 @@
 
 import dataclasses
 import numbers
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 import pydantic
@@ -145,6 +146,8 @@ _RESIZES = {"fit": fit, "stretch": stretch, "crop": crop, "short-side": short_si
 class ShapeOptions(Options):
     """The shape that images are given."""
 
+    FOR_TILES: ClassVar[tuple[str, ...]] = ("overlap",)
+
     size: Size | None = option(
         None, "Resize to this size. Without it, every image keeps its size and pixels.", "N|HxW"
     )
@@ -170,6 +173,11 @@ class ShapeOptions(Options):
                 f"{overlap} must be less than the tile's side, {side}, found {self.overlap}."
             )
         return self
+
+    @classmethod
+    def ruled_out_by(cls, given: Mapping[str, Any]) -> set[str]:
+        is_tiled = given.get("resize") in (None, "tile")
+        return super().ruled_out_by(given).union(() if is_tiled else cls.FOR_TILES)
 
     def geometries(self, shape: Shape) -> list[Geometry]:
         """Returns the one geometry of an image of this shape, or that of each of its tiles."""

@@ -47,7 +47,7 @@ class SourceOptions(SelectionOptions, Limits, ArrayOptions):
         "A table of class names, with values or colours, or `voc` for Pascal VOC's. One in SRC is "
         "found by itself.",
         "FILE",
-        path="file",
+        path="table",
     )
     first_value: int | None = option(
         None,
@@ -130,7 +130,7 @@ class SourceOptions(SelectionOptions, Limits, ArrayOptions):
         "A CSV or JSON lines file with a row for each image or group, whose other columns become "
         "the samples' metadata.",
         "FILE",
-        path="file",
+        path="table",
     )
     metadata_column: str | None = option(
         None, "The column of that file which holds each row's key or image path.", "NAME"

@@ -106,8 +106,7 @@ class Source:
     @functools.cached_property
     def side_table(self) -> File | None:
         """The file that `--metadata` names. No layout takes it for labels, unless it is SRC."""
-        given = self.options.metadata
-        return (self.find(storage.locate(given)) or self.find(given)) if given else None
+        return self.find_table(self.options.metadata) if self.options.metadata else None
 
     def with_defaults(self, **values: Any) -> "Source":
         """Returns the same source with these values for the options that were not given."""
@@ -156,6 +155,10 @@ class Source:
             location = posixpath.normpath(location)
         file = self.lister.stat(location)
         return file and self._stamped(file._replace(path=self.relative(location)))
+
+    def find_table(self, path: str) -> File | None:
+        """Returns the file that an option names: from the root, or else from the current folder."""
+        return self.find(path) or self.find(storage.locate(path))
 
     def relative(self, location: str) -> str:
         """Returns a path from the root where there is one, so that the source can move."""

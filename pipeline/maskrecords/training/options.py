@@ -23,6 +23,8 @@ class TrainOptions(ShapeOptions):
     `size`, `resize` and `overlap` work as in a build, but apply to the stored images.
     """
 
+    RIVALS = (("epochs", "steps"), ("backbone", "model"))
+
     size: Size | None = option(
         None,
         "The size of the network's input. The default is the size that the data set was built "
@@ -107,12 +109,7 @@ class TrainOptions(ShapeOptions):
         return self.learning_rate or (_RATE_WITH_BACKBONE if self.backbone else _RATE)
 
     @pydantic.model_validator(mode="after")
-    def _check_combination(self) -> Self:
-        for one, other in (("epochs", "steps"), ("backbone", "model")):
-            if getattr(self, one) is not None and getattr(self, other) is not None:
-                raise ValueError(
-                    f"Expected {self.spell(one)} or {self.spell(other)}, found both. Leave one out."
-                )
+    def _check_loss(self) -> Self:
         if self.loss and not TASKS[self.task].mask_output:
             raise ValueError(
                 f"--loss: expected a task that predicts masks, found --task {self.task}, which has "

@@ -2,7 +2,6 @@
 
 import re
 
-from maskrecords import storage
 from maskrecords.errors import SampleError, UsageError
 from maskrecords.sources import names
 from maskrecords.sources.masks.class_tables import (
@@ -46,7 +45,7 @@ def find_class_table(source: Source, used: set[str], is_needed: bool = True) -> 
     `is_needed`, and are otherwise left unread.
     """
     if given := source.options.classes:
-        file = source.find(storage.locate(given)) or source.find(given)
+        file = source.find_table(given)
         if file is None and given.lower() == "voc":
             return VOC
         if file is None:

@@ -1,0 +1,130 @@
+"""Which file a relative path means, in a flag, in a config file and in a manifest."""
+
+import shutil
+
+import pandas as pd
+import pytest
+
+import maskrecords
+from maskrecords import UsageError
+from tests.support.surveys import PHOTO, ids, write
+
+RIGHT, WRONG = "1,cat\n2,dog\n", "1,ant\n2,bee\n"
+
+
+def pictures(folder, picture):
+    return {f"{folder}/{number}.png": picture for number in range(4)}
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """A project's folder with a source, seen from another folder."""
+    (tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(tmp_path / "elsewhere")
+    files = pictures("photos/images", PHOTO) | pictures("photos/masks", ids(1, 2))
+    return write(tmp_path / "project [1]", files | {"build.yaml": "classes: table.csv"})
+
+
+def dry_run(project, **options):
+    return maskrecords.build(project / "photos", project / "out", dry_run=True, **options)
+
+
+@pytest.mark.parametrize(
+    "tables",
+    [
+        {"table.csv": RIGHT},
+        {"photos/table.csv": RIGHT},
+        {"table.csv": RIGHT, "../elsewhere/table.csv": RIGHT},
+        {"photos/table.csv": RIGHT, "../elsewhere/table.csv": RIGHT},
+    ],
+)
+def test_a_files_table_is_found_beside_it_or_in_the_source(project, caplog, tables):
+    write(project, tables)
+    found = dry_run(project, config=project / "build.yaml", allow_unused="table.csv")
+    assert found.classes == ["cat", "dog"]
+    assert "current folder" not in caplog.text
+
+
+def test_only_the_current_folder_having_it_gives_a_warning(cli, project):
+    write(".", {"table.csv": RIGHT})
+    arguments = project / "photos", project / "out", "--config", project / "build.yaml"
+    outcome = cli("build", *arguments, "--dry-run", "--json")
+    assert outcome.json["classes"] == ["cat", "dog"]
+    assert "`classes: table.csv` is read from the current folder" in outcome.err
+
+
+@pytest.mark.parametrize("own", ["table.csv", "photos/table.csv"])
+def test_another_table_in_the_current_folder_stops_the_build(project, monkeypatch, own):
+    write(project, {own: RIGHT, "../elsewhere/table.csv": WRONG})
+    with pytest.raises(UsageError, match="to have one meaning") as stopped:
+        dry_run(project, config=project / "build.yaml")
+    assert f"{project / own} from this file's folder" in str(stopped.value)
+
+    monkeypatch.chdir(project)
+    assert dry_run(project, config="build.yaml").classes == ["cat", "dog"]
+
+
+def test_a_flags_table_is_the_current_folders_before_the_sources(project):
+    write(project, {"photos/table.csv": WRONG, "../elsewhere/table.csv": RIGHT})
+    found = dry_run(project, classes="table.csv", allow_unused="table.csv")
+    assert found.classes == ["cat", "dog"]
+
+
+def test_a_flags_folder_is_the_current_folders_if_the_sources_has_no_picture(project):
+    (project / "photos/masks").rename("masks")
+    (project / "photos/masks").mkdir()
+    assert dry_run(project, masks="masks", mask_values="classes").classes == ["1", "2"]
+
+
+@pytest.mark.parametrize("masks", ["masks", "masks/*.png", "m*/*.png", "**/masks"])
+def test_a_files_masks_are_the_sources_before_those_beside_it(project, masks):
+    others = pictures("masks", ids(3)) | pictures("../elsewhere/masks", ids(4))
+    write(project, others | {"build.yaml": {"masks": masks, "mask_values": "classes"}})
+    assert dry_run(project, config=project / "build.yaml").classes == ["1", "2"]
+
+
+@pytest.mark.parametrize("masks", ["drawn", "drawn/*.png", "d*/*.png"])
+def test_a_files_masks_may_lie_beside_it(project, masks):
+    (project / "photos/masks").rename(project / "drawn")
+    write(project, {"build.yaml": {"masks": masks, "mask_values": "classes"}})
+    assert dry_run(project, config=project / "build.yaml").classes == ["1", "2"]
+
+
+def test_a_saved_file_means_the_table_that_was_given(project):
+    write(project, {"photos/table.csv": RIGHT, "table.csv": WRONG})
+    dry_run(project, classes=project / "photos/table.csv", save_config=project / "saved.yaml")
+    assert dry_run(project, config=project / "saved.yaml").classes == ["cat", "dog"]
+
+
+@pytest.mark.slow
+def test_an_update_keeps_the_sources_table_in_any_folder(project):
+    write(project, {"photos/table.csv": RIGHT})
+    maskrecords.build(project / "photos", project / "out", classes="table.csv", depth=8, workers=0)
+
+    write(".", {"table.csv": WRONG})
+    assert not maskrecords.update(project / "out", workers=0).changed
+    assert not maskrecords.build(project / "photos", project / "out", depth=8, workers=0).changed
+    assert maskrecords.update(project / "out", dtype="float32", dry_run=True).dtype == "float32"
+
+
+@pytest.mark.slow
+def test_a_copied_project_reads_its_own_masks_and_table(project, tmp_path):
+    src = write(project / "photos", {"table.csv": RIGHT})
+    maskrecords.build(
+        src, project / "out", masks=src / "masks", classes=src / "table.csv", workers=0
+    )
+    copy = shutil.copytree(project, tmp_path / "copy")
+
+    write(src, {"table.csv": WRONG} | pictures("masks", ids(2)))
+    result = maskrecords.update(copy / "out", workers=0)
+    assert (result.changed, result.classes, result.instances) == (False, ["cat", "dog"], 8)
+
+
+@pytest.mark.slow
+def test_a_data_frames_folders_are_kept_whole(project, monkeypatch):
+    frame = pd.DataFrame({"image": ["0.png", "1.png"], "label": ["cat", "dog"]})
+    monkeypatch.chdir(project)
+    maskrecords.build(frame, project / "out", images="photos/images", workers=0)
+
+    monkeypatch.chdir("../elsewhere")
+    assert maskrecords.build(frame, project / "out", dry_run=True).samples == 2
