@@ -139,6 +139,8 @@ def _summary(result: "RunResult") -> Iterator[str]:
         if files := data.get("files"):
             names = ("used", "rejected", "ignored", "unused")
             yield "Files   " + ", ".join(f"{files[name]:,} {name}" for name in names)
+        if result.steps["example-gen"] == "ran":
+            yield from (f"        {note}" for note in data["notes"])
         if data["rejected"] or data["warnings"]:
             report = result.artifacts["example-gen"]["report"]
             yield f"        Rejections and warnings are listed in {report}"

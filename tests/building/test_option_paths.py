@@ -1,5 +1,6 @@
 """Which file a relative path means, in a flag, in a config file and in a manifest."""
 
+import functools
 import shutil
 
 import pandas as pd
@@ -96,6 +97,15 @@ def test_a_saved_file_means_the_table_that_was_given(project):
     assert dry_run(project, config=project / "saved.yaml").classes == ["cat", "dog"]
 
 
+@pytest.mark.parametrize("table", ["table.csv", "photos/table.csv"])
+@pytest.mark.parametrize("file", ["saved.yaml", "conf/saved.yaml"])
+def test_a_saved_file_follows_a_copy_of_the_project(project, tmp_path, table, file):
+    write(project, {table: WRONG, "conf/empty": ""})
+    dry_run(project, classes=project / table, save_config=project / file)
+    copy = write(shutil.copytree(project, tmp_path / "copy"), {table: RIGHT})
+    assert dry_run(copy, config=copy / file).classes == ["cat", "dog"]
+
+
 @pytest.mark.slow
 def test_an_update_keeps_the_sources_table_in_any_folder(project):
     write(project, {"photos/table.csv": RIGHT})
@@ -105,6 +115,36 @@ def test_an_update_keeps_the_sources_table_in_any_folder(project):
     assert not maskrecords.update(project / "out", workers=0).changed
     assert not maskrecords.build(project / "photos", project / "out", depth=8, workers=0).changed
     assert maskrecords.update(project / "out", dtype="float32", dry_run=True).dtype == "float32"
+
+
+@pytest.mark.slow
+def test_a_kept_path_that_is_gone_gives_way_to_no_namesake(project):
+    src, out = write(project / "photos", {"table.csv": RIGHT}), project / "out"
+    maskrecords.build(src, out, masks="masks", classes="table.csv", workers=0)
+    write(".", {"table.csv": WRONG} | pictures("masks", ids(2, 1)))
+
+    for name, flag in (("table.csv", "--classes"), ("masks", "--masks")):
+        (src / name).rename(project / name)
+        for again in (maskrecords.update, functools.partial(maskrecords.build, src)):
+            with pytest.raises(UsageError, match=f"(?s){flag}: expected.*The last version's"):
+                again(out, workers=0)
+        found = maskrecords.update(out, dry_run=True, **{flag[2:]: project / name})
+        assert found.classes == ["cat", "dog"]
+        (project / name).rename(src / name)
+
+
+@pytest.mark.slow
+def test_what_lies_beside_the_source_follows_each_copy_or_else_stays(project, tmp_path):
+    (project / "photos/masks").rename(project / "drawn")
+    write(tmp_path, {"shared/table.csv": RIGHT})
+    options = {"masks": project / "drawn", "classes": tmp_path / "shared/table.csv", "workers": 0}
+    maskrecords.build(project / "photos", project / "out", **options)
+
+    for number, folder in enumerate(("copy", "deeper/copy", "deeper/again")):
+        project = shutil.copytree(project, tmp_path / folder)
+        write(project, {f"drawn/{number}.png": ids(2)})
+        result = maskrecords.update(project / "out", workers=0)
+        assert (result.classes, result.instances) == (["cat", "dog"], 7 - number)
 
 
 @pytest.mark.slow

@@ -37,7 +37,7 @@ def _collect(survey, held, save):
 
 def scanned(src, **options):
     """Returns all that a scan found, and the number of parts that it took."""
-    start = Start.at(None, BuildOptions(**options))
+    start = Start.at(src, None, BuildOptions(**options))
     with Jobs((), 0, None) as jobs:
         scanner = Scanner(src, start, listings.Listings(jobs, ""), jobs)
         scan = scanner.scan(lambda: _collect)

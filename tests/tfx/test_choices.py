@@ -15,6 +15,7 @@ from maskrecords_tfx import run_pipeline
 from maskrecords_tfx.cli import group
 from tests.support.pipelines import quick_config, run_stages
 from tests.support.sources import write_source
+from tests.support.surveys import PHOTO, ids, write
 
 pytestmark = pytest.mark.slow
 
@@ -23,6 +24,15 @@ def verdict_of(result):
     return json.loads(
         Path(result["artifacts"]["evaluator"]["evaluation"], "verdict.json").read_text()
     )
+
+
+def test_a_run_says_which_class_table_it_read(tmp_path, cli):
+    files = {f"src/images/{number}.png": PHOTO for number in range(4)}
+    files |= {f"src/masks/{number}.png": ids(1, 2) for number in range(4)}
+    config = {"src": "src", "root": "root", "build": {"classes": "own.csv", "workers": 0}}
+    write(tmp_path, files | {"own.csv": "1,cat\n2,dog", "all.json": config})
+    outcome = cli("run", "--config", tmp_path / "all.json", "--stage", "data", command=group)
+    assert f"from {tmp_path}/own.csv" in outcome.out
 
 
 def test_both_models_are_judged_on_the_fold_keys_and_classes_of_the_new_one(src, tmp_path, cli):

@@ -200,6 +200,18 @@ def test_what_a_pod_finds_by_itself_stays_as_it_is(cli, tmp_path, classes):
     assert json.loads(given["build_options"]["defaultValue"]) == build
 
 
+def test_a_local_copy_of_the_data_is_not_taken_for_a_pods(cli, tmp_path, monkeypatch):
+    config = {
+        "src": "/mnt/maskrecords/a",
+        "root": "/mnt/maskrecords/b",
+        "build": {"masks": "masks"},
+    }
+    monkeypatch.chdir(write(tmp_path, {"masks/a": "", "conf/all.json": config}))
+    outcome = cli("compile", "--config", "conf/all.json", *CLUSTER, command=group)
+    assert (outcome.status, outcome.err.count("Warning")) == (0, 1)
+    assert "look for it in the image's /app and in SRC" in outcome.err
+
+
 def test_a_flag_adds_a_volume_or_takes_the_place_of_one(cli, tmp_path):
     cluster = {"image": IMAGE, "volume": ["a:/a", "b:/b/", "c:/c"]}
     write(tmp_path, {"all.json": {"src": "/a/src", "root": "/a/root", "kubeflow": cluster}})

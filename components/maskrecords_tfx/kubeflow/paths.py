@@ -45,7 +45,7 @@ def _for_a_pod(
     if found and (storage.is_remote(found) or cluster.is_on_a_volume(found)):
         return found
     # SRC may not be mounted here, and a glob that leads nowhere else is meant for it.
-    if found or not (kind == "glob" or (flag, given.lower()) == ("--classes", "voc")):
+    if found or not (kind == "glob" or option_paths.is_built_in_table(given, kind)):
         _LOG.warning(
             f"{flag} {given} was found on no --volume here. If it is a path, a pod will look for "
             f"it in the image's {_IN_IMAGE}{' and in SRC' if may_be_in_src else ''}. Copy it "

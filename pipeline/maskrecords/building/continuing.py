@@ -52,11 +52,22 @@ def is_loadable(reference: str) -> bool:
     return ":" in reference or reference.lower().replace("_", "-") in registered_layouts()
 
 
-def kept_options(given: BuildOptions, previous: Manifest) -> dict[str, Any]:
+def last_options(manifest: Manifest, root: str, src: Any) -> dict[str, Any]:
+    """Returns a version's options, with their paths as they lie now that the source is `src`."""
+    if not manifest.source or not isinstance(src, str | os.PathLike):
+        # Release 0.1 stored paths as they were given.
+        return option_paths.of_flags(manifest.options, BuildOptions, src)
+    location = storage.locate(src)
+    is_same_source = find_source(manifest.source, root) == location
+    earlier = manifest.source.absolute if is_same_source else location
+    return option_paths.of_manifest(manifest.options, BuildOptions, earlier, location)
+
+
+def kept_options(given: BuildOptions, last: Mapping[str, Any]) -> dict[str, Any]:
     """Returns the last version's options for labels and splits, where none is given now."""
     kept = {}
     for name in KEPT_OPTIONS:
-        value, stored = getattr(given, name), previous.options.get(name)
+        value, stored = getattr(given, name), last.get(name)
         is_given = value is not None and (value != () or name in given.model_fields_set)
         is_usable = stored not in (None, [], "") and (name != "layout" or is_loadable(str(stored)))
         if is_usable and stored is not False and not is_given:
@@ -86,6 +97,7 @@ class Start:
         options: Those that were given, and those that are `kept` from the last version.
         manifest: The last version's, if there is one.
         previous: The same, unless `--reset` was given.
+        previous_options: Its options, as `last_options` gives them.
         inventory: The shards of that version.
     """
 
@@ -94,10 +106,11 @@ class Start:
     kept: dict[str, Any]
     manifest: Manifest | None
     previous: Manifest | None
+    previous_options: dict[str, Any]
     inventory: Inventory
 
     @classmethod
-    def at(cls, root: str | None, given: BuildOptions) -> Self:
+    def at(cls, src: Any, root: str | None, given: BuildOptions) -> Self:
         """Reads what the folder holds, if there is one, and writes nothing."""
         storage.configure(given.beam_args)
         manifest = last_manifest(root) if root else None
@@ -106,9 +119,11 @@ class Start:
             check_not_merged(inventory.root, manifest)
             inventory.add_published(manifest)
         previous = None if given.reset else manifest
-        kept = kept_options(given, previous) if previous else {}
+        last = last_options(previous, inventory.root, src) if previous else {}
+        kept = kept_options(given, last)
         values = {name: getattr(given, name) for name in given.model_fields_set}
-        return cls(root or "", BuildOptions(**values | kept), kept, manifest, previous, inventory)
+        options = BuildOptions(**values | kept)
+        return cls(root or "", options, kept, manifest, previous, last, inventory)
 
     @property
     def keeps_splits(self) -> bool:
@@ -156,8 +171,7 @@ class Start:
         """Whether there is a last version to go on from, which had the same of these options."""
         if not self.previous:
             return False
-        # A path into the source was stored whole by release 0.1, and for a DataFrame.
-        stored = option_paths.to_store(self.previous.options, BuildOptions, source_root)
+        stored = option_paths.to_store(self.previous_options, BuildOptions, source_root)
         options = self.options.for_manifest(source_root)
         return all(if_set(stored.get(name)) == if_set(options[name]) for name in names)
 

@@ -19,6 +19,7 @@ from maskrecords.building.continuing import (
     find_source,
     is_loadable,
     last_manifest,
+    last_options,
 )
 from maskrecords.building.forecast import forecast
 from maskrecords.building.jobs.running import Jobs
@@ -81,7 +82,7 @@ def build(
     root = storage.locate(out)
     output_folder.check(root)
 
-    start = Start.at(root, given)
+    start = Start.at(src, root, given)
     with contextlib.ExitStack() as stack:
         # A source that cannot be read leaves no folder behind, so the lock is taken when needed.
         locks = stack.enter_context(contextlib.ExitStack())
@@ -113,7 +114,7 @@ def build(
         else:
             plan, result = _build(src, start, scanner, listings, jobs, analyzer, lock)
     if save_config:
-        write_config(save_config, _config_of(plan))
+        write_config(save_config, _config_of(plan, save_config))
     return result
 
 
@@ -133,7 +134,9 @@ def update(out: PathLike, *, dry_run: bool = False, **options: Any) -> BuildResu
     src = find_source(manifest.source, root)
     # One option may need another that is stored, so `build` checks them only once they are joined.
     values = BuildOptions.with_config(src, **options)
-    stored = _to_give_again(manifest.options, src)
+    stored = _without_defaults(last_options(manifest, root, src))
+    for name in ("images", "masks", "classes", "metadata"):
+        stored.pop(name, None)  # The build keeps them by itself, and says so if one is gone.
     if values.get("reset"):
         stored = {name: value for name, value in stored.items() if name not in KEPT_OPTIONS}
     for name in ("layout", "preprocessing_fn"):
@@ -149,17 +152,15 @@ def update(out: PathLike, *, dry_run: bool = False, **options: Any) -> BuildResu
     )
 
 
-def _to_give_again(stored: dict[str, Any], src: str) -> dict[str, Any]:
-    """Returns those of a manifest's options that are not the defaults."""
+def _without_defaults(options: dict[str, Any]) -> dict[str, Any]:
     defaults = BuildOptions().for_manifest("")
-    chosen = {name: value for name, value in stored.items() if value != defaults.get(name, value)}
-    return option_paths.to_give_again(chosen, BuildOptions, src)
+    return {name: value for name, value in options.items() if value != defaults.get(name, value)}
 
 
-def _config_of(plan: Plan) -> dict[str, Any]:
+def _config_of(plan: Plan, file: PathLike) -> dict[str, Any]:
     decided = {decision.option: decision.value for decision in plan.decisions}
-    root = plan.source_root
-    return decided | _to_give_again(plan.options.for_manifest(root), root)
+    options = decided | _without_defaults(plan.options.for_manifest(""))
+    return option_paths.to_write(options, BuildOptions, storage.locate(file), plan.movable_root)
 
 
 def _announce(start: Start, layout: str, samples: int) -> None:

@@ -1,8 +1,8 @@
 """Settles where the relative paths among the options lead, before anything is read.
 
 A flag's path starts from the current folder or from SRC, and a config file's from the file's folder
-or from SRC. A manifest's starts from SRC, so that it means the same from any folder, and after the
-source has moved or been copied.
+or from SRC. A manifest's goes by SRC alone, so that it means the same from any folder, and after
+the source has moved or been copied.
 """
 
 import glob
@@ -41,6 +41,8 @@ def of_file(options: Mapping[str, Any], kind: type[Options], file: str, src: Any
     values = dict(options)
     for name, path, path_kind in local_paths(options, kind):
         own, here = (find(path, path_kind, at, src) for at in (posixpath.dirname(file), "."))
+        if here and path_kind in MAY_BE_IN_SOURCE and _is_missing(src):
+            here = None  # A pod's SRC may well have it.
         if own and here and not _is_same(file_of(own, path_kind), file_of(here, path_kind)):
             raise UsageError(
                 f"{file}: expected `{name}: {path}` to have one meaning, found {own} from this "
@@ -65,12 +67,39 @@ def to_store(options: Mapping[str, Any], kind: type[Options], root: str) -> dict
     return values
 
 
-def to_give_again(stored: Mapping[str, Any], kind: type[Options], src: str) -> dict[str, Any]:
-    """Makes a manifest's tables absolute, since the current folder may have their namesakes."""
+def of_manifest(
+    stored: Mapping[str, Any], kind: type[Options], earlier_src: str, src: str
+) -> dict[str, Any]:
+    """Makes a manifest's paths absolute, for a source that may have moved since `earlier_src`.
+
+    A path outside the source follows it, if something lies at the same place from the source now.
+    """
     values = dict(stored)
     for name, path, path_kind in local_paths(stored, kind):
-        if path_kind == "table":
-            values[name] = find(path, "file", _root_of(src)) or path
+        if not path.startswith("/") and not is_built_in_table(path, path_kind):
+            values[name] = storage.join(_root_of(src), path)
+        elif path.startswith("/") and src != earlier_src:
+            moved = storage.locate(os.path.join(src, os.path.relpath(path, earlier_src)))
+            values[name] = find(moved, path_kind, ".") or path
+    return values
+
+
+def to_write(
+    options: Mapping[str, Any], kind: type[Options], file: str, root: str
+) -> dict[str, Any]:
+    """Makes absolute paths start from the source or from a config file, so they can move along."""
+    values, folder = dict(options), posixpath.dirname(file)
+    from_source = to_store(options, kind, root)
+    for name, path, path_kind in local_paths(options, kind):
+        if not path.startswith("/"):
+            continue
+        path = from_file = storage.locate(path)
+        if not storage.is_remote(folder) and os.path.commonpath([folder, path]) != "/":
+            from_file = os.path.relpath(path, folder)
+        # A namesake in the one place may hide the path in the other.
+        spellings = (one for one in (from_source[name], from_file) if one != path)
+        exact = (one for one in spellings if find(one, path_kind, folder, root) == path)
+        values[name] = next(exact, path)
     return values
 
 
@@ -95,6 +124,10 @@ def file_of(path: str, kind: PathKind) -> str:
     return module if module.endswith(".py") else ""
 
 
+def is_built_in_table(path: str, kind: PathKind) -> bool:
+    return kind == "table" and path.lower() == "voc"
+
+
 def local_paths(
     options: Mapping[str, Any], kind: type[Options]
 ) -> Iterator[tuple[str, str, PathKind]]:
@@ -106,10 +139,15 @@ def local_paths(
 
 def _root_of(src: Any) -> str:
     """Returns the folder that is SRC or that holds it, and nothing for a DataFrame."""
-    if not isinstance(src, str | os.PathLike):
+    if not isinstance(src, str | os.PathLike) or not src:
         return ""
     location = storage.locate(src)
     return posixpath.dirname(location) if storage.stat(location) else location
+
+
+def _is_missing(src: Any) -> bool:
+    root = _root_of(src)
+    return bool(root) and not storage.is_remote(root) and not os.path.isdir(root)
 
 
 def _leads(path: str, kind: PathKind, folder: str) -> bool:

@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import functools
+import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple, Self
 
@@ -80,6 +81,11 @@ class Plan:
     negatives: Negatives
     selection: Selection
     scanned: Scanned | None = None
+
+    @property
+    def movable_root(self) -> str:
+        """The folder that stored paths may start from. A DataFrame has none."""
+        return self.source_root if isinstance(self.source, str | os.PathLike) else ""
 
     def class_table(
         self, table: Sequence[ClassEntry], seen: Collection[str]
@@ -200,7 +206,7 @@ def plan_build(src: Any, **options: Any) -> Plan:
 
     The arguments are those of `build`. Channels and type are by default chosen from a few images.
     """
-    start = Start.at(None, BuildOptions.from_keywords(src, **options).for_source(src))
+    start = Start.at(src, None, BuildOptions.from_keywords(src, **options).for_source(src))
     with Jobs(start.options.beam_args, start.options.workers, None) as jobs:
         plan, scan = scan_and_plan(src, start, Scanner(src, start, Listings(jobs, ""), jobs), None)
         # The plan outlives the jobs' files, and under `--limit` nearly all files are unused.

@@ -70,7 +70,7 @@ def _last_splits(root: str, plan: Plan) -> LastSplits:
     if not plan.split_rule.balances:
         return LastSplits()
     # A plan knows of no data set, and so has kept none of its options.
-    start = dataclasses.replace(Start.at(root, plan.options), options=plan.options)
+    start = dataclasses.replace(Start.at(plan.source, root, plan.options), options=plan.options)
     return LastSplits.at(start, plan.source_root)
 
 
@@ -178,14 +178,16 @@ def _describe(
             "Every mask is empty, so there is no instance to learn. Check that --ignore and "
             "--background do not name the objects' value."
         )
-    source = source_path(plan.source, root, previous)
+    options = plan.options.for_manifest(plan.movable_root)
+    # The source's absolute path must be of the same time as those among the options.
+    has_same_options = previous and previous.options == options
     return Manifest(
         **fields,
         **stored,
         layout=plan.layout,
         scanned=plan.scanned,
-        options=plan.options.for_manifest(plan.source_root if source else ""),
-        source=source,
+        options=options,
+        source=source_path(plan.source, root, previous if has_same_options else None),
         decisions=tuple(StoredDecision(**dataclasses.asdict(one)) for one in plan.decisions),
         class_table=plan.class_rows,
         files=plan.files._asdict(),

@@ -78,8 +78,8 @@ def code_of(function: Any, flag: str = "--preprocessing-fn") -> bytes:
     file = module if module.endswith(".py") else _module_file(module)
     if not file or not os.path.isfile(file):
         raise UsageError(
-            f"{flag}: expected module:function or file.py:function for a module that "
-            f"is installed or in this folder, found {function!r}."
+            f"{flag}: expected module:function for a module that is installed or in the current "
+            f"folder, or file.py:function for a file that exists, found {function!r}."
         )
     return str(function).encode() + storage.read_bytes(file)
 

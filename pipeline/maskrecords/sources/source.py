@@ -160,6 +160,15 @@ class Source:
         """Returns the file that an option names: from the root, or else from the current folder."""
         return self.find(path) or self.find(storage.locate(path))
 
+    def lacks_table(self, option: str) -> UsageError:
+        """Returns the error for an option whose file was not found."""
+        path = getattr(self.options, option)
+        places = f", in {self.root}, the current folder or that of a config file that names it"
+        return UsageError(
+            f"{flag(option)}: expected a file, found none at {path!r}"
+            f"{places if storage.join(self.root, path) != path else ''}. Give its present path."
+        )
+
     def relative(self, location: str) -> str:
         """Returns a path from the root where there is one, so that the source can move."""
         return "" if location == self.root else location.removeprefix(f"{self.root}/")

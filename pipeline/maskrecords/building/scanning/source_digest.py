@@ -36,7 +36,7 @@ def source_digest(src: str, out: str, options: BuildOptions) -> str:
 
     That build does not change it, although later scans go by what the build has decided.
     """
-    start = Start.at(out, options.for_source(src))
+    start = Start.at(src, out, options.for_source(src))
     with Jobs(options.beam_args, options.workers, None) as jobs:
         scanner = Scanner(src, start, Listings.for_update(jobs, out, start.manifest), jobs)
         scan = scanner.scan(lambda: _hash_samples)

@@ -49,7 +49,7 @@ def find_class_table(source: Source, used: set[str], is_needed: bool = True) -> 
         if file is None and given.lower() == "voc":
             return VOC
         if file is None:
-            raise UsageError(f"--classes: expected a file, found none at {given!r}.")
+            raise source.lacks_table("classes")
         if table := read_class_table(file.path, source.reader.read(file)):
             used.add(file.path)
             return table

@@ -52,7 +52,7 @@ class Describer:
                 )
             return
         if not (file := source.side_table):
-            raise UsageError(f"--metadata: expected a file, found none at {options.metadata!r}.")
+            raise source.lacks_table("metadata")
         self._path = file.path
         located = file._replace(path=storage.join(source.root, file.path))
         self._table = read_side_table(located, options.metadata_column, options.group_by, folds)
