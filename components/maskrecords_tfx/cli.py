@@ -9,7 +9,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from maskrecords import UsageError
-from maskrecords.integration import Options, check_beam_args, flags, in_split_order, running
+from maskrecords.integration import (
+    Options,
+    check_beam_args,
+    describe_changes,
+    flags,
+    in_split_order,
+    running,
+)
 from maskrecords_tfx.availability import check_installed, loading_tfx
 from maskrecords_tfx.config import SECTIONS, SET_BY_TRAINER, STAGES, PipelineConfig, read_settings
 from maskrecords_tfx.kubeflow.options import ClusterOptions, SubmitOptions
@@ -140,6 +147,8 @@ def _summary(result: "RunResult") -> Iterator[str]:
             names = ("used", "rejected", "ignored", "unused")
             yield "Files   " + ", ".join(f"{files[name]:,} {name}" for name in names)
         if result.steps["example-gen"] == "ran":
+            if data["changes"]:
+                yield f"Changes {describe_changes(data['changes'], bool(data['folds']))}"
             yield from (f"        {note}" for note in data["notes"])
         if data["rejected"] or data["warnings"]:
             report = result.artifacts["example-gen"]["report"]

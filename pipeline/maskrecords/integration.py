@@ -17,6 +17,7 @@ from maskrecords.building.result import result_of
 from maskrecords.building.scanning.source_digest import source_digest
 from maskrecords.building.transform_graph import code_of
 from maskrecords.cli import flags, running
+from maskrecords.cli.build_summary import describe_changes
 from maskrecords.cli.choosing.flags import pop_choice
 from maskrecords.cuda import load_solver
 from maskrecords.errors import UsageError
@@ -48,6 +49,7 @@ __all__ = [
     "TrainOptions",
     "check_beam_args",
     "config_file",
+    "describe_changes",
     "find_split",
     "flags",
     "how_to_get_train_and_eval",

@@ -3,6 +3,7 @@
 import functools
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -158,6 +159,49 @@ def test_a_copied_project_reads_its_own_masks_and_table(project, tmp_path):
     write(src, {"table.csv": WRONG} | pictures("masks", ids(2)))
     result = maskrecords.update(copy / "out", workers=0)
     assert (result.changed, result.classes, result.instances) == (False, ["cat", "dog"], 8)
+
+
+@pytest.mark.slow
+def test_an_unchanged_file_does_not_switch_to_a_namesake_in_silence(cli, project):
+    (project / "photos/masks").rename(project / "drawn")
+    write(project, {"table.csv": RIGHT, "build.yaml": {"classes": "table.csv", "masks": "drawn"}})
+    call = "build", project / "photos", project / "out", "--config", project / "build.yaml"
+    assert cli(*call, "--workers", 0).status == 0
+
+    (project / "table.csv").rename(project / "table.bak")
+    write(project, {"photos/table.csv": "1,dog\n2,cat\n"})
+    refused = cli(*call, "--workers", 0)
+    assert (refused.status, "'cat' would become 'dog'" in refused.err) == (1, True)
+    assert f"is {project}/photos/table.csv now, and was {project}/table.csv" in refused.err
+
+    write(project, {"photos/table.csv": RIGHT} | pictures("photos/drawn", ids(2, 1)))
+    assert f"{project}/photos/drawn now, and was {project}/drawn" in cli(*call, "--dry-run").err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("images", ["images", "../project [1]/photos/images", None])
+def test_a_file_of_annotations_finds_its_images_again(project, tmp_path, images):
+    box = {"id": 1, "image_id": 1, "category_id": 1, "bbox": [1, 1, 2, 2]}
+    image = {"id": 1, "file_name": "0.png", "height": 12, "width": 16}
+    coco = {"images": [image], "annotations": [box], "categories": [{"id": 1, "name": "cat"}]}
+    namesakes = {"photos/ann/images/0.png": PHOTO[::-1], "../elsewhere/images/0.png": PHOTO[::-1]}
+    write(project, namesakes | {"photos/ann/all.json": coco, "a.yaml": "images: images"})
+    src, given = (
+        "photos/ann/all.json",
+        {"images": images, "config": not images and project / "a.yaml"},
+    )
+    maskrecords.build(
+        project / src, project / "out", save_config=project / "b.yaml", workers=0, **given
+    )
+
+    copy = shutil.copytree(project, tmp_path / "copy")
+    shutil.rmtree(project)
+    assert not maskrecords.update(copy / "out", workers=0).changed
+    assert not maskrecords.build(
+        copy / src, copy / "out", config=copy / "b.yaml", workers=0
+    ).changed
+    [sample] = maskrecords.read_samples(copy / "out")
+    np.testing.assert_array_equal(sample.image, PHOTO)
 
 
 @pytest.mark.slow

@@ -26,13 +26,17 @@ def verdict_of(result):
     )
 
 
-def test_a_run_says_which_class_table_it_read(tmp_path, cli):
+def test_a_run_says_which_class_table_it_read_and_what_changed(tmp_path, cli):
     files = {f"src/images/{number}.png": PHOTO for number in range(4)}
     files |= {f"src/masks/{number}.png": ids(1, 2) for number in range(4)}
     config = {"src": "src", "root": "root", "build": {"classes": "own.csv", "workers": 0}}
     write(tmp_path, files | {"own.csv": "1,cat\n2,dog", "all.json": config})
     outcome = cli("run", "--config", tmp_path / "all.json", "--stage", "data", command=group)
     assert f"from {tmp_path}/own.csv" in outcome.out
+
+    write(tmp_path, {"src/masks/0.png": ids(2)})
+    outcome = cli("run", "--config", tmp_path / "all.json", "--stage", "data", command=group)
+    assert "Changes 0 added, 0 removed, 1 changed" in outcome.out
 
 
 def test_both_models_are_judged_on_the_fold_keys_and_classes_of_the_new_one(src, tmp_path, cli):

@@ -163,7 +163,7 @@ def test_one_file_gives_the_cluster_too_and_its_paths_stay_the_pods(cli, tmp_pat
     spec, _ = documents(tmp_path / "spec.yaml")
     options = spec["root"]["inputDefinitions"]["parameters"]["train_options"]["defaultValue"]
     assert json.loads(options) == config["train"]
-    assert "--model nets.py:tiny was found on no --volume" in outcome.err
+    assert f"--model nets.py:tiny is {tmp_path}/nets.py:tiny here, on no --volume" in outcome.err
     trainer = spec["deploymentSpec"]["executors"]["trainer_executor"]["container"]
     assert trainer["resources"]["accelerator"]["resourceType"] == "amd.com/gpu"
 
@@ -209,7 +209,7 @@ def test_a_local_copy_of_the_data_is_not_taken_for_a_pods(cli, tmp_path, monkeyp
     monkeypatch.chdir(write(tmp_path, {"masks/a": "", "conf/all.json": config}))
     outcome = cli("compile", "--config", "conf/all.json", *CLUSTER, command=group)
     assert (outcome.status, outcome.err.count("Warning")) == (0, 1)
-    assert "look for it in the image's /app and in SRC" in outcome.err
+    assert "such a path in the image's /app and in SRC" in outcome.err
 
 
 def test_a_flag_adds_a_volume_or_takes_the_place_of_one(cli, tmp_path):

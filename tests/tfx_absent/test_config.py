@@ -131,13 +131,13 @@ def test_a_table_in_src_does_not_give_way_to_one_in_the_current_folder(
     files = {"own/photos/a.txt": "cat", "own/build.yaml": "classes: a.txt", "a.txt": "dog"}
     write(tmp_path, files | {"own/all.yaml": f"src: photos\nroot: b\n{section}"})
     found = PipelineConfig.from_file(tmp_path / "own/all.yaml")
-    assert found.build.classes == f"{tmp_path}/own/photos/a.txt"
+    assert found.build.classes == "a.txt"
 
     monkeypatch.chdir(tmp_path)
     with pytest.raises(UsageError, match="to have one meaning"):
         PipelineConfig.from_file("own/all.yaml")
-    found = PipelineConfig.from_file("own/all.yaml", build={"classes": "a.txt"})
-    assert found.build.classes == "a.txt"
+    found = PipelineConfig.from_file("own/all.yaml", build={"classes": "b.txt"})
+    assert found.build.classes == "b.txt"
 
 
 def test_a_path_from_the_current_folder_works_as_in_the_first_release(tmp_path, monkeypatch):

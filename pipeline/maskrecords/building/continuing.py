@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import os
+import posixpath
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
@@ -39,6 +40,7 @@ KEPT_OPTIONS = (
     *READING_OPTIONS,
     *("allow_unused", "include", "exclude", "metadata", "metadata_column"),
 )
+SOURCE_PATHS = ("images", "masks", "classes", "metadata")
 _IF_MISREAD = (
     "The last version is of release 0.1, which may be the cause. It gave Pascal VOC's names to any "
     "masks in VOC's folders; if those names are right, give --classes voc. It also misread some "
@@ -54,13 +56,13 @@ def is_loadable(reference: str) -> bool:
 
 def last_options(manifest: Manifest, root: str, src: Any) -> dict[str, Any]:
     """Returns a version's options, with their paths as they lie now that the source is `src`."""
-    if not manifest.source or not isinstance(src, str | os.PathLike):
-        # Release 0.1 stored paths as they were given.
-        return option_paths.of_flags(manifest.options, BuildOptions, src)
-    location = storage.locate(src)
-    is_same_source = find_source(manifest.source, root) == location
-    earlier = manifest.source.absolute if is_same_source else location
-    return option_paths.of_manifest(manifest.options, BuildOptions, earlier, location)
+    if manifest.format_version == 1:
+        return option_paths.of_flags(manifest.options, BuildOptions)  # It stored them as given.
+    if manifest.source and isinstance(src, str | os.PathLike):
+        earlier, now = manifest.source.absolute, find_source(manifest.source, root)
+        if earlier != now == storage.locate(src):
+            return option_paths.after_a_move(manifest.options, BuildOptions, earlier, now)
+    return manifest.options
 
 
 def kept_options(given: BuildOptions, last: Mapping[str, Any]) -> dict[str, Any]:
@@ -137,7 +139,10 @@ class Start:
         meaning = MaskMeaning.model_validate(manifest.mask_meaning)
         is_later = manifest.format_version > 1
         settled = manifest.decided, meaning, manifest.class_table
-        return LastVersion(*settled, knows_negatives=is_later, trusts_meaning=is_later)
+        kept = tuple(self.kept) if is_later else ()
+        return LastVersion(
+            *settled, knows_negatives=is_later, trusts_meaning=is_later, kept_options=kept
+        )
 
     @property
     def remembered(self) -> frozenset[str]:
@@ -164,22 +169,42 @@ class Start:
         except UsageError as error:
             if not self.kept:
                 raise
-            hint = f"The last version's {as_flags(self.kept)} still held. --reset forgets that."
+            hint = (
+                f"The last version's {as_flags(self.kept)} was kept. --reset forgets all of that."
+            )
             raise UsageError(f"{error}\n{hint}") from None
 
     def continues_in(self, names: Iterable[str], source_root: str) -> bool:
         """Whether there is a last version to go on from, which had the same of these options."""
-        if not self.previous:
-            return False
+        return bool(self.previous) and self._changes(source_root).keys().isdisjoint(names)
+
+    def namesakes(self, source_root: str) -> dict[str, tuple[str, str]]:
+        """Returns the last and the present path of each option that now means one of its namesakes.
+
+        An unchanged command or config file does that when a file comes or goes.
+        """
+        changes = self._changes(source_root)
+        pairs = {name: changes[name] for name in SOURCE_PATHS if all(changes.get(name, [None]))}
+        return {
+            name: (storage.join(source_root, last), storage.join(source_root, now))
+            for name, (last, now) in pairs.items()
+            if posixpath.basename(last) == posixpath.basename(now)
+        }
+
+    def _changes(self, source_root: str) -> dict[str, tuple[Any, Any]]:
         stored = option_paths.to_store(self.previous_options, BuildOptions, source_root)
         options = self.options.for_manifest(source_root)
-        return all(if_set(stored.get(name)) == if_set(options[name]) for name in names)
+        pairs = {name: (if_set(stored.get(name)), if_set(now)) for name, now in options.items()}
+        return {name: (last, now) for name, (last, now) in pairs.items() if last != now}
 
     def check_labels(
         self, after: Sequence[ShardRows], source_root: str, has_table: bool, has_unchosen: bool
     ) -> None:
         """Raises if these rows lose or change too many labels, and no option says why."""
-        if not self.continues_in((*READING_OPTIONS, *RegionShapes.model_fields), source_root):
+        reasons = {*READING_OPTIONS, *RegionShapes.model_fields}
+        if "classes" in self.namesakes(source_root):
+            reasons.remove("classes")
+        if not self.continues_in(reasons, source_root):
             return
         before = self.inventory.published
         try:

@@ -14,6 +14,7 @@ from maskrecords.building.comparing import Comparison
 from maskrecords.building.config_file import write_config
 from maskrecords.building.continuing import (
     KEPT_OPTIONS,
+    SOURCE_PATHS,
     Start,
     as_flags,
     find_source,
@@ -79,6 +80,7 @@ def build(
     """
     given = BuildOptions.from_keywords(src, **options).for_source(src)
     transform_graph.code_of(given.preprocessing_fn)
+    storage.configure(given.beam_args)
     root = storage.locate(out)
     output_folder.check(root)
 
@@ -108,7 +110,7 @@ def build(
         scanner = Scanner(src, start, listings, jobs)
         if dry_run:
             plan, scan = scan_and_plan(src, start, scanner, None, lists_gone=True)
-            _announce(start, plan.layout, scan.account.samples)
+            _announce_plan(start, plan, scan.account.samples)
             check_unused(plan.source_root, plan.unused())
             result = forecast(start, plan, scan)
         else:
@@ -135,7 +137,7 @@ def update(out: PathLike, *, dry_run: bool = False, **options: Any) -> BuildResu
     # One option may need another that is stored, so `build` checks them only once they are joined.
     values = BuildOptions.with_config(src, **options)
     stored = _without_defaults(last_options(manifest, root, src))
-    for name in ("images", "masks", "classes", "metadata"):
+    for name in SOURCE_PATHS:
         stored.pop(name, None)  # The build keeps them by itself, and says so if one is gone.
     if values.get("reset"):
         stored = {name: value for name, value in stored.items() if name not in KEPT_OPTIONS}
@@ -159,7 +161,7 @@ def _without_defaults(options: dict[str, Any]) -> dict[str, Any]:
 
 def _config_of(plan: Plan, file: PathLike) -> dict[str, Any]:
     decided = {decision.option: decision.value for decision in plan.decisions}
-    options = decided | _without_defaults(plan.options.for_manifest(""))
+    options = decided | _without_defaults(plan.options.for_manifest(plan.movable_root))
     return option_paths.to_write(options, BuildOptions, storage.locate(file), plan.movable_root)
 
 
@@ -167,6 +169,15 @@ def _announce(start: Start, layout: str, samples: int) -> None:
     _LOG.info("Layout: %s, %s.", layout, counted(samples, "sample"))
     if start.kept:
         _LOG.info("Keeping the last version's %s. --reset forgets that.", as_flags(start.kept))
+
+
+def _announce_plan(start: Start, plan: Plan, samples: int) -> None:
+    _announce(start, plan.layout, samples)
+    for name, (last, now) in start.namesakes(plan.source_root).items():
+        _LOG.warning(
+            f"{flag(name)} is {now} now, and was {last} in the last version. If you mean that one, "
+            "give its whole path."
+        )
 
 
 def _complete_inventory(start: Start) -> None:
@@ -219,7 +230,7 @@ def _build(
         lock()
         _complete_inventory(start)
     plan, scan = scan_and_plan(src, start, scanner, None)
-    _announce(start, plan.layout, scan.account.samples)
+    _announce_plan(start, plan, scan.account.samples)
     confirm_lock = lock()
     if is_new:
         _complete_inventory(start)

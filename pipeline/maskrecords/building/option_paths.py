@@ -1,8 +1,9 @@
-"""Settles where the relative paths among the options lead, before anything is read.
+"""Settles where the relative paths among the options lead.
 
 A flag's path starts from the current folder or from SRC, and a config file's from the file's folder
 or from SRC. A manifest's goes by SRC alone, so that it means the same from any folder, and after
-the source has moved or been copied.
+the source has moved or been copied. A `root` is the folder that a layout takes for the source's,
+which is known only after the scan if SRC is a file.
 """
 
 import glob
@@ -16,25 +17,27 @@ from typing import Any
 from maskrecords import storage
 from maskrecords.errors import UsageError
 from maskrecords.options import Options, PathKind
+from maskrecords.sources.matching.by_reference import folder_around
 
 _LOG = logging.getLogger(__name__)
 
 MAY_BE_IN_SOURCE = ("table", "glob")
 
 
-def of_flags(options: Mapping[str, Any], kind: type[Options], src: Any = None) -> dict[str, Any]:
-    """Makes the paths absolute that lead somewhere from the current folder, and SRC's tables."""
+def of_flags(options: Mapping[str, Any], kind: type[Options]) -> dict[str, Any]:
+    """Makes the paths absolute that lead somewhere from the current folder.
+
+    Globs stay as they are, since the scan looks for them in the source first.
+    """
     values = dict(options)
     for name, path, path_kind in local_paths(options, kind):
-        found = find(path, path_kind, ".", src)
-        # If SRC's folder of that name turns out to hold no picture, the scan tries the current one.
-        if found and (path_kind != "glob" or found == storage.locate(path)):
-            values[name] = found
+        if path_kind != "glob":
+            values[name] = find(path, path_kind, ".") or path
     return values
 
 
 def of_file(options: Mapping[str, Any], kind: type[Options], file: str, src: Any) -> dict[str, Any]:
-    """Makes the paths absolute that lead somewhere from a config file's folder, or from SRC.
+    """Makes the paths absolute that lead somewhere from a config file's folder.
 
     Release 0.1 read them from the current folder. So that is the last resort, and may not disagree.
     """
@@ -54,52 +57,48 @@ def of_file(options: Mapping[str, Any], kind: type[Options], file: str, src: Any
                 f"{file}: `{name}: {path}` is read from the current folder, as {here}, since this "
                 "file's folder lacks it. Write that path, so that the file works from any folder."
             )
-        values[name] = own or here or path
+        if (found := own or here) and not is_in_source(path, path_kind, found, src):
+            values[name] = found
     return values
 
 
 def to_store(options: Mapping[str, Any], kind: type[Options], root: str) -> dict[str, Any]:
-    """Makes the absolute paths into a source's folder, if there is one, start from there."""
+    """Makes the paths into a source's `root`, if it has one, relative, and the others absolute."""
     values = dict(options)
     for name, path_kind in kind.path_kinds().items():
-        if root and path_kind in MAY_BE_IN_SOURCE and (path := options.get(name)):
-            values[name] = "." if path == root else path.removeprefix(f"{root}/")
+        if path_kind in MAY_BE_IN_SOURCE and (path := options.get(name)):
+            if path_kind == "glob" and not storage.is_remote(path):
+                path = find(os.path.expanduser(path), path_kind, ".", root) or path
+            inside = "." if path == root else path.removeprefix(f"{root}/")
+            values[name] = inside if root else path
     return values
 
 
-def of_manifest(
+def after_a_move(
     stored: Mapping[str, Any], kind: type[Options], earlier_src: str, src: str
 ) -> dict[str, Any]:
-    """Makes a manifest's paths absolute, for a source that may have moved since `earlier_src`.
-
-    A path outside the source follows it, if something lies at the same place from the source now.
-    """
+    """Lets a manifest's absolute paths follow its source, where they have moved with it."""
     values = dict(stored)
     for name, path, path_kind in local_paths(stored, kind):
-        if not path.startswith("/") and not is_built_in_table(path, path_kind):
-            values[name] = storage.join(_root_of(src), path)
-        elif path.startswith("/") and src != earlier_src:
+        if path.startswith("/"):
             moved = storage.locate(os.path.join(src, os.path.relpath(path, earlier_src)))
             values[name] = find(moved, path_kind, ".") or path
     return values
 
 
 def to_write(
-    options: Mapping[str, Any], kind: type[Options], file: str, root: str
+    stored: Mapping[str, Any], kind: type[Options], file: str, root: str
 ) -> dict[str, Any]:
-    """Makes absolute paths start from the source or from a config file, so they can move along."""
-    values, folder = dict(options), posixpath.dirname(file)
-    from_source = to_store(options, kind, root)
-    for name, path, path_kind in local_paths(options, kind):
-        if not path.startswith("/"):
-            continue
-        path = from_file = storage.locate(path)
-        if not storage.is_remote(folder) and os.path.commonpath([folder, path]) != "/":
-            from_file = os.path.relpath(path, folder)
-        # A namesake in the one place may hide the path in the other.
-        spellings = (one for one in (from_source[name], from_file) if one != path)
-        exact = (one for one in spellings if find(one, path_kind, folder, root) == path)
-        values[name] = next(exact, path)
+    """Spells a manifest's paths for a config file, so that they follow a copy of its project."""
+    values, folder = dict(stored), posixpath.dirname(file)
+    for name, path, path_kind in local_paths(stored, kind):
+        if path_kind == "table" and not path.startswith("/") and find(path, path_kind, folder):
+            # The source's table would be hidden by this namesake.
+            values[name] = path = storage.join(root, path)
+        if path.startswith("/") and _are_near(folder, path):
+            relative = os.path.relpath(path, folder)
+            if find(relative, path_kind, folder, root) == storage.locate(path):
+                values[name] = relative
     return values
 
 
@@ -111,9 +110,15 @@ def find(path: str, kind: PathKind, folder: str, src: Any = None) -> str | None:
     is_remote = isinstance(src, str) and storage.is_remote(src)
     if is_remote and not any(_leads(path, kind, at) for at in (folder, ".")):
         return None
-    places = (_root_of(src), folder) if kind == "glob" else (folder, _root_of(src))
-    found = (place for place in places if place and _leads(path, kind, place))
+    places = (*_folders_of(src), folder) if kind == "glob" else (folder, *_folders_of(src))
+    found = (place for place in places if _leads(path, kind, place))
     return next((storage.locate(storage.join(place, path)) for place in found), None)
+
+
+def is_in_source(path: str, kind: PathKind, found: str, src: Any) -> bool:
+    """Whether a path was `found` in the folder that is SRC or holds it, where a scan looks too."""
+    folders = _folders_of(src) if kind in MAY_BE_IN_SOURCE else ()
+    return bool(folders) and found == storage.locate(storage.join(folders[0], path))
 
 
 def file_of(path: str, kind: PathKind) -> str:
@@ -124,30 +129,32 @@ def file_of(path: str, kind: PathKind) -> str:
     return module if module.endswith(".py") else ""
 
 
-def is_built_in_table(path: str, kind: PathKind) -> bool:
-    return kind == "table" and path.lower() == "voc"
-
-
 def local_paths(
     options: Mapping[str, Any], kind: type[Options]
 ) -> Iterator[tuple[str, str, PathKind]]:
+    """Yields the name, the value and the kind of each option that holds a path on a disk."""
     for name, path_kind in kind.path_kinds().items():
         path = options.get(name)
         if isinstance(path, str) and file_of(path, path_kind) and not storage.is_remote(path):
             yield name, os.path.expanduser(path), path_kind
 
 
-def _root_of(src: Any) -> str:
-    """Returns the folder that is SRC or that holds it, and nothing for a DataFrame."""
+def _folders_of(src: Any) -> tuple[str, ...]:
+    """Returns the folders that a layout may take for the root of SRC. A DataFrame has none."""
     if not isinstance(src, str | os.PathLike) or not src:
-        return ""
-    location = storage.locate(src)
-    return posixpath.dirname(location) if storage.stat(location) else location
+        return ()
+    if not storage.stat(location := storage.locate(src)):
+        return (location,)
+    folder = posixpath.dirname(location)
+    return folder, folder_around(folder)
 
 
 def _is_missing(src: Any) -> bool:
-    root = _root_of(src)
-    return bool(root) and not storage.is_remote(root) and not os.path.isdir(root)
+    return any(not storage.is_remote(at) and not os.path.isdir(at) for at in _folders_of(src))
+
+
+def _are_near(folder: str, path: str) -> bool:
+    return not storage.is_remote(folder) and os.path.commonpath([folder, path]) != "/"
 
 
 def _leads(path: str, kind: PathKind, folder: str) -> bool:

@@ -117,9 +117,8 @@ class BuildOptions(SplitOptions, SourceOptions, ShapeOptions):
 
     def for_source(self, src: Any) -> Self:
         """Also settles the paths among the options."""
-        storage.configure(self.beam_args)
         given = {name: getattr(self, name) for name in self.model_fields_set & {*self.path_kinds()}}
-        paths = option_paths.of_flags(given, type(self), src)
+        paths = option_paths.of_flags(given, type(self))
         return super().for_source(src).model_copy(update=paths)
 
     def shapes(self) -> ShapeOptions:

@@ -40,7 +40,7 @@ def summary(result: BuildResult, out: str) -> Iterator[str]:
         "removed": f"{result.removed:,}" if result.removed else "",
         "rejected": f"{result.rejected:,}",
         "files": _files(result, out) if result.files else "",
-        "changes": _changes(result.changes, bool(result.folds)) if result.changes else "",
+        "changes": describe_changes(result.changes, bool(result.folds)) if result.changes else "",
     }
     if result.rejected and result.version is not None:
         rows["rejected"] = f"{result.rejected:,}, listed in {storage.join(out, paths.REJECTED)}"
@@ -62,7 +62,7 @@ def _files(result: BuildResult, out: str) -> str:
     return f"{text}, which {storage.join(out, paths.UNUSED)} names" if is_listed else text
 
 
-def _changes(changes: Mapping[str, Any], has_folds: bool) -> str:
+def describe_changes(changes: Mapping[str, Any], has_folds: bool) -> str:
     def spelled(name: str, value: Any) -> str:
         return f"no {flag(name)}" if if_set(value) is None else as_flags({name: value})
 

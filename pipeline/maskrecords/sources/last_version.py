@@ -20,6 +20,7 @@ class LastVersion:
         knows_negatives: Format 1 took every image without labels for one without objects.
         image_of: Returns the path of the image that one of `keys` was made from, if it can.
         trusts_meaning: Format 1 may have decided `meaning` from masks that it misread.
+        kept_options: The options that were kept from it. Their relative paths lie in the source.
     """
 
     decisions: Mapping[str, Any] = dataclasses.field(default_factory=dict)
@@ -30,3 +31,4 @@ class LastVersion:
     image_of: Callable[[str], str | None] = lambda key: None
     knows_negatives: bool = True
     trusts_meaning: bool = True
+    kept_options: Collection[str] = ()

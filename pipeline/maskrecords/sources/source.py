@@ -106,7 +106,7 @@ class Source:
     @functools.cached_property
     def side_table(self) -> File | None:
         """The file that `--metadata` names. No layout takes it for labels, unless it is SRC."""
-        return self.find_table(self.options.metadata) if self.options.metadata else None
+        return self.find_table("metadata")
 
     def with_defaults(self, **values: Any) -> "Source":
         """Returns the same source with these values for the options that were not given."""
@@ -156,17 +156,22 @@ class Source:
         file = self.lister.stat(location)
         return file and self._stamped(file._replace(path=self.relative(location)))
 
-    def find_table(self, path: str) -> File | None:
-        """Returns the file that an option names: from the root, or else from the current folder."""
-        return self.find(path) or self.find(storage.locate(path))
-
-    def lacks_table(self, option: str) -> UsageError:
-        """Returns the error for an option whose file was not found."""
+    def find_table(self, option: str) -> File | None:
+        """Returns the file that an option names, if it was given."""
         path = getattr(self.options, option)
-        places = f", in {self.root}, the current folder or that of a config file that names it"
+        readings = self._readings(path, option) if path else ()
+        return next(filter(None, map(self.find, readings)), None)
+
+    def lacks(self, option: str, expected: str) -> UsageError:
+        """Returns the error for an option whose path leads to nothing of the expected kind."""
+        path, places = getattr(self.options, option), f", in {self.root}"
+        if storage.join(self.root, path) == path:
+            places = ""
+        elif option not in self.last.kept_options:
+            places += ", the current folder or that of a config file that names it"
         return UsageError(
-            f"{flag(option)}: expected a file, found none at {path!r}"
-            f"{places if storage.join(self.root, path) != path else ''}. Give its present path."
+            f"{flag(option)}: expected {expected}, found none at {path!r}{places}. Give "
+            f"{flag(option)} with the right path."
         )
 
     def relative(self, location: str) -> str:
@@ -188,7 +193,9 @@ class Source:
         # A folder's own name may hold glob characters, so the longest plain reading goes first.
         for plain in range(len(parts), len(parts) - 1 if magic is None else magic - 1, -1):
             start, pattern = "/".join(parts[:plain]), parts[plain:]
-            for base, kind in itertools.product(self._readings(start), ("pictures", "others")):
+            for base, kind in itertools.product(
+                self._readings(start, option), ("pictures", "others")
+            ):
                 files = self._below(base, kind)
                 if kind == "others":
                     files = [file for file in files if is_array(file.path)]
@@ -196,10 +203,7 @@ class Source:
                     files = [f for f in files if matches(names.relative_to(base, f.path), pattern)]
                 if files:
                     return base, files
-        raise UsageError(
-            f"{flag(option)}: expected a folder or glob with images, found none at {given!r}, "
-            f"from {self.root} or from the current folder."
-        )
+        raise self.lacks(option, "a folder or glob with images")
 
     def pictures_below(self, base: str) -> list[File]:
         return self._below(base, "pictures")
@@ -211,10 +215,11 @@ class Source:
         prefix = f"{base}/" if base else ""
         return [file for file in getattr(self.listing, kind) if file.path.startswith(prefix)]
 
-    def _readings(self, path: str) -> list[str]:
+    def _readings(self, path: str, option: str) -> list[str]:
         """Returns what a user's path may mean: from the root, then from the current folder."""
         inside = storage.locate(storage.join(self.root, path))
-        readings = [inside, storage.locate(path)] if path else [inside]
+        is_inside = not path or option in self.last.kept_options
+        readings = [inside] if is_inside else [inside, storage.locate(path)]
         return list(dict.fromkeys(map(self.relative, readings)))
 
     def _list(self, base: str) -> Listing:

@@ -30,8 +30,8 @@ class KeyFile:
             self._table = self._parse(text)
         except OSError as error:
             raise UsageError(
-                f"--keys: expected a file of keys, found none to read at {path} "
-                f"({error.strerror or error}). Write a key on each line of a text file."
+                f"--keys: expected a file of keys, found none to read at {storage.locate(path)} "
+                f"({error.strerror or error}). Name a text file with a key on each line."
             ) from None
         except SampleError as error:
             raise UsageError(str(error)) from None

@@ -45,11 +45,11 @@ def find_class_table(source: Source, used: set[str], is_needed: bool = True) -> 
     `is_needed`, and are otherwise left unread.
     """
     if given := source.options.classes:
-        file = source.find_table(given)
+        file = source.find_table("classes")
         if file is None and given.lower() == "voc":
             return VOC
         if file is None:
-            raise source.lacks_table("classes")
+            raise source.lacks("classes", "a file")
         if table := read_class_table(file.path, source.reader.read(file)):
             used.add(file.path)
             return table

@@ -36,12 +36,18 @@ def key_of_written(path: str) -> str:
     return "/".join(part for part in parts if part not in ("", "..") and not part.endswith(":"))
 
 
+def folder_around(folder: str) -> str:
+    """Returns the folder above one such as `annotations`, and any other as it is."""
+    above, name = posixpath.split(folder)
+    return above if name.lower() in _ANNOTATION_FOLDERS else folder
+
+
 def around_annotations(source: Source) -> Source:
     """Where SRC is a file in a folder such as `annotations`, makes the folder above the root."""
-    above, folder = posixpath.split(source.root)
-    if not source.named or folder.lower() not in _ANNOTATION_FOLDERS:
+    above = folder_around(source.root)
+    if not source.named or above == source.root:
         return source
-    named = source.named._replace(path=f"{folder}/{source.named.path}")
+    named = source.named._replace(path=f"{names.name_of(source.root)}/{source.named.path}")
     return dataclasses.replace(source, root=above, named=named)
 
 

@@ -52,7 +52,7 @@ class Describer:
                 )
             return
         if not (file := source.side_table):
-            raise source.lacks_table("metadata")
+            raise source.lacks("metadata", "a file")
         self._path = file.path
         located = file._replace(path=storage.join(source.root, file.path))
         self._table = read_side_table(located, options.metadata_column, options.group_by, folds)
