@@ -92,6 +92,13 @@ def test_a_files_masks_may_lie_beside_it(project, masks):
     assert dry_run(project, config=project / "build.yaml").classes == ["1", "2"]
 
 
+def test_a_table_beside_the_file_is_found_although_a_yolo_file_there_leads_elsewhere(project):
+    files = {"data.yaml": "path: set\ntrain: images\nnames: [ant, bee]", "table.csv": "0,cat"}
+    write(project, files | {"set/images/a.png": PHOTO, "set/labels/a.txt": "0 .5 .5 .5 .5"})
+    src, config = project / "data.yaml", project / "build.yaml"
+    assert maskrecords.build(src, "out", config=config, dry_run=True).classes == ["cat"]
+
+
 def test_a_saved_file_means_the_table_that_was_given(project):
     write(project, {"photos/table.csv": RIGHT, "table.csv": WRONG})
     dry_run(project, classes=project / "photos/table.csv", save_config=project / "saved.yaml")
@@ -132,6 +139,9 @@ def test_a_kept_path_that_is_gone_gives_way_to_no_namesake(project):
         found = maskrecords.update(out, dry_run=True, **{flag[2:]: project / name})
         assert found.classes == ["cat", "dog"]
         (project / name).rename(src / name)
+
+    (src / "table.csv").unlink()
+    assert maskrecords.update(out, dry_run=True, classes="").samples == 4
 
 
 @pytest.mark.slow

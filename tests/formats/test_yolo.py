@@ -1,5 +1,7 @@
 import pytest
 
+import maskrecords
+from maskrecords import MaskRecordsError
 from tests.support.surveys import PHOTO, read, write
 
 BOX, POLYGON = "0 0.5 0.5 0.25 0.5", "1 0 0 0.5 0 0.5 0.5 0 0.5"
@@ -40,6 +42,18 @@ def test_a_configuration_elsewhere_leads_to_its_data(tmp_path):
     found = read(tmp_path / "cfg/c.yaml")
     assert (found.areas, found.splits) == ({"a": BOTH[:1]}, {"a": "train"})
     assert "same files" in found.notes
+
+
+def test_an_absolute_path_is_named_where_a_copy_follows_it_or_it_is_gone(tmp_path):
+    files = {"c.yaml": f"path: {tmp_path}/a\ntrain: images\nnames: [cat]"}
+    write(tmp_path / "a", files | {"images/a.jpg": PHOTO, "labels/a.txt": BOX})
+    assert "read from" not in read(tmp_path / "a/c.yaml").notes
+
+    copy = write(tmp_path / "b", files) / "c.yaml"
+    assert f"read from {tmp_path}/a, the `path` of c.yaml" in read(copy).notes
+    (tmp_path / "a").rename(tmp_path / "gone")
+    with pytest.raises(MaskRecordsError, match=f"at `path: {tmp_path}/a` or beside this file"):
+        maskrecords.build(copy, tmp_path / "out", dry_run=True)
 
 
 def test_darknet_side_by_side(tmp_path):

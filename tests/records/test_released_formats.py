@@ -70,3 +70,20 @@ def test_a_refused_update_says_if_the_release_may_be_the_cause(version, tmp_path
     with pytest.raises(maskrecords.DataError, match="--max-removed") as refusal:
         maskrecords.build(tmp_path / "src", out, workers=0)
     assert ("release 0.1" in str(refusal.value)) == (version == 1)
+
+
+@pytest.mark.parametrize("is_relative", [True, False])
+def test_a_path_that_a_release_stored_as_typed_is_named(version, cli, tmp_path, is_relative):
+    stored, truths = fixture(version)
+    out, src = shutil.copytree(stored, tmp_path / "out"), tmp_path / "src"
+    for key, truth in truths.items():
+        write_sample(src, key, truth)
+    (src / "names.txt").write_text("cell")
+    manifest = json.loads((out / "manifest.json").read_text())
+    manifest["options"]["classes"] = "names.txt" if is_relative else f"{src}/names.txt"
+    (out / "manifest.json").write_text(json.dumps(manifest))
+
+    outcome = cli("build", src, out, "--dry-run")
+    is_named = f"--classes is taken to be {src}/names.txt" in outcome.err
+    assert is_named == (is_relative and version == 1)
+    assert outcome.status == 0, outcome.err

@@ -39,14 +39,15 @@ def _for_a_pod(
     if given.startswith("/"):
         _check_absolute(flag, option_paths.file_of(given, kind), cluster)
         return given
-    if found and option_paths.is_in_source(given, kind, found, src):
+    may_be_in_src = kind in option_paths.MAY_BE_IN_SOURCE
+    if may_be_in_src and found == storage.locate(storage.join(src, given)):
         return given  # So it follows the run-time parameter `src`.
     if found and (storage.is_remote(found) or cluster.is_on_a_volume(found)):
         return found
     # SRC may not be mounted here, and a glob that leads nowhere else is meant for it.
     if found or not (kind == "glob" or (flag, given.lower()) == ("--classes", "voc")):
         here = f"is {found} here, on no --volume" if found else "is no path on this machine"
-        in_src = " and in SRC" if kind in option_paths.MAY_BE_IN_SOURCE else ""
+        in_src = " and in SRC" if may_be_in_src else ""
         _LOG.warning(
             f"{flag} {given} {here}. A pod will look for such a path in the image's {_IN_IMAGE}"
             f"{in_src}. Copy it there, or give its absolute path on a volume."

@@ -191,6 +191,18 @@ class Start:
             if posixpath.basename(last) == posixpath.basename(now)
         }
 
+    def guessed_paths(self, source_root: str) -> dict[str, str]:
+        """Returns what is read for each kept path that release 0.1 stored without its folder."""
+        if not self.previous or self.previous.format_version > 1:
+            return {}
+        stored, options = self.previous.options, self.options.for_manifest(source_root)
+        kept = {name: stored[name] for name in SOURCE_PATHS if name in self.kept}
+        return {
+            name: storage.join(source_root, options[name])
+            for name, path in kept.items()
+            if storage.locate(path) != path.rstrip("/")
+        }
+
     def _changes(self, source_root: str) -> dict[str, tuple[Any, Any]]:
         stored = option_paths.to_store(self.previous_options, BuildOptions, source_root)
         options = self.options.for_manifest(source_root)

@@ -178,6 +178,11 @@ def _announce_plan(start: Start, plan: Plan, samples: int) -> None:
             f"{flag(name)} is {now} now, and was {last} in the last version. If you mean that one, "
             "give its whole path."
         )
+    for name, path in start.guessed_paths(plan.source_root).items():
+        _LOG.warning(
+            f"{flag(name)} is taken to be {path}, since release 0.1 did not store the folder that "
+            f"its path started from. If it meant another, build again with {flag(name)}."
+        )
 
 
 def _complete_inventory(start: Start) -> None:

@@ -41,9 +41,9 @@ def of_file(options: Mapping[str, Any], kind: type[Options], file: str, src: Any
 
     Release 0.1 read them from the current folder. So that is the last resort, and may not disagree.
     """
-    values = dict(options)
+    values, folder = dict(options), posixpath.dirname(file)
     for name, path, path_kind in local_paths(options, kind):
-        own, here = (find(path, path_kind, at, src) for at in (posixpath.dirname(file), "."))
+        own, here = (find(path, path_kind, at, src) for at in (folder, "."))
         if here and path_kind in MAY_BE_IN_SOURCE and _is_missing(src):
             here = None  # A pod's SRC may well have it.
         if own and here and not _is_same(file_of(own, path_kind), file_of(here, path_kind)):
@@ -57,7 +57,8 @@ def of_file(options: Mapping[str, Any], kind: type[Options], file: str, src: Any
                 f"{file}: `{name}: {path}` is read from the current folder, as {here}, since this "
                 "file's folder lacks it. Write that path, so that the file works from any folder."
             )
-        if (found := own or here) and not is_in_source(path, path_kind, found, src):
+        # The scan finds what lies in SRC, since only it knows which folder the layout takes.
+        if (found := own or here) and not _is_only_in_source(path, path_kind, found, folder, src):
             values[name] = found
     return values
 
@@ -115,12 +116,6 @@ def find(path: str, kind: PathKind, folder: str, src: Any = None) -> str | None:
     return next((storage.locate(storage.join(place, path)) for place in found), None)
 
 
-def is_in_source(path: str, kind: PathKind, found: str, src: Any) -> bool:
-    """Whether a path was `found` in the folder that is SRC or holds it, where a scan looks too."""
-    folders = _folders_of(src) if kind in MAY_BE_IN_SOURCE else ()
-    return bool(folders) and found == storage.locate(storage.join(folders[0], path))
-
-
 def file_of(path: str, kind: PathKind) -> str:
     """Takes the function's name off a reference. One to a module has no file."""
     if kind != "reference":
@@ -147,6 +142,12 @@ def _folders_of(src: Any) -> tuple[str, ...]:
         return (location,)
     folder = posixpath.dirname(location)
     return folder, folder_around(folder)
+
+
+def _is_only_in_source(path: str, kind: PathKind, found: str, folder: str, src: Any) -> bool:
+    """Whether a path was `found` in the folder that is SRC or holds it, and that is no `folder`."""
+    own = _folders_of(src)[:1] if kind in MAY_BE_IN_SOURCE else ()
+    return any(at != folder and found == storage.locate(storage.join(at, path)) for at in own)
 
 
 def _is_missing(src: Any) -> bool:

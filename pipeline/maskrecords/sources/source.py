@@ -165,13 +165,15 @@ class Source:
     def lacks(self, option: str, expected: str) -> UsageError:
         """Returns the error for an option whose path leads to nothing of the expected kind."""
         path, places = getattr(self.options, option), f", in {self.root}"
+        is_kept = option in self.last.kept_options
         if storage.join(self.root, path) == path:
             places = ""
-        elif option not in self.last.kept_options:
+        elif not is_kept:
             places += ", the current folder or that of a config file that names it"
+        otherwise = f", or {flag(option)} '' to do without" if is_kept else ""
         return UsageError(
             f"{flag(option)}: expected {expected}, found none at {path!r}{places}. Give "
-            f"{flag(option)} with the right path."
+            f"{flag(option)} with the right path{otherwise}."
         )
 
     def relative(self, location: str) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from maskrecords import storage
-from maskrecords.errors import Rejection, SampleError, UsageError
+from maskrecords.errors import DataError, Rejection, SampleError, UsageError
 from maskrecords.formats.yolo.label_files import YoloFile, may_hold_keypoints
 from maskrecords.sources import names, texts
 from maskrecords.sources.decisions import Evidence
@@ -206,15 +206,26 @@ class Yolo(Layout):
 
     def _move_to_data(self) -> None:
         """Follows the `path` of a configuration that was given as SRC, if it leads anywhere."""
-        source, path = self.source, self._config[1].get("path")
-        if source.named and isinstance(path, str) and path:
-            for start in (source.root, posixpath.dirname(source.root)):
-                root = storage.locate(storage.join(start, path))
-                moved = dataclasses.replace(source, root=root, named=None)
-                is_above = f"{source.root}/".startswith(f"{moved.root.rstrip('/')}/")
-                if not (is_above and source.listing.pictures) and any(moved.listing):
-                    self.source = moved
-                    return
+        source, (file, config) = self.source, self._config
+        if not source.named or not isinstance(path := config.get("path"), str) or not path:
+            return
+        for start in (source.root, posixpath.dirname(source.root)):
+            root = storage.locate(storage.join(start, path))
+            moved = dataclasses.replace(source, root=root, named=None)
+            is_above = f"{source.root}/".startswith(f"{moved.root.rstrip('/')}/")
+            if not (is_above and source.listing.pictures) and any(moved.listing):
+                self.source = moved
+                if path.startswith("/") and not f"{root}/".startswith(f"{source.root}/"):
+                    self.notes.append(
+                        f"The files are read from {root}, the `path` of {file}. If the data has "
+                        "been copied or moved, mend that line."
+                    )
+                return
+        if not self._pairing.keys and not self._label_files:
+            raise DataError(
+                f"{storage.join(source.root, file)}: expected {self.looks_for} at `path: {path}` "
+                "or beside this file, found none. Mend that line, or give the data's folder as SRC."
+            )
 
     def _configured_splits(self, entries: list[Entry]) -> dict[str, list[str | None]]:
         """Returns the splits that the configuration gives each image, by the image's path."""
