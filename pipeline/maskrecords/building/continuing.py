@@ -40,7 +40,11 @@ KEPT_OPTIONS = (
     *READING_OPTIONS,
     *("allow_unused", "include", "exclude", "metadata", "metadata_column"),
 )
-SOURCE_PATHS = ("images", "masks", "classes", "metadata")
+SOURCE_PATHS = tuple(
+    name
+    for name, kind in BuildOptions.path_kinds().items()
+    if kind in option_paths.MAY_BE_IN_SOURCE
+)
 _IF_MISREAD = (
     "The last version is of release 0.1, which may be the cause. It gave Pascal VOC's names to any "
     "masks in VOC's folders; if those names are right, give --classes voc. It also misread some "

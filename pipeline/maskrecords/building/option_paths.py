@@ -145,7 +145,7 @@ def _folders_of(src: Any) -> tuple[str, ...]:
 
 
 def _is_only_in_source(path: str, kind: PathKind, found: str, folder: str, src: Any) -> bool:
-    """Whether a path was `found` in the folder that is SRC or holds it, and that is no `folder`."""
+    """Whether a path was `found` from SRC's own folder, unless that is the config file's too."""
     own = _folders_of(src)[:1] if kind in MAY_BE_IN_SOURCE else ()
     return any(at != folder and found == storage.locate(storage.join(at, path)) for at in own)
 
