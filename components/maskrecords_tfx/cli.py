@@ -74,6 +74,11 @@ def _config(
     words: Sequence[str], file: str | None, *, is_for_pods: bool = False, **options: Any
 ) -> PipelineConfig:
     paths = list(itertools.takewhile(lambda word: not word.startswith("--"), words))
+    if file and len(paths) == 1:
+        raise UsageError(
+            f"Expected both SRC and ROOT beside --config, or neither, found only {paths[0]!r}. "
+            "Give both to replace those in the file."
+        )
     if len(paths) != 2 and (paths or not file):
         raise UsageError(
             "Expected SRC and ROOT, or a --config that holds them, found "

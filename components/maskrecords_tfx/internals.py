@@ -8,6 +8,7 @@ import argparse
 import copy
 import datetime
 import os
+import pathlib
 import socket
 import sys
 from collections.abc import Callable, Sequence
@@ -92,13 +93,14 @@ class StepwiseRun:
     def __init__(self, pipeline: Pipeline) -> None:
         self._connection = Metadata(pipeline.metadata_connection_config)
         self._compiled = compiler.Compiler().compile(pipeline)
+        self._artifacts = os.path.realpath(pipeline.pipeline_info.pipeline_root)
         self._id = datetime.datetime.now(datetime.UTC).strftime("%Y%m%dT%H%M%S.%fZ")
         runtime_parameter_utils.substitute_runtime_parameter(
             self._compiled, {constants.PIPELINE_RUN_ID_PARAMETER_NAME: self._id}
         )
 
     def finished_before(self, steps: Sequence[str]) -> bool:
-        """Whether the last run finished all these steps, and their outputs are still there."""
+        """Whether the last run finished all these steps, and their outputs are in this ROOT."""
         with self._connection as connection:
             store, name = connection.store, self._compiled.pipeline_info.id
             own = store.get_context_by_type_and_name(constants.PIPELINE_CONTEXT_TYPE_NAME, name)
@@ -106,9 +108,14 @@ class StepwiseRun:
             last = max(runs, key=lambda run: run.id, default=None)
             results = [last and self._result(connection, last.name, step) for step in steps]
         return all(
-            result and all(os.path.exists(output.uri) for output in result[1].values())
+            result and all(self._is_here(output) for output in result[1].values())
             for result in results
         )
+
+    def _is_here(self, output: Artifact) -> bool:
+        """The metadata of a ROOT that was copied still names the outputs in the original."""
+        path = pathlib.Path(output.uri)
+        return path.exists() and self._artifacts in map(os.path.realpath, path.parents)
 
     def reuse_outputs_before(self, steps: Sequence[str]) -> None:
         """Takes over the last run's outputs that the steps need."""

@@ -80,8 +80,8 @@ def _reuse_earlier_stages(run: StepwiseRun, stage: str) -> None:
     if unfinished := [name for name in earlier if not run.finished_before(STAGES[name])]:
         raise MaskRecordsError(
             f"--stage {stage}: expected the outputs of the earlier stages, found that the last run "
-            f"did not finish these, or that their outputs are gone: {', '.join(unfinished)}. Go on "
-            f"from --stage {unfinished[0]}, or leave out --stage."
+            f"did not finish these, or that this ROOT lacks their outputs: "
+            f"{', '.join(unfinished)}. Go on from --stage {unfinished[0]}, or leave out --stage."
         )
     run.reuse_outputs_before(STAGES[stage])
 

@@ -61,6 +61,11 @@ def _pin(
     if path == default and not storage.stat(path):
         storage.write_bytes(path, _to_bytes(_first_schema(open_dataset(examples.uri))))
         _LOG.info("Pinned the schema in %s. Later runs are validated against it.", path)
+    if not storage.stat(path):
+        raise UsageError(
+            f"--schema-file: expected a TFMD schema, found no file at {path}. Mend the path, or "
+            f"leave the option out to use {default}."
+        )
     schema = read_schema(path)
     if accept_changes:
         before = _to_bytes(schema)

@@ -97,7 +97,7 @@ def test_half_a_source_publishes_nothing(tmp_path):
         shutil.rmtree(tmp_path / "src" / f"s{number:03}")
     with pytest.raises(maskrecords.DataError, match="--max-removed"):
         run_stages(config, "data")
-    with pytest.raises(maskrecords.MaskRecordsError, match=r"outputs are gone: data\. Go on"):
+    with pytest.raises(maskrecords.MaskRecordsError, match=r"lacks their outputs: data\. Go on"):
         run_stages(config, "validate")
 
 
@@ -109,6 +109,22 @@ def test_a_stage_whose_outputs_were_deleted_is_named_and_runs_again(src, tmp_pat
         run_stages(config, "validate")
     assert run_stages(config, "data").steps == {"example-gen": "ran"}
     assert run_stages(config, "validate").steps["anomaly-gate"] == "ran"
+
+
+def test_a_stage_in_a_copied_root_never_reads_the_originals_outputs(src, tmp_path):
+    run_stages(quick_config(src, tmp_path / "root"), "data")
+    copy = shutil.copytree(tmp_path / "root", tmp_path / "copy")
+    with pytest.raises(maskrecords.MaskRecordsError, match="Go on from --stage data"):
+        run_stages(quick_config(src, copy), "validate")
+    examples = run_stages(quick_config(src, copy), "data").artifacts["example-gen"]["examples"]
+    assert examples.startswith(f"{copy}/")
+
+    # Links, to the ROOT or from it to a larger disk, do not make it another ROOT.
+    (tmp_path / "link").symlink_to(copy)
+    elsewhere = (copy / "artifacts/example-gen").rename(tmp_path / "elsewhere")
+    (copy / "artifacts/example-gen").symlink_to(elsewhere)
+    result = run_stages(quick_config(src, tmp_path / "link"), "validate")
+    assert result.steps["anomaly-gate"] == "ran"
 
 
 def test_the_cache_never_gives_another_version_than_the_current_one(src, tmp_path):

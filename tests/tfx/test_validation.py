@@ -34,7 +34,7 @@ def test_a_changed_pixel_format_stops_the_run_until_it_is_accepted(src, tmp_path
     assert "channels: expected 3, found 1." in str(stopped.value)
     assert "depth: expected 8, found 16." in str(stopped.value)
     for stage, unfinished in (("push", "validate, train"), ("train", "validate")):
-        advice = f"outputs are gone: {unfinished}. Go on from --stage validate,"
+        advice = f"lacks their outputs: {unfinished}. Go on from --stage validate,"
         with pytest.raises(MaskRecordsError, match=advice):
             run_stages(quick_config(src, root), stage)
 
@@ -90,7 +90,7 @@ def test_a_schema_of_ones_own_is_kept_and_enforced(src, tmp_path):
     assert set(validate(src, root).steps.values()) == {"cached"}
     assert (root / "schema.pbtxt").read_text() == pinned
 
-    with pytest.raises(UsageError, match=r"own\.pbtxt: expected a TFMD schema"):
+    with pytest.raises(UsageError, match=r"found no file at .*own\.pbtxt\. Mend the path"):
         validate(src, root, schema_file=own)
     own.write_text("feature { nom: 1 }")
     with pytest.raises(UsageError, match=r"own\.pbtxt: expected a TFMD schema"):

@@ -76,6 +76,7 @@ def test_a_wrong_file_ends_with_status_2(cli, tmp_path, text, message):
     [
         ([], "Expected SRC and ROOT"),
         (["a"], "Expected SRC and ROOT"),
+        (["a", "--config", "nightly.yaml"], "beside --config, or neither, found only 'a'"),
         (["a", "b", "--config", "absent.yaml"], "expected a YAML file, found none at"),
         (["a", "b", "--min-class-score", "cell=2"], "--min-class-score: expected"),
         (["a", "b", "--epoch", "3"], "--epochs"),
@@ -183,3 +184,9 @@ def test_every_option_that_takes_a_path_starts_from_the_files_folder(tmp_path):
         fields = SECTIONS[name].model_fields
         typed = {option for option, field in fields.items() if field.annotation == PathText | None}
         assert set(given) - {"layout", "preprocessing_fn", "model"} == typed - set(SET_BY_TRAINER)
+
+
+def test_a_missing_file_of_keys_is_expected_beside_the_config(tmp_path):
+    (tmp_path / "nightly.yaml").write_text("src: a\nroot: b\ntrain: {keys: chosen.txt}")
+    config = PipelineConfig.from_file(tmp_path / "nightly.yaml")
+    assert config.train.keys == str(tmp_path / "chosen.txt")

@@ -60,6 +60,8 @@ def of_file(options: Mapping[str, Any], kind: type[Options], file: str, src: Any
         # The scan finds what lies in SRC, since only it knows which folder the layout takes.
         if (found := own or here) and not _is_only_in_source(path, path_kind, found, folder, src):
             values[name] = found
+        elif path_kind == "file":  # It can be nothing else, so an error should name this place.
+            values[name] = storage.locate(storage.join(folder, path))
     return values
 
 
