@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import logging
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,12 +13,16 @@ from maskrecords import storage
 from maskrecords.errors import MaskRecordsError, UsageError
 from maskrecords.evaluation.options import EvaluateOptions, ScoringOptions
 from maskrecords.options import option
+from maskrecords.scoring.confusion import BACKGROUND
 from maskrecords.scoring.metrics import METRICS, Metric, of_one_class
 from maskrecords.serving.description import read_description
 from maskrecords.serving.tasks import TaskName
+from maskrecords.text import listed
 
 if TYPE_CHECKING:
     from maskrecords.scoring.results import Evaluation, Review
+
+_LOG = logging.getLogger(__name__)
 
 _EVERY_CLASS = "*"
 _NO_COMPARISON = "give --max-regression 1 and no --max-class-regression"
@@ -119,9 +124,25 @@ def judge(
             except MaskRecordsError as error:
                 failure = _cannot_compare(str(error))
         result, review = compared or stack.enter_context(score([model]))
+        if last_pushed and compared:
+            result = _with_unscored_classes(result, last_pushed)
         verdict = _decide(result, options, last_pushed, is_pushed, failure)
         publishing.publish(_with_verdict(review, verdict, subject), settings)
     return verdict
+
+
+def _with_unscored_classes(result: "Evaluation", last_pushed: str) -> "Evaluation":
+    """Warns of classes that a model could lose unseen, such as those that its keys leave out."""
+    known = read_description(last_pushed).classes
+    if not (unscored := [name for name in known if name not in (*result.per_class, BACKGROUND)]):
+        return result
+    note = (
+        f"The last pushed model knows {listed(map(repr, unscored))}, which the scored samples "
+        "lack, so the new model may be worse there. A class that --min-class-score names must "
+        "have a score for a model to be pushed."
+    )
+    _LOG.warning("%s", note)
+    return dataclasses.replace(result, notes=(*result.notes, note))
 
 
 def _decide(
@@ -156,7 +177,10 @@ def _with_verdict(review: "Review", verdict: Verdict, subject: str) -> "Review":
     return dataclasses.replace(
         review,
         names=tuple(f"{role}: {folder}" for role, folder in roles),
-        notes=(*(outcome or ["The new model is good enough to be pushed."]), *review.notes),
+        notes=(
+            *(outcome or ["The new model is good enough to be pushed."]),
+            *verdict.candidate.notes,
+        ),
         subject=subject,
     )
 

@@ -78,7 +78,8 @@ def read_description(model_dir: str | os.PathLike[str]) -> Description:
     if not storage.stat(path):
         raise UsageError(
             f"{folder}: expected a model, found no {DESCRIPTION}. "
-            "Give the MODEL folder of a finished `maskrecords train OUT MODEL`."
+            "Give the MODEL folder of a finished `maskrecords train OUT MODEL`, or one of the "
+            "numbered folders in a pipeline's serving/."
         )
     try:
         return Description.model_validate_json(storage.read_bytes(path))
