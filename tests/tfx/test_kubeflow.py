@@ -315,6 +315,15 @@ def test_submit_sends_the_spec_and_the_parameters(submit, api):
     assert api.authorization == "Bearer made-up"
 
 
+@pytest.mark.parametrize(
+    ("root", "is_lost"),
+    [("/mnt/maskrecords/other", False), ("gs://bucket/root", False), ("/mnt/other", True)],
+)
+def test_submit_warns_of_a_root_on_a_pods_own_disk(submit, api, root, is_lost):
+    outcome = submit(api.server_port, "--param", f"root={root}")
+    assert (outcome.status, "on none of the spec's volumes" in outcome.err) == (0, is_lost)
+
+
 def test_a_recurring_run_gets_kfps_six_fields_and_runs_one_at_a_time(submit, api):
     outcome = submit(api.server_port, "--cron", "30 2 * * *", "--json")
     assert outcome.json == {"recurring_run_id": "n1"}

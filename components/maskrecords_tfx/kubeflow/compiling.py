@@ -10,7 +10,7 @@ from tfx.orchestration.pipeline import Pipeline
 from maskrecords import UsageError
 from maskrecords.integration import ownership, storage
 from maskrecords_tfx.config import PipelineConfig
-from maskrecords_tfx.kubeflow.options import ClusterOptions
+from maskrecords_tfx.kubeflow.options import ClusterOptions, outlives_a_pod
 from maskrecords_tfx.pipeline import BEAM_ARGS, create_steps, parameters_of
 
 _COMMAND = ("python", "-m", "maskrecords_tfx.kubeflow.entrypoint")
@@ -55,9 +55,10 @@ def _is_compiled_spec(path: str) -> bool:
 
 def _check_root(root: str, cluster: ClusterOptions) -> None:
     """Refuses a ROOT on a pod's own disk, where the data set and models would be lost unnoticed."""
-    if not root.startswith("gs://") and not cluster.is_on_a_volume(root):
+    folders = [folder for _, folder in cluster.mounts]
+    if not outlives_a_pod(root, folders):
         fix = "Give, for example, --volume cells:/mnt/cells with the ROOT /mnt/cells/root."
-        if folders := [folder for _, folder in cluster.mounts]:
+        if folders:
             fix = f"Give a ROOT in {' or '.join(folders)}, or add a --volume that holds it."
         raise UsageError(
             "ROOT: expected a folder that outlives a pod and that TFX's Pusher can write to: one "

@@ -1,6 +1,7 @@
 """The options of compiling for a cluster and of submitting to one."""
 
 import posixpath
+from collections.abc import Iterable
 from typing import Annotated, Any, Self
 
 import pydantic
@@ -8,6 +9,11 @@ import pydantic
 from maskrecords.integration import Options, lies_in, option
 
 KEPT_RUNS = 3
+
+
+def outlives_a_pod(root: str, mounted: Iterable[str]) -> bool:
+    """Whether a ROOT lies in a volume's folder, or in a bucket that TFX's Pusher can write to."""
+    return root.startswith("gs://") or lies_in(mounted, posixpath.normpath(root))
 
 
 def _check_volume(text: str) -> str:

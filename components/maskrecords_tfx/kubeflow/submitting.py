@@ -2,9 +2,11 @@
 
 import contextlib
 import datetime
+import logging
 import os
 import sys
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import kfp
@@ -14,16 +16,23 @@ import yaml
 
 from maskrecords import MaskRecordsError, UsageError
 from maskrecords.integration import storage
-from maskrecords_tfx.kubeflow.options import SubmitOptions
+from maskrecords_tfx.kubeflow.options import SubmitOptions, outlives_a_pod
+
+_LOG = logging.getLogger("maskrecords.tfx")
 
 TOKEN_VARIABLE = "KFP_TOKEN"
 
 
 def submit(path: str, options: SubmitOptions) -> dict[str, str]:
     """Starts a run or makes a recurring one, and returns its `run_id` or `recurring_run_id`."""
-    name, definitions = _read(path)
+    name, definitions, mounted = _read(path)
     texts = dict(assignment.split("=", 1) for assignment in options.param)
     arguments = {key: _argument(key, text, definitions) for key, text in texts.items()}
+    if "root" in texts and not outlives_a_pod(texts["root"], mounted):
+        _LOG.warning(
+            f"--param root={texts['root']} is on none of the spec's volumes, and is no gs:// URL. "
+            "Unless the cluster mounts one there, the data set and the models will be lost."
+        )
     try:
         # The client prints links, and standard output is for the result.
         with contextlib.redirect_stdout(sys.stderr), warnings.catch_warnings(action="ignore"):
@@ -40,15 +49,23 @@ def submit(path: str, options: SubmitOptions) -> dict[str, str]:
         ) from error
 
 
-def _read(path: str) -> tuple[str, dict[str, Any]]:
-    """Returns the pipeline's name and the definitions of its parameters."""
+def _read(path: str) -> tuple[str, dict[str, Any], list[str]]:
+    """Returns the pipeline's name, the definitions of its parameters, and its volumes' folders."""
     try:
-        spec = next(yaml.safe_load_all(storage.read_bytes(path)))
-        return spec["pipelineInfo"]["name"], spec["root"]["inputDefinitions"]["parameters"]
-    except (OSError, yaml.YAMLError, StopIteration, LookupError, TypeError) as error:
+        spec, *platforms = yaml.safe_load_all(storage.read_bytes(path))
+        definitions = spec["root"]["inputDefinitions"]["parameters"]
+        return spec["pipelineInfo"]["name"], definitions, list(_mounted_folders(platforms))
+    except (OSError, yaml.YAMLError, ValueError, LookupError, TypeError) as error:
         raise UsageError(
             f"{path}: expected a spec from `maskrecords-tfx compile`, found another file or none."
         ) from error
+
+
+def _mounted_folders(documents: list[Any]) -> Iterator[str]:
+    for document in filter(None, documents):
+        deployment = document["platforms"].get("kubernetes", {}).get("deploymentSpec", {})
+        for executor in deployment.get("executors", {}).values():
+            yield from (mount["mountPath"] for mount in executor.get("pvcMount", ()))
 
 
 def _argument(name: str, text: str, definitions: dict[str, Any]) -> str | int:
