@@ -79,9 +79,9 @@ def _reuse_earlier_stages(run: StepwiseRun, stage: str) -> None:
     earlier = list(STAGES)[: list(STAGES).index(stage)]
     if unfinished := [name for name in earlier if not run.finished_before(STAGES[name])]:
         raise MaskRecordsError(
-            f"--stage {stage}: expected the outputs of the earlier stages, found that the last run "
-            f"did not finish these, or that this ROOT lacks their outputs: "
-            f"{', '.join(unfinished)}. Go on from --stage {unfinished[0]}, or leave out --stage."
+            f"--stage {stage}: expected the earlier stages' outputs in this ROOT, found none from "
+            f"the last run for {', '.join(unfinished)}. That run stopped early, or its outputs "
+            f"were deleted or moved. Go on from --stage {unfinished[0]}, or leave out --stage."
         )
     run.reuse_outputs_before(STAGES[stage])
 

@@ -97,7 +97,7 @@ def test_half_a_source_publishes_nothing(tmp_path):
         shutil.rmtree(tmp_path / "src" / f"s{number:03}")
     with pytest.raises(maskrecords.DataError, match="--max-removed"):
         run_stages(config, "data")
-    with pytest.raises(maskrecords.MaskRecordsError, match=r"lacks their outputs: data\. Go on"):
+    with pytest.raises(maskrecords.MaskRecordsError, match=r"the last run for data\. That run"):
         run_stages(config, "validate")
 
 

@@ -34,7 +34,7 @@ def test_a_changed_pixel_format_stops_the_run_until_it_is_accepted(src, tmp_path
     assert "channels: expected 3, found 1." in str(stopped.value)
     assert "depth: expected 8, found 16." in str(stopped.value)
     for stage, unfinished in (("push", "validate, train"), ("train", "validate")):
-        advice = f"lacks their outputs: {unfinished}. Go on from --stage validate,"
+        advice = f"the last run for {unfinished}. That run .* Go on from --stage validate,"
         with pytest.raises(MaskRecordsError, match=advice):
             run_stages(quick_config(src, root), stage)
 
