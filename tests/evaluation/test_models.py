@@ -170,25 +170,3 @@ def test_the_gate_sees_wrong_classes_where_no_pixel_is_background(tmp_path):
     for line in (f"A The new model: {ruined}", f"B The last pushed model: {good}", reason):
         assert line in text
     assert "Scores on nightly" in text
-
-
-def test_the_gate_names_a_class_that_it_could_not_score(model, tmp_path, caplog):
-    is_cell = np.eye(24, dtype=bool)
-    for number in range(4):
-        save_image(
-            tmp_path / f"src/{number}/images/image.png", np.dstack([is_cell * np.uint8(255)] * 3)
-        )
-        save_image(tmp_path / f"src/{number}/masks/cell/0.png", is_cell)
-    out = tmp_path / "out"
-    maskrecords.build(tmp_path / "src", out, workers=0, splits="train=0.5,eval=0.5")
-    new = str(export_formula(out, tmp_path / "new", brightness(2), size=24))
-
-    verdict = judge(new, str(model), str(out), BlessingOptions(), str(tmp_path / "page"))
-
-    assert verdict.blessed
-    warning = "which the scored samples lack"
-    assert verdict.candidate.notes[-1].startswith(f"The last pushed model knows 'dust', {warning}")
-    assert warning in caplog.text
-    assert warning in (tmp_path / "page/index.html").read_text()
-    advised = BlessingOptions(min_class_score="dust=0")
-    assert not judge(new, str(model), str(out), advised).blessed

@@ -39,7 +39,8 @@ def export_formula(out, model_dir, formula, *, classes=None, changes=None, **opt
     image = keras.Input((*model.size, model.channels))
     network = keras.Model(image, formula(image * deviation + mean))
     graph = TransformGraph(plan.dataset.transform_folder())
-    saving.export(network, graph, model, FUNCTIONS[model.task].answer, str(model_dir))
+    answer = FUNCTIONS[model.task].answer
+    saving.export(network, graph, model, answer, str(model_dir), plan.data.key_file())
     return model_dir
 
 

@@ -31,7 +31,7 @@ def submit(path: str, options: SubmitOptions) -> dict[str, str]:
     if "root" in texts and not outlives_a_pod(texts["root"], mounted):
         _LOG.warning(
             f"--param root={texts['root']} is on none of the spec's volumes, and is no gs:// URL. "
-            "Unless the cluster mounts one there, the data set and the models will be lost."
+            "The run may fail, or its data set and models may be lost with its pods."
         )
     try:
         # The client prints links, and standard output is for the result.

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import functools
-import logging
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,7 +12,6 @@ from maskrecords import storage
 from maskrecords.errors import MaskRecordsError, UsageError
 from maskrecords.evaluation.options import EvaluateOptions, ScoringOptions
 from maskrecords.options import option
-from maskrecords.scoring.confusion import BACKGROUND
 from maskrecords.scoring.metrics import METRICS, Metric, of_one_class
 from maskrecords.serving.description import read_description
 from maskrecords.serving.tasks import TaskName
@@ -21,8 +19,6 @@ from maskrecords.text import listed
 
 if TYPE_CHECKING:
     from maskrecords.scoring.results import Evaluation, Review
-
-_LOG = logging.getLogger(__name__)
 
 _EVERY_CLASS = "*"
 _NO_COMPARISON = "give --max-regression 1 and no --max-class-regression"
@@ -111,38 +107,24 @@ def judge(
     folder for the verdict and the pictures of the samples. Its title calls the data `subject`.
     """
     from maskrecords.evaluation import evaluating, publishing
+    from maskrecords.evaluation.recalling import chosen_names
 
     settings = EvaluateOptions(report=page, **dict(ScoringOptions.taken_from(dict(options))))
     is_pushed = bool(last_pushed and is_same_model(last_pushed, model))
     with contextlib.ExitStack() as stack:
         score = functools.partial(evaluating.scoring, out=out, settings=settings)
-        compared, failure = None, None
+        compared, failure, lost = None, None, set[str]()
         if last_pushed and options.compares and not is_pushed:
             try:
                 _check_same_task(model, last_pushed)
+                lost = chosen_names(last_pushed, out) - chosen_names(model, out)
                 compared = stack.enter_context(score([model, last_pushed]))
             except MaskRecordsError as error:
                 failure = _cannot_compare(str(error))
         result, review = compared or stack.enter_context(score([model]))
-        if last_pushed and compared:
-            result = _with_unscored_classes(result, last_pushed)
-        verdict = _decide(result, options, last_pushed, is_pushed, failure)
+        verdict = _decide(result, options, last_pushed, is_pushed, failure, lost)
         publishing.publish(_with_verdict(review, verdict, subject), settings)
     return verdict
-
-
-def _with_unscored_classes(result: "Evaluation", last_pushed: str) -> "Evaluation":
-    """Warns of classes that a model could lose unseen, such as those that its keys leave out."""
-    known = read_description(last_pushed).classes
-    if not (unscored := [name for name in known if name not in (*result.per_class, BACKGROUND)]):
-        return result
-    note = (
-        f"The last pushed model knows {listed(map(repr, unscored))}, which the scored samples "
-        "lack, so the new model may be worse there. A class that --min-class-score names must "
-        "have a score for a model to be pushed."
-    )
-    _LOG.warning("%s", note)
-    return dataclasses.replace(result, notes=(*result.notes, note))
 
 
 def _decide(
@@ -151,6 +133,7 @@ def _decide(
     last_pushed: str | None,
     is_pushed: bool,
     failure: str | None,
+    lost: set[str],
 ) -> Verdict:
     candidate = dataclasses.replace(result, against=None)
     baseline = result.against.other if result.against else None
@@ -165,6 +148,12 @@ def _decide(
         reasons.append(f"This very model was pushed before, and stays the newest: {last_pushed}")
     if failure:
         reasons.append(failure)
+    if lost:
+        reasons.append(
+            f"The new model's keys or classes leave out {listed(map(repr, sorted(lost)))}, unlike "
+            "those of the last pushed model, and the scores may not show that loss. To replace it "
+            f"all the same, {_NO_COMPARISON} for one run."
+        )
     if baseline:
         reasons += regressions(candidate, baseline, options)
     return Verdict(not reasons, reasons, candidate, baseline, last_pushed, metric, bool(failure))
@@ -177,10 +166,7 @@ def _with_verdict(review: "Review", verdict: Verdict, subject: str) -> "Review":
     return dataclasses.replace(
         review,
         names=tuple(f"{role}: {folder}" for role, folder in roles),
-        notes=(
-            *(outcome or ["The new model is good enough to be pushed."]),
-            *verdict.candidate.notes,
-        ),
+        notes=(*(outcome or ["The new model is good enough to be pushed."]), *review.notes),
         subject=subject,
     )
 
