@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from maskrecords.scoring.results import Evaluation, Review
 
 _EVERY_CLASS = "*"
-_NO_COMPARISON = "give --max-regression 1 and no --max-class-regression"
+_NO_COMPARISON = "give --max-regression 1 --max-class-regression 1"
 
 
 def _parse_floors(value: Any) -> Any:
@@ -106,18 +106,18 @@ def judge(
     Both are scored on the keys, classes and fold that the new model was trained with. `page` is a
     folder for the verdict and the pictures of the samples. Its title calls the data `subject`.
     """
-    from maskrecords.evaluation import evaluating, publishing
-    from maskrecords.evaluation.recalling import chosen_names
+    from maskrecords.evaluation import evaluating, publishing, succession
 
     settings = EvaluateOptions(report=page, **dict(ScoringOptions.taken_from(dict(options))))
     is_pushed = bool(last_pushed and is_same_model(last_pushed, model))
     with contextlib.ExitStack() as stack:
         score = functools.partial(evaluating.scoring, out=out, settings=settings)
-        compared, failure, lost = None, None, set[str]()
+        compared, failure, lost = None, None, []
         if last_pushed and options.compares and not is_pushed:
             try:
-                _check_same_task(model, last_pushed)
-                lost = chosen_names(last_pushed, out) - chosen_names(model, out)
+                new, old = read_description(model), read_description(last_pushed)
+                succession.check_comparable(new, old)
+                lost = succession.lost_classes(new, old, out)
                 compared = stack.enter_context(score([model, last_pushed]))
             except MaskRecordsError as error:
                 failure = _cannot_compare(str(error))
@@ -133,7 +133,7 @@ def _decide(
     last_pushed: str | None,
     is_pushed: bool,
     failure: str | None,
-    lost: set[str],
+    lost: list[str],
 ) -> Verdict:
     candidate = dataclasses.replace(result, against=None)
     baseline = result.against.other if result.against else None
@@ -150,9 +150,9 @@ def _decide(
         reasons.append(failure)
     if lost:
         reasons.append(
-            f"The new model's keys or classes leave out {listed(map(repr, sorted(lost)))}, unlike "
-            "those of the last pushed model, and the scores may not show that loss. To replace it "
-            f"all the same, {_NO_COMPARISON} for one run."
+            f"The last pushed model learned {listed(map(repr, lost))}, which this training's keys, "
+            "keep or map leave out. Mend that option, or to replace the model all the same, "
+            f"{_NO_COMPARISON} for one run."
         )
     if baseline:
         reasons += regressions(candidate, baseline, options)
@@ -169,12 +169,6 @@ def _with_verdict(review: "Review", verdict: Verdict, subject: str) -> "Review":
         notes=(*(outcome or ["The new model is good enough to be pushed."]), *review.notes),
         subject=subject,
     )
-
-
-def _check_same_task(model: str, last_pushed: str) -> None:
-    new, old = read_description(model).task, read_description(last_pushed).task
-    if new != old:
-        raise UsageError(f"its task is {old}, not {new}")
 
 
 def is_same_model(first: str, second: str) -> bool:

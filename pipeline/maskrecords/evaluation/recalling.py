@@ -4,19 +4,11 @@ import enum
 
 from maskrecords.errors import MaskRecordsError
 from maskrecords.evaluation.notes import Notes
-from maskrecords.planning.totals import add_up
-from maskrecords.records.choosing.choice import (
-    Classes,
-    Keys,
-    NewNames,
-    Splits,
-    find_split,
-    split_names,
-)
+from maskrecords.records.choosing.choice import Classes, Keys, Splits, find_split, split_names
 from maskrecords.records.dataset import StoredDataset, open_dataset
 from maskrecords.records.manifest import read_manifest
 from maskrecords.serving.choices import read_keys
-from maskrecords.serving.description import Description, read_description
+from maskrecords.serving.description import Description
 from maskrecords.serving.tasks import TASKS
 from maskrecords.training.choices import EVAL, names_in
 
@@ -106,25 +98,6 @@ def _warn_if_trained_on(
             f"The model held out {held_out}, so with fold={fold} it may be scored on samples that "
             "it was trained on."
         )
-
-
-def chosen_names(folder: str, out: str) -> set[str]:
-    """Returns a data set's classes or labels that a model knows and that its choices let it see.
-
-    They have their stored names, so that two models can be compared although one renames them.
-    """
-    model = read_description(folder)
-    choice, keys = model.choice, read_keys(folder, model.choice)
-    found = None if keys is None else open_dataset(out).index().find(keys)
-    if keys is not None and not found:
-        return set()
-    labels = {label: label for label in choice.labels or ()}
-    by_label = NewNames(None, labels, drops_samples=True) if choice.drops_samples else None
-    totals = add_up(open_dataset(out, keys=found, classes=by_label).index(), labelled_only=True)
-    is_of_images = TASKS[model.task].unit == "image"
-    renames = choice.labels if is_of_images else choice.classes
-    names = filter(None, totals.labels if is_of_images else totals.classes)
-    return {name for name in names if (renames.get(name) if renames else name) in model.classes}
 
 
 def learned_keys(

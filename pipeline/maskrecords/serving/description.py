@@ -27,6 +27,8 @@ class Description(pydantic.BaseModel, frozen=True, use_attribute_docstrings=True
     task: TaskName
     classes: tuple[str, ...]
     """The class names by id. "background" comes first, unless the task is classify."""
+    learned_classes: tuple[str, ...] | None = None
+    """Those that its training samples had. Release 0.1 did not record them."""
     channels: int
     depth: int
     dtype: str = pydantic.Field(default_factory=unsigned_type)

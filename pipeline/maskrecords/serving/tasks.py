@@ -36,6 +36,10 @@ class Task:
     def class_names(self, manifest: Manifest) -> list[str]:
         return manifest.label_names if self.unit == "image" else manifest.class_names
 
+    def names_in(self, totals: Totals) -> set[str]:
+        """Returns those of its class names that some samples have."""
+        return set(filter(None, totals.labels if self.unit == "image" else totals.classes))
+
     def is_labelled(self, totals: Totals) -> bool:
         """Returns whether some samples hold something that this task is meant to find."""
         if self.unit == "image":

@@ -139,6 +139,7 @@ def plan_training(
     description = Description(
         task=options.task,
         classes=tuple(task.class_names(manifest)),
+        learned_classes=tuple(sorted(task.names_in(totals))),
         channels=manifest.channels,
         depth=manifest.depth,
         dtype=manifest.dtype,
