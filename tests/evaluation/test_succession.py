@@ -8,6 +8,7 @@ import pytest
 import maskrecords
 from maskrecords.evaluation.blessing import BlessingOptions, judge
 from maskrecords.evaluation.succession import check_comparable, lost_classes
+from maskrecords.serving.choices import TrainedChoice
 from maskrecords.training.planning import plan_training
 from tests.support.networks import brightness, export_formula
 from tests.support.sources import save_image
@@ -17,6 +18,7 @@ pytestmark = pytest.mark.slow
 KEYS = [f"s{number:02}" for number in range(12)]
 WITHOUT_DUST = KEYS[1::2]
 MERGED = {"cell": "thing", "dust": "thing"}
+SWAPPED = {"cell": "dust", "dust": "cell"}
 CLASSIFY = {"task": "classify"}
 
 
@@ -91,9 +93,35 @@ def test_a_model_of_release_0_1_is_taken_to_know_the_classes_that_the_data_has(o
     assert lost_classes(described(out, tmp_path, {"keys": WITHOUT_DUST}), old, out) == ["dust"]
 
 
-def test_a_model_is_not_compared_under_other_names_than_it_was_trained_with(out, tmp_path):
-    plain, merged = (described(out, tmp_path, choice) for choice in ({}, {"classes": MERGED}))
-    check_comparable(merged, plain)
-    check_comparable(merged, merged)
-    with pytest.raises(maskrecords.UsageError, match="a map of 'cell' to 'thing'"):
-        check_comparable(plain, merged)
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (None, MERGED),
+        (MERGED, MERGED),
+        (SWAPPED, SWAPPED),
+        ({"cell": "dust", "dust": "dust"}, MERGED),
+    ],
+)
+def test_a_model_whose_answers_the_new_map_translates_is_compared(out, tmp_path, old, new):
+    models = (described(out, tmp_path, {"classes": classes}) for classes in (new, old))
+    assert check_comparable(*models) is None
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "names"),
+    [
+        (MERGED, None, "'cell' is 'thing', and the new model's is 'cell'"),
+        (None, SWAPPED, "'cell' is 'cell', and the new model's is 'dust'"),
+    ],
+)
+def test_a_model_whose_right_answers_would_count_as_errors_is_not(out, tmp_path, old, new, names):
+    models = (described(out, tmp_path, {"classes": classes}) for classes in (new, old))
+    with pytest.raises(maskrecords.UsageError, match=names):
+        check_comparable(*models)
+
+
+def test_a_map_of_a_name_that_no_sample_has_any_more_may_go(out, tmp_path):
+    plain = described(out, tmp_path, {})
+    mended = TrainedChoice(classes={"cell": "cell", "dust": "dust", "dsut": "dust"})
+    new = plain.model_copy(update={"classes": (*plain.classes, "dsut")})
+    assert check_comparable(new, plain.model_copy(update={"choice": mended})) is None

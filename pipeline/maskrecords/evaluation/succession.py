@@ -2,6 +2,7 @@
 
 from maskrecords.errors import UsageError
 from maskrecords.planning.totals import add_up
+from maskrecords.records.choosing.renaming import predicted_name
 from maskrecords.records.dataset import open_dataset
 from maskrecords.serving.description import Description
 from maskrecords.serving.tasks import TASKS
@@ -11,10 +12,13 @@ def check_comparable(new: Description, old: Description) -> None:
     """Raises `UsageError` unless the old model can be scored fairly on the new one's classes."""
     if new.task != old.task:
         raise UsageError(f"its task is {old.task}, not {new.task}")
-    new_names = _names(new)
-    for stored, name in _names(old).items():
-        if stored in new_names and name not in (stored, new_names[stored]):
-            raise UsageError(f"it was trained with a map of {stored!r} to {name!r}")
+    new_names, old_names = _names(new), _names(old)
+    for stored in sorted(_learned(new) & old_names.keys()):
+        if predicted_name(old_names[stored], new_names, new_names) != new_names[stored]:
+            raise UsageError(
+                f"its name for the class {stored!r} is {old_names[stored]!r}, and the new model's "
+                f"is {new_names[stored]!r}. Check this training's map"
+            )
 
 
 def lost_classes(new: Description, old: Description, out: str) -> list[str]:
