@@ -110,8 +110,8 @@ def test_a_model_whose_answers_the_new_map_translates_is_compared(out, tmp_path,
 @pytest.mark.parametrize(
     ("old", "new", "names"),
     [
-        (MERGED, None, "'cell' is 'thing', and the new model's is 'cell'"),
-        (None, SWAPPED, "'cell' is 'cell', and the new model's is 'dust'"),
+        (MERGED, None, "'cell' as 'thing', and the new model as 'cell'"),
+        (None, SWAPPED, "'cell' as 'cell', and the new model as 'dust'"),
     ],
 )
 def test_a_model_whose_right_answers_would_count_as_errors_is_not(out, tmp_path, old, new, names):

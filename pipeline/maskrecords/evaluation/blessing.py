@@ -21,7 +21,10 @@ if TYPE_CHECKING:
     from maskrecords.scoring.results import Evaluation, Review
 
 _EVERY_CLASS = "*"
-_NO_COMPARISON = "give --max-regression 1 --max-class-regression 1"
+_NO_COMPARISON = (
+    "give --max-regression 1 --max-class-regression 1 for one run. That skips the comparison, so "
+    "set --min-score too"
+)
 
 
 def _parse_floors(value: Any) -> Any:
@@ -103,15 +106,18 @@ def judge(
 ) -> Verdict:
     """Scores a model and the last pushed one on a data set's eval split, each as it is served.
 
-    Both are scored on the keys, classes and fold that the new model was trained with. `page` is a
-    folder for the verdict and the pictures of the samples. Its title calls the data `subject`.
+    Both are scored on the keys, classes and fold that the new model was trained with, and only on
+    the classes that those samples have. `page` is a folder for the verdict and the pictures of the
+    samples. Its title calls the data `subject`.
     """
     from maskrecords.evaluation import evaluating, publishing, succession
 
     settings = EvaluateOptions(report=page, **dict(ScoringOptions.taken_from(dict(options))))
     is_pushed = bool(last_pushed and is_same_model(last_pushed, model))
     with contextlib.ExitStack() as stack:
-        score = functools.partial(evaluating.scoring, out=out, settings=settings)
+        score = functools.partial(
+            evaluating.scoring, out=out, settings=settings, labelled_only=True
+        )
         compared, failure, lost = None, None, []
         if last_pushed and options.compares and not is_pushed:
             try:
@@ -152,7 +158,7 @@ def _decide(
         reasons.append(
             f"The last pushed model learned {listed(map(repr, lost))}, which this training's keys, "
             "keep or map leave out. Mend that option, or to replace the model all the same, "
-            f"{_NO_COMPARISON} for one run."
+            f"{_NO_COMPARISON}."
         )
     if baseline:
         reasons += regressions(candidate, baseline, options)
@@ -183,7 +189,7 @@ def is_same_model(first: str, second: str) -> bool:
 def _cannot_compare(cause: str) -> str:
     return (
         f"The last pushed model cannot be compared with this one: {cause.rstrip('.')}. To replace "
-        f"it all the same, {_NO_COMPARISON} for one run."
+        f"it all the same, {_NO_COMPARISON}."
     )
 
 
@@ -226,7 +232,7 @@ def regressions(
     ]
     unfair = (
         f" But that model was trained on {baseline.trained_on} of these samples, so its score is "
-        f"too high. For one run, {_NO_COMPARISON}."
+        f"too high. To replace it all the same, {_NO_COMPARISON}."
     )
     for subject, new, old, option_name in pairs:
         limit = getattr(options, option_name)

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from maskrecords.errors import UsageError
-from maskrecords.evaluation import comparing, publishing, scoping
+from maskrecords.evaluation import comparing, means, publishing, scoping
 from maskrecords.evaluation.doubts import raise_doubts
 from maskrecords.evaluation.options import EvaluateOptions
 from maskrecords.evaluation.predictors.opening import Source, open_predictor
@@ -84,8 +84,12 @@ def scoring(
     fold: int | Remembered | None = AS_TRAINED,
     known_classes: bool | Remembered = AS_TRAINED,
     against_values: Any = None,
+    labelled_only: bool = False,
 ) -> Iterator[tuple[Evaluation, Review]]:
-    """Scores one source, or compares two. The review can be published until the block ends."""
+    """Scores one source, or compares two. The review can be published until the block ends.
+
+    With `labelled_only`, the scores are those of the classes that a scored sample has.
+    """
     scope, trained = scoping.open_scope(sources, out, split, version, keys, classes, fold, settings)
     scopes = [scope, scope.with_values(against_values)]
     predictors = [open_predictor(*pair) for pair in zip(sources, scopes, strict=False)]
@@ -113,6 +117,10 @@ def scoring(
         result, *others = (
             _conclude(scope, *parts) for parts in zip(predictors, scorers, tables, strict=True)
         )
+        if labelled_only:
+            result, *others = means.over_labelled_classes([result, *others], scope.notes)
+        elif others:
+            means.warn_if_unlike(result, others[0], scope.notes)
         result = dataclasses.replace(result, notes=scope.notes.sentences)
         result = comparing.compare(result, others[0]) if others else result
         column, names = "difference" if others else "score", tuple(p.name for p in predictors)

@@ -16,8 +16,8 @@ def check_comparable(new: Description, old: Description) -> None:
     for stored in sorted(_learned(new) & old_names.keys()):
         if predicted_name(old_names[stored], new_names, new_names) != new_names[stored]:
             raise UsageError(
-                f"its name for the class {stored!r} is {old_names[stored]!r}, and the new model's "
-                f"is {new_names[stored]!r}. Check this training's map"
+                f"it learned the data's {stored!r} as {old_names[stored]!r}, and the new model as "
+                f"{new_names[stored]!r}. To compare them, train with the map that it had, if any"
             )
 
 
