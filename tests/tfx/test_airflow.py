@@ -96,3 +96,17 @@ def test_wrong_parameters_fail_the_run_without_retries(airflow, src, tmp_path):
     assert ended.stdout.count("Error: --epochs: expected") == airflow.echoes
     assert "up_for_retry" not in ended.stdout.lower()
     assert not (tmp_path / "root").exists()
+
+
+def test_a_misspelt_parameter_fails_the_run_and_a_foreign_one_is_named(airflow, src, tmp_path):
+    conf = {"src": str(src), "root": str(tmp_path / "root"), "option": [], "caller": "sensor"}
+    ended = airflow("airflow", "dags", "test", "maskrecords", "--conf", json.dumps(conf))
+    assert ended.returncode == 1
+    assert "no parameter 'option'. Trigger the run again with 'options'" in ended.stdout
+    assert "'caller' is ignored" in ended.stdout
+    assert not (tmp_path / "root").exists()
+
+
+def test_a_variable_with_a_relative_path_is_named(airflow):
+    ended = airflow("python", DAGS / "maskrecords_dag.py", MASKRECORDS_CONFIG="nightly.yaml")
+    assert "MASKRECORDS_CONFIG: expected an absolute path" in ended.stdout

@@ -5,8 +5,10 @@ fails is retried without rebuilding the data. See docs/airflow.md in the maskrec
 """
 
 import datetime
+import difflib
 import json
 import os
+import re
 import subprocess
 import tempfile
 from pathlib import Path
@@ -22,6 +24,8 @@ except ImportError:  # Airflow 3.0 and 3.1 have them here, which later ones depr
 STAGES = ("data", "validate", "train", "push")
 
 _WRONG_CALL = 2
+_ABSOLUTE = r"^(/|[a-z0-9]+://)"
+_SCHEDULE = os.environ.get("MASKRECORDS_SCHEDULE", "0 2 * * *") or None
 
 
 def _program() -> str:
@@ -32,12 +36,13 @@ def _program() -> str:
 
 def _path(variable: str, description: str) -> Param:
     """A worker's current folder is anyone's guess, so a path is absolute or a URL."""
-    return Param(
-        os.environ.get(variable) or None,
-        type=["null", "string"],
-        pattern=r"^(/|[a-z0-9]+://)",
-        description=description,
-    )
+    default = os.environ.get(variable) or None
+    # Airflow would refuse the schedule too, but without naming the variable.
+    if _SCHEDULE and default and not re.match(_ABSOLUTE, default):
+        raise ValueError(
+            f"{variable}: expected an absolute path or a URL, found {default!r}. Write it in full."
+        )
+    return Param(default, type=["null", "string"], pattern=_ABSOLUTE, description=description)
 
 
 class Stage(BaseOperator):
@@ -47,6 +52,7 @@ class Stage(BaseOperator):
 
     def execute(self, context: Context) -> dict[str, Any]:
         params = context["params"]
+        self._check_names(context["dag_run"].conf or {})
         command = [
             *(_program(), "run", "--stage", self.task_id, "--json"),
             *(path for path in (params["src"], params["root"]) if path),
@@ -60,6 +66,15 @@ class Stage(BaseOperator):
         if result["blessed"] is False:
             raise AirflowSkipException("Not pushed: " + " ".join(result["reasons"]))
         return {name: result[name] for name in ("steps", "artifacts", "metrics", "page", "pushed")}
+
+    def _check_names(self, conf: dict[str, Any]) -> None:
+        """Airflow takes any name, and whatever triggers the DAG may add some of its own."""
+        for name in sorted(conf.keys() - _params.keys()):
+            if meant := difflib.get_close_matches(name.lower(), _params, cutoff=0.8):
+                raise AirflowFailException(
+                    f"There is no parameter {name!r}. Trigger the run again with {meant[0]!r}."
+                )
+            self.log.warning("%r is ignored. The parameters are %s.", name, ", ".join(_params))
 
     def _run(self, command: list[str], folder: str | None) -> dict[str, Any]:
         if not os.path.isfile(command[0]):
@@ -110,7 +125,7 @@ _params = {
 with DAG(
     "maskrecords",
     doc_md=__doc__,
-    schedule=os.environ.get("MASKRECORDS_SCHEDULE", "0 2 * * *") or None,
+    schedule=_SCHEDULE,
     start_date=datetime.datetime(2025, 1, 1, tzinfo=datetime.UTC),
     catchup=False,
     # Each stage takes up what the last run in ROOT left, so runs must not interleave.
