@@ -224,6 +224,19 @@ def test_a_flag_adds_a_volume_or_takes_the_place_of_one(cli, tmp_path):
     assert found == [("a", "/a"), ("d", "/b"), ("c", "/e")]
 
 
+def test_a_folder_gets_only_the_last_claim_that_is_given_for_it(compile_spec):
+    platform = documents(compile_spec("--volume", "mine:/mnt/maskrecords/"))[1]
+    executors = platform["platforms"]["kubernetes"]["deploymentSpec"]["executors"]
+    [mount] = executors["trainer_executor"]["pvcMount"]
+    assert (mount["constant"], mount["mountPath"]) == ("mine", "/mnt/maskrecords")
+
+
+def test_a_named_backbone_is_said_to_be_downloaded(cli, tmp_path):
+    paths = "/mnt/maskrecords/src", "/mnt/maskrecords/root", "-o", tmp_path / "spec.yaml"
+    outcome = cli("compile", *paths, *CLUSTER, "--backbone", "timm/resnet18", command=group)
+    assert (outcome.status, "every run downloads it" in outcome.err) == (0, True)
+
+
 def test_relative_paths_that_lead_to_a_volume_are_made_absolute(cli, tmp_path, monkeypatch):
     (tmp_path / "conf").mkdir()
     for name in ("conf/names.txt", "conf/keys.txt", "keys.txt"):
@@ -276,7 +289,7 @@ class Recorder(http.server.BaseHTTPRequestHandler):
         self.answer({"experiment_id": "e1", "run_id": "r1", "recurring_run_id": "n1"})
 
     def answer(self, body):
-        self.send_response(self.server.status if self.command == "POST" else 200)
+        self.send_response(self.server.status if self.command in self.server.refused else 200)
         self.end_headers()
         self.wfile.write(json.dumps(body).encode())
 
@@ -299,7 +312,7 @@ def submit(cli, compile_spec, monkeypatch, tmp_path):
 @pytest.fixture
 def api():
     with http.server.HTTPServer(("127.0.0.1", 0), Recorder) as server:
-        server.posts, server.status = {}, 200
+        server.posts, server.status, server.refused = {}, 200, ["POST"]
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
         server.shutdown()
@@ -322,6 +335,34 @@ def test_submit_sends_the_spec_and_the_parameters(submit, api):
 def test_submit_warns_of_a_root_on_a_pods_own_disk(submit, api, root, is_lost):
     outcome = submit(api.server_port, "--param", f"root={root}")
     assert (outcome.status, "on none of the spec's volumes" in outcome.err) == (0, is_lost)
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "message"),
+    [
+        (["--param", "src=photos"], 0, "--param src is photos, which is on no --volume"),
+        (["--param", "train_options={epochs: 2}"], 2, "--param train_options: Expected"),
+        (["--param", "accept_changes=1", "--cron", "0 2 * * *"], 0, "every run of this schedule"),
+    ],
+)
+def test_submit_names_a_doubtful_parameter(submit, api, flags, status, message):
+    outcome = submit(api.server_port, *flags)
+    assert (outcome.status, message in outcome.err, bool(api.posts)) == (status, True, not status)
+
+
+def test_submit_is_quiet_about_good_parameters(submit, api):
+    flags = ["--param", "src=/mnt/maskrecords/a", "--param", 'train_options={"epochs": 2}']
+    outcome = submit(api.server_port, *flags, "--param", "schema_file=", "--cron", "0 2 * * *")
+    assert (outcome.status, "Warning" in outcome.err) == (0, False)
+
+
+@pytest.mark.parametrize(("status", "fix"), [(401, "KFP_TOKEN"), (404, "Check the address")])
+def test_a_server_that_refuses_every_request_gets_fitting_advice(submit, api, caplog, status, fix):
+    api.status, api.refused = status, ["GET", "POST"]
+    outcome = submit(api.server_port)
+    assert (outcome.status, f"refused: {status}" in outcome.err) == (1, True)
+    assert fix in outcome.err
+    assert "Traceback" not in outcome.err + caplog.text
 
 
 def test_a_recurring_run_gets_kfps_six_fields_and_runs_one_at_a_time(submit, api):

@@ -55,7 +55,7 @@ def _is_compiled_spec(path: str) -> bool:
 
 def _check_root(root: str, cluster: ClusterOptions) -> None:
     """Refuses a ROOT on a pod's own disk, where the data set and models would be lost unnoticed."""
-    folders = [folder for _, folder in cluster.mounts]
+    folders = cluster.folders
     if not outlives_a_pod(root, folders):
         fix = "Give, for example, --volume cells:/mnt/cells with the ROOT /mnt/cells/root."
         if folders:

@@ -1,5 +1,6 @@
 """The options of compiling for a cluster and of submitting to one."""
 
+import logging
 import posixpath
 from collections.abc import Iterable
 from typing import Annotated, Any, Self
@@ -7,6 +8,8 @@ from typing import Annotated, Any, Self
 import pydantic
 
 from maskrecords.integration import Options, lies_in, option
+
+_LOG = logging.getLogger("maskrecords.tfx")
 
 KEPT_RUNS = 3
 
@@ -57,10 +60,20 @@ class ClusterOptions(Options):
         return [given] if isinstance(given, str) else given
 
     def after(self, earlier: "ClusterOptions") -> Self:
-        """Keeps the volumes of earlier options too, unless their claim or folder is taken now."""
+        """Keeps the volumes of earlier options too, unless their claim or folder is taken now.
+
+        A folder can hold only one claim, so the last that is given for it counts.
+        """
         taken = {part for mount in self.mounts for part in mount}
-        kept = (":".join(mount) for mount in earlier.mounts if taken.isdisjoint(mount))
-        return self.model_copy(update={"volume": (*kept, *self.volume)})
+        claims: dict[str, str] = {}
+        for claim, folder in (*filter(taken.isdisjoint, earlier.mounts), *self.mounts):
+            if claims.get(folder, claim) != claim:
+                _LOG.warning(
+                    f"The claim {claim} is mounted at {folder} instead of {claims[folder]}."
+                )
+            claims[folder] = claim
+        volumes = tuple(f"{claim}:{folder}" for folder, claim in claims.items())
+        return self.model_copy(update={"volume": volumes})
 
     @property
     def mounts(self) -> list[tuple[str, str]]:
@@ -68,8 +81,12 @@ class ClusterOptions(Options):
         parts = (volume.partition(":") for volume in self.volume)
         return [(claim, posixpath.normpath(folder)) for claim, _, folder in parts]
 
+    @property
+    def folders(self) -> list[str]:
+        return [folder for _, folder in self.mounts]
+
     def is_on_a_volume(self, path: str) -> bool:
-        return lies_in((folder for _, folder in self.mounts), posixpath.normpath(path))
+        return lies_in(self.folders, posixpath.normpath(path))
 
 
 class SubmitOptions(Options):
