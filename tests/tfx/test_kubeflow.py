@@ -216,7 +216,9 @@ def test_a_flag_adds_a_volume_or_takes_the_place_of_one(cli, tmp_path):
     cluster = {"image": IMAGE, "volume": ["a:/a", "b:/b/", "c:/c"]}
     write(tmp_path, {"all.json": {"src": "/a/src", "root": "/a/root", "kubeflow": cluster}})
     flags = ["--volume", "d:/b", "--volume", "c:/e", "-o", tmp_path / "spec.yaml"]
-    assert cli("compile", "--config", tmp_path / "all.json", *flags, command=group).status == 0
+    outcome = cli("compile", "--config", tmp_path / "all.json", *flags, command=group)
+    assert (outcome.status, outcome.err.count("Warning")) == (0, 1)
+    assert "The claim d is mounted at /b instead of b." in outcome.err
 
     platform = documents(tmp_path / "spec.yaml")[1]["platforms"]["kubernetes"]
     mounts = platform["deploymentSpec"]["executors"]["trainer_executor"]["pvcMount"]

@@ -64,9 +64,10 @@ class ClusterOptions(Options):
 
         A folder can hold only one claim, so the last that is given for it counts.
         """
-        taken = {part for mount in self.mounts for part in mount}
+        taken = {claim for claim, _ in self.mounts}
+        kept = [(claim, folder) for claim, folder in earlier.mounts if claim not in taken]
         claims: dict[str, str] = {}
-        for claim, folder in (*filter(taken.isdisjoint, earlier.mounts), *self.mounts):
+        for claim, folder in (*kept, *self.mounts):
             if claims.get(folder, claim) != claim:
                 _LOG.warning(
                     f"The claim {claim} is mounted at {folder} instead of {claims[folder]}."
